@@ -1,0 +1,9 @@
+// Every scalar function that a planned kernel can need.
+#pragma once
+
+#include <tilery/math/approximate.hpp>
+#include <tilery/math/arithmetic.hpp>
+#include <tilery/math/classify.hpp>
+#include <tilery/math/elementary.hpp>
+#include <tilery/math/exponential.hpp>
+#include <tilery/math/whole.hpp>

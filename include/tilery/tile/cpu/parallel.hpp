@@ -1,0 +1,63 @@
+// Work shared among OpenMP's threads, which are also PyTorch's.
+#pragma once
+
+#include <tilery/core/arithmetic.hpp>
+#include <tilery/core/config.hpp>
+
+#if defined(_OPENMP)
+#include <omp.h>
+#include <pthread.h>
+
+#include <exception>
+#endif
+
+namespace tilery::detail {
+
+#if defined(_OPENMP)
+/// A child of fork() inherits the pool's state but not its threads, and would wait for them for
+/// ever. The watch starts at load, because another library may be the one that starts the pool.
+inline bool in_forked_child = false;
+inline const int fork_watch = pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
+#endif
+
+/// The most threads that parallel_for would use if called now.
+inline int thread_count() {
+#if defined(_OPENMP)
+  if (fork_watch == 0 && !in_forked_child && omp_in_parallel() == 0) return omp_get_max_threads();
+#endif
+  return 1;
+}
+
+/// Calls body(begin, end) once a thread, on even ranges that cover [0, count). If several throw, it
+/// rethrows the exception of the lowest range.
+template <class Body>
+void parallel_for(int64 count, const Body& body) {
+#if defined(_OPENMP)
+  if (count > 1 && thread_count() > 1) {
+    std::exception_ptr error;
+    int64 failed_at = count;
+    // Always the whole team: libgomp ends the threads that a smaller one leaves out.
+#pragma omp parallel
+    {
+      const int64 threads = omp_get_num_threads();
+      const int64 thread = omp_get_thread_num();
+      const int64 begin = thread * (count / threads) + least(thread, count % threads);
+      const int64 end = begin + count / threads + (thread < count % threads ? 1 : 0);
+      try {
+        if (begin < end) body(begin, end);
+      } catch (...) {
+#pragma omp critical
+        if (begin < failed_at) {
+          failed_at = begin;
+          error = std::current_exception();
+        }
+      }
+    }
+    if (error) std::rethrow_exception(error);
+    return;
+  }
+#endif
+  if (count > 0) body(int64{0}, count);
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,152 @@
+// Vectorised loops over arrays of any length and alignment: what a CPU tile operation is made of.
+// An element's result never depends on whether it falls in a vector's body or in the tail.
+#pragma once
+
+#include <tilery/core/arithmetic.hpp>
+#include <tilery/core/config.hpp>
+#include <tilery/core/convert.hpp>
+#include <tilery/core/traits.hpp>
+#include <tilery/tile/cpu/simd_batch.hpp>
+
+// The next loop's iterations are independent.
+#if defined(__clang__)
+#define TILERY_DETAIL_INDEPENDENT
+#else
+#define TILERY_DETAIL_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+namespace tilery::detail::simd {
+
+/// A source with the same value at every index.
+template <class T>
+struct Splat {
+  T value;
+
+  T operator[](int64 /*index*/) const { return value; }
+};
+
+template <class Source>
+using ValueOf = Plain<decltype(declare<Source>()[0])>;
+
+/// With a `count`, reads only that many elements.
+template <class T, class... Count>
+Batch<T> batch_at(const T* source, int64 i, Count... count) {
+  return load(source + i, count...);
+}
+
+template <class T, class... Count>
+Batch<T> batch_at(Splat<T> source, int64 /*i*/, Count... /*count*/) {
+  return Batch<T>(source.value);
+}
+
+template <class F, class T>
+concept TakesBatches = F::template takes_batches_of<T>;
+
+/// Calls body(i) for i in [0, n). At -O2, g++ vectorises only a loop whose length it knows.
+template <class Body>
+void for_each(int64 n, Body body) {
+  constexpr int chunk = lanes<uint8>;
+  int64 i = 0;
+  for (; i + chunk <= n; i += chunk) {
+    TILERY_DETAIL_INDEPENDENT
+    for (int j = 0; j < chunk; ++j) body(i + j);
+  }
+  for (; i < n; ++i) body(i);
+}
+
+/// out[i] = f(sources[i]...), for pointers and Splats. `out` may be exactly a source.
+template <class F, class Out, class... Sources>
+[[gnu::flatten]] void map(F f, int64 n, Out* out, Sources... sources) {
+  if constexpr (TakesBatches<F, Out> && (is_same<ValueOf<Sources>, Out> && ...)) {
+    int64 i = 0;
+    for (; i + lanes<Out> <= n; i += lanes<Out>) simd::store(out + i, f(batch_at(sources, i)...));
+    if (const auto rest = static_cast<int>(n - i); rest > 0) {
+      simd::store(out + i, f(batch_at(sources, i, rest)...), rest);
+    }
+  } else {
+    for_each(n, [&](int64 i) { out[i] = static_cast<Out>(f(sources[i]...)); });
+  }
+}
+
+template <class To, class From>
+void convert(int64 n, To* out, const From* in) {
+  map([](From x) { return detail::convert<To>(x); }, n, out, in);
+}
+
+/// Combines `count` partial results, a power of two, pairwise.
+template <int Count, class F, class T>
+T fold_tree(F f, T* partials) {
+  if constexpr (Count == 1) {
+    return partials[0];
+  } else {
+    for (int j = 0; j < Count / 2; ++j) partials[j] = f(partials[j], partials[j + Count / 2]);
+    return fold_tree<Count / 2>(f, partials);
+  }
+}
+
+/// Folds the batches `term(i)` that cover [begin, end); a last, short one is `term(i, count)`.
+template <class F, class T, class Term>
+[[gnu::flatten]] T fold_batches(F f, T identity, int64 begin, int64 end, Term term) {
+  constexpr int64 width = lanes<T>;
+  const Batch<T> none(identity);
+  Batch<T> a = none, b = none, c = none, d = none;  // NOLINT(readability-isolate-declaration)
+  int64 i = begin;
+  for (; i + 4 * width <= end; i += 4 * width) {
+    a = f(a, term(i));
+    b = f(b, term(i + width));
+    c = f(c, term(i + 2 * width));
+    d = f(d, term(i + 3 * width));
+  }
+  for (; i + width <= end; i += width) a = f(a, term(i));
+  if (const auto rest = static_cast<int>(end - i); rest > 0) {
+    b = f(b, splice(term(i, rest), none, rest));
+  }
+  T partials[width];
+  simd::store(+partials, f(f(a, b), f(c, d)));
+  return fold_tree<width>(f, +partials);
+}
+
+/// Joins `leaf(begin, end)` over short ranges in a balanced tree. No accumulator in a leaf takes
+/// more than 35 terms, so a float sum errs by under 100 roundings (6e-6) at any length.
+template <class T, class F, class Leaf>
+T fold_pairwise(F f, int64 begin, int64 end, const Leaf& leaf) {
+  constexpr int64 leaf_length = 32 * greatest(4 * lanes<T>, 16);
+  if (end - begin <= leaf_length) return leaf(begin, end);
+  const int64 middle = begin + round_up((end - begin) / 2, leaf_length);
+  const T first = fold_pairwise<T>(f, begin, middle, leaf);
+  return f(first, fold_pairwise<T>(f, middle, end, leaf));
+}
+
+/// For a commutative and associative f. The order of its calls depends on n alone.
+template <class F, class T>
+T fold(F f, T identity, int64 n, const T* in) {
+  return fold_pairwise<T>(f, 0, n, [=](int64 begin, int64 end) {
+    if constexpr (TakesBatches<F, T>) {
+      return fold_batches(f, identity, begin, end,
+                          [=](int64 i, auto... count) { return batch_at(in, i, count...); });
+    } else {
+      constexpr int width = 16;
+      T partials[width];
+      for (T& partial : partials) partial = identity;
+      for (; begin + width <= end; begin += width) {
+        for (int j = 0; j < width; ++j) partials[j] = f(partials[j], in[begin + j]);
+      }
+      for (int j = 0; j < end - begin; ++j) partials[j] = f(partials[j], in[begin + j]);
+      return fold_tree<width>(f, +partials);
+    }
+  });
+}
+
+/// out[c * out_stride + r] = in[r * in_stride + c].
+template <class T>
+void transpose(int64 rows, int64 cols, T* out, int64 out_stride, const T* in, int64 in_stride) {
+  constexpr int64 side = 8;
+  for (int64 r0 = 0; r0 < rows; r0 += side) {
+    const int64 r1 = least(r0 + side, rows);
+    for (int64 c = 0; c < cols; ++c) {
+      for (int64 r = r0; r < r1; ++r) out[c * out_stride + r] = in[r * in_stride + c];
+    }
+  }
+}
+
+}  // namespace tilery::detail::simd

@@ -1,0 +1,144 @@
+// Batches of float and double: the only code that names xsimd (8.1 to 14) or an intrinsic.
+#pragma once
+
+#include <cstring>
+
+#include <xsimd/xsimd.hpp>
+
+#include <tilery/core/config.hpp>
+#include <tilery/core/floats.hpp>
+#include <tilery/core/traits.hpp>
+#include <tilery/math/lanes.hpp>
+
+namespace tilery::detail {
+namespace simd {
+
+/// As wide as the instruction set that this file is compiled for.
+template <class T>
+using Batch = xsimd::batch<T>;
+
+template <class T>
+inline constexpr int lanes = static_cast<int>(Batch<float>::size * sizeof(float) / sizeof(T));
+
+template <class T>
+Batch<T> load(const T* in) {
+  return Batch<T>::load_unaligned(in);
+}
+
+template <class T>
+void store(T* out, Batch<T> value) {
+  value.store_unaligned(out);
+}
+
+#if defined(__AVX512F__)
+template <class T>
+__mmask16 first_words(int count) {
+  return static_cast<__mmask16>((1U << (count * sizeof(T) / 4)) - 1);
+}
+#elif defined(__AVX2__)
+template <class T>
+__m256i first_words(int count) {
+  return _mm256_cmpgt_epi32(_mm256_set1_epi32(count * int{sizeof(T) / 4}),
+                            _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+#endif
+
+/// Reads only `count` elements; the other lanes are zero.
+template <class T>
+Batch<T> load(const T* in, int count) {
+#if defined(__AVX512F__)
+  return detail::bit_cast<Batch<T>>(_mm512_maskz_loadu_ps(first_words<T>(count), in));
+#elif defined(__AVX2__)
+  return detail::bit_cast<Batch<T>>(
+      _mm256_maskload_ps(reinterpret_cast<const float*>(in), first_words<T>(count)));
+#else
+  T padded[lanes<T>];
+  for (int i = 0; i < lanes<T>; ++i) padded[i] = i < count ? in[i] : T{};
+  return load(+padded);
+#endif
+}
+
+/// Writes only `count` elements.
+template <class T>
+void store(T* out, Batch<T> value, int count) {
+#if defined(__AVX512F__)
+  _mm512_mask_storeu_ps(out, first_words<T>(count), detail::bit_cast<__m512>(value));
+#elif defined(__AVX2__)
+  _mm256_maskstore_ps(reinterpret_cast<float*>(out), first_words<T>(count),
+                      detail::bit_cast<__m256>(value));
+#else
+  T padded[lanes<T>];
+  simd::store(+padded, value);
+  for (int i = 0; i < lanes<T>; ++i) {
+    if (i < count) out[i] = padded[i];
+  }
+#endif
+}
+
+/// The first `count` lanes of `a`, and the rest of `b`.
+template <class T>
+Batch<T> splice(Batch<T> a, Batch<T> b, int count) {
+  static constexpr T ramp[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return xsimd::select(load(+ramp) < Batch<T>(static_cast<T>(count)), a, b);
+}
+
+}  // namespace simd
+
+template <class T>
+struct Lanes<simd::Batch<T>> {
+  using V = simd::Batch<T>;
+  using Element = T;
+  using Word = simd::Batch<Bits<sizeof(T)>>;
+
+  static V select(typename V::batch_bool_type condition, V a, V b) {
+    return xsimd::select(condition, a, b);
+  }
+  // xsimd's max and min have changed their answer for NaN between releases. Compilers turn these
+  // expressions on the registers into the same single instruction.
+  static V greater_else(V a, V b) { return a.data > b.data ? a.data : b.data; }
+  static V less_else(V a, V b) { return a.data < b.data ? a.data : b.data; }
+  static Word to_word(V x) { return detail::bit_cast<Word>(x); }
+  static V from_word(Word word) { return detail::bit_cast<V>(word); }
+  static V mul_add(V a, V b, V c) { return xsimd::fma(a, b, c); }
+  static V fabs(V x) { return xsimd::abs(x); }
+  static V sqrt(V x) { return xsimd::sqrt(x); }
+
+  static V fma(V a, V b, V c) {
+#if defined(__FMA__) || defined(__AVX512F__) || defined(__aarch64__)
+    return mul_add(a, b, c);
+#else
+    for (int i = 0; i < simd::lanes<T>; ++i)
+      a.data[i] = Lanes<T>::fma(a.data[i], b.data[i], c.data[i]);
+    return a;
+#endif
+  }
+
+#if defined(__AVX512F__)
+  static V scale(V x, V n) {
+    // The masked forms, because g++ 12 warns of the undefined register in the plain ones.
+    if constexpr (is_same<T, float>) {
+      return _mm512_maskz_scalef_ps(0xffff, x, n);
+    } else {
+      return _mm512_maskz_scalef_pd(0xff, x, n);
+    }
+  }
+#endif
+
+  // Without SSE4.1, xsimd rounds through integers and loses the sign of zero.
+  static V floor(V x) { return signed_like(x, xsimd::floor(x)); }
+  static V ceil(V x) { return signed_like(x, xsimd::ceil(x)); }
+  static V trunc(V x) { return signed_like(x, xsimd::trunc(x)); }
+  static V rint(V x) { return signed_like(x, xsimd::nearbyint(x)); }
+
+  static V expm1(V x) { return signed_like(x, xsimd::expm1(x)); }
+  static V log(V x) { return xsimd::log(x); }
+  static V log2(V x) { return xsimd::log2(x); }
+  static V log1p(V x) { return xsimd::log1p(x); }
+  static V tanh(V x) { return xsimd::tanh(x); }
+  static V erf(V x) { return xsimd::erf(x); }
+
+ private:
+  static V signed_like(V x, V result) { return result | (x & V(T{-0.0})); }
+};
+
+}  // namespace tilery::detail
