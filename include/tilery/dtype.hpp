@@ -4,6 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
+
+#include <tilery/core/config.hpp>
 
 namespace tilery {
 
@@ -61,5 +64,34 @@ constexpr int size_of(DType dtype) {
       return 1;
   }
 }
+
+/// Reads a name as `name_of` writes it.
+DType parse_dtype(std::string_view name);
+
+namespace detail {
+template <class T>
+struct DTypeOf;
+#define TILERY_DETAIL_ROW(enumerator, type, name)     \
+  template <>                                         \
+  struct DTypeOf<type> {                              \
+    static constexpr DType value = DType::enumerator; \
+  };
+TILERY_DETAIL_ROW(boolean, bool, "")
+TILERY_DETAIL_ROW(uint8, uint8, "")
+TILERY_DETAIL_ROW(int8, int8, "")
+TILERY_DETAIL_ROW(int16, int16, "")
+TILERY_DETAIL_ROW(int32, int32, "")
+TILERY_DETAIL_ROW(int64, int64, "")
+TILERY_DETAIL_ROW(float32, float, "")
+TILERY_DETAIL_ROW(float64, double, "")
+#undef TILERY_DETAIL_ROW
+}  // namespace detail
+
+/// A C++ type that a tensor can hold, const or not.
+template <class T>
+concept Element = requires { detail::DTypeOf<std::remove_const_t<T>>::value; };
+
+template <Element T>
+inline constexpr DType dtype_of = detail::DTypeOf<std::remove_const_t<T>>::value;
 
 }  // namespace tilery

@@ -1,0 +1,6 @@
+// The compiled library's whole interface: tensors, operators, fusion, plans and run-time kernels.
+#pragma once
+
+#include <tilery/device.hpp>
+#include <tilery/dtype.hpp>
+#include <tilery/tensor.hpp>

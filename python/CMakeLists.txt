@@ -1,0 +1,32 @@
+# The extension tilery._core. In a build tree, this folder is the one to put on PYTHONPATH.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tilery)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS bindings/*.cpp)
+# NOMINSIZE: host time a call matters more here than the size that nanobind's -Os saves.
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN tilery ${sources})
+target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O2>)
+target_include_directories(_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(_core PRIVATE tilery::tilery tilery_internal)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+
+# The Python files are linked, so an edit needs no build; the links are relative, so they move with
+# the checkout.
+file(GLOB_RECURSE built ${package}/*)
+foreach(path IN LISTS built)
+  if(IS_SYMLINK ${path})
+    file(REMOVE ${path})
+  endif()
+endforeach()
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilery
+     tilery/*.py tilery/*.pyi tilery/py.typed)
+foreach(name IN LISTS files)
+  get_filename_component(folder ${package}/${name} DIRECTORY)
+  file(MAKE_DIRECTORY ${folder})
+  file(RELATIVE_PATH original ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/tilery/${name})
+  file(CREATE_LINK ${original} ${package}/${name} SYMBOLIC)
+endforeach()

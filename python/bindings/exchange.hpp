@@ -1,0 +1,83 @@
+// Exchange: one call's traffic between Python arrays and Tensors.
+//
+//   Exchange exchange("relu");
+//   Tensor x = exchange.input(x_object, "x");
+//   Array y = exchange.empty(x.shape(), x.dtype());     // or exchange.output(out_object)
+//   ... queue the work on exchange.stream() ...
+//   return exchange.finish(std::move(y));
+//
+// Results are of the first array's library. Every member needs the GIL.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <tilery/tensor.hpp>
+
+namespace tilery::python {
+
+namespace nb = nanobind;
+
+enum class Framework : std::uint8_t {
+  none,  ///< Not an array.
+  numpy,
+  torch,
+  dlpack,  ///< Any other: CuPy, JAX and so on.
+};
+
+/// Imports nothing. NumPy's scalars count as its arrays.
+Framework framework_of(nb::handle object);
+
+/// A Python array, and a view of it.
+struct Array {
+  nb::object object;
+  Tensor tensor;
+};
+
+class Exchange {
+ public:
+  /// `function` is named in errors, and outlives the exchange.
+  explicit Exchange(const char* function) : function_(function) {}
+
+  /// A view that is valid while both `object` and this exchange live. Only what no strides can
+  /// describe is copied: a byte-swapped or misaligned NumPy array, or a lazily negated tensor.
+  Tensor input(nb::handle object, const char* name = "an operand");
+
+  /// An array that the caller wants written. Throws if it cannot be written in place.
+  Array output(nb::handle object, const char* name = "out");
+
+  /// A new array. `strides` are those of a compact array in some order of its axes.
+  Array empty(const Dims& shape, const Dims& strides, DType dtype);
+  Array empty(const Dims& shape, DType dtype) {
+    return empty(shape, row_major_strides(shape), dtype);
+  }
+
+  /// Memory, aligned to 16, for work that is queued on `stream()` while this exchange lives.
+  void* workspace(std::size_t bytes);
+
+  /// Call for each result of `output` or `empty` once the work is queued, and return what it gives.
+  nb::object finish(Array&& result);
+
+  /// Of the first array that is on a GPU, else the CPU. It is not checked that the others agree.
+  [[nodiscard]] Device device() const { return device_; }
+  /// The arrays' library's current stream on that device.
+  [[nodiscard]] Stream stream() const { return stream_; }
+  [[nodiscard]] Framework framework() const { return framework_; }
+
+ private:
+  Tensor read(nb::handle object, const char* name, bool written);
+
+  const char* function_;
+  Framework framework_ = Framework::none;
+  Device device_;
+  Stream stream_ = nullptr;
+  nb::object first_;
+  nb::object workspace_;
+  std::vector<nb::object> kept_;
+  std::vector<nb::object> written_;
+};
+
+}  // namespace tilery::python

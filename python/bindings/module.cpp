@@ -1,0 +1,7 @@
+// The entry point of the extension tilery._core.
+#include "bindings/bind.hpp"
+
+NB_MODULE(_core, module) {
+  using namespace tilery::python;
+  bind_errors(module);
+}

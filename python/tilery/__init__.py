@@ -1,0 +1,5 @@
+"""Fused operators and tile kernels for NumPy, PyTorch, CuPy and JAX arrays, on GPUs and CPUs."""
+
+__version__ = "0.1.0"
+
+__all__: list[str] = []

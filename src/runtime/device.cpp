@@ -1,0 +1,27 @@
+// Reads and writes the names of devices.
+#include <tilery/device.hpp>
+
+#include <charconv>
+
+#include "runtime/message.hpp"
+
+namespace tilery {
+
+Device Device::parse(std::string_view text) {
+  if (text == "cpu") return cpu();
+  if (text == "cuda") return cuda();
+  constexpr std::string_view prefix = "cuda:";
+  if (text.starts_with(prefix)) {
+    int index = -1;
+    const char* end = text.data() + text.size();
+    const auto read = std::from_chars(text.data() + prefix.size(), end, index);
+    if (read.ptr == end && index >= 0) return cuda(index);
+  }
+  detail::throw_error(Error::Kind::value, "a device is cpu, cuda or cuda:<index>, but got ", text);
+}
+
+std::string to_string(Device device) {
+  return device.is_cpu() ? "cpu" : "cuda:" + std::to_string(device.index());
+}
+
+}  // namespace tilery

@@ -1,0 +1,30 @@
+// A store of byte strings that outlives the process: compiled kernels and tuning results.
+// Any number of threads and processes may share it. A failure is never an error, only a miss.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tilery::detail {
+
+/// `kind` is a lower-case word, such as "cubin" or "tuning". `key` is any text, and must hold
+/// everything that the value depends on.
+std::optional<std::string> cache_read(std::string_view kind, std::string_view key);
+
+/// If the folder cannot be written, warns on standard error, once in a process.
+void cache_write(std::string_view kind, std::string_view key, std::string_view value);
+
+struct CacheUsage {
+  std::string folder;  ///< Empty if the settings give none.
+  std::int64_t entries = 0;
+  std::int64_t bytes = 0;
+  std::int64_t limit_bytes = 0;
+};
+CacheUsage cache_usage();
+
+/// Removes the cache's own files and nothing else.
+void cache_clear();
+
+}  // namespace tilery::detail

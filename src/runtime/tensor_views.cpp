@@ -1,0 +1,108 @@
+// The views of a tensor: other shapes and strides over the same memory.
+#include <algorithm>
+#include <optional>
+
+#include <tilery/tensor.hpp>
+
+#include "runtime/message.hpp"
+#include "runtime/strides.hpp"
+
+namespace tilery {
+
+using detail::throw_error;
+
+std::optional<Dims> detail::reshaped_strides(const Dims& shape, const Dims& strides,
+                                             const Dims& new_shape) {
+  Dims result = row_major_strides(new_shape);
+  if (std::ranges::find(shape, 0) != shape.end()) return result;
+  // Walk both shapes from the fastest axis. `left` indices, `stride` apart, remain of the run of
+  // old axes that is being cut up; a new axis that does not divide them needs the run to go on.
+  int old_axis = shape.size() - 1;
+  std::int64_t left = 1;
+  std::int64_t stride = 1;
+  for (int axis = new_shape.size() - 1; axis >= 0; --axis) {
+    for (; left % new_shape[axis] != 0; --old_axis) {
+      if (shape[old_axis] == 1) continue;
+      if (left == 1) stride = strides[old_axis];
+      if (strides[old_axis] != left * stride) return std::nullopt;
+      left *= shape[old_axis];
+    }
+    result[axis] = stride;
+    stride *= new_shape[axis];
+    left /= new_shape[axis];
+  }
+  return result;
+}
+
+int Tensor::checked(const char* function, std::int64_t axis) const {
+  if (axis < -rank() || axis >= rank()) {
+    throw_error(Error::Kind::value, function, ": axis ", axis, " is out of range for the shape ",
+                shape_);
+  }
+  return static_cast<int>(axis < 0 ? axis + rank() : axis);
+}
+
+Tensor Tensor::as_strided(const Dims& shape, const Dims& strides, std::int64_t offset) const {
+  const auto* data = static_cast<const std::byte*>(data_);
+  if (data != nullptr) data += offset * size_of(dtype_);
+  return from_pointer(data, shape, strides, dtype_, device_, owner_);
+}
+
+Tensor Tensor::slice(int axis, std::int64_t start, std::int64_t stop, std::int64_t step) const {
+  axis = checked("slice", axis);
+  if (step <= 0)
+    throw_error(Error::Kind::value, "slice: the step must be positive, but got ", step);
+  const std::int64_t extent = shape_[axis];
+  start = std::clamp<std::int64_t>(start < 0 ? start + extent : start, 0, extent);
+  stop = std::clamp<std::int64_t>(stop < 0 ? stop + extent : stop, 0, extent);
+  Dims shape = shape_;
+  Dims strides = strides_;
+  shape[axis] = stop > start ? (stop - start - 1) / step + 1 : 0;
+  if (shape[axis] > 1) strides[axis] *= step;
+  return as_strided(shape, strides, size_ > 0 && stop > start ? start * strides_[axis] : 0);
+}
+
+Tensor Tensor::reshape(const Dims& shape) const {
+  Dims new_shape = shape;
+  auto* inferred = std::ranges::find(new_shape, -1);
+  if (inferred != new_shape.end()) *inferred = 1;
+  std::int64_t size = 1;
+  bool valid = true;
+  for (const std::int64_t extent : new_shape) {
+    valid = valid && extent >= 0 && !__builtin_mul_overflow(size, extent, &size);
+  }
+  if (valid && inferred != new_shape.end()) {
+    valid = size > 0;
+    *inferred = valid ? size_ / size : 0;
+    size *= *inferred;
+  }
+  if (!valid || size != size_) {
+    throw_error(Error::Kind::value, "reshape: the number of elements must stay the same, but got ",
+                shape, " for the shape ", shape_);
+  }
+  const std::optional<Dims> strides = detail::reshaped_strides(shape_, strides_, new_shape);
+  if (!strides) {
+    throw_error(Error::Kind::value, "reshape: no view of the shape ", shape_, " with the strides ",
+                strides_, " has the shape ", shape, "; copy it to a contiguous tensor first");
+  }
+  return as_strided(new_shape, *strides);
+}
+
+Tensor Tensor::permute(const Dims& axes) const {
+  Dims shape;
+  Dims strides;
+  unsigned seen = 0;
+  for (const std::int64_t given : axes) {
+    const int axis = checked("permute", given);
+    seen |= 1U << axis;
+    shape.push_back(shape_[axis]);
+    strides.push_back(strides_[axis]);
+  }
+  if (axes.size() != rank() || seen + 1 != 1U << rank()) {
+    throw_error(Error::Kind::value, "permute: each axis of the shape ", shape_,
+                " must be named once, but got ", axes);
+  }
+  return as_strided(shape, strides);
+}
+
+}  // namespace tilery

@@ -1,0 +1,25 @@
+"""What all the Python tests share: the devices, the `gpu` mark and a cache folder of their own."""
+
+import os
+import tempfile
+
+import pytest
+import torch
+
+
+def pytest_configure(config):
+    # Workers inherit the folder, so they share compiled kernels.
+    if "TILERY_CACHE_DIR" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="tilery-tests-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["TILERY_CACHE_DIR"] = folder.name
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        (pytest.fail if "TILERY_REQUIRE_GPU" in os.environ else pytest.skip)("no GPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)], scope="session")
+def device(request):
+    return request.param
