@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include <tilery/core/config.hpp>
+#include <tilery/core/floats.hpp>
 
 namespace tilery {
 
@@ -76,14 +77,7 @@ struct DTypeOf;
   struct DTypeOf<type> {                              \
     static constexpr DType value = DType::enumerator; \
   };
-TILERY_DETAIL_ROW(boolean, bool, "")
-TILERY_DETAIL_ROW(uint8, uint8, "")
-TILERY_DETAIL_ROW(int8, int8, "")
-TILERY_DETAIL_ROW(int16, int16, "")
-TILERY_DETAIL_ROW(int32, int32, "")
-TILERY_DETAIL_ROW(int64, int64, "")
-TILERY_DETAIL_ROW(float32, float, "")
-TILERY_DETAIL_ROW(float64, double, "")
+TILERY_DETAIL_DTYPES(TILERY_DETAIL_ROW)
 #undef TILERY_DETAIL_ROW
 }  // namespace detail
 

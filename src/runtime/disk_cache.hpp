@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace tilery::detail {
 
@@ -15,6 +16,14 @@ std::optional<std::string> cache_read(std::string_view kind, std::string_view ke
 
 /// If the folder cannot be written, warns on standard error, once in a process.
 void cache_write(std::string_view kind, std::string_view key, std::string_view value);
+
+/// The stored value, or else what `make` returns, which is then stored.
+std::string cache_fetch(std::string_view kind, std::string_view key, const auto& make) {
+  if (std::optional<std::string> stored = cache_read(kind, key)) return *std::move(stored);
+  std::string value = make();
+  cache_write(kind, key, value);
+  return value;
+}
 
 struct CacheUsage {
   std::string folder;  ///< Empty if the settings give none.

@@ -2,7 +2,7 @@
 // compiler worked out (its shared memory, say) with no copy from the GPU.
 #pragma once
 
-#include <cstring>
+#include <cstddef>
 #include <string_view>
 
 namespace tilery::detail {

@@ -6,7 +6,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/driver.hpp"
 #include "runtime/message.hpp"
+#include "runtime/once_map.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -22,14 +24,77 @@ std::shared_ptr<void> allocate_host(std::size_t bytes) {
   return {data, std::free};
 }
 
+void check_allocation(cu::Result result, std::size_t bytes, Device device) {
+  if (result == cu::out_of_memory) {
+    throw_error(Error::Kind::memory, "out of memory on ", device, ": could not allocate ", bytes,
+                " bytes; free some tensors, or work on smaller ones");
+  }
+  check(result, "allocating GPU memory");
+}
+
+void* to_pointer(cu::Address address) { return reinterpret_cast<void*>(address); }
+cu::Address to_address(const void* data) { return reinterpret_cast<cu::Address>(data); }
+
+/// A pool of our own, since the default one gives its memory back at every synchronisation, and its
+/// settings belong to the application.
+cu::Pool scratch_pool(const Gpu& owner) {
+  static auto& pools = *new OnceMap<int, cu::Pool>;
+  return pools.get(owner.index, [&] {
+    const RelaxedCapture relaxed;
+    const cu::PoolProperties properties = {.device = owner.index};
+    std::uint64_t kept_bytes = std::uint64_t{64} << 20;
+    cu::Pool pool = nullptr;
+    check(driver().MemPoolCreate(&pool, &properties), "making a memory pool");
+    check(driver().MemPoolSetAttribute(pool, cu::pool_release_threshold, &kept_bytes),
+          "making a memory pool");
+    return pool;
+  });
+}
+
 }  // namespace
 
-std::shared_ptr<void> allocate(std::size_t bytes, Device) { return allocate_host(bytes); }
-std::shared_ptr<void> allocate_scratch(std::size_t bytes, Device, Stream) {
-  return allocate_host(bytes);
+// The deleters below ignore errors: at exit the driver may be gone, and the memory with it.
+
+std::shared_ptr<void> allocate(std::size_t bytes, Device device) {
+  if (device.is_cpu()) return allocate_host(bytes);
+  const Gpu& owner = gpu(device.index());
+  if (bytes == 0) return {};
+  const ContextScope scope(owner);
+  const RelaxedCapture relaxed;
+  cu::Address address = 0;
+  check_allocation(driver().MemAlloc(&address, bytes), bytes, device);
+  return {to_pointer(address), [&owner](void* data) {
+            const ContextScope scope(owner);
+            const RelaxedCapture relaxed;
+            driver().MemFree(to_address(data));
+          }};
 }
-void copy_bytes(void* to, Device, const void* from, Device, std::size_t bytes, Stream) {
-  std::memcpy(to, from, bytes);
+
+std::shared_ptr<void> allocate_scratch(std::size_t bytes, Device device, Stream stream) {
+  if (device.is_cpu() || bytes == 0) return allocate(bytes, device);
+  const Gpu& owner = gpu(device.index());
+  const ContextScope scope(owner);
+  cu::Address address = 0;
+  check_allocation(driver().MemAllocFromPoolAsync(&address, bytes, scratch_pool(owner), stream),
+                   bytes, device);
+  return {to_pointer(address), [&owner, stream](void* data) {
+            const ContextScope scope(owner);
+            driver().MemFreeAsync(to_address(data), stream);
+          }};
+}
+
+void copy_bytes(void* to, Device to_device, const void* from, Device from_device, std::size_t bytes,
+                Stream stream) {
+  if (bytes == 0) return;
+  if (to_device.is_cpu() && from_device.is_cpu()) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  const ContextScope scope(gpu((to_device.is_cuda() ? to_device : from_device).index()));
+  check(driver().MemcpyAsync(to_address(to), to_address(from), bytes, stream), "copying memory");
+  if (to_device.is_cpu() || from_device.is_cpu()) {
+    check(driver().StreamSynchronize(stream), "copying memory");
+  }
 }
 
 void advise_huge_pages(void* data, std::size_t bytes) noexcept {

@@ -29,6 +29,7 @@ std::string compiler_identity(std::string_view architecture);
 struct NvrtcInfo {
   int version = 0;  ///< 13000 for 13.0, as the driver counts.
   std::string path;
+  std::int64_t bytes = 0;
 };
 /// Throws, saying what to do, if there is no NVRTC.
 const NvrtcInfo& nvrtc_info();

@@ -1,0 +1,78 @@
+#include "runtime/gpu.hpp"
+
+#include <memory>
+
+#include "runtime/driver.hpp"
+#include "runtime/message.hpp"
+#include "runtime/once_map.hpp"
+
+namespace tilery::detail {
+namespace {
+
+DeviceProperties read_properties(int device) {
+  const int handle = device_handle(device);
+  constexpr std::string_view doing = "reading a GPU's properties";
+  const auto attribute = [&](int which) {
+    int value = 0;
+    check(driver().DeviceGetAttribute(&value, which, handle), doing);
+    return value;
+  };
+  char name[256] = {};
+  std::size_t memory_bytes = 0;
+  check(driver().DeviceGetName(name, sizeof name - 1, handle), doing);
+  check(driver().DeviceTotalMem(&memory_bytes, handle), doing);
+  const int capability = 10 * attribute(cu::capability_major) + attribute(cu::capability_minor);
+  return {
+      .name = name,
+      .compute_capability = capability,
+      // Hopper's matrix instructions exist only in its own variant of the architecture.
+      .architecture = join("sm_", capability, capability == 90 ? "a" : ""),
+      .multiprocessors = attribute(cu::multiprocessors),
+      .threads_per_multiprocessor = attribute(cu::threads_per_multiprocessor),
+      .shared_bytes_per_block = attribute(cu::shared_per_block),
+      .shared_bytes_per_multiprocessor = attribute(cu::shared_per_multiprocessor),
+      .l2_bytes = attribute(cu::l2_bytes),
+      .memory_bytes = static_cast<std::int64_t>(memory_bytes),
+  };
+}
+
+auto make_event() {
+  cu::Event event = nullptr;
+  check(driver().EventCreate(&event, 0), "making an event");
+  return std::unique_ptr<CUevent_st, cu::Result (*)(cu::Event)>(event, driver().EventDestroy);
+}
+
+}  // namespace
+
+const DeviceProperties& device_properties(int device) {
+  static auto& known = *new OnceMap<int, DeviceProperties>;
+  return known.get(device, [&] { return read_properties(device); });
+}
+
+bool is_capturing(int device, Stream stream) {
+  const ContextScope scope(gpu(device));
+  int status = 0;
+  check(driver().StreamIsCapturing(stream, &status), "asking whether a stream is being captured");
+  return status != 0;
+}
+
+void synchronize(int device, Stream stream) {
+  const ContextScope scope(gpu(device));
+  check(driver().StreamSynchronize(stream), "waiting for a stream");
+}
+
+double time_on_gpu(int device, Stream stream, const std::function<void()>& enqueue) {
+  constexpr std::string_view doing = "timing a kernel";
+  const ContextScope scope(gpu(device));
+  const auto start = make_event();
+  const auto stop = make_event();
+  check(driver().EventRecord(start.get(), stream), doing);
+  enqueue();
+  check(driver().EventRecord(stop.get(), stream), doing);
+  check(driver().EventSynchronize(stop.get()), doing);
+  float milliseconds = 0;
+  check(driver().EventElapsedTime(&milliseconds, start.get(), stop.get()), doing);
+  return milliseconds;
+}
+
+}  // namespace tilery::detail

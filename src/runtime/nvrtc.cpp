@@ -1,0 +1,107 @@
+#include "runtime/nvrtc.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <memory>
+#include <sstream>
+
+#include "runtime/embedded.hpp"
+#include "runtime/message.hpp"
+#include "runtime/nvrtc_library.hpp"
+
+namespace tilery::detail {
+namespace {
+
+std::atomic<std::int64_t> compiles = 0;
+
+std::vector<std::string> options(std::string_view architecture) {
+  std::vector<std::string> list = {
+      join("--gpu-architecture=", architecture),
+      "--std=c++20",
+      "--device-as-default-execution-space",
+      "--fmad=true",
+      "--ptxas-options=--verbose",
+  };
+  // Leaves out textures and the device runtime, whose declarations every compilation would parse.
+  if (nvrtc_info().version >= 12040) list.emplace_back("--minimal");
+  // NVRTC's own cache would start CUDA, and has no ptxas report to give on a hit.
+  if (nvrtc_info().version >= 12090) list.emplace_back("--no-cache");
+  return list;
+}
+
+void check(int result) {
+  if (result != 0) throw_error(Error::Kind::runtime, "NVRTC: ", nvrtc().GetErrorString(result));
+}
+
+auto make_program(const std::string& source) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const EmbeddedFile& file : embedded_tilery.files) {
+    names.push_back(file.name);
+    texts.push_back(file.text);
+  }
+  NvrtcProgram* program = nullptr;
+  check(nvrtc().CreateProgram(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()),
+                              texts.data(), names.data()));
+  const auto destroy = [](NvrtcProgram* made) { nvrtc().DestroyProgram(&made); };
+  return std::unique_ptr<NvrtcProgram, decltype(destroy)>(program, destroy);
+}
+
+std::string fetch(NvrtcProgram* program, auto get_size, auto get) {
+  std::size_t size = 0;
+  check(get_size(program, &size));
+  std::string bytes(size, '\0');
+  if (size > 0) check(get(program, bytes.data()));
+  return bytes;
+}
+
+void read_report(Cubin& cubin) {
+  std::istringstream lines(cubin.log);
+  for (std::string line; std::getline(lines, line);) {
+    const char* figures = line.c_str() + std::min(line.find_first_of("0123456789"), line.size());
+    int first = 0;
+    int spilled = 0;
+    if (std::sscanf(figures, "%d bytes stack frame, %d bytes spill", &first, &spilled) == 2) {
+      cubin.stack_bytes = std::max(cubin.stack_bytes, first);
+      cubin.spilled_bytes += spilled;
+    } else if (line.find(": Used ") != std::string::npos) {
+      cubin.registers = std::max(cubin.registers, first);
+    }
+  }
+}
+
+}  // namespace
+
+Cubin compile_cubin(std::string_view source, std::string_view architecture) {
+  const Nvrtc& api = nvrtc();
+  const auto program = make_program(std::string(source));
+  const std::vector<std::string> texts = options(architecture);
+  std::vector<const char*> pointers;
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  ++compiles;
+  const int result =
+      api.CompileProgram(program.get(), static_cast<int>(pointers.size()), pointers.data());
+  Cubin cubin;
+  cubin.log = fetch(program.get(), api.GetProgramLogSize, api.GetProgramLog);
+  cubin.log.erase(cubin.log.find_last_not_of('\0') + 1);
+  if (result != 0) {
+    throw_error(Error::Kind::runtime, "the kernel did not compile for ", architecture, " (",
+                api.GetErrorString(result), "):\n", cubin.log);
+  }
+  cubin.image = fetch(program.get(), api.GetCUBINSize, api.GetCUBIN);
+  read_report(cubin);
+  return cubin;
+}
+
+std::int64_t compile_count() { return compiles; }
+
+std::string compiler_identity(std::string_view architecture) {
+  // The size tells apart the patch releases, which NVRTC's version does not.
+  std::string text = join("nvrtc ", nvrtc_info().version, " of ", nvrtc_info().bytes,
+                          " bytes, headers ", embedded_tilery.digest);
+  for (const std::string& option : options(architecture)) text += " " + option;
+  return text;
+}
+
+}  // namespace tilery::detail

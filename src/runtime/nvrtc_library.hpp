@@ -1,0 +1,35 @@
+// Finds and opens NVRTC, at first use.
+#pragma once
+
+#include <cstddef>
+
+#include "runtime/nvrtc.hpp"
+
+namespace tilery::detail {
+
+struct NvrtcProgram;
+
+// X(NVRTC's name without "nvrtc", result, parameters...). A result of 0 is success.
+#define TILERY_DETAIL_NVRTC_FUNCTIONS(X)                                                   \
+  X(Version, int, int*, int*)                                                              \
+  X(GetErrorString, const char*, int)                                                      \
+  X(CreateProgram, int, NvrtcProgram**, const char*, const char*, int, const char* const*, \
+    const char* const*)                                                                    \
+  X(DestroyProgram, int, NvrtcProgram**)                                                   \
+  X(CompileProgram, int, NvrtcProgram*, int, const char* const*)                           \
+  X(GetProgramLogSize, int, NvrtcProgram*, std::size_t*)                                   \
+  X(GetProgramLog, int, NvrtcProgram*, char*)                                              \
+  X(GetCUBINSize, int, NvrtcProgram*, std::size_t*)                                        \
+  X(GetCUBIN, int, NvrtcProgram*, char*)
+
+struct Nvrtc {
+#define TILERY_DETAIL_ROW(name, result, ...) result (*name)(__VA_ARGS__) = nullptr;
+  TILERY_DETAIL_NVRTC_FUNCTIONS(TILERY_DETAIL_ROW)
+#undef TILERY_DETAIL_ROW
+  NvrtcInfo info;
+};
+
+/// Throws if there is none; a later call looks again.
+const Nvrtc& nvrtc();
+
+}  // namespace tilery::detail
