@@ -91,14 +91,14 @@ struct Sign {
 struct ClampMin : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T x, T bound) const {
-    return Lanes<T>::select(bound != bound, bound, Lanes<T>::greater_else(bound, x));
+    return Lanes<T>::select(bound == bound, Lanes<T>::greater_else(bound, x), bound);
   }
 };
 
 struct ClampMax : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T x, T bound) const {
-    return Lanes<T>::select(bound != bound, bound, Lanes<T>::less_else(bound, x));
+    return Lanes<T>::select(bound == bound, Lanes<T>::less_else(bound, x), bound);
   }
 };
 

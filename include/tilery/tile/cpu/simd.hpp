@@ -23,48 +23,48 @@ struct Splat {
   T value;
 
   T operator[](int64 /*index*/) const { return value; }
+  Splat operator+(int64 /*distance*/) const { return *this; }
 };
 
+/// Loops move a source only by multiples of a vector, and then read at most `chunk` elements of it.
 template <class Source>
-using ValueOf = Plain<decltype(declare<Source>()[0])>;
+using ValueOf = Plain<decltype((declare<Source>() + 0)[0])>;
 
-/// With a `count`, reads only that many elements.
-template <class T, class... Count>
-Batch<T> batch_at(const T* source, int64 i, Count... count) {
-  return load(source + i, count...);
-}
+template <class T>
+inline constexpr int chunk = greatest(lanes<T>, 16);
 
 template <class T, class... Count>
-Batch<T> batch_at(Splat<T> source, int64 /*i*/, Count... /*count*/) {
+Batch<T> load(Splat<T> source, Count... /*count*/) {
   return Batch<T>(source.value);
 }
 
 template <class F, class T>
 concept TakesBatches = F::template takes_batches_of<T>;
 
-/// Calls body(i) for i in [0, n). At -O2, g++ vectorises only a loop whose length it knows.
-template <class Body>
-void for_each(int64 n, Body body) {
-  constexpr int chunk = lanes<uint8>;
-  int64 i = 0;
-  for (; i + chunk <= n; i += chunk) {
-    TILERY_DETAIL_INDEPENDENT
-    for (int j = 0; j < chunk; ++j) body(i + j);
-  }
-  for (; i < n; ++i) body(i);
+template <class F, class Out, class... Sources>
+void map_elements(F f, int64 n, Out* out, Sources... sources) {
+  TILERY_DETAIL_INDEPENDENT
+  for (int64 i = 0; i < n; ++i) out[i] = static_cast<Out>(f(sources[i]...));
 }
 
 /// out[i] = f(sources[i]...), for pointers and Splats. `out` may be exactly a source.
 template <class F, class Out, class... Sources>
 [[gnu::flatten]] void map(F f, int64 n, Out* out, Sources... sources) {
+  int64 i = 0;
   if constexpr (TakesBatches<F, Out> && (is_same<ValueOf<Sources>, Out> && ...)) {
-    int64 i = 0;
-    for (; i + lanes<Out> <= n; i += lanes<Out>) simd::store(out + i, f(batch_at(sources, i)...));
+    for (; i + lanes<Out> <= n; i += lanes<Out>)
+      simd::store(out + i, f(simd::load(sources + i)...));
     if (const auto rest = static_cast<int>(n - i); rest > 0) {
-      simd::store(out + i, f(batch_at(sources, i, rest)...), rest);
+      simd::store(out + i, f(simd::load(sources + i, rest)...), rest);
     }
   } else {
-    for_each(n, [&](int64 i) { out[i] = static_cast<Out>(f(sources[i]...)); });
+    // At -O2, g++ vectorises only a loop whose length it knows.
+    constexpr int length =
+        ((sizeof(Out) == 1) || ... || (sizeof(ValueOf<Sources>) == 1))   ? chunk<uint8>
+        : ((sizeof(Out) == 2) || ... || (sizeof(ValueOf<Sources>) == 2)) ? chunk<uint16>
+                                                                         : chunk<uint32>;
+    for (; i + length <= n; i += length) map_elements(f, length, out + i, (sources + i)...);
+    map_elements(f, n - i, out + i, (sources + i)...);
   }
 }
 
@@ -123,7 +123,7 @@ T fold(F f, T identity, int64 n, const T* in) {
   return fold_pairwise<T>(f, 0, n, [=](int64 begin, int64 end) {
     if constexpr (TakesBatches<F, T>) {
       return fold_batches(f, identity, begin, end,
-                          [=](int64 i, auto... count) { return batch_at(in, i, count...); });
+                          [=](int64 i, auto... count) { return simd::load(in + i, count...); });
     } else {
       constexpr int width = 16;
       T partials[width];
@@ -140,11 +140,28 @@ T fold(F f, T identity, int64 n, const T* in) {
 /// out[c * out_stride + r] = in[r * in_stride + c].
 template <class T>
 void transpose(int64 rows, int64 cols, T* out, int64 out_stride, const T* in, int64 in_stride) {
-  constexpr int64 side = 8;
-  for (int64 r0 = 0; r0 < rows; r0 += side) {
-    const int64 r1 = least(r0 + side, rows);
+  if constexpr (sizeof(T) <= 8 && is_power_of_two(sizeof(T))) {
+    constexpr int64 side = 16 / sizeof(T);
+    if (rows >= side && cols >= side) {
+      // A last, partial square moves back to overlap its neighbour.
+      for (int64 r = 0; r < rows; r += side) {
+        const int64 row = least(r, rows - side);
+        for (int64 c = 0; c < cols; c += side) {
+          const int64 col = least(c, cols - side);
+          transpose_square(out + col * out_stride + row, out_stride, in + row * in_stride + col,
+                           in_stride);
+        }
+      }
+      return;
+    }
+  }
+  if (rows < cols) {
+    for (int64 r = 0; r < rows; ++r) {
+      for (int64 c = 0; c < cols; ++c) out[c * out_stride + r] = in[r * in_stride + c];
+    }
+  } else {
     for (int64 c = 0; c < cols; ++c) {
-      for (int64 r = r0; r < r1; ++r) out[c * out_stride + r] = in[r * in_stride + c];
+      for (int64 r = 0; r < rows; ++r) out[c * out_stride + r] = in[r * in_stride + c];
     }
   }
 }

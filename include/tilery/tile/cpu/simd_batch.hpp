@@ -1,14 +1,19 @@
 // Batches of float and double: the only code that names xsimd (8.1 to 14) or an intrinsic.
 #pragma once
 
-#include <cstring>
-
 #include <xsimd/xsimd.hpp>
 
 #include <tilery/core/config.hpp>
 #include <tilery/core/floats.hpp>
 #include <tilery/core/traits.hpp>
 #include <tilery/math/lanes.hpp>
+
+// Unrolls a short loop fully, so that the arrays it indexes live in registers.
+#if defined(__CUDACC__)
+#define TILERY_DETAIL_UNROLL
+#else
+#define TILERY_DETAIL_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace tilery::detail {
 namespace simd {
@@ -82,8 +87,39 @@ Batch<T> splice(Batch<T> a, Batch<T> b, int count) {
   return xsimd::select(load(+ramp) < Batch<T>(static_cast<T>(count)), a, b);
 }
 
+/// Transposes a square whose rows have 16 bytes. Interleaving the upper half of the rows with the
+/// lower half rotates the bits of each element's index by one, and log2(side) rounds swap r and c.
+template <class T>
+void transpose_square(T* out, int64 out_stride, const T* in, int64 in_stride) {
+#if defined(__aarch64__)
+  using Row = xsimd::batch<Bits<sizeof(T)>, xsimd::neon64>;
+#else
+  using Row = xsimd::batch<Bits<sizeof(T)>, xsimd::sse2>;
+#endif
+  constexpr int side = Row::size;
+  Row rows[side];
+  TILERY_DETAIL_UNROLL
+  for (int r = 0; r < side; ++r) __builtin_memcpy(&rows[r].data, in + r * in_stride, 16);
+  TILERY_DETAIL_UNROLL
+  for (int round = 1; round < side; round *= 2) {
+    Row mixed[side];
+    TILERY_DETAIL_UNROLL
+    for (int r = 0; r < side; ++r) {
+      const Row upper = rows[r / 2];
+      const Row lower = rows[r / 2 + side / 2];
+      mixed[r] = r % 2 == 0 ? xsimd::zip_lo(upper, lower) : xsimd::zip_hi(upper, lower);
+    }
+    TILERY_DETAIL_UNROLL
+    for (int r = 0; r < side; ++r) rows[r] = mixed[r];
+  }
+  TILERY_DETAIL_UNROLL
+  for (int r = 0; r < side; ++r)
+    __builtin_memcpy(static_cast<void*>(out + r * out_stride), &rows[r].data, 16);
+}
+
 }  // namespace simd
 
+/// Find NaNs in a batch with `==`: on AVX, xsimd 8's `!=` is false for them.
 template <class T>
 struct Lanes<simd::Batch<T>> {
   using V = simd::Batch<T>;
@@ -115,11 +151,10 @@ struct Lanes<simd::Batch<T>> {
 
 #if defined(__AVX512F__)
   static V scale(V x, V n) {
-    // The masked forms, because g++ 12 warns of the undefined register in the plain ones.
     if constexpr (is_same<T, float>) {
-      return _mm512_maskz_scalef_ps(0xffff, x, n);
+      return _mm512_scalef_ps(x, n);
     } else {
-      return _mm512_maskz_scalef_pd(0xff, x, n);
+      return _mm512_scalef_pd(x, n);
     }
   }
 #endif

@@ -1,0 +1,40 @@
+# The CPU back end: the evaluator, and its routines once for each instruction set.
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(tilery_cpu OBJECT ${sources})
+target_link_libraries(tilery_cpu PRIVATE tilery_internal)
+target_compile_options(tilery_cpu PRIVATE $<$<CONFIG:Release>:-O2>)
+target_sources(tilery PRIVATE $<TARGET_OBJECTS:tilery_cpu>)
+
+# The linker keeps one copy of each inline function, so an AVX-512 copy could end up serving the
+# baseline. Each set is therefore linked on its own, and all its symbols but the table made local.
+function(tilery_add_routines set)
+  set(target tilery_routines_${set})
+  add_library(${target} OBJECT routines/table.cpp)
+  target_link_libraries(${target} PRIVATE tilery_internal)
+  target_compile_definitions(${target} PRIVATE TILERY_ROUTINES=${target})
+  # Without contraction a step has the same bits whether or not it is fused with its neighbours.
+  target_compile_options(${target} PRIVATE ${ARGN} -ffp-contract=off -fno-math-errno -fno-trapping-math
+    -fvisibility=hidden -fno-lto $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique> $<$<CONFIG:Release>:-O2>)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${set}.o)
+  add_custom_command(OUTPUT ${object} DEPENDS ${target} $<TARGET_OBJECTS:${target}>
+    COMMAND ${CMAKE_LINKER} -r --force-group-allocation $<TARGET_OBJECTS:${target}> -o ${object}
+    COMMAND ${CMAKE_OBJCOPY} --keep-global-symbol=${target} ${object}
+    COMMENT "Isolating the ${set} routines" VERBATIM)
+  add_custom_target(${target}_isolated DEPENDS ${object})
+  add_dependencies(tilery ${target}_isolated)
+  set_source_files_properties(${object} TARGET_DIRECTORY tilery PROPERTIES GENERATED ON EXTERNAL_OBJECT ON)
+  target_sources(tilery PRIVATE ${object})
+  set_property(TARGET tilery_cpu APPEND PROPERTY TILERY_ISOLATED_OBJECTS ${object})
+endfunction()
+
+tilery_add_routines(baseline)
+# Sanitizers find the same faults in any set, and triple the cost of building each.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT TILERY_SANITIZE)
+  target_compile_definitions(tilery_cpu PRIVATE TILERY_X86_EXTENSIONS)
+  set(avx2 -mavx2 -mfma -mf16c)
+  tilery_add_routines(avx2 ${avx2})
+  # g++ 12 warns of the undefined registers inside its own AVX-512 intrinsics.
+  tilery_add_routines(avx512 ${avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> -Wno-uninitialized)
+endif()

@@ -1,0 +1,123 @@
+// Chooses between using memory in place, transposing it and gathering it.
+
+#include "cpu/access.hpp"
+
+#include <bit>
+
+#include "cpu/moves.hpp"
+
+namespace tilery::detail::evaluator {
+
+Form Access::form_of(int operand) const {
+  return (schedule_.width().moves(operand) ? by_width : uniform) |
+         (schedule_.lines().moves(operand) ? by_line : uniform);
+}
+
+Stride Access::stride(const Side& side, int operand) {
+  if (side.length() == 1) return {size_of(operands_[operand]->dtype)};
+  if (const auto step = side.step(operand)) return {*step};
+  return {0, script_.tables.emplace_back(side.table(operand)).data()};
+}
+
+Access::Route Access::route(int operand, Form form) {
+  const DType dtype = operands_[operand]->dtype;
+  const int64 size = size_of(dtype);
+  Stride lines;
+  Stride width{size};
+  if (form != uniform)
+    width = stride(form == by_line ? schedule_.lines() : schedule_.width(), operand);
+  if (form == full) lines = stride(schedule_.lines(), operand);
+
+  Route found;
+  if (operands_[operand]->alignment >= size && lines.table == nullptr && width.table == nullptr) {
+    if (width.step == size) {
+      found.path = Path::direct;
+    } else if (lines.step == size && schedule_.lines().length() > 1) {
+      found.path = Path::transposed;
+    }
+  }
+  found.strides.between_lines = lines;
+  found.strides.along_width = width;
+  found.memory = assembler_.memory(operand, dtype, form,
+                                   found.path == Path::transposed ? width.step : lines.step);
+  return found;
+}
+
+Routine Access::transpose_routine(DType dtype) const {
+  return routines_.transpose[std::countr_zero(static_cast<unsigned>(size_of(dtype)))];
+}
+
+int Access::load(int list, int operand) {
+  const DType dtype = operands_[operand]->dtype;
+  const Form form = form_of(operand);
+  const Route from = route(operand, form);
+  if (from.path == Path::direct) return from.memory;
+  const bool transposed = from.path == Path::transposed;
+  return assembler_.emit(list,
+                         {.name = transposed ? "transpose" : "gather",
+                          .routine = transposed ? transpose_routine(dtype) : gather_routine(dtype),
+                          .form = form,
+                          .out = assembler_.temporary(dtype, form),
+                          .in = {from.memory},
+                          .transposed = transposed,
+                          .extras = from.strides});
+}
+
+int Access::look_up(int list, const Step& step, int indices) {
+  const DType dtype = operands_[step.slot]->dtype;
+  const Form form = form_of(step.slot) | assembler_[indices].form;
+  Route from = route(step.slot, form);
+  from.strides.lookup_extent = step.extent;
+  from.strides.lookup_step = step.stride * size_of(dtype);
+  return assembler_.emit(list, {.name = "lookup",
+                                .routine = lookup_routine(dtype),
+                                .form = form,
+                                .out = assembler_.temporary(dtype, form),
+                                .in = {from.memory, indices},
+                                .extras = from.strides});
+}
+
+int Access::copy(int list, int value, DType dtype, Form form) {
+  return assembler_.emit(
+      list,
+      {.name = "convert",
+       .routine =
+           routines_.convert[static_cast<int>(assembler_[value].dtype)][static_cast<int>(dtype)],
+       .form = form,
+       .out = assembler_.temporary(dtype, form),
+       .in = {value},
+       .elementwise = true});
+}
+
+int Access::convert(int list, int value, DType dtype, Form form) {
+  const Register from = assembler_[value];
+  form |= from.form;
+  return from.dtype == dtype && from.form == form ? value : copy(list, value, dtype, form);
+}
+
+void Access::store(int list, int operand, int value, bool at_source) {
+  const DType dtype = operands_[operand]->dtype;
+  const int given = value;
+  value = convert(list, value, dtype, form_of(operand));
+  const Form form = assembler_[value].form;
+  const Route to = route(operand, form);
+  if (to.path != Path::direct) {
+    const bool transposed = to.path == Path::transposed;
+    assembler_.emit(list,
+                    {.name = transposed ? "transpose" : "scatter",
+                     .routine = transposed ? transpose_routine(dtype) : scatter_routine(dtype),
+                     .form = form,
+                     .out = to.memory,
+                     .in = {value},
+                     .extras = to.strides});
+    return;
+  }
+  const bool is_fresh = assembler_[value].list == list && assembler_[value].base == scratch_base;
+  if (value == given && !(at_source && is_fresh)) value = copy(list, value, dtype, form);
+  Register& written = assembler_[value];
+  written.base = assembler_[to.memory].base;
+  written.pitch = assembler_[to.memory].pitch;
+  written.offset = 0;
+}
+
+}  // namespace tilery::detail::evaluator

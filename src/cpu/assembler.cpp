@@ -1,0 +1,177 @@
+// Register allocation and encoding.
+
+#include "cpu/assembler.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include <tilery/core/arithmetic.hpp>
+
+namespace tilery::detail::evaluator {
+
+int Assembler::add(const Register& added) {
+  registers_.push_back(added);
+  return static_cast<int>(registers_.size()) - 1;
+}
+
+int Assembler::temporary(DType dtype, Form form) {
+  return add({.dtype = dtype, .form = form, .pitch = schedule_.width().length() * size_of(dtype)});
+}
+
+int Assembler::memory(int operand, DType dtype, Form form, int64 pitch) {
+  return add({dtype, form, first_operand_base + operand, 0, pitch});
+}
+
+int Assembler::state(DType dtype, Form form) {
+  const int id = temporary(dtype, form);
+  registers_[id].offset = std::exchange(used_, used_ + bytes_of(registers_[id]));
+  return id;
+}
+
+int Assembler::partial(int state) {
+  Register theirs = registers_[state];
+  theirs.base = partial_base;
+  return add(theirs);
+}
+
+int Assembler::declare(std::string name, Code& code) {
+  lists_.push_back({std::move(name), &code, {}});
+  return static_cast<int>(lists_.size()) - 1;
+}
+
+int Assembler::emit(int list, Operation operation) {
+  const int out = operation.out;
+  if (out >= 0) {
+    registers_[out].list = list;
+    registers_[out].writer = static_cast<int>(lists_[list].operations.size());
+  }
+  lists_[list].operations.push_back(std::move(operation));
+  return out;
+}
+
+Operation* Assembler::writer(int id, int list) {
+  return registers_[id].list == list ? &lists_[list].operations[registers_[id].writer] : nullptr;
+}
+
+int64 Assembler::bytes_of(const Register& value) const {
+  const int64 width = (value.form & by_width) != 0 ? schedule_.width().length() : 1;
+  const int64 lines = (value.form & by_line) != 0 ? schedule_.lines().length() : 1;
+  return round_up<int64>(width * lines * size_of(value.dtype), 64);
+}
+
+void Assembler::allocate() {
+  // A register that another list reads must keep its value while lists repeat.
+  std::vector<const Operation*> last_reader(registers_.size());
+  std::vector<bool> lasting(registers_.size());
+  for (int list = 0; list < std::ssize(lists_); ++list) {
+    for (const Operation& operation : lists_[list].operations) {
+      for (const int id : operation.in) {
+        last_reader[id] = &operation;
+        if (registers_[id].list != list || registers_[id].base != scratch_base) lasting[id] = true;
+      }
+    }
+  }
+
+  std::map<std::pair<int, Form>, std::vector<int64>> vacant;
+  const auto pool = [&](int id) -> std::vector<int64>& {
+    return vacant[{size_of(registers_[id].dtype), registers_[id].form}];
+  };
+  const auto release_inputs = [&](const Operation& operation) {
+    for (const int id : operation.in) {
+      if (lasting[id] || last_reader[id] != &operation) continue;
+      pool(id).push_back(registers_[id].offset);
+      lasting[id] = true;
+    }
+  };
+  for (List& list : lists_) {
+    for (Operation& operation : list.operations) {
+      if (operation.elementwise) release_inputs(operation);
+      if (const int id = operation.out; id >= 0 && registers_[id].offset < 0) {
+        if (last_reader[id] == nullptr && operation.routine == operation.summing) {
+          operation.out = -1;
+        } else if (lasting[id] || pool(id).empty()) {
+          registers_[id].offset = std::exchange(used_, used_ + bytes_of(registers_[id]));
+        } else {
+          registers_[id].offset = pool(id).back();
+          pool(id).pop_back();
+        }
+      }
+      release_inputs(operation);
+    }
+  }
+}
+
+Place Assembler::place_of(int id, Form loop) const {
+  if (id < 0) return {};
+  const Register& value = registers_[id];
+  Place place{.base = value.base, .offset = value.offset};
+  place.splat = loop != uniform && (value.form & (loop == by_line ? by_line : by_width)) == 0;
+  if (loop == full && (value.form & by_line) != 0) {
+    place.pitch = place.splat ? size_of(value.dtype) : value.pitch;
+  }
+  return place;
+}
+
+Instruction Assembler::encode(const Operation& operation) const {
+  const Form loop = operation.form;
+  Instruction instruction = operation.extras;
+  instruction.routine = operation.routine;
+  instruction.out = place_of(operation.out, loop);
+  instruction.state = place_of(operation.state, loop);
+  instruction.index = place_of(operation.index, loop);
+  for (std::size_t k = 0; k < operation.in.size(); ++k)
+    instruction.in[k] = place_of(operation.in[k], loop);
+  instruction.lines = loop == full ? tile_lines : one;
+  instruction.width = loop == uniform ? one : loop == by_line ? tile_lines : tile_width;
+  if (operation.transposed) std::swap(instruction.lines, instruction.width);
+
+  // Lines that follow one another without gaps in every operand are one long line.
+  const auto is_seamless = [&](int id) {
+    const Register& value = registers_[id];
+    return value.form == uniform ||
+           (value.form == full && value.pitch == schedule_.width().length() * size_of(value.dtype));
+  };
+  if (loop == full && operation.elementwise && operation.state < 0 && schedule_.width().is_even() &&
+      is_seamless(operation.out) && std::ranges::all_of(operation.in, is_seamless)) {
+    instruction.lines = one;
+    instruction.width = tile_size;
+  }
+  return instruction;
+}
+
+std::string Assembler::describe(const Operation& operation) const {
+  const auto name = [&](int id) {
+    constexpr const char* forms[] = {"", "[width]", "[lines]", "[lines, width]"};
+    const Register& value = registers_[id];
+    const std::string where =
+        value.base >= first_operand_base
+            ? "operand" + std::to_string(value.base - first_operand_base)
+            : (value.base == partial_base ? "partial@" : "@") + std::to_string(value.offset);
+    return where + forms[value.form];
+  };
+  std::string text = "  ";
+  if (operation.out >= 0) {
+    text +=
+        std::string(name_of(registers_[operation.out].dtype)) + " " + name(operation.out) + " = ";
+  }
+  text += operation.name;
+  for (const int id : operation.in) text += " " + name(id);
+  if (operation.state >= 0) text += " into " + name(operation.state);
+  return text + "\n";
+}
+
+void Assembler::finish(Script& script, std::string* listing) {
+  script.state_bytes = used_;
+  allocate();
+  script.scratch_bytes = used_;
+  for (const List& list : lists_) {
+    if (listing != nullptr && !list.operations.empty()) *listing += list.name + ":\n";
+    for (const Operation& operation : list.operations) {
+      list.code->push_back(encode(operation));
+      if (listing != nullptr) *listing += describe(operation);
+    }
+  }
+}
+
+}  // namespace tilery::detail::evaluator

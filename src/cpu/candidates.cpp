@@ -1,0 +1,37 @@
+// The CPU back end's entry: a candidate for each schedule that can serve a program.
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "cpu/runner.hpp"
+#include "cpu/script.hpp"
+
+namespace tilery::detail {
+
+std::vector<Candidate> evaluator::list_candidates(const Program& program,
+                                                  const InstructionSet& set) {
+  const auto shared = std::make_shared<const Program>(program);
+  const Routines* routines = set.routines;
+  std::vector<Candidate> candidates;
+  for (const Schedule& schedule : list_schedules(program)) {
+    std::string configuration = "tile " + std::to_string(schedule.lines().length()) + "x" +
+                                std::to_string(schedule.width().length());
+    if (schedule.parts > 1) configuration += ", " + std::to_string(schedule.parts) + " parts";
+    configuration += ", " + std::string(set.name);
+    const auto source = [=] {
+      std::string listing;
+      write_script(*shared, schedule, *routines, &listing);
+      return listing;
+    };
+    candidates.push_back({schedule_name(schedule, program), std::move(configuration), source,
+                          [=] { return make_runner(*shared, schedule, *routines); }});
+  }
+  return candidates;
+}
+
+std::vector<Candidate> cpu_candidates(const Program& program) {
+  return evaluator::list_candidates(program, evaluator::instruction_set());
+}
+
+}  // namespace tilery::detail

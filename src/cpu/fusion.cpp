@@ -1,0 +1,79 @@
+// Matches formulas against steps, trying both orders of each sum and product.
+
+#include "cpu/fusion.hpp"
+
+#include <algorithm>
+
+namespace tilery::detail::evaluator {
+namespace {
+
+bool commutes(int term) {
+  return term == static_cast<int>(Pointwise::add) || term == static_cast<int>(Pointwise::mul);
+}
+
+struct Attempt {
+  const Program& program;
+  const Formula& formula;
+  const std::function<bool(int)>& may_absorb;
+  unsigned swaps = 0;  ///< A bit for each commutative term, in order.
+  int next = 0;
+  std::array<int, most_operands> operands = {-1, -1, -1, -1, -1};
+
+  bool covers(int id) {
+    const bool is_root = next == 0;
+    const int term = formula.terms[next++];
+    if (term < 0) {
+      int& operand = operands[-1 - term];
+      if (operand < 0) operand = id;
+      return operand == id;
+    }
+    const Step& step = program.steps[id];
+    if (step.kind != Step::Kind::pointwise || static_cast<int>(step.pointwise) != term)
+      return false;
+    if (!is_root && !may_absorb(id)) return false;
+    int swap = 0;
+    if (commutes(term)) {
+      swap = static_cast<int>(swaps & 1);
+      swaps >>= 1;
+    }
+    for (int k = 0; k < operand_count(step.pointwise); ++k) {
+      if (!covers(step.args[k ^ swap])) return false;
+    }
+    return true;
+  }
+};
+
+}  // namespace
+
+std::optional<Match> match_formula(const Program& program, int root, const Routines& routines,
+                                   const std::function<bool(int)>& may_absorb) {
+  const Step& step = program.steps[root];
+  if (step.kind != Step::Kind::pointwise || step.type != DType::float32) return std::nullopt;
+  for (const Formula& formula : routines.formulas) {
+    if (formula.length == 0 || formula.terms[0] != static_cast<int>(step.pointwise)) continue;
+    const auto orders =
+        1U << std::count_if(formula.terms, formula.terms + formula.length, commutes);
+    for (unsigned swaps = 0; swaps < orders; ++swaps) {
+      Attempt attempt{program, formula, may_absorb, swaps};
+      if (!attempt.covers(root)) continue;
+      return Match{&formula, {attempt.operands.begin(), std::ranges::find(attempt.operands, -1)}};
+    }
+  }
+  return std::nullopt;
+}
+
+int operand_count(Pointwise pointwise) {
+#define TILERY_ROW(name, Function, operands, ...) operands,
+  constexpr int counts[] = {TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)};
+#undef TILERY_ROW
+  return counts[static_cast<int>(pointwise)];
+}
+
+std::string_view pointwise_name(Pointwise pointwise) {
+#define TILERY_ROW(name, ...) #name,
+  constexpr std::string_view names[] = {TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)};
+#undef TILERY_ROW
+  return names[static_cast<int>(pointwise)];
+}
+
+}  // namespace tilery::detail::evaluator

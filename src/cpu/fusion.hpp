@@ -1,0 +1,26 @@
+// Finds the precompiled formula that covers a step together with those that feed it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "cpu/routines.hpp"
+#include "plan/program.hpp"
+
+namespace tilery::detail::evaluator {
+
+struct Match {
+  const Formula* formula = nullptr;
+  std::vector<int> operands;  ///< Steps.
+};
+
+/// The longest formula that computes step `root` and passes only through steps that `may_absorb`.
+std::optional<Match> match_formula(const Program& program, int root, const Routines& routines,
+                                   const std::function<bool(int)>& may_absorb);
+
+int operand_count(Pointwise pointwise);
+std::string_view pointwise_name(Pointwise pointwise);
+
+}  // namespace tilery::detail::evaluator

@@ -1,0 +1,113 @@
+// Gathers, scatters and lookups for each size of element; numbers and positions.
+
+#include "cpu/moves.hpp"
+
+#include <bit>
+#include <cstring>
+
+#include <tilery/core/traits.hpp>
+
+namespace tilery::detail::evaluator {
+namespace {
+
+template <int Size, bool Writes>
+void move_line(int64 width, std::byte* tile, std::byte* memory, Stride stride) {
+  const auto move = [&](int64 i, int64 offset, int64 bytes) {
+    std::byte* near = tile + i * Size;
+    std::byte* far = memory + offset;
+    std::memcpy(Writes ? far : near, Writes ? near : far, bytes);
+  };
+  if (stride.table != nullptr) {
+#pragma GCC unroll 4
+    for (int64 i = 0; i < width; ++i) move(i, stride.table[i], Size);
+  } else if (stride.step == Size) {
+    move(0, 0, width * Size);
+  } else {
+#pragma GCC unroll 4
+    for (int64 i = 0; i < width; ++i) move(i, i * stride.step, Size);
+  }
+}
+
+template <int Size, bool Writes>
+void move_tile(const Instruction& instruction, const Frame& frame) {
+  const Place& tile = Writes ? instruction.in[0] : instruction.out;
+  auto* memory = frame.at<std::byte>(Writes ? instruction.out : instruction.in[0]);
+  for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+    move_line<Size, Writes>(frame.extents[instruction.width], frame.at<std::byte>(tile, line),
+                            memory + instruction.between_lines.at(line), instruction.along_width);
+  }
+}
+
+template <int Size>
+void look_up(const Instruction& instruction, const Frame& frame) {
+  const int64 width = frame.extents[instruction.width];
+  const auto inside = [&](int64 index) { return index >= 0 && index < instruction.lookup_extent; };
+  for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+    auto* out = frame.at<std::byte>(instruction.out, line);
+    std::byte* memory = frame.at<std::byte>(instruction.in[0]) + instruction.between_lines.at(line);
+    const int64* indices = frame.at<int64>(instruction.in[1], line);
+    if (!instruction.in[1].splat) {
+      for (int64 i = 0; i < width; ++i) {
+        Bits<Size> word = 0;
+        if (inside(indices[i])) {
+          const int64 offset = instruction.along_width.at(i) + indices[i] * instruction.lookup_step;
+          std::memcpy(&word, memory + offset, Size);
+        }
+        std::memcpy(out + i * Size, &word, Size);
+      }
+    } else if (inside(*indices)) {
+      move_line<Size, false>(width, out, memory + *indices * instruction.lookup_step,
+                             instruction.along_width);
+    } else {
+      std::memset(out, 0, width * Size);
+    }
+  }
+}
+
+template <class T, bool IsSlot>
+void write_number(const Instruction& instruction, const Frame& frame) {
+  const Number number =
+      IsSlot ? frame.scalars[instruction.immediate.integer] : instruction.immediate;
+  *frame.at<T>(instruction.out) =
+      is_integer<T> ? static_cast<T>(number.integer) : static_cast<T>(number.real);
+}
+
+template <class T>
+Routine number_routine(bool is_slot) {
+  return is_slot ? write_number<T, true> : write_number<T, false>;
+}
+
+Routine by_size(DType dtype, const Routine (&routines)[4]) {
+  return routines[std::countr_zero(static_cast<unsigned>(size_of(dtype)))];
+}
+
+}  // namespace
+
+Routine gather_routine(DType dtype) {
+  return by_size(
+      dtype, {move_tile<1, false>, move_tile<2, false>, move_tile<4, false>, move_tile<8, false>});
+}
+
+Routine scatter_routine(DType dtype) {
+  return by_size(dtype,
+                 {move_tile<1, true>, move_tile<2, true>, move_tile<4, true>, move_tile<8, true>});
+}
+
+Routine lookup_routine(DType dtype) {
+  return by_size(dtype, {look_up<1>, look_up<2>, look_up<4>, look_up<8>});
+}
+
+Routine number_routine(DType type, bool is_slot) {
+  if (type == DType::float32) return number_routine<float>(is_slot);
+  if (type == DType::float64) return number_routine<double>(is_slot);
+  return type == DType::int32 ? number_routine<int32>(is_slot) : number_routine<int64>(is_slot);
+}
+
+void write_positions(const Instruction& instruction, const Frame& frame) {
+  auto* out = frame.at<int64>(instruction.out);
+  const int64 first = frame.position;
+  const int64 count = frame.extents[instruction.width];
+  for (int64 i = 0; i < count; ++i) out[i] = first + i;
+}
+
+}  // namespace tilery::detail::evaluator

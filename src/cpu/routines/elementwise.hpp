@@ -1,0 +1,91 @@
+// Routines that compute each element on its own, or only move it.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include <tilery/core/convert.hpp>
+#include <tilery/tile/cpu/simd.hpp>
+
+#include "cpu/instruction.hpp"
+
+namespace tilery::detail::evaluator {
+
+/// A source that is an array or a splat, as the instruction says. Masking the index costs one
+/// scalar operation a vector, where a loop for each mix would cost 2^operands times the code.
+template <class T>
+struct Source {
+  const T* data;
+  int64 mask;
+
+  const T* operator+(int64 i) const { return data + (i & mask); }
+};
+
+/// Room to spread a splat over all that a loop reads at once. A temporary, to outlive its Source.
+template <class T>
+struct alignas(64) Spread {
+  T copies[simd::chunk<T>];
+
+  Spread() {}  // NOLINT(modernize-use-equals-default): `Spread{}` must not write zeros
+
+  Source<T> read(const Frame& frame, const Place& place, int64 line) {
+    const T* data = frame.at<T>(place, line);
+    if (!place.splat) return {data, -1};
+    const T value = *data;
+    for (T& copy : copies) copy = value;
+    return {copies, 0};
+  }
+};
+
+template <class F, class Out, class... In>
+[[gnu::flatten]] void map_lines(const Instruction& instruction, const Frame& frame) {
+  [&]<std::size_t... K>(std::index_sequence<K...>) {
+    const int64 width = frame.extents[instruction.width];
+    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+      simd::map(F{}, width, frame.at<Out>(instruction.out, line),
+                Spread<In>{}.read(frame, instruction.in[K], line)...);
+    }
+  }(std::index_sequence_for<In...>{});
+}
+
+/// A bool in memory may be any byte, so it is read and written as one.
+template <class T>
+using Stored = If<is_same<T, bool>, uint8, T>;
+
+template <class To, class From>
+void convert_line(int64 n, Stored<To>* out, const Stored<From>* in) {
+  if constexpr (is_same<From, bool> || is_same<To, bool>) {
+    simd::map([](auto x) { return convert<Stored<To>>(convert<bool>(x)); }, n, out, in);
+  } else if constexpr (is_same<To, From>) {
+    __builtin_memmove(out, in, n * sizeof(To));
+  } else {
+    simd::convert(n, out, in);
+  }
+}
+
+template <class T>
+[[gnu::noinline]] void repeat_first(int64 n, T* line) {
+  simd::map([](T x) { return x; }, n, line, simd::Splat<T>{*line});
+}
+
+template <class To, class From>
+void convert_lines(const Instruction& instruction, const Frame& frame) {
+  const int64 width = frame.extents[instruction.width];
+  const Place& in = instruction.in[0];
+  for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+    auto* out = frame.at<Stored<To>>(instruction.out, line);
+    convert_line<To, From>(in.splat ? 1 : width, out, frame.at<Stored<From>>(in, line));
+    if (in.splat) repeat_first(width, out);
+  }
+}
+
+/// `lines` and `width` are those of the input.
+template <class Word>
+void transpose_tile(const Instruction& instruction, const Frame& frame) {
+  constexpr int64 size = sizeof(Word);
+  simd::transpose(frame.extents[instruction.lines], frame.extents[instruction.width],
+                  frame.at<Word>(instruction.out), instruction.out.pitch / size,
+                  frame.at<Word>(instruction.in[0]), instruction.in[0].pitch / size);
+}
+
+}  // namespace tilery::detail::evaluator

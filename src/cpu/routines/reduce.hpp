@@ -1,0 +1,195 @@
+// Routines that fold a tile into its rows' running states, and those that scan it.
+#pragma once
+
+#include <tilery/core/arithmetic.hpp>
+#include <tilery/core/limits.hpp>
+#include <tilery/math/arithmetic.hpp>
+#include <tilery/tile/cpu/simd.hpp>
+
+#include "cpu/instruction.hpp"
+
+namespace tilery::detail::evaluator {
+
+/// A maximum or minimum that is NaN only if both operands are.
+template <bool Greatest>
+struct SkipNan : Batched<float, double> {
+  template <class V>
+  V operator()(V a, V b) const {
+    using L = Lanes<V>;
+    return L::select(a == a, Greatest ? L::greater_else(b, a) : L::less_else(b, a), b);
+  }
+};
+
+template <class F, class T>
+constexpr T identity() {
+  if constexpr (is_same<F, fn::Add>)
+    return 0;
+  else if constexpr (is_same<F, fn::Mul>)
+    return 1;
+  else if constexpr (is_same<F, fn::Maximum>)
+    return lowest<T>();
+  else if constexpr (is_same<F, fn::Minimum>)
+    return highest<T>();
+  else
+    return quiet_nan<T>();
+}
+
+/// Reduces elements of type T with F, into a State for each row.
+template <class F, class T, class State>
+struct Folding {
+  /// Rows that run down the lines are folded in T over this many, and only then into their states.
+  static constexpr int64 lines_at_once = 8;
+  static constexpr int64 strip = 256;
+
+  static void reset(const Instruction& instruction, const Frame& frame) {
+    simd::map([](State x) { return x; }, frame.extents[instruction.width],
+              frame.at<State>(instruction.state), simd::Splat<State>{identity<F, State>()});
+  }
+
+  static void merge(const Instruction& instruction, const Frame& frame) {
+    auto* state = frame.at<State>(instruction.state);
+    simd::map(F{}, frame.extents[instruction.width], state, state,
+              frame.at<State>(instruction.in[0]));
+  }
+
+  static void along(const Instruction& instruction, const Frame& frame) {
+    auto* state = frame.at<State>(instruction.state);
+    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+      const T part = simd::fold(F{}, identity<F, T>(), frame.extents[instruction.width],
+                                frame.at<T>(instruction.in[0], line));
+      state[line] = F{}(state[line], State{part});
+    }
+  }
+
+  static void down(const Instruction& instruction, const Frame& frame) {
+    const int64 lines = frame.extents[instruction.lines];
+    const int64 width = frame.extents[instruction.width];
+    const int64 pitch = instruction.in[0].pitch / int64{sizeof(T)};
+    for (int64 line = 0; line < lines; line += lines_at_once) {
+      for (int64 start = 0; start < width; start += strip) {
+        const int64 n = least(strip, width - start);
+        T part[strip];
+        fold_lines(least(lines_at_once, lines - line), n, part,
+                   frame.at<T>(instruction.in[0], line) + start, pitch);
+        State* state = frame.at<State>(instruction.state) + start;
+        simd::map([](State a, T b) { return F{}(a, State{b}); }, n, state, state, +part);
+      }
+    }
+  }
+
+  static void scan_along(const Instruction& instruction, const Frame& frame) {
+    const int64 width = frame.extents[instruction.width];
+    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+      const T* in = frame.at<T>(instruction.in[0], line);
+      T* out = frame.at<T>(instruction.out, line);
+      State& state = frame.at<State>(instruction.state)[line];
+      State carry = state;
+      for (int64 i = 0; i < width; ++i) {
+        carry = F{}(carry, State{in[i]});
+        out[i] = static_cast<T>(carry);
+      }
+      state = carry;
+    }
+  }
+
+  static void scan_down(const Instruction& instruction, const Frame& frame) {
+    const int64 width = frame.extents[instruction.width];
+    auto* state = frame.at<State>(instruction.state);
+    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+      simd::map([](State a, T b) { return F{}(a, State{b}); }, width, state, state,
+                frame.at<T>(instruction.in[0], line));
+      simd::convert(width, frame.at<T>(instruction.out, line), state);
+    }
+  }
+
+ private:
+  struct FoldAll : Batched<float, double> {
+    template <class V, class... Rest>
+    V operator()(V first, Rest... rest) const {
+      ((first = F{}(first, rest)), ...);
+      return first;
+    }
+  };
+
+  static void fold_lines(int64 lines, int64 n, T* out, const T* in, int64 pitch) {
+    if (lines == lines_at_once) {
+      [&]<int... Line>(Sequence<Line...>) {
+        simd::map(FoldAll{}, n, out, (in + Line * pitch)...);
+      }(Indices<lines_at_once>{});
+      return;
+    }
+    __builtin_memcpy(out, in, n * sizeof(T));
+    for (int64 line = 1; line < lines; ++line) simd::map(F{}, n, out, out, in + line * pitch);
+  }
+};
+
+/// Keeps each row's extreme under F, and the first position that has it.
+template <class F, class T>
+struct Finding {
+  static void reset(const Instruction& instruction, const Frame& frame) {
+    Folding<F, T, T>::reset(instruction, frame);
+    __builtin_memset(frame.at<int64>(instruction.index), 0,
+                     frame.extents[instruction.width] * sizeof(int64));
+  }
+
+  static void merge(const Instruction& instruction, const Frame& frame) {
+    update(instruction, frame, frame.at<T>(instruction.in[0]), frame.at<int64>(instruction.in[1]));
+  }
+
+  /// Finds the extreme first. Only a strip that improves on it is searched, while still in cache.
+  static void along(const Instruction& instruction, const Frame& frame) {
+    constexpr int64 strip = 512;
+    const int64 width = frame.extents[instruction.width];
+    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+      const T* in = frame.at<T>(instruction.in[0], line);
+      T& best = frame.at<T>(instruction.state)[line];
+      int64 found = -1;
+      for (int64 start = 0; start < width; start += strip) {
+        const T extreme =
+            simd::fold(F{}, identity<F, T>(), least(strip, width - start), in + start);
+        if (!improves(best, extreme)) continue;
+        best = extreme;
+        found = start;
+      }
+      if (found < 0) continue;
+      frame.at<int64>(instruction.index)[line] = frame.position + search(in, found, width, best);
+    }
+  }
+
+  static void down(const Instruction& instruction, const Frame& frame) {
+    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+      update(instruction, frame, frame.at<T>(instruction.in[0], line),
+             simd::Splat<int64>{frame.position + line});
+    }
+  }
+
+ private:
+  // These avoid && and ||, whose branches would keep their loops from being vectorised.
+  static int differ(T a, T b) { return int{a != b} & (int{a == a} | int{b == b}); }
+
+  static bool improves(T best, T x) { return differ(F{}(best, x), best) != 0; }
+
+  static int64 search(const T* in, int64 i, int64 end, T wanted) {
+    constexpr int length = 16;
+    for (; i + length <= end; i += length) {
+      int misses = 0;
+      for (int j = 0; j < length; ++j) misses += differ(in[i + j], wanted);
+      if (misses != length) break;
+    }
+    while (i + 1 < end && differ(in[i], wanted) != 0) ++i;
+    return i;
+  }
+
+  template <class Positions>
+  static void update(const Instruction& instruction, const Frame& frame, const T* in,
+                     Positions positions) {
+    const int64 width = frame.extents[instruction.width];
+    auto* best = frame.at<T>(instruction.state);
+    auto* index = frame.at<int64>(instruction.index);
+    simd::map([](T old, T x, int64 was, int64 now) { return improves(old, x) ? now : was; }, width,
+              index, best, in, index, positions);
+    simd::map(F{}, width, best, best, in);
+  }
+};
+
+}  // namespace tilery::detail::evaluator

@@ -1,0 +1,228 @@
+// The loops over passes, rows, parts and tiles.
+
+#include "cpu/runner.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include <tilery/tile/cpu/parallel.hpp>
+
+#include "cpu/script.hpp"
+
+namespace tilery::detail::evaluator {
+namespace {
+
+/// Elements times instructions below which waking other threads costs more than it saves.
+constexpr int64 least_parallel_work = 1 << 16;
+
+/// This thread's memory, which only grows: a warm call allocates nothing.
+std::byte* thread_memory(int64 bytes) {
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+  thread_local std::vector<Line> lines;
+  const auto count = static_cast<std::size_t>(divide_up<int64>(bytes, sizeof(Line)));
+  if (lines.size() < count) lines = std::vector<Line>(count);
+  return reinterpret_cast<std::byte*>(lines.data());
+}
+
+struct Origin {
+  int buffer;
+  int64 offset;
+};
+
+/// One thread's position in the box, during one call.
+class Cursor {
+ public:
+  Cursor(const Schedule& schedule, const Script& script, const std::vector<Origin>& origins,
+         const Bindings& bindings)
+      : schedule_(schedule), origins_(origins), buffers_(bindings.buffers) {
+    const int64 operands = std::ssize(origins);
+    std::byte* scratch =
+        thread_memory(script.scratch_bytes + (3 * operands + first_operand_base) * 8);
+    kept_offsets_ = reinterpret_cast<int64*>(scratch + script.scratch_bytes);
+    swept_offsets_ = kept_offsets_ + operands;
+    std::fill_n(kept_offsets_, 2 * operands, 0);
+    frame_.bases = reinterpret_cast<std::byte**>(swept_offsets_ + operands);
+    frame_.bases[scratch_base] = scratch;
+    frame_.scalars = bindings.scalars;
+    move(0, 0);
+    run(script.prologue);
+  }
+
+  void move(int64 kept, int64 swept) {
+    const bool columns = schedule_.columns;
+    if (kept != kept_)
+      frame_.extents[columns ? tile_width : tile_lines] =
+          schedule_.kept.locate(kept, kept_offsets_).length;
+    if (swept != swept_) {
+      const Side::Piece piece = schedule_.swept.locate(swept, swept_offsets_);
+      frame_.extents[columns ? tile_lines : tile_width] = piece.length;
+      frame_.position = piece.position;
+    }
+    kept_ = kept;
+    swept_ = swept;
+    frame_.extents[tile_size] = frame_.extents[tile_lines] * frame_.extents[tile_width];
+    for (std::size_t k = 0; k < origins_.size(); ++k) {
+      frame_.bases[first_operand_base + k] =
+          static_cast<std::byte*>(buffers_[origins_[k].buffer]) +
+          (origins_[k].offset + kept_offsets_[k] + swept_offsets_[k]);
+    }
+  }
+
+  void run(const Code& code) const {
+    for (const Instruction& instruction : code) instruction.routine(instruction, frame_);
+  }
+
+  void sweep(const Code& body, int64 begin, int64 end) {
+    for (int64 piece = begin; piece < end && !body.empty(); ++piece) {
+      if (piece != swept_) move(kept_, piece);
+      run(body);
+    }
+  }
+
+  void merge(const Code& code, std::byte* states) {
+    frame_.bases[partial_base] = states;
+    run(code);
+  }
+
+  [[nodiscard]] const std::byte* states() const { return frame_.bases[scratch_base]; }
+
+ private:
+  const Schedule& schedule_;
+  const std::vector<Origin>& origins_;
+  void* const* buffers_;
+  int64* kept_offsets_;
+  int64* swept_offsets_;
+  int64 kept_ = -1;
+  int64 swept_ = -1;
+  Frame frame_;
+};
+
+class Runner final : public Executable {
+ public:
+  Runner(const Program& program, const Schedule& schedule, const Routines& routines)
+      : schedule_(schedule), script_(write_script(program, schedule, routines)) {
+    for (const Operand* operand : operands_of(program)) {
+      origins_.push_back({operand->buffer, operand->offset * size_of(operand->dtype)});
+    }
+    int64 instructions = 1;
+    for (const Pass& pass : script_.passes) instructions += std::ssize(pass.body);
+    is_parallel_ =
+        schedule.kept.size() * schedule.swept.size() >= least_parallel_work / instructions;
+  }
+
+  void run(const Bindings& bindings) const override {
+    if (schedule_.sweep == Sweep::pointwise) {
+      run_tiles(bindings);
+    } else if (schedule_.sweep == Sweep::split) {
+      for (int64 pass = 0; pass < std::ssize(script_.passes); ++pass) run_parts(bindings, pass);
+    } else {
+      run_rows(bindings);
+    }
+  }
+
+  [[nodiscard]] std::size_t workspace_bytes() const override {
+    return schedule_.sweep == Sweep::split ? saved_at(std::ssize(script_.passes) - 1, 0, 0) : 0;
+  }
+
+ private:
+  /// Calls task(cursor, begin, end) on ranges that cover [0, count).
+  template <class Task>
+  void share(const Bindings& bindings, int64 count, bool in_parallel, const Task& task) const {
+    const auto work = [&](int64 begin, int64 end) {
+      Cursor cursor(schedule_, script_, origins_, bindings);
+      task(cursor, begin, end);
+    };
+    in_parallel ? parallel_for(count, work) : work(0, count);
+  }
+
+  void run_tiles(const Bindings& bindings) const {
+    const int64 across = schedule_.swept.pieces();
+    share(bindings, schedule_.kept.pieces() * across, is_parallel_,
+          [&](Cursor& cursor, int64 begin, int64 end) {
+            for (int64 kept = begin / across; kept * across < end; ++kept) {
+              const int64 first = std::max<int64>(begin - kept * across, 0);
+              cursor.move(kept, first);
+              cursor.sweep(script_.passes[0].body, first, std::min(end - kept * across, across));
+            }
+          });
+  }
+
+  void run_rows(const Bindings& bindings) const {
+    share(bindings, schedule_.kept.pieces(), is_parallel_,
+          [&](Cursor& cursor, int64 begin, int64 end) {
+            for (int64 kept = begin; kept < end; ++kept) {
+              cursor.move(kept, 0);
+              for (const Pass& pass : script_.passes) {
+                cursor.run(pass.before);
+                cursor.run(pass.reset);
+                cursor.sweep(pass.body, 0, schedule_.swept.pieces());
+              }
+              cursor.run(script_.epilogue);
+            }
+          });
+  }
+
+  /// Where in the workspace a part leaves its states.
+  [[nodiscard]] int64 saved_at(int64 pass, int64 kept, int64 part) const {
+    return ((pass * schedule_.kept.pieces() + kept) * schedule_.parts + part) * script_.state_bytes;
+  }
+
+  /// Each thread works out for itself what the earlier passes found, rather than wait for another.
+  void catch_up(Cursor& cursor, std::byte* workspace, int64 pass, int64 kept, int64 parts) const {
+    for (int64 earlier = 0; earlier < pass; ++earlier) {
+      const Pass& done = script_.passes[earlier];
+      cursor.run(done.before);
+      cursor.run(done.reset);
+      for (int64 part = 0; part < parts; ++part)
+        cursor.merge(done.merge, workspace + saved_at(earlier, kept, part));
+    }
+    cursor.run(script_.passes[pass].before);
+  }
+
+  void run_parts(const Bindings& bindings, int64 index) const {
+    const Pass& pass = script_.passes[index];
+    const bool is_last = index + 1 == std::ssize(script_.passes);
+    const int64 parts = pass.body.empty() ? 1 : schedule_.parts;
+    const int64 pieces = schedule_.swept.pieces();
+    auto* workspace = static_cast<std::byte*>(bindings.workspace);
+    const bool in_parallel =
+        is_parallel_ && (parts > 1 || saved_at(1, 0, 0) >= 2 * least_parallel_work);
+    share(bindings, schedule_.kept.pieces() * parts, in_parallel,
+          [&](Cursor& cursor, int64 begin, int64 end) {
+            for (int64 task = begin; task < end; ++task) {
+              const int64 kept = task / parts;
+              const int64 part = task % parts;
+              cursor.move(kept, part * pieces / parts);
+              if (task == begin || part == 0 || script_.scans) {
+                catch_up(cursor, workspace, index, kept, script_.scans ? part : schedule_.parts);
+              }
+              cursor.run(pass.reset);
+              cursor.sweep(pass.body, part * pieces / parts, (part + 1) * pieces / parts);
+              if (!is_last) {
+                std::memcpy(workspace + saved_at(index, kept, part), cursor.states(),
+                            script_.state_bytes);
+              } else if (part == 0) {
+                cursor.run(script_.epilogue);
+              }
+            }
+          });
+  }
+
+  Schedule schedule_;
+  Script script_;
+  std::vector<Origin> origins_;
+  bool is_parallel_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_runner(const Program& program, const Schedule& schedule,
+                                        const Routines& routines) {
+  return std::make_unique<Runner>(program, schedule, routines);
+}
+
+}  // namespace tilery::detail::evaluator

@@ -1,0 +1,195 @@
+// The rules that choose a tile's orientation and size.
+
+#include "cpu/schedule.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include <tilery/core/arithmetic.hpp>
+
+namespace tilery::detail::evaluator {
+namespace {
+
+constexpr int64 tile_bytes = 32 << 10;  // for all values alive at once: a first-level cache
+constexpr int64 held_bytes = 1 << 20;   // likewise: a second-level cache
+constexpr int64 enough_tasks = 64;      // to keep the threads of a large processor evenly busy
+constexpr int64 least_task = 1 << 14;   // elements
+
+bool has(const Program& program, Step::Kind kind) {
+  return std::ranges::any_of(program.steps, [&](const Step& step) { return step.kind == kind; });
+}
+
+Axes axes_of(const Program& program, bool swept) {
+  const std::vector<const Operand*> operands = operands_of(program);
+  Axes axes;
+  for (const int64 extent : swept ? program.swept : program.kept) {
+    Axis axis{extent, {}};
+    for (const Operand* operand : operands) {
+      axis.strides.push_back((swept ? operand->swept : operand->kept)[axes.size()] *
+                             size_of(operand->dtype));
+    }
+    axes.push_back(std::move(axis));
+  }
+  return axes;
+}
+
+/// Roughly the scratch that an element needs: the most bytes of steps alive at once.
+int64 live_bytes(const Program& program) {
+  const auto count = static_cast<int>(program.steps.size());
+  std::vector<int> last_use(count, count);
+  std::vector<bool> fills_tile(count);
+  for (int i = 0; i < count; ++i) {
+    const Step& step = program.steps[i];
+    fills_tile[i] = step.kind == Step::Kind::load || step.kind == Step::Kind::lookup ||
+                    step.kind == Step::Kind::position || step.kind == Step::Kind::scan;
+    for (const int arg : step.args) {
+      if (arg < 0) continue;
+      last_use[arg] = i;
+      if (fills_tile[arg] && step.kind != Step::Kind::reduce) fills_tile[i] = true;
+    }
+  }
+  std::vector<int64> freed(count + 1);
+  int64 live = 0;
+  int64 most = 8;
+  for (int i = 0; i < count; ++i) {
+    const int64 bytes = fills_tile[i] ? size_of(program.steps[i].type) : 0;
+    live += bytes - freed[i];
+    freed[last_use[i]] += bytes;
+    most = std::max(most, live);
+  }
+  return most;
+}
+
+/// How much more memory is contiguous along `a` than along `b`, of the operands that run along
+/// both.
+int64 preference(const Program& program, const Axis& a, const Axis& b) {
+  const std::vector<const Operand*> operands = operands_of(program);
+  int64 bytes = 0;
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    const int64 along_a = std::abs(a.strides[k]);
+    const int64 along_b = std::abs(b.strides[k]);
+    if (along_a == 0 || along_b == 0 || along_a == along_b) continue;
+    bytes += (along_a < along_b ? 1 : -1) * size_of(operands[k]->dtype);
+  }
+  return bytes;
+}
+
+/// Whether some operand takes smaller steps along `a` than along `b`, on which it leaves gaps.
+bool is_closer(const Axis& a, const Axis& b) {
+  for (std::size_t k = 0; k < a.strides.size(); ++k) {
+    if (a.strides[k] != 0 && std::abs(a.strides[k]) < std::abs(b.strides[k])) return true;
+  }
+  return false;
+}
+
+/// A tile of about `elements` that has at least `least_lines`, if there are that many.
+Schedule tiled(Sweep sweep, bool columns, Axes lines, Axes width, int64 elements,
+               int64 least_lines) {
+  least_lines = std::min(least_lines, elements_in(lines));
+  Side wide(std::move(width), std::max(elements / least_lines, short_side));
+  Side tall(std::move(lines), std::max(elements / wide.length(), least_lines));
+  if (columns) return {sweep, true, std::move(wide), std::move(tall)};
+  return {sweep, false, std::move(tall), std::move(wide)};
+}
+
+std::vector<Schedule> pointwise_schedules(const Program& program, int64 elements) {
+  Axes lines = axes_of(program, false);
+  Axes width;
+  while (!lines.empty() && elements_in(width) < short_side) {
+    width.insert(width.begin(), std::move(lines.back()));
+    lines.pop_back();
+  }
+  // A transposed operand gets its own fastest axis as the lines, in a squarish tile.
+  auto fastest = lines.end();
+  for (auto axis = lines.begin(); axis != lines.end(); ++axis) {
+    if (is_closer(*axis, width.back()) && (fastest == lines.end() || is_closer(*axis, *fastest)))
+      fastest = axis;
+  }
+  const bool transposes = fastest != lines.end();
+  if (transposes) std::rotate(fastest, fastest + 1, lines.end());
+  if (transposes) return {tiled(Sweep::pointwise, false, lines, width, 4 * elements, 64)};
+  return {tiled(Sweep::pointwise, false, lines, width, elements, 1)};
+}
+
+}  // namespace
+
+std::vector<const Operand*> operands_of(const Program& program) {
+  std::vector<const Operand*> operands;
+  for (const Operand& input : program.inputs) operands.push_back(&input);
+  for (const Output& output : program.outputs) operands.push_back(&output.operand);
+  return operands;
+}
+
+std::vector<int> levels_of(const Program& program, bool split) {
+  std::vector<int> levels;
+  for (const Step& step : program.steps) {
+    int level = 0;
+    for (const int arg : step.args) level = std::max(level, arg < 0 ? 0 : levels[arg]);
+    const bool waits = step.kind == Step::Kind::reduce || (split && step.kind == Step::Kind::scan);
+    levels.push_back(level + (waits ? 1 : 0));
+  }
+  return levels;
+}
+
+std::vector<Schedule> list_schedules(const Program& program) {
+  const int64 bytes = live_bytes(program);
+  const int64 elements = std::max<int64>(tile_bytes / bytes, 256);
+  if (program.swept.empty()) return pointwise_schedules(program, elements);
+
+  const Axes kept = axes_of(program, false);
+  const Axes swept = axes_of(program, true);
+  const int64 rows = elements_in(kept);
+  const int64 length = elements_in(swept);
+  const bool scans = has(program, Step::Kind::scan);
+  const std::vector<int> levels = levels_of(program, false);
+  const bool rereads = std::ranges::max(levels) > 1 ||
+                       std::ranges::any_of(program.outputs, [&](const Output& output) {
+                         return levels[output.step] > 0 && output.operand.swept.back() != 0;
+                       });
+  const bool kept_is_contiguous = rows > 1 && preference(program, kept.back(), swept.back()) > 0;
+
+  std::vector<Schedule> schedules;
+  const auto add_orientation = [&](bool columns) {
+    // A tile must be deep enough along whichever side is contiguous to use whole cache lines.
+    const int64 least_rows = std::min(rows, columns ? 64 : kept_is_contiguous ? short_side : 1);
+    Schedule held{Sweep::held, columns, Side(kept, std::max(2 * elements / length, least_rows)),
+                  Side(swept, length)};
+    const int64 least_lines = columns ? (kept_is_contiguous ? 8 : short_side) : least_rows;
+    const Schedule streamed = tiled(Sweep::streamed, columns, columns ? swept : kept,
+                                    columns ? kept : swept, 2 * elements, least_lines);
+    Schedule split = streamed;
+    split.sweep = Sweep::split;
+    split.parts = std::min({divide_up(enough_tasks, split.kept.pieces()), split.swept.pieces(),
+                            std::max<int64>(length * split.kept.length() / least_task, 2)});
+
+    const bool fits = length * least_rows <= held_bytes / bytes;
+    const bool one_pass_each = streamed.swept.pieces() == 1;
+    const bool hold_first =
+        fits && (one_pass_each ||
+                 (rereads && swept.size() == 1 &&
+                  (held.kept.pieces() >= enough_tasks / 4 || rows * length < 4 * least_task)));
+    // Splitting a scan reads it twice, so that pays only when most threads would be idle.
+    const bool split_first = rows * length >= 4 * least_task && (!scans || split.kept.pieces() < 4);
+    if (hold_first) schedules.push_back(held);
+    if (split.parts > 1 && split_first) schedules.push_back(split);
+    if (!one_pass_each || !fits) schedules.push_back(streamed);
+    if (split.parts > 1 && !split_first) schedules.push_back(split);
+    if (fits && !hold_first) schedules.push_back(held);
+  };
+  const bool columns =
+      length < short_side ? rows > length : kept_is_contiguous && rows >= short_side;
+  add_orientation(columns);
+  // Both orientations are worth timing when either side is only a few vectors long.
+  if (rows > 1 && std::min(rows, length) <= 4 * short_side) add_orientation(!columns);
+  return schedules;
+}
+
+std::string schedule_name(const Schedule& schedule, const Program& program) {
+  if (schedule.sweep == Sweep::pointwise) return "pointwise";
+  constexpr const char* sweeps[] = {"", " held", " streamed", " split"};
+  return std::string(has(program, Step::Kind::scan) ? "scan " : "") +
+         (schedule.columns ? "columns" : "rows") + sweeps[static_cast<int>(schedule.sweep)];
+}
+
+}  // namespace tilery::detail::evaluator

@@ -1,0 +1,43 @@
+// Schedule: how a program's box of indices is cut into tiles, and the tiles shared among threads.
+// None of it depends on the number of threads, so neither do the results.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cpu/side.hpp"
+#include "plan/program.hpp"
+
+namespace tilery::detail::evaluator {
+
+enum class Sweep : uint8 {
+  pointwise,  ///< Tiles are independent. `swept` is then just the faster axes.
+  held,       ///< A tile holds whole rows, so each step is computed once.
+  streamed,   ///< One pass over the row for each round of reductions, recomputing what it needs.
+  split,      ///< Likewise, with each row in parts that threads take, and states merged in order.
+};
+
+struct Schedule {
+  Sweep sweep;
+  bool columns;  ///< Whether the tile's width is `kept`, so that each row runs down its lines.
+  Side kept;
+  Side swept;
+  int64 parts = 1;
+
+  [[nodiscard]] const Side& lines() const { return columns ? swept : kept; }
+  [[nodiscard]] const Side& width() const { return columns ? kept : swept; }
+};
+
+/// Best guess first.
+std::vector<Schedule> list_schedules(const Program& program);
+
+std::string schedule_name(const Schedule& schedule, const Program& program);
+
+/// Inputs, then outputs.
+std::vector<const Operand*> operands_of(const Program& program);
+
+/// For each step, the number of passes over a row that must end before it can start. A scan needs
+/// one of its own only when rows are split.
+std::vector<int> levels_of(const Program& program, bool split);
+
+}  // namespace tilery::detail::evaluator

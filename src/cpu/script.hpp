@@ -1,0 +1,39 @@
+// Script: a program as lists of instructions, for one schedule.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cpu/instruction.hpp"
+#include "cpu/routines.hpp"
+#include "cpu/schedule.hpp"
+#include "plan/program.hpp"
+
+namespace tilery::detail::evaluator {
+
+using Code = std::vector<Instruction>;
+
+/// One sweep along some rows.
+struct Pass {
+  Code before;  ///< Computes the values, one a row, that the last pass made known.
+  Code reset;   ///< Starts this pass's states.
+  Code body;    ///< Runs on each tile.
+  Code merge;   ///< Takes in the states of another part of the same rows.
+};
+
+struct Script {
+  Code prologue;  ///< Computes what is the same for every tile, once a thread.
+  std::vector<Pass> passes;
+  Code epilogue;  ///< Stores the outputs that have one value a row.
+  /// A split scan's second pass starts from the merged states of the parts before its own.
+  bool scans = false;
+  int64 state_bytes = 0;  ///< States come first in the scratch.
+  int64 scratch_bytes = 0;
+  std::vector<std::vector<int64>> tables;  ///< What the instructions' strides point to.
+};
+
+/// If `listing` is given, the script is also written there for people to read.
+Script write_script(const Program& program, const Schedule& schedule, const Routines& routines,
+                    std::string* listing = nullptr);
+
+}  // namespace tilery::detail::evaluator

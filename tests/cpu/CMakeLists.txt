@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+tilery_add_test(cpu LIBRARY ${sources})
+
+add_test(NAME cpu_isolation
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}
+          "-DOBJECTS=$<TARGET_PROPERTY:tilery_cpu,TILERY_ISOLATED_OBJECTS>"
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/isolation.cmake)

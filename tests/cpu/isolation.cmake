@@ -1,0 +1,16 @@
+# Passes if each of OBJECTS defines one global symbol, its table, and runs no code at load.
+
+if(NOT OBJECTS)
+  message(FATAL_ERROR "no objects were given")
+endif()
+foreach(object IN LISTS OBJECTS)
+  get_filename_component(set ${object} NAME_WE)
+  execute_process(COMMAND ${NM} --defined-only --extern-only ${object} OUTPUT_VARIABLE shared COMMAND_ERROR_IS_FATAL ANY)
+  if(NOT shared MATCHES "^[0-9a-f]+ [DR] tilery_routines_${set}\n$")
+    message(FATAL_ERROR "${object} must share only its table, but shares:\n${shared}")
+  endif()
+  execute_process(COMMAND ${NM} ${object} OUTPUT_VARIABLE all COMMAND_ERROR_IS_FATAL ANY)
+  if(NOT set STREQUAL "baseline" AND all MATCHES "_GLOBAL__sub_I")
+    message(FATAL_ERROR "${object} has a constructor, which would run on any processor")
+  endif()
+endforeach()

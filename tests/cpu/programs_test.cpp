@@ -1,0 +1,142 @@
+// Every CPU candidate against the oracle, on every instruction set that this processor has.
+
+#include <gtest/gtest.h>
+#include <omp.h>
+
+#include <set>
+#include <string>
+
+#include "cpu/runner.hpp"
+#include "support/program_check.hpp"
+#include "support/program_examples.hpp"
+
+namespace tilery::test {
+namespace {
+
+using namespace examples;
+using Names = std::set<std::string>;
+
+void run(const detail::Executable& executable, Memory& memory, const detail::Number* scalars) {
+  std::vector<void*> buffers;
+  for (auto& buffer : memory) buffers.push_back(buffer.data());
+  std::vector<std::byte> workspace(executable.workspace_bytes(), std::byte{0xff});
+  executable.run({buffers.data(), scalars, workspace.data()});
+}
+
+std::vector<detail::Candidate> on_every_set(const detail::Program& program) {
+  std::vector<detail::Candidate> all;
+  for (const auto& set : detail::evaluator::instruction_sets()) {
+    for (auto& candidate : detail::evaluator::list_candidates(program, set))
+      all.push_back(std::move(candidate));
+  }
+  return all;
+}
+
+const BackEnd every_set{on_every_set, run};
+
+Names check_family(const std::function<void(const Visit&)>& family) {
+  Names schedules;
+  family([&](const Example& example) { schedules.merge(check(every_set, example)); });
+  return schedules;
+}
+
+Names every_sweep(const std::string& prefix = "") {
+  Names names;
+  for (const char* lying : {"rows", "columns"}) {
+    for (const char* sweep : {" held", " streamed", " split"}) names.insert(prefix + lying + sweep);
+  }
+  return names;
+}
+
+TEST(CpuPrograms, Primitives) { EXPECT_EQ(check_family(primitives), Names{"pointwise"}); }
+TEST(CpuPrograms, Conversions) { EXPECT_EQ(check_family(conversions), Names{"pointwise"}); }
+TEST(CpuPrograms, Strides) { EXPECT_EQ(check_family(strided_pointwise), Names{"pointwise"}); }
+TEST(CpuPrograms, InPlace) { EXPECT_EQ(check_family(in_place), Names{"pointwise"}); }
+TEST(CpuPrograms, Reductions) { EXPECT_EQ(check_family(reductions), every_sweep()); }
+TEST(CpuPrograms, SpecialRows) { EXPECT_EQ(check_family(special_rows), every_sweep()); }
+TEST(CpuPrograms, Normalisations) { EXPECT_EQ(check_family(normalisations), every_sweep()); }
+TEST(CpuPrograms, Scans) { EXPECT_EQ(check_family(scans), every_sweep("scan ")); }
+
+TEST(CpuPrograms, Indexing) {
+  Names expected = every_sweep();
+  expected.insert("pointwise");
+  EXPECT_EQ(check_family(indexing), expected);
+}
+
+TEST(CpuPrograms, RandomChains) {
+  EXPECT_EQ(check_family([](const Visit& visit) { random_programs(visit, 150); }), every_sweep());
+}
+
+// Adding 0.1 one term at a time would be wrong by 1e-2 here.
+TEST(CpuPrograms, LongSumsKeepTheirBound) {
+  for (const Extents& strides : {Extents{1000003, 1}, Extents{1, 2}}) {
+    Example e("sum", {2}, {1000003});
+    e.row_output(
+        e.reduce(R::sum, e.input({DType::float32, strides}, [](int64, int64) { return 0.1; })));
+    check(every_set, e);
+  }
+}
+
+TEST(CpuPrograms, BitsDoNotDependOnTheThreadCount) {
+  const int usual = omp_get_max_threads();
+  Example e("softmax", {3}, {60001});
+  e.output(softmax(e, e.input()));
+  for (const detail::Candidate& candidate : detail::cpu_candidates(e.program)) {
+    std::set<Memory> results;
+    for (const int threads : {1, 2, 5}) {
+      omp_set_num_threads(threads);
+      Memory memory = e.memory;
+      run(*candidate.build(), memory, nullptr);
+      results.insert(memory);
+    }
+    EXPECT_EQ(results.size(), 1) << candidate.schedule;
+  }
+  omp_set_num_threads(usual);
+}
+
+TEST(CpuPrograms, OperandsMayBeMisaligned) {
+  Example e("softmax", {5}, {70});
+  e.output(softmax(e, e.input()));
+  const Checker checker(e);
+  detail::Program program = e.program;
+  program.inputs[0].alignment = program.outputs[0].operand.alignment = 1;
+  for (const detail::Candidate& candidate : on_every_set(program)) {
+    Memory memory = e.memory;
+    for (auto& buffer : memory) buffer.insert(buffer.begin(), std::byte{});
+    void* const buffers[] = {&memory[0][1], &memory[1][1]};
+    const auto executable = candidate.build();
+    std::vector<std::byte> workspace(executable->workspace_bytes());
+    executable->run({buffers, nullptr, workspace.data()});
+    for (auto& buffer : memory) buffer.erase(buffer.begin());
+    EXPECT_TRUE(checker.matches(memory)) << candidate.schedule;
+  }
+}
+
+// A broadcast operand reaches this length without the memory.
+TEST(CpuPrograms, CountsPast32Bits) {
+  constexpr int64 side = 1 << 16;
+  Example e("count", {}, {side});
+  e.row_output(e.reduce(R::sum, e.input({DType::float32}, [](int64, int64) { return 1; })));
+  e.program.swept = {side + 512, side};
+  e.program.inputs[0].swept = {0, 1};
+  e.program.outputs[0].operand.swept = {0, 0};
+  run(*detail::cpu_candidates(e.program).front().build(), e.memory, nullptr);
+  EXPECT_EQ(oracle::read(e.memory, e.program.outputs[0].operand, 0).integer, (side + 512) * side);
+}
+
+TEST(CpuPrograms, TheCheckerNoticesAWrongElementAndAStrayWrite) {
+  Example e("exp", {4});
+  e.output(e.apply(P::exp, e.input()), {DType::float32, {2}});
+  const Checker checker(e);
+  Memory right = e.memory;
+  run(*detail::cpu_candidates(e.program).front().build(), right, nullptr);
+  EXPECT_TRUE(checker.matches(right));
+  for (const int byte : {0, 4}) {
+    Memory wrong = right;
+    wrong[1][byte] ^= std::byte{32};
+    EXPECT_FALSE(checker.matches(wrong));
+  }
+}
+
+}  // namespace
+}  // namespace tilery::test

@@ -1,0 +1,95 @@
+// Runs every candidate for a Program, on any device, and compares all its memory with the oracle's.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "plan/executable.hpp"
+#include "support/program_oracle.hpp"
+
+namespace tilery::test {
+
+/// All that a back end supplies.
+struct BackEnd {
+  std::function<std::vector<detail::Candidate>(const detail::Program&)> candidates;
+  /// Runs on these buffers, or on copies that it then brings back, with a workspace of its own.
+  std::function<void(const detail::Executable&, Memory&, const detail::Number* scalars)> run;
+};
+
+class Checker {
+ public:
+  explicit Checker(const Example& example) : example_(example) {
+    const detail::Program& program = example.program;
+    for (int64 row = 0; row < product(program.kept); ++row) {
+      const std::vector<oracle::Row> values = oracle::evaluate(example, row);
+      for (const auto& [operand, step] : program.outputs) {
+        const bool by_row = !operand.swept.empty() && operand.swept.back() == 0;
+        for (int64 i = 0; i < (by_row ? 1 : product(program.swept)); ++i) {
+          elements_.push_back(
+              {&operand, offset_of(program, operand, row, i), row, i,
+               oracle::converted(values[step][i], example.type_of(step), operand.dtype)});
+        }
+      }
+    }
+  }
+
+  /// Also fails if a byte outside the outputs has changed.
+  [[nodiscard]] testing::AssertionResult matches(Memory memory) const {
+    for (const Element& element : elements_) {
+      const detail::Operand& operand = *element.operand;
+      const Expected& want = element.expected;
+      const Expected got = oracle::read(memory, operand, element.offset);
+      const bool same = !is_real(operand.dtype) ? got.integer == want.integer
+                        : std::isnan(want.real) ? std::isnan(got.real)
+                                                : got.real == want.real;
+      if (!same && !(want.error > 0 && std::abs(got.real - want.real) <= want.error)) {
+        return testing::AssertionFailure()
+               << "buffer " << operand.buffer << ", row " << element.row << ", position "
+               << element.position << " is " << got.real << ", not " << want.real << " within "
+               << want.error;
+      }
+      const int64 byte = element.offset * size_of(operand.dtype);
+      std::memcpy(&memory[operand.buffer][byte], &example_.memory[operand.buffer][byte],
+                  size_of(operand.dtype));
+    }
+    if (memory != example_.memory)
+      return testing::AssertionFailure() << "a byte outside the outputs changed";
+    return testing::AssertionSuccess();
+  }
+
+ private:
+  struct Element {
+    const detail::Operand* operand;
+    int64 offset, row, position;
+    Expected expected;
+  };
+
+  const Example& example_;
+  std::vector<Element> elements_;
+};
+
+/// Returns the names of the schedules that ran.
+inline std::set<std::string> check(const BackEnd& back_end, const Example& example) {
+  const Checker checker(example);
+  const detail::Program& program = example.program;
+  std::set<std::string> schedules;
+  for (const detail::Candidate& candidate : back_end.candidates(program)) {
+    Memory memory = example.memory;
+    back_end.run(*candidate.build(), memory, example.scalars.data());
+    EXPECT_TRUE(checker.matches(std::move(memory)))
+        << program.name << ", kept " << testing::PrintToString(program.kept) << ", swept "
+        << testing::PrintToString(program.swept) << ", by " << candidate.schedule << " ("
+        << candidate.configuration << ")\n"
+        << candidate.source();
+    schedules.insert(candidate.schedule);
+  }
+  EXPECT_FALSE(schedules.empty()) << program.name << " has no candidate";
+  return schedules;
+}
+
+}  // namespace tilery::test
