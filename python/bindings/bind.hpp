@@ -7,6 +7,8 @@ namespace tilery::python {
 
 namespace nb = nanobind;
 
+void bind_dlpack(nb::module_& module);
 void bind_errors(nb::module_& module);
+void bind_runtime(nb::module_& parent);
 
 }  // namespace tilery::python

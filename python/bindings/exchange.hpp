@@ -35,12 +35,16 @@ Framework framework_of(nb::handle object);
 struct Array {
   nb::object object;
   Tensor tensor;
+  bool given = false;  ///< By the caller, rather than made for it.
 };
 
 class Exchange {
  public:
   /// `function` is named in errors, and outlives the exchange.
   explicit Exchange(const char* function) : function_(function) {}
+  ~Exchange();
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
 
   /// A view that is valid while both `object` and this exchange live. Only what no strides can
   /// describe is copied: a byte-swapped or misaligned NumPy array, or a lazily negated tensor.
@@ -75,9 +79,9 @@ class Exchange {
   Device device_;
   Stream stream_ = nullptr;
   nb::object first_;
-  nb::object workspace_;
   std::vector<nb::object> kept_;
-  std::vector<nb::object> written_;
+  nb::object workspace_;
+  bool must_wait_ = false;
 };
 
 }  // namespace tilery::python

@@ -4,4 +4,6 @@
 NB_MODULE(_core, module) {
   using namespace tilery::python;
   bind_errors(module);
+  bind_dlpack(module);
+  bind_runtime(module);
 }

@@ -1,0 +1,12 @@
+// Reads a DLPack view as a Tensor.
+#pragma once
+
+#include "bindings/arrays/dlpack_api.hpp"
+#include "bindings/arrays/library.hpp"
+
+namespace tilery::python {
+
+/// `array` is what the view came from.
+Tensor from_dlpack(const dl::View& view, nb::handle array, const Argument& argument);
+
+}  // namespace tilery::python

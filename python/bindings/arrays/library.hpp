@@ -1,0 +1,84 @@
+// What Exchange needs from each array library.
+#pragma once
+
+#include <vector>
+
+#include "bindings/exchange.hpp"
+#include "runtime/message.hpp"
+
+namespace tilery::python {
+
+/// One argument of one call.
+struct Argument {
+  const char* function;
+  const char* name;
+  bool written;
+  std::vector<nb::object>& kept;  ///< Whatever the view needs besides the array itself.
+
+  [[noreturn]] void refuse(Error::Kind kind, const auto&... parts) const {
+    detail::throw_error(kind, function, ": ", name, " ", parts...);
+  }
+  [[noreturn]] void refuse_dtype(std::string_view dtype) const {
+    refuse(Error::Kind::type, "has the dtype ", dtype, ", which is not supported");
+  }
+  void require_rank(int rank) const {
+    if (rank > max_rank) refuse(Error::Kind::value, "has ", rank, " axes; the limit is ", max_rank);
+  }
+};
+
+class Library {
+ public:
+  virtual Tensor read(nb::handle array, const Argument& argument) const = 0;
+  /// `like` is one of the library's arrays, on `device`.
+  virtual Array empty(nb::handle like, const Dims& shape, const Dims& strides, DType dtype,
+                      Device device) const = 0;
+  virtual Stream current_stream(nb::handle /*like*/, Device /*device*/) const { return nullptr; }
+  virtual nb::object deliver(nb::handle /*like*/, Array&& result) const {
+    return std::move(result.object);
+  }
+
+ protected:
+  ~Library() = default;
+};
+
+// Each recognises its arrays without importing anything, and is asked for only after it has.
+bool is_numpy_array(nb::handle object);
+bool is_torch_tensor(nb::handle object);
+bool is_dlpack_array(nb::handle object);
+const Library& numpy_library();
+const Library& torch_library();
+const Library& dlpack_library();
+
+/// Whether the library frees and reuses GPU memory in the order of its current stream. If not, a
+/// call must wait for its work before it lets go of the arrays.
+bool is_stream_ordered(nb::handle dlpack_array);
+
+inline nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+inline nb::object to_tuple(const Dims& dims, std::int64_t scale = 1) {
+  nb::object tuple = checked(PyTuple_New(dims.size()));
+  for (int i = 0; i < dims.size(); ++i) {
+    PyTuple_SET_ITEM(tuple.ptr(), i, checked(PyLong_FromLong(dims[i] * scale)).release().ptr());
+  }
+  return tuple;
+}
+
+/// For objects that are looked up once and kept for the life of the process.
+inline nb::handle forever(nb::object object) { return object.release(); }
+
+/// `module.name`, or a null handle if nobody has imported that module yet.
+inline nb::handle loaded_attribute(const char* module, const char* name) {
+  PyObject* found = PyDict_GetItemString(PyImport_GetModuleDict(), module);
+  return found != nullptr && nb::hasattr(found, name) ? forever(nb::getattr(found, name))
+                                                      : nb::handle();
+}
+
+inline bool has_type(nb::handle object, nb::handle type) {
+  return type.is_valid() &&
+         PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr()));
+}
+
+}  // namespace tilery::python

@@ -1,0 +1,147 @@
+// PyTorch's tensors, read through its DLPack function table, with no link to libtorch.
+#include <array>
+
+#include "bindings/arrays/dlpack.hpp"
+#include "runtime/memory.hpp"
+
+namespace tilery::python {
+namespace {
+
+nb::handle tensor_type;
+
+nb::handle interned(const char* text) {
+  return checked(PyUnicode_InternFromString(text)).release();
+}
+
+class TorchLibrary final : public Library {
+ public:
+  TorchLibrary() {
+    if (!nb::hasattr(tensor_type, "__dlpack_c_exchange_api__")) {
+      detail::throw_error(Error::Kind::runtime, "tilery needs PyTorch 2.10 or newer");
+    }
+    const nb::object table = tensor_type.attr("__dlpack_c_exchange_api__");
+    api_ = static_cast<dl::ExchangeApi*>(PyCapsule_GetPointer(table.ptr(), "dlpack_exchange_api"));
+    if (api_ == nullptr) throw nb::python_error();
+    while (api_ != nullptr && api_->version.major != 1) api_ = api_->previous;
+    if (api_ == nullptr || api_->dltensor_from_py_object_no_sync == nullptr) {
+      detail::throw_error(Error::Kind::runtime, "this PyTorch has no DLPack 1.x function table");
+    }
+    for (std::size_t i = 0; i < dtypes_.size(); ++i) {
+      dtypes_[i] = forever(torch_.attr(name_of(static_cast<DType>(i)).data()));
+    }
+  }
+
+  Tensor read(nb::handle tensor, const Argument& argument) const override {
+    // The table checks none of these, and would hand over memory that means something else.
+    if (!tensor.type().is(tensor_type) &&
+        !tensor.type().attr(dispatch_).is(tensor_type.attr(dispatch_))) {
+      argument.refuse(Error::Kind::type, "is a ", nb::inst_name(tensor).c_str(),
+                      ", a tensor subclass with its own dispatch, which is not supported");
+    }
+    if (checked(PyObject_GetAttr(tensor.ptr(), requires_grad_.ptr())).is(Py_True) &&
+        is_grad_enabled_().is(Py_True)) {
+      argument.refuse(Error::Kind::runtime,
+                      "requires grad, and tilery computes no gradients: detach it, or call under "
+                      "torch.no_grad()");
+    }
+    if (has_tangent(tensor)) {
+      argument.refuse(Error::Kind::runtime, "has a forward-mode tangent, which would be lost");
+    }
+    if (is_neg_(tensor).is(Py_True)) {
+      if (argument.written) argument.refuse(Error::Kind::value, "is a lazily negated view");
+      tensor = argument.kept.emplace_back(tensor.attr("resolve_neg")());
+    }
+    dl::View view;
+    if (api_->dltensor_from_py_object_no_sync(tensor.ptr(), &view) != 0) {
+      const std::string reason = nb::str(nb::python_error().value()).c_str();
+      argument.refuse(Error::Kind::type, "is not a plain strided tensor in memory: ",
+                      reason.substr(0, reason.find('\n')));
+    }
+    return from_dlpack(view, tensor, argument);
+  }
+
+  Array empty(nb::handle like, const Dims& shape, const Dims& strides, DType dtype,
+              Device device) const override {
+    nb::object tensor = allocate(like, to_tuple(shape), to_tuple(strides), dtype, device);
+    dl::View view;
+    if (api_->dltensor_from_py_object_no_sync(tensor.ptr(), &view) != 0) throw nb::python_error();
+    Array array = {std::move(tensor),
+                   Tensor::from_pointer(view.data, shape, strides, dtype, device)};
+    if (device.is_cpu()) {
+      detail::advise_huge_pages(view.data, static_cast<std::size_t>(array.tensor.bytes()));
+    }
+    return array;
+  }
+
+  Stream current_stream(nb::handle /*like*/, Device device) const override {
+    void* stream = nullptr;
+    if (api_->current_work_stream(dl::cuda, device.index(), &stream) != 0) throw nb::python_error();
+    return static_cast<Stream>(stream);
+  }
+
+  nb::object deliver(nb::handle /*like*/, Array&& result) const override {
+    // So that autograd notices if it had saved the tensor's old value.
+    if (result.given) increment_version_(nb::make_tuple(result.object));
+    return std::move(result.object);
+  }
+
+ private:
+  [[nodiscard]] bool has_tangent(nb::handle tensor) const {
+    if (nb::cast<int>(forward_ad_.attr(current_level_)) < 0) return false;
+    return !forward_ad_.attr("unpack_dual")(tensor).attr("tangent").is_none();
+  }
+
+  [[nodiscard]] nb::object allocate(nb::handle like, nb::handle shape, nb::handle strides,
+                                    DType dtype, Device device) const {
+    const nb::handle type = dtypes_[static_cast<std::size_t>(dtype)];
+    try {
+      // Inductor's allocators skip the dispatcher, but serve only the current device.
+      if (device.is_cpu() && !empty_cpu_.is_none()) return empty_cpu_(shape, strides, type);
+      if (device.is_cuda() && !empty_cuda_.is_none() && !current_device_.is_none() &&
+          nb::cast<int>(current_device_()) == device.index()) {
+        return empty_cuda_(shape, strides, type);
+      }
+    } catch (const nb::python_error&) {
+      // They lose the type of an error, so let the public function raise it.
+    }
+    return torch_.attr("empty_strided")(shape, strides, nb::arg("dtype") = type,
+                                        nb::arg("device") = like.attr("device"));
+  }
+
+  static nb::handle optional(nb::handle owner, const char* name) {
+    return forever(nb::getattr(owner, name, nb::none()));
+  }
+
+  const dl::ExchangeApi* api_;
+  std::array<nb::handle, std::size(dl::types)> dtypes_;
+  nb::handle torch_ = forever(nb::module_::import_("torch"));
+  nb::handle native_ = forever(torch_.attr("_C"));
+  nb::handle guards_ = optional(optional(native_, "_dynamo"), "guards");
+  nb::handle empty_cpu_ = optional(guards_, "_empty_strided_cpu");
+  nb::handle empty_cuda_ = optional(guards_, "_empty_strided_cuda");
+  nb::handle current_device_ = optional(native_, "_cuda_getDevice");
+  nb::handle increment_version_ = forever(native_.attr("_increment_version"));
+  nb::handle is_grad_enabled_ = forever(torch_.attr("is_grad_enabled"));
+  nb::handle is_neg_ = forever(tensor_type.attr("is_neg"));
+  nb::handle forward_ad_ = forever(torch_.attr("autograd").attr("forward_ad"));
+  nb::handle requires_grad_ = interned("requires_grad");
+  nb::handle dispatch_ = interned("__torch_dispatch__");
+  nb::handle current_level_ = interned("_current_level");
+};
+
+}  // namespace
+
+bool is_torch_tensor(nb::handle object) {
+  if (!tensor_type.is_valid()) tensor_type = loaded_attribute("torch", "Tensor");
+  return has_type(object, tensor_type);
+}
+
+const Library& torch_library() {
+  // Not a guarded static: the constructor runs Python, so another thread could take the GIL and
+  // then wait for the guard.
+  static const TorchLibrary* library = nullptr;
+  if (library == nullptr) library = new TorchLibrary;
+  return *library;
+}
+
+}  // namespace tilery::python

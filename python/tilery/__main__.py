@@ -1,0 +1,31 @@
+"""The command line: `python -m tilery COMMAND`."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+
+from tilery import _info
+
+# Each adds its arguments to a parser, and sets `run` to a function of what was parsed.
+_COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
+    "info": ("show the devices, the driver, NVRTC and the cache", _info.add_info_arguments),
+    "cache": ("show or clear the cache of compiled kernels", _info.add_cache_arguments),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m tilery")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, (summary, add_arguments) in _COMMANDS.items():
+        add_arguments(commands.add_parser(name, help=summary, description=summary))
+    parsed = parser.parse_args(arguments)
+    try:
+        parsed.run(parsed)
+    except (ValueError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,17 @@
+def describe(array: object, /) -> tuple[int, tuple[int, ...], tuple[int, ...], str, str, int]:
+    """The address, shape, strides, dtype, device and stream that a call would see."""
+
+def cuda_device_count() -> int: ...
+def driver_version() -> int: ...
+def device_summary(index: int, /) -> tuple[str, str, int, int]:
+    """The name, architecture, multiprocessors and bytes of memory."""
+
+def nvrtc() -> tuple[int, str]:
+    """The version and the path."""
+
+def add_nvrtc_folders(folders: list[str], /) -> None: ...
+def compile_count() -> int: ...
+def cache_usage() -> tuple[str, int, int, int]:
+    """The folder, its entries, their bytes and the limit on those."""
+
+def cache_clear() -> None: ...
