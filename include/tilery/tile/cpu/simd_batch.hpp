@@ -25,6 +25,12 @@ using Batch = xsimd::batch<T>;
 template <class T>
 inline constexpr int lanes = static_cast<int>(Batch<float>::size * sizeof(float) / sizeof(T));
 
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int register_count = 32;
+#else
+inline constexpr int register_count = 16;
+#endif
+
 template <class T>
 Batch<T> load(const T* in) {
   return Batch<T>::load_unaligned(in);
