@@ -1,0 +1,47 @@
+"""The time of a kernel's first call in a new process, with an empty cache and with a filled one."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import torch
+
+from bench.rows import ROWS, Row
+
+# The first also pays for opening NVRTC.
+_LABELS = (
+    "bias_relu bfloat16 16384x4096",
+    "softmax bfloat16 16384x4096",
+    "layer_norm bfloat16 16384x4096",
+    "sum_all",
+)
+
+
+def measure() -> dict[str, dict[str, float]]:
+    """Milliseconds for each row, "cold" and "from disk"."""
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {**os.environ, "TILERY_CACHE_DIR": folder}
+        command = [sys.executable, "-m", "bench.first_call"]
+        cold, warm = (
+            json.loads(subprocess.check_output(command, env=environment)) for _ in range(2)
+        )
+    return {label: {"cold": cold[label], "from disk": warm[label]} for label in cold}
+
+
+def _milliseconds(row: Row) -> float:
+    inputs, function = row.inputs(), row.work.ours()
+    # So that the allocator already holds memory for the output.
+    torch.empty_like(inputs[0])
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    function(*inputs)
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) * 1e3
+
+
+if __name__ == "__main__":
+    rows = [row for row in ROWS if row.label.startswith(tuple(f"memory {x}" for x in _LABELS))]
+    print(json.dumps({row.label: _milliseconds(row) for row in rows if not row.work.missing()}))

@@ -1,0 +1,81 @@
+"""Checks one row, then times it beside its peers."""
+
+import functools
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import torch
+
+from bench import accuracy, peers, timing
+from bench.rows import Row
+from bench.works import Function
+
+_ROTATED_BYTES = 200 * 2**20
+
+
+@dataclass
+class Result:
+    label: str
+    microseconds: dict[str, float] = field(default_factory=dict)
+    bytes: int | None = None
+    flops: int | None = None
+    fault: str | None = None
+
+    @property
+    def ratio(self) -> float | None:
+        """The best peer's time over tilery's: above 1, tilery leads."""
+        others = [time for name, time in self.microseconds.items() if name != "tilery"]
+        return min(others) / self.microseconds["tilery"] if others else None
+
+
+@functools.cache
+def streaming_rate() -> float:
+    """Bytes a microsecond, of an addition that moves 3 GB."""
+    a, b, c = (torch.ones(2**28, device="cuda") for _ in range(3))
+    time = timing.on_gpu({"add": lambda: torch.add(a, b, out=c)}, [()])["add"]
+    return 3 * a.nbytes / time
+
+
+def _contenders(row: Row, ours: Function, peer_names: Collection[str]) -> dict[str, Function]:
+    functions = {"tilery": ours}
+    if "eager" in peer_names:
+        functions["eager"] = row.work.torch
+    if "compiled" in peer_names:
+        functions["compiled"] = peers.compiled(row)
+    return functions
+
+
+def _check(row: Row, ours: Function, inputs: list[torch.Tensor]) -> Result:
+    outputs = accuracy.as_tuple(ours(*inputs))
+    exact = accuracy.as_tuple(row.work.torch(*(x.double() for x in inputs)))
+    pairs = zip(outputs, exact, strict=True)
+    faults = (accuracy.fault(*pair, inputs[0].dtype, row.work.slack) for pair in pairs)
+    return Result(
+        row.label,
+        bytes=sum(x.nbytes for x in (*inputs, *outputs)),
+        flops=row.work.flops(*row.shapes) if row.work.flops else None,
+        fault=next(filter(None, faults), None),
+    )
+
+
+def measure(row: Row, peer_names: Collection[str]) -> Result:
+    torch.manual_seed(0)
+    inputs, ours = row.inputs(), row.work.ours()
+    result = _check(row, ours, inputs)
+    if result.fault:
+        return result
+    functions = _contenders(row, ours, peer_names)
+    if row.group.endswith("host"):
+        result.bytes = None
+        result.microseconds = timing.on_host(functions, inputs)
+    elif row.device == "cuda":
+        sets = math.ceil(_ROTATED_BYTES / sum(x.nbytes for x in inputs))
+        rotated = [inputs, *(row.inputs() for _ in range(sets - 1))]
+        result.microseconds = timing.on_gpu(functions, rotated)
+    else:
+        calls = {name: functools.partial(call, *inputs) for name, call in functions.items()}
+        if "numpy" in peer_names and row.work.numpy and row.dtype != "bfloat16":
+            calls["numpy"] = functools.partial(row.work.numpy, *(x.numpy() for x in inputs))
+        result.microseconds = timing.on_cpu(calls)
+    return result

@@ -1,0 +1,110 @@
+"""The rows of the benchmark: a kind of work, a dtype and the shapes of its inputs."""
+
+from dataclasses import dataclass
+
+import torch
+
+from bench.works import WORKS, Work
+
+_TINY = """
+    add     float32  4x64 4x64
+    layer_norm  float32  4x64 64 64
+    swiglu      float32  4x64 4x64
+"""
+
+_TABLES = {
+    "memory": """
+        add             float32   8192x8192 8192x8192
+        add_transposed  bfloat16  8192x8192 8192x8192
+        gelu            bfloat16  16384x4096
+        bias_relu       bfloat16  16384x4096 4096
+        clamp_scalar    bfloat16  16384x4096
+        clamp_tensor    bfloat16  16384x4096 4096 16384x1
+        sum_all         float32   8192x8192
+        sum_rows        bfloat16  32768x4096
+        sum_rows        float32   4194304x17
+        sum_cols        bfloat16  32768x4096
+        mean_nhw        bfloat16  256x128x56x56
+        max_rows        float32   65536x1024
+        var_rows        bfloat16  32768x4096
+        argmax_rows     bfloat16  4096x50257
+        argmax_rows     float32   8x131072
+        softmax         bfloat16  65536x1024
+        softmax         bfloat16  16384x4096
+        softmax         float32   16384x4096
+        softmax         bfloat16  4096x50257
+        softmax         bfloat16  1024x131072
+        softmax         float32   8x131072
+        softmax_cols    bfloat16  4096x16384
+        layer_norm      bfloat16  65536x768 768 768
+        layer_norm      bfloat16  16384x4096 4096 4096
+        layer_norm      bfloat16  16384x5120 5120 5120
+        layer_norm      float32   16384x4096 4096 4096
+        rms_norm        bfloat16  16384x8192 8192
+        swiglu          bfloat16  8192x14336 8192x14336
+        add_rms_norm    bfloat16  16384x4096 16384x4096 4096
+        masked_softmax  bfloat16  8x16x1024x1024 1024x1024
+    """,
+    "matrix": """
+        matmul            bfloat16  4096x4096 4096x4096
+        matmul            bfloat16  8192x8192 8192x8192
+        matmul            bfloat16  8192x768 50257x768
+        matmul            bfloat16  16x4096 14336x4096
+        linear_gelu       bfloat16  16384x768 3072x768 3072
+        causal_attention  bfloat16  4x32x4096x128 4x32x4096x128 4x32x4096x128
+    """,
+    "host": _TINY,
+    "cpu": """
+        add           float32   4096x4096 4096x4096
+        gelu          float32   2048x4096
+        bias_relu     float32   2048x4096 4096
+        clamp_tensor  float32   2048x4096 4096 2048x1
+        softmax       float32   2048x4096
+        swiglu        float32   2048x4096 2048x4096
+        add_rms_norm  float32   2048x4096 2048x4096 4096
+        sum_all       float32   4096x4096
+        sum_cols      float32   4096x4096
+        var_rows      float32   4096x4096
+        argmax_rows   float32   256x50257
+        softmax       float32   256x512
+        layer_norm    float32   8192x768 768 768
+        layer_norm    bfloat16  8192x768 768 768
+    """,
+    "cpu-matrix": """
+        matmul  float32  1024x1024 1024x1024
+    """,
+    "cpu-host": _TINY,
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    group: str
+    name: str
+    dtype: str
+    shapes: tuple[tuple[int, ...], ...]
+
+    @property
+    def work(self) -> Work:
+        return WORKS[self.name]
+
+    @property
+    def device(self) -> str:
+        return "cpu" if self.group.startswith("cpu") else "cuda"
+
+    @property
+    def label(self) -> str:
+        shapes = dict.fromkeys("x".join(map(str, shape)) for shape in self.shapes)
+        return f"{self.group} {self.name} {self.dtype} {','.join(shapes)}"
+
+    def inputs(self) -> list[torch.Tensor]:
+        dtype = getattr(torch, self.dtype)
+        return [torch.randn(shape, dtype=dtype, device=self.device) for shape in self.shapes]
+
+
+def _parse(group: str, line: str) -> Row:
+    name, dtype, *shapes = line.split()
+    return Row(group, name, dtype, tuple(tuple(map(int, shape.split("x"))) for shape in shapes))
+
+
+ROWS = [_parse(group, line) for group, text in _TABLES.items() for line in text.strip().split("\n")]
