@@ -28,11 +28,22 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
+// Any call in a kernel, printf included, makes the assembler serialise its wgmma instructions. So
+// on a GPU the library's own rules trap without a word unless this is defined.
+#if defined(TILERY_EXPLAIN_TRAPS)
+inline constexpr bool explain_traps = true;
+#else
+inline constexpr bool explain_traps = false;
+#endif
+
 /// Not constexpr on purpose: reaching it during constant evaluation is a compile error.
-[[noreturn]] TILERY_KERNEL void fail(const char* rule) {
+template <bool Explain = explain_traps>
+[[noreturn]] TILERY_KERNEL void fail([[maybe_unused]] const char* rule) {
 #if defined(__CUDA_ARCH__)
-  if (threadIdx.x == 0) printf("tilery: %s\n", rule);
-  __syncwarp(__activemask());
+  if constexpr (Explain) {
+    if (threadIdx.x == __ffs(__activemask()) - 1) printf("tilery: %s\n", rule);
+    __nanosleep(1000000);  // The first trap ends every warp, also the one that is still printing.
+  }
   __trap();
   __builtin_unreachable();
 #else
@@ -40,8 +51,9 @@ namespace detail {
 #endif
 }
 
+template <bool Explain = explain_traps>
 TILERY_KERNEL constexpr void require(bool holds, const char* rule) {
-  if (!holds) fail(rule);
+  if (!holds) fail<Explain>(rule);
 }
 
 }  // namespace detail
@@ -51,7 +63,8 @@ TILERY_KERNEL constexpr void require(bool holds, const char* rule) {
 #define TILERY_DETAIL_LINE(x) TILERY_DETAIL_TEXT(x)
 
 /// Checks a scalar condition in a kernel, in every build. On a CPU `launch` throws ty::Error; on a
-/// GPU the kernel traps.
-#define TILERY_ASSERT(...)                                           \
-  ::tilery::detail::require(static_cast<bool>(__VA_ARGS__), __FILE__ \
-                            ":" TILERY_DETAIL_LINE(__LINE__) ": assertion failed: " #__VA_ARGS__)
+/// GPU the kernel prints the condition and traps.
+#define TILERY_ASSERT(...)            \
+  ::tilery::detail::require<true>(    \
+      static_cast<bool>(__VA_ARGS__), \
+      __FILE__ ":" TILERY_DETAIL_LINE(__LINE__) ": assertion failed: " #__VA_ARGS__)

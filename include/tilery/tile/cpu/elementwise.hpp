@@ -1,0 +1,90 @@
+// Elementwise primitives on a CPU.
+#pragma once
+
+#include <tilery/tile/cpu/home.hpp>
+#include <tilery/tile/cpu/simd.hpp>
+
+namespace tilery::detail {
+
+/// The first axis from which an operand is either contiguous or constant.
+template <class S, class X>
+constexpr int uniform_from() {
+  if constexpr (TileLike<X>) {
+    int own = 1;
+    int full = 1;
+    for (int a = S::rank - 1; a >= 0; --a) {
+      own *= X::extent(a);
+      full *= S::extent(a);
+      if (own != 1 && own != full) return a + 1;
+    }
+  }
+  return 0;
+}
+
+template <int From, class X, int Rank>
+auto source_at(const X& x, const Point<Rank>& first) {
+  if constexpr (!TileLike<X>) {
+    return simd::Splat<X>{x};
+  } else if constexpr (product_of(ints_of(typename X::Shape_{}), From, Rank) == 1) {
+    return simd::Splat<Element<X>>{*address(x, first)};
+  } else {
+    return address(x, first);
+  }
+}
+
+template <class Result, class F, class... Xs>
+void map_values(Cpu /*home*/, Result& result, const F& f, const Xs&... xs) {
+  using S = typename Result::Shape_;
+  constexpr int from = [] {
+    int axis = 0;
+    ((axis = greatest(axis, uniform_from<S, Xs>())), ...);
+    return axis;
+  }();
+  constexpr int length = product_of(ints_of(S{}), from, S::rank);
+  Box<S::rank> starts = whole_box(S{});
+  for (int a = from; a < S::rank; ++a) starts[a].end = 1;
+  for_each_point(starts, [&](const Point<S::rank>& first) {
+    simd::map(f, length, address(result, first), source_at<from>(xs, first)...);
+  });
+}
+
+template <class Result, class X>
+void cast_values(Cpu /*home*/, Result& result, const X& tile) {
+  simd::convert(X::Shape_::size, +result.values_.items, +tile.values_.items);
+}
+
+template <class Result, class F>
+void generate_values(Cpu /*home*/, Result& result, const F& f) {
+  for_each_point(whole_box(Result::shape()),
+                 [&](const Point<Result::rank>& point) { *address(result, point) = f(point); });
+}
+
+template <class X>
+bool is_full(const X& /*tile*/, const Box<X::rank>& valid) {
+  bool full = true;
+  for (int a = 0; a < X::rank; ++a) full = full && valid[a].size() == X::extent(a);
+  return full;
+}
+
+template <class Result, class X, class T>
+void fill_values(Cpu /*home*/, Result& result, const X& tile, const T& value) {
+  if (!is_full(tile, tile.valid_)) {
+    for (T& element : result.values_.items) element = value;
+  }
+  for_each_line<X::rank - 1>(tile.valid_, [&](const Point<X::rank>& first, int length) {
+    __builtin_memcpy(address(result, first), address(tile, first), sizeof(T) * length);
+  });
+}
+
+/// result = f(tile) at the valid elements, in order.
+template <class Once, class Result, class X, class F>
+void visit_values(Cpu /*home*/, Once /*once*/, Result& result, const X& tile, const F& f) {
+  for_each_point(tile.valid_, [&](const Point<X::rank>& point) {
+    *address(result, point) = f(*address(tile, point));
+  });
+}
+
+template <class X>
+void share_values(Cpu /*home*/, X& /*tile*/) {}
+
+}  // namespace tilery::detail

@@ -1,0 +1,49 @@
+// On a CPU a block is one thread's work, and a tile is a row-major array on its stack.
+#pragma once
+
+#include <tilery/tile/tile.hpp>
+
+namespace tilery::detail {
+
+struct Cpu : SingleHome<Cpu> {
+  static constexpr bool pipelined = false;
+
+  template <class T, class S>
+  struct alignas(sizeof(T) * S::size >= 64 ? 64 : alignof(T)) Storage : Array<T, S::size> {};
+};
+
+/// Calls f(point) for each point of a box, in row-major order.
+template <int A = 0, int Rank, class F>
+void for_each_point(const Box<Rank>& box, const F& f, Point<Rank> point = {}) {
+  for (point[A] = box[A].begin; point[A] < box[A].end; ++point[A]) {
+    if constexpr (A + 1 == Rank) {
+      f(point);
+    } else {
+      for_each_point<A + 1>(box, f, point);
+    }
+  }
+}
+
+/// Calls f(first point, length) for each line of a box along axis A.
+template <int A, int Rank, class F>
+void for_each_line(Box<Rank> box, const F& f) {
+  const int length = box[A].size();
+  box[A].end = box[A].begin + (length > 0 ? 1 : 0);
+  for_each_point(box, [&](const Point<Rank>& first) { f(first, length); });
+}
+
+/// Where a point lies in the array of a tile of shape S. Axes of extent 1 broadcast.
+template <class S>
+int position(const Point<S::rank>& point) {
+  int index = 0;
+  for (int a = 0; a < S::rank; ++a)
+    index = index * S::extent(a) + (S::extent(a) > 1 ? point[a] : 0);
+  return index;
+}
+
+template <class X>
+auto* address(X& tile, const Point<Plain<X>::rank>& point) {
+  return tile.values_.items + position<typename Plain<X>::Shape_>(point);
+}
+
+}  // namespace tilery::detail

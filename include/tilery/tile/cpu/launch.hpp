@@ -1,0 +1,49 @@
+// launch(ty::cpu, ...).
+#pragma once
+
+#include <chrono>
+
+#include <tilery/tile/arguments.hpp>
+#include <tilery/tile/grid.hpp>
+
+// nvcc's device pass never runs a CPU block, and need not parse the vector library.
+#if !defined(__CUDA_ARCH__)
+#include <tilery/tile/cpu/backend.hpp>
+#endif
+
+namespace tilery {
+
+struct CpuTarget {
+  /// Runs blocks one at a time. Throws if two store to one element, or if a gather, scatter or
+  /// atomic has an index outside its view.
+  [[nodiscard]] static constexpr CpuTarget checked() { return {true}; }
+
+  bool checked_ = false;
+};
+
+inline constexpr CpuTarget cpu{};
+
+/// Calls kernel(block, args...) for each block of the grid, and returns when all have finished.
+template <class Kernel, class... Args>
+void launch([[maybe_unused]] CpuTarget target, [[maybe_unused]] Grid blocks,
+            [[maybe_unused]] const Kernel& kernel, [[maybe_unused]] const Args&... args) {
+#if !defined(__CUDA_ARCH__)
+  if constexpr (detail::can_launch<Block<detail::CpuContext>, Kernel, Args...>()) {
+    detail::run_on_cpu(target.checked_, grid(blocks.x, blocks.y, blocks.z), kernel, args...);
+  }
+#endif
+}
+
+/// Returns the mean milliseconds of one launch.
+template <class Kernel, class... Args>
+double launch(CpuTarget target, Timing timing, Grid blocks, const Kernel& kernel,
+              const Args&... args) {
+  detail::check(timing);
+  for (int i = 0; i < timing.warmup; ++i) launch(target, blocks, kernel, args...);
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < timing.repeats; ++i) launch(target, blocks, kernel, args...);
+  const std::chrono::duration<double, std::milli> spent = std::chrono::steady_clock::now() - start;
+  return spent.count() / timing.repeats;
+}
+
+}  // namespace tilery

@@ -1,0 +1,72 @@
+// Reductions and scans on a CPU.
+#pragma once
+
+#include <tilery/tile/cpu/home.hpp>
+#include <tilery/tile/cpu/simd.hpp>
+
+namespace tilery::detail {
+
+/// A tile as (outer, extent, inner) around axis A.
+template <class X, int A>
+struct Around {
+  static constexpr int outer = product_of(ints_of(typename X::Shape_{}), 0, A);
+  static constexpr int extent = X::extent(A);
+  static constexpr int inner = product_of(ints_of(typename X::Shape_{}), A + 1, X::rank);
+};
+
+/// Folds `count` rows into `total`, halving long runs so that rounding errors grow with log(count).
+template <int Inner, class T, class R>
+void fold_rows(T* total, const T* rows, int count, const R& reducer) {
+  if (count <= 32) {
+    for (int i = 0; i < count; ++i, rows += Inner) {
+      simd::map(reducer.combine, Inner, total, static_cast<const T*>(total), rows);
+    }
+    return;
+  }
+  T second[Inner];
+  for (T& element : second) element = reducer.identity;
+  const int64 half = count / 2;
+  fold_rows<Inner>(total, rows, count / 2, reducer);
+  fold_rows<Inner>(+second, rows + half * Inner, count - count / 2, reducer);
+  fold_rows<Inner>(total, +second, 1, reducer);
+}
+
+template <class Partial, class X, int A, class R>
+void fold_values(Cpu /*home*/, Partial& partial, const X& tile, Axis<A> /*axis*/,
+                 const R& reducer) {
+  using Parts = Around<X, A>;
+  const Interval valid = tile.valid_[A];
+  if (valid.size() == 0) return;
+  for (int64 o = 0; o < Parts::outer; ++o) {
+    auto* total = partial.values_.items + o * Parts::inner;
+    const auto* first = tile.values_.items + (o * Parts::extent + valid.begin) * Parts::inner;
+    if constexpr (Parts::inner == 1) {
+      *total = reducer.combine(*total,
+                               simd::fold(reducer.combine, reducer.identity, valid.size(), first));
+    } else {
+      fold_rows<Parts::inner>(total, first, valid.size(), reducer);
+    }
+  }
+}
+
+template <class X, int A, class R>
+void join_values(Cpu /*home*/, X& /*partial*/, Axis<A> /*axis*/, const R& /*reducer*/) {}
+
+template <class X, int A, class R>
+void scan_values(Cpu /*home*/, X& result, const X& tile, Axis<A> /*axis*/, const R& reducer) {
+  using Parts = Around<X, A>;
+  result.values_ = tile.values_;
+  for (int64 o = 0; o < Parts::outer; ++o) {
+    for (int i = tile.valid_[A].begin + 1; i < tile.valid_[A].end; ++i) {
+      auto* row = result.values_.items + (o * Parts::extent + i) * Parts::inner;
+      const auto* own = row;
+      if constexpr (Parts::inner == 1) {
+        *row = reducer.combine(own[-1], *own);
+      } else {
+        simd::map(reducer.combine, Parts::inner, row, own - Parts::inner, own);
+      }
+    }
+  }
+}
+
+}  // namespace tilery::detail

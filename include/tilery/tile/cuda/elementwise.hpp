@@ -1,0 +1,100 @@
+// Elementwise primitives on a GPU.
+#pragma once
+
+#include <tilery/core/convert.hpp>
+#include <tilery/tile/cuda/home.hpp>
+
+namespace tilery::detail {
+
+/// An operand where a result of spread P needs it.
+template <class Home, class X>
+TILERY_KERNEL decltype(auto) conformed(const X& x) {
+  if constexpr (TileLike<X>) {
+    return moved_to<typename Home::template Projected<typename X::Shape_>>(x);
+  } else {
+    return x;
+  }
+}
+
+/// The element of a conformed operand that goes with the result's value v.
+template <Spread P, class X>
+TILERY_KERNEL auto operand_value(const X& x, [[maybe_unused]] int v) {
+  if constexpr (TileLike<X>) {
+    return x.values_[evaluate<P.pick(Unit::value, ~P.collapsed(ints_of(typename X::Shape_{})))>(v)];
+  } else {
+    return x;
+  }
+}
+
+template <Spread P, class Values, class F, class... Xs>
+TILERY_KERNEL void map_conformed(Values& result, const F& f, const Xs&... xs) {
+  TILERY_UNROLL
+  for (int v = 0; v < Values::count; ++v) result.set(v, f(operand_value<P>(xs, v)...));
+}
+
+template <class Team, Spread P, class Result, class F, class... Xs>
+TILERY_KERNEL void map_values(InRegisters<Team, P> /*home*/, Result& result, const F& f,
+                              const Xs&... xs) {
+  map_conformed<P>(result.values_, f, conformed<InRegisters<Team, P>>(xs)...);
+}
+
+template <class Team, Spread P, class Result, class X>
+TILERY_KERNEL void cast_values(InRegisters<Team, P> /*home*/, Result& result, const X& tile) {
+  using To = Element<Result>;
+  using From = Element<X>;
+  constexpr int count = InRegisters<Team, P>::values;
+  if constexpr (is_same<From, float> && is_one_of<To, half, bfloat16> && count % 2 == 0) {
+    TILERY_UNROLL
+    for (int v = 0; v < count; v += 2) {
+      result.values_.words[v / 2] = pack<To>(tile.values_[v], tile.values_[v + 1]);
+    }
+  } else {
+    TILERY_UNROLL
+    for (int v = 0; v < count; ++v) {
+      if constexpr (is_one_of<From, half, bfloat16>) {
+        result.values_.set(v, convert<To>(unpack<From>(tile.values_.words[v / 2], v % 2)));
+      } else {
+        result.values_.set(v, convert<To>(tile.values_[v]));
+      }
+    }
+  }
+}
+
+template <class Team, Spread P, class Result, class F>
+TILERY_KERNEL void generate_values(InRegisters<Team, P> /*home*/, Result& result, const F& f) {
+  const SeatOf<Result> seat;
+  TILERY_UNROLL
+  for (int v = 0; v < InRegisters<Team, P>::values; ++v) result.values_.set(v, f(seat.point(v)));
+}
+
+template <class Team, Spread P, class Result, class X, class T>
+TILERY_KERNEL void fill_values(InRegisters<Team, P> /*home*/, Result& result, const X& tile,
+                               const T& value) {
+  const SeatOf<X> seat;
+  TILERY_UNROLL
+  for (int v = 0; v < InRegisters<Team, P>::values; ++v) {
+    const bool valid = seat.inside(v, tile.valid_, typename X::Grain_{});
+    result.values_.set(v, valid ? tile.values_[v] : value);
+  }
+}
+
+/// result = f(tile) at the valid elements: for every copy of each or, if `Once`, for the first.
+template <class Team, Spread P, bool Once, class Result, class X, class F>
+TILERY_KERNEL void visit_values(InRegisters<Team, P> /*home*/, Bool<Once> /*once*/, Result& result,
+                                const X& tile, const F& f) {
+  if (Once && !InRegisters<Team, P>::first_copy()) return;
+  const SeatOf<X> seat;
+  TILERY_UNROLL
+  for (int v = 0; v < InRegisters<Team, P>::values; ++v) {
+    if (seat.inside(v, tile.valid_, typename X::Grain_{}))
+      result.values_.set(v, f(tile.values_[v]));
+  }
+}
+
+template <class Team, Spread P, class Result, class X, class Sources>
+TILERY_KERNEL void relabel_values(InRegisters<Team, P> /*home*/, Result& result, const X& tile,
+                                  Sources /*sources*/) {
+  result.values_ = tile.values_;
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,86 @@
+// KernelEntry: chooses a kernel's launch shape from its arguments, and is the body of its
+// __global__ function, under nvcc and NVRTC alike.
+#pragma once
+
+#include <tilery/tile/arguments.hpp>
+#include <tilery/tile/block.hpp>
+#include <tilery/tile/cuda/context.hpp>
+#include <tilery/tile/cuda/elementwise.hpp>
+#include <tilery/tile/cuda/memory.hpp>
+#include <tilery/tile/cuda/mma.hpp>
+#include <tilery/tile/cuda/pipeline.hpp>
+#include <tilery/tile/cuda/rearrange.hpp>
+#include <tilery/tile/cuda/reduce.hpp>
+#include <tilery/tile/cuda/scan.hpp>
+
+namespace tilery::detail {
+
+/// Bytes in an element of a view or partition; 0 for other arguments.
+template <class Arg>
+TILERY_KERNEL constexpr int element_bytes() {
+  if constexpr (is_view<Arg> || Partitioned<Arg>) {
+    return sizeof(typename Arg::value_type);
+  } else if constexpr (slot_bytes<Arg> > 0) {
+    return element_bytes<decltype(Arg::tiles)>();
+  } else {
+    return 0;
+  }
+}
+
+/// A run of the narrowest argument fills one access. Runs of 16 are kept for kernels that see only
+/// bytes, since they would scatter a wider argument's accesses.
+template <class... Args>
+TILERY_KERNEL constexpr int vector_for() {
+  constexpr int sizes = (element_bytes<Args>() | ... | 0);
+  return sizes == 1 ? 16 : sizes % 4 != 0 ? 8 : sizes == 8 ? 2 : 4;
+}
+
+/// 128, or two warpgroups if the first pipelined tile has 64 rows for each.
+template <class... Args>
+TILERY_KERNEL constexpr int threads_for() {
+  int rows = 0;
+  [[maybe_unused]] const auto take = [&]<class Arg>(Type<Arg> /*arg*/) {
+    if constexpr (slot_bytes<Arg> > 0) {
+      if (rows == 0) rows = decltype(Arg::tiles)::shape().extent(0);
+    }
+  };
+  (take(Type<Args>{}), ...);
+  return rows > 0 && rows % 128 == 0 ? 256 : 128;
+}
+
+/// `Threads` and `Cluster` are 0 unless the launch sets them. Then the kernel's own static members
+/// `threads` and `cluster` count, and then the defaults.
+template <class Kernel, int Threads, int Cluster, class... Args>
+class KernelEntry {
+  TILERY_KERNEL static constexpr int chosen_threads() {
+    if constexpr (Threads == 0 && requires { Int<Kernel::threads>{}; }) return Kernel::threads;
+    return Threads > 0 ? Threads : threads_for<Args...>();
+  }
+  TILERY_KERNEL static constexpr int chosen_cluster() {
+    if constexpr (Cluster == 0 && requires { Int<Kernel::cluster>{}; }) return Kernel::cluster;
+    return Cluster > 0 ? Cluster : 1;
+  }
+
+ public:
+  /// The shared memory of one pipeline stage, or 0 with no pipelined argument.
+  static constexpr int stage_bytes = (slot_bytes<Args> + ... + 0);
+  static constexpr int cluster = chosen_cluster();
+  using Team = GpuTeam<chosen_threads(), cluster, vector_for<Args...>(), chosen_threads(),
+                       (stage_bytes > 0)>;
+  /// All of a block's threads.
+  static constexpr int threads = Team::threads + (stage_bytes > 0 ? producer_threads : 0);
+  /// For __launch_bounds__. Registers can be handed over only under a known limit; 0 sets none.
+  static constexpr int min_blocks = stage_bytes > 0 ? 1 : 0;
+
+  /// The arguments must be __grid_constant__ parameters, for the copy engine to read them.
+  TILERY_KERNEL static void run(const Kernel& kernel, const Args&... args) {
+    if constexpr (stage_bytes > 0) {
+      run_pipeline<Team>(Indices<sizeof...(Args)>{}, kernel, args...);
+    } else if constexpr (can_launch<Block<GpuContext<Team>>, Kernel, Args...>()) {
+      Accesses accesses;
+      kernel(Block<GpuContext<Team>>({&accesses}), args...);
+    }
+  }
+};
+
+}  // namespace tilery::detail

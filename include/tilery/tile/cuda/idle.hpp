@@ -1,0 +1,45 @@
+// The back end on which a pipeline's producers run the kernel: its tiles hold nothing and its
+// operations do nothing, so that only the kernel's control flow and its pipelined loads are left.
+#pragma once
+
+#include <tilery/tile/cuda/context.hpp>
+
+namespace tilery::detail {
+
+struct Idle : SingleHome<Idle> {
+  static constexpr bool pipelined = true;
+  static constexpr int cluster = 1;
+
+  template <class T, class S>
+  struct Storage {
+    TILERY_KERNEL T operator[](int /*i*/) const { return {}; }
+  };
+};
+
+#define TILERY_DETAIL_NOTHING(primitive) \
+  template <class... Args>               \
+  TILERY_KERNEL void primitive(Idle /*home*/, const Args&... /*args*/) {}
+TILERY_DETAIL_NOTHING(cast_values)
+TILERY_DETAIL_NOTHING(fill_values)
+TILERY_DETAIL_NOTHING(fold_values)
+TILERY_DETAIL_NOTHING(generate_values)
+TILERY_DETAIL_NOTHING(join_values)
+TILERY_DETAIL_NOTHING(load_values)
+TILERY_DETAIL_NOTHING(map_values)
+TILERY_DETAIL_NOTHING(multiply_values)
+TILERY_DETAIL_NOTHING(rearrange_values)
+TILERY_DETAIL_NOTHING(relabel_values)
+TILERY_DETAIL_NOTHING(scan_values)
+TILERY_DETAIL_NOTHING(share_values)
+TILERY_DETAIL_NOTHING(store_values)
+TILERY_DETAIL_NOTHING(visit_values)
+#undef TILERY_DETAIL_NOTHING
+
+struct IdleContext : GpuContext<Idle> {
+  TILERY_KERNEL static void write(const char* /*line*/) {}
+  TILERY_KERNEL static void before_read() {}
+  template <class... Window>
+  TILERY_KERNEL static void before_write(const Window&... /*window*/) {}
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,81 @@
+// All that the GPU back end asks of the hardware, apart from matrix units and asynchronous copies.
+// Outside device code these are only declared, so that a test can run the back end on the host.
+#pragma once
+
+#include <tilery/core/config.hpp>
+
+namespace tilery::detail::gpu {
+
+#if defined(__CUDA_ARCH__)
+
+__device__ __forceinline__ uint32 thread_index() { return threadIdx.x; }
+
+__device__ __forceinline__ uint32 block_index(int dimension) {
+  return dimension == 0 ? blockIdx.x : dimension == 1 ? blockIdx.y : blockIdx.z;
+}
+
+__device__ __forceinline__ uint32 block_count(int dimension) {
+  return dimension == 0 ? gridDim.x : dimension == 1 ? gridDim.y : gridDim.z;
+}
+
+/// The word of the lane whose index differs from this one's in `bits`.
+__device__ __forceinline__ uint32 swap_lanes(uint32 word, uint32 bits) {
+  return __shfl_xor_sync(~0U, word, bits);
+}
+
+__device__ __forceinline__ uint32 read_lane(uint32 word, uint32 lane) {
+  return __shfl_sync(~0U, word, lane);
+}
+
+/// Waits until this many of the block's threads have come.
+__device__ __forceinline__ void barrier(int threads) {
+  asm volatile("bar.sync 0, %0;" ::"r"(threads) : "memory");
+}
+
+__device__ __forceinline__ void cluster_barrier() {
+  asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
+}
+
+/// The same shared-memory address in another block of the cluster.
+__device__ __forceinline__ void* in_block(void* shared, uint32 rank) {
+  void* remote;
+  asm("mapa.u64 %0, %1, %2;" : "=l"(remote) : "l"(shared), "r"(rank));
+  return remote;
+}
+
+/// One array of shared memory for each size that a kernel names.
+template <int Bytes>
+__device__ __forceinline__ void* shared_array() {
+  __shared__ alignas(Bytes < 32768 ? 16 : 1024) uint8 bytes[Bytes];
+  return bytes;
+}
+
+/// Hides a word's origin, so that the compiler recomputes from it rather than keep what it made of
+/// it.
+__device__ __forceinline__ void forget(uint32& word) { asm volatile("" : "+r"(word)); }
+
+__device__ __forceinline__ void write_line(const char* line) { printf("%s\n", line); }
+
+#else
+
+uint32 thread_index();
+uint32 block_index(int dimension);
+uint32 block_count(int dimension);
+uint32 swap_lanes(uint32 word, uint32 bits);
+uint32 read_lane(uint32 word, uint32 lane);
+void barrier(int threads);
+void cluster_barrier();
+void* in_block(void* shared, uint32 rank);
+void* shared_array(int bytes);
+void write_line(const char* line);
+
+template <int Bytes>
+void* shared_array() {
+  return shared_array(Bytes);
+}
+
+inline void forget(uint32& /*word*/) {}
+
+#endif
+
+}  // namespace tilery::detail::gpu

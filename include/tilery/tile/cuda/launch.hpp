@@ -1,0 +1,147 @@
+// launch(ty::cuda(stream), ...), for files that nvcc compiles.
+#pragma once
+
+#include <tilery/tile/cuda/target.hpp>
+#include <tilery/tile/grid.hpp>
+
+#if defined(__CUDACC__)
+
+#include <cuda_runtime.h>
+
+#include <string>
+
+#include <tilery/tile/cuda/entry.hpp>
+
+namespace tilery {
+namespace detail {
+
+template <class Kernel, int Threads, int Cluster, class... Args>
+__global__ void __launch_bounds__(KernelEntry<Kernel, Threads, Cluster, Args...>::threads,
+                                  KernelEntry<Kernel, Threads, Cluster, Args...>::min_blocks)
+    tile_kernel(const __grid_constant__ Kernel kernel, const __grid_constant__ Args... args) {
+#if defined(__CUDA_ARCH__)
+  KernelEntry<Kernel, Threads, Cluster, Args...>::run(kernel, args...);
+#endif
+}
+
+inline void check_cuda(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();
+  throw Error(Error::Kind::runtime, std::string("launch: ") + cudaGetErrorString(status));
+}
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int device = 0;
+  int value = 0;
+  check_cuda(cudaGetDevice(&device));
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, device));
+  return value;
+}
+
+template <class Arg>
+const Arg& parameter(const Arg& arg) {
+  return arg;
+}
+
+template <class V, class S>
+Streamed<V, S> parameter(const Pipelined<V, S>& tiles) {
+  Streamed<V, S> streamed{{}, tiles};
+  if constexpr (V::Addressing_::strided) {
+    static void* const encode = [] {
+      void* function = nullptr;
+      check_cuda(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
+                                                  cudaEnableDefault));
+      return function;
+    }();
+    if (device_attribute(cudaDevAttrComputeCapabilityMajor) >= 9) {
+      using T = typename V::value_type;
+      const auto& addressing = tiles.view_.addressing_;
+      streamed.map = describe_tensor(reinterpret_cast<EncodeTiled>(encode), tiles.view_.data_,
+                                     sizeof(T), V::rank, addressing.extents().items,
+                                     addressing.strides().items, Stage<T, S>::panels());
+    }
+  }
+  return streamed;
+}
+
+template <int Threads, int Cluster, class Kernel, class... Args>
+void run_on_gpu(Stream stream, int stages, Grid blocks, const Kernel& kernel, const Args&... args) {
+  using Shaped = KernelEntry<Kernel, Threads, Cluster, Args...>;
+  const auto* function =
+      reinterpret_cast<const void*>(&tile_kernel<Kernel, Threads, Cluster, Args...>);
+  if (blocks.x * blocks.y * blocks.z == 0) return;
+  blocks = grid(blocks.x * Shaped::cluster, blocks.y, blocks.z);
+
+  cudaLaunchAttribute clustering{};
+  clustering.id = cudaLaunchAttributeClusterDimension;
+  clustering.val.clusterDim = {Shaped::cluster, 1, 1};
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(blocks.x, blocks.y, blocks.z);
+  config.blockDim = dim3(Shaped::threads);
+  config.stream = stream;
+  config.attrs = &clustering;
+  config.numAttrs = Shaped::cluster > 1 ? 1 : 0;
+  if constexpr (Shaped::stage_bytes > 0) {
+    cudaFuncAttributes attributes{};
+    check_cuda(cudaFuncGetAttributes(&attributes, function));
+    const int available = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
+                          static_cast<int>(attributes.sharedSizeBytes);
+    config.dynamicSmemBytes = pipeline_bytes(Shaped::stage_bytes, stages, available);
+    require(config.dynamicSmemBytes > 0, "launch: the pipelined tiles do not fit in shared memory");
+    check_cuda(
+        cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, available));
+  }
+  const void* parameters[] = {&kernel, &args...};
+  check_cuda(cudaLaunchKernelExC(&config, function, const_cast<void**>(parameters)));
+}
+
+struct TimingEvent {
+  cudaEvent_t handle = nullptr;
+  TimingEvent() { check_cuda(cudaEventCreate(&handle)); }
+  TimingEvent(const TimingEvent&) = delete;
+  TimingEvent& operator=(const TimingEvent&) = delete;
+  ~TimingEvent() { cudaEventDestroy(handle); }
+};
+
+}  // namespace detail
+
+/// Queues kernel(block, args...) for each block of the grid on the target's stream.
+template <int Threads, int Cluster, int Stages, class Kernel, class... Args>
+void launch(CudaTarget<Threads, Cluster, Stages> target, Grid blocks, const Kernel& kernel,
+            const Args&... args) {
+  detail::run_on_gpu<Threads, Cluster>(target.stream_, Stages > 0 ? Stages : detail::default_stages,
+                                       blocks, kernel, detail::parameter(args)...);
+}
+
+/// Waits for the launches, and returns the GPU's mean milliseconds for one.
+template <int Threads, int Cluster, int Stages, class Kernel, class... Args>
+double launch(CudaTarget<Threads, Cluster, Stages> target, Timing timing, Grid blocks,
+              const Kernel& kernel, const Args&... args) {
+  detail::check(timing);
+  const detail::TimingEvent start;
+  const detail::TimingEvent stop;
+  for (int i = 0; i < timing.warmup; ++i) launch(target, blocks, kernel, args...);
+  detail::check_cuda(cudaEventRecord(start.handle, target.stream_));
+  for (int i = 0; i < timing.repeats; ++i) launch(target, blocks, kernel, args...);
+  detail::check_cuda(cudaEventRecord(stop.handle, target.stream_));
+  detail::check_cuda(cudaEventSynchronize(stop.handle));
+  float spent = 0;
+  detail::check_cuda(cudaEventElapsedTime(&spent, start.handle, stop.handle));
+  return spent / timing.repeats;
+}
+
+}  // namespace tilery
+
+#else
+
+namespace tilery {
+
+template <int Threads, int Cluster, int Stages, class... Args>
+void launch(CudaTarget<Threads, Cluster, Stages> /*target*/, const Args&... /*args*/) {
+  static_assert(detail::never<Args...>,
+                "launch(ty::cuda(...)) needs nvcc: compile this file with it, or use ty::Kernel");
+}
+
+}  // namespace tilery
+
+#endif

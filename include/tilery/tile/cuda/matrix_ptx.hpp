@@ -1,0 +1,153 @@
+// PTX for the matrix units: a warp's mma.sync (sm_80), and a warpgroup's wgmma (sm_90a).
+// Outside device code the first is only declared, as in intrinsics.hpp, and the second is absent.
+#pragma once
+
+#include <tilery/core/array.hpp>
+#include <tilery/core/floats.hpp>
+#include <tilery/tile/cuda/async.hpp>
+
+namespace tilery::detail::gpu {
+
+#if defined(__CUDA_ARCH__)
+
+inline constexpr bool has_warp_mma = __CUDA_ARCH__ >= 800;
+
+/// Reads N blocks of 8 by 8 16-bit elements, transposed. Lane 8i + r gives row r of block i.
+template <int N>
+__device__ __forceinline__ Array<uint32, N> load_blocks(const void* row) {
+  Array<uint32, N> w;
+  if constexpr (N == 4) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+                 : "r"(shared_address(row))
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
+                 : "=r"(w[0]), "=r"(w[1])
+                 : "r"(shared_address(row))
+                 : "memory");
+  }
+  return w;
+}
+
+/// d (16, 8) += a (16, 16) * b (16, 8).
+template <class T>
+__device__ __forceinline__ void warp_mma(float* d, Array<uint32, 4> a, Array<uint32, 2> b) {
+#define TILERY_DETAIL_MMA(type)                                                       \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+               : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                       \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+  if constexpr (is_same<T, half>) {
+    TILERY_DETAIL_MMA("f16");
+  } else {
+    TILERY_DETAIL_MMA("bf16");
+  }
+#undef TILERY_DETAIL_MMA
+}
+
+#else
+
+inline constexpr bool has_warp_mma = true;
+
+template <int N>
+Array<uint32, N> load_blocks(const void* row);
+template <class T>
+void warp_mma(float* d, Array<uint32, 4> a, Array<uint32, 2> b);
+
+#endif
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+
+inline constexpr bool has_warpgroup_mma = true;
+
+// An asm statement must spell out each accumulator, in its text and in its operands.
+// clang-format off
+#define TILERY_DETAIL_D4 \
+  "%0, %1, %2, %3"
+#define TILERY_DETAIL_D8 \
+  TILERY_DETAIL_D4 \
+  ", %4, %5, %6, %7"
+#define TILERY_DETAIL_D16 \
+  TILERY_DETAIL_D8 \
+  ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define TILERY_DETAIL_D32 \
+  TILERY_DETAIL_D16 \
+  ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define TILERY_DETAIL_D64 \
+  TILERY_DETAIL_D32 \
+  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, " \
+  "%49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define TILERY_DETAIL_D128 \
+  TILERY_DETAIL_D64 \
+  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, " \
+  "%81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, " \
+  "%99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, " \
+  "%114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define TILERY_DETAIL_F4(i) "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3])
+#define TILERY_DETAIL_F8(i) TILERY_DETAIL_F4(i), TILERY_DETAIL_F4((i) + 4)
+#define TILERY_DETAIL_F16(i) TILERY_DETAIL_F8(i), TILERY_DETAIL_F8((i) + 8)
+#define TILERY_DETAIL_F32(i) TILERY_DETAIL_F16(i), TILERY_DETAIL_F16((i) + 16)
+#define TILERY_DETAIL_F64(i) TILERY_DETAIL_F32(i), TILERY_DETAIL_F32((i) + 32)
+#define TILERY_DETAIL_F128(i) TILERY_DETAIL_F64(i), TILERY_DETAIL_F64((i) + 64)
+
+// p0 to p5 are the numbers of the operands that follow the accumulators.
+#define TILERY_DETAIL_WGMMA(T_, type, n, count, p0, p1, p2, p3, p4, p5)                            \
+  if constexpr (is_same<T, T_> && N == (n) && is_same<Left, uint64>) {                             \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {"              \
+                 TILERY_DETAIL_D##count "}, %" #p0 ", %" #p1 ", 1, 1, 1, %" #p2 ", %" #p3 ";"      \
+                 : TILERY_DETAIL_F##count(0) : "l"(a), "l"(b), "n"(+AcrossA), "n"(+AcrossB));      \
+  } else if constexpr (is_same<T, T_> && N == (n)) {                                               \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {"              \
+                 TILERY_DETAIL_D##count "}, {%" #p0 ", %" #p1 ", %" #p2 ", %" #p3 "}, %" #p4       \
+                 ", 1, 1, 1, %" #p5 ";"                                                            \
+                 : TILERY_DETAIL_F##count(0)                                                       \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(+AcrossB));             \
+  }
+#define TILERY_DETAIL_WGMMA_TYPES(...) \
+  TILERY_DETAIL_WGMMA(half, "f16", __VA_ARGS__) TILERY_DETAIL_WGMMA(bfloat16, "bf16", __VA_ARGS__)
+// clang-format on
+
+/// Starts d (64, N) += a (64, 16) * b (16, N). `b` is a descriptor of shared memory, and `a` is one
+/// or points to four registers. An operand lies `Across` if K is not its contiguous axis.
+template <class T, int N, bool AcrossA, bool AcrossB, class Left>
+__device__ __forceinline__ void warpgroup_mma(float* d, Left a, uint64 b) {
+  TILERY_DETAIL_WGMMA_TYPES(8, 4, 4, 5, 6, 7, 8, 9)
+  TILERY_DETAIL_WGMMA_TYPES(16, 8, 8, 9, 10, 11, 12, 13)
+  TILERY_DETAIL_WGMMA_TYPES(32, 16, 16, 17, 18, 19, 20, 21)
+  TILERY_DETAIL_WGMMA_TYPES(64, 32, 32, 33, 34, 35, 36, 37)
+  TILERY_DETAIL_WGMMA_TYPES(128, 64, 64, 65, 66, 67, 68, 69)
+  TILERY_DETAIL_WGMMA_TYPES(256, 128, 128, 129, 130, 131, 132, 133)
+}
+
+/// The compiler does not know that wgmma uses its registers later than it is issued. This keeps it
+/// from moving their other uses across the fences.
+template <int N>
+__device__ __forceinline__ void pin(float (&d)[N]) {
+  TILERY_UNROLL
+  for (float& value : d) asm volatile("" : "+f"(value)::"memory");
+}
+
+/// Runs the products that `issue` starts on accumulators `d`, and waits for them.
+template <int N, class Issue>
+__device__ __forceinline__ void warpgroup_batch(float (&d)[N], const Issue& issue) {
+  pin(d);
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+  issue();
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  pin(d);
+}
+
+#else
+
+inline constexpr bool has_warpgroup_mma = false;
+
+template <class T, int N, bool AcrossA, bool AcrossB, class Left>
+TILERY_KERNEL void warpgroup_mma(float* d, Left a, uint64 b);
+template <int N, class Issue>
+TILERY_KERNEL void warpgroup_batch(float (&d)[N], const Issue& issue);
+
+#endif
+
+}  // namespace tilery::detail::gpu

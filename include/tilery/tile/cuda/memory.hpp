@@ -1,0 +1,168 @@
+// Loads and stores on a GPU. Each thread moves its runs as vectors whenever the window is aligned,
+// which the view's type may promise and is otherwise tested once for the whole block.
+#pragma once
+
+#include <tilery/tile/cuda/home.hpp>
+#include <tilery/tile/window.hpp>
+
+namespace tilery::detail {
+
+/// How this thread's values of tile X meet window W.
+template <class X, class W>
+class WindowAccess {
+  using V = typename W::View;
+  using T = Element<X>;
+  static constexpr int axis = W::fastest;
+  static constexpr int view_axis = axis + W::leading;
+  static constexpr bool strided = W::Addressing::strided;
+
+ public:
+  static constexpr int width =
+      W::follows_view ? access_width<T>(gcd(X::Home_::spread.run(axis), X::extent(axis))) : 1;
+  /// Whether the type shows that no vector lies partly outside.
+  static constexpr bool clean_edges =
+      gcd(nth(typename X::Grain_{}, axis), nth(Lift<Grain, W::grains()>{}, axis)) % width == 0;
+
+  TILERY_KERNEL explicit WindowAccess(const W& window) : window_(window) {
+    if constexpr (strided) base_ = window.locate(seat_.origin).offset;
+  }
+
+  [[nodiscard]] TILERY_KERNEL bool aligned() const {
+    const auto& addressing = window_.view.addressing_;
+    if constexpr (width == 1 || (W::tiled && V::alignment_ % width == 0)) {
+      return true;
+    } else if constexpr (strided) {
+      const auto strides = addressing.strides();
+      const uint64 first = reinterpret_cast<uint64>(window_.view.data_) +
+                           sizeof(T) * addressing.locate(window_.origin).offset;
+      bool holds = strides[view_axis] == 1 && first % (sizeof(T) * width) == 0;
+      TILERY_UNROLL
+      for (int a = 0; a < X::rank; ++a) {
+        if (a != axis && X::extent(a) > 1) holds = holds && strides[W::leading + a] % width == 0;
+      }
+      return holds;
+    } else {
+      return addressing.has_vectors(width) && is_aligned(window_.view.data_, width) &&
+             window_.origin[view_axis] % width == 0;
+    }
+  }
+
+  [[nodiscard]] TILERY_KERNEL bool cuts_no_vector() const {
+    const Interval valid = window_.valid[axis];
+    return clean_edges || (valid.begin | valid.end) % width == 0;
+  }
+
+  /// Whether the vectors that the edges cut still lie within the memory that the view spans. Their
+  /// other elements are not valid, so they may hold a neighbouring row's values.
+  [[nodiscard]] TILERY_KERNEL bool may_overhang() const {
+    if constexpr (strided) {
+      const auto strides = window_.view.addressing_.strides();
+      const auto lengths = window_.view.addressing_.extents();
+      int64 below = 0;
+      int64 above = 0;
+      TILERY_UNROLL
+      for (int a = 0; a < V::rank; ++a) {
+        Interval part =
+            a < W::leading ? Interval{0, 1} : window_.valid[greatest(a - W::leading, 0)];
+        if (a == view_axis) part = {part.begin / width * width, round_up(part.end, width)};
+        const int64 before = window_.origin[a] + part.begin;
+        const int64 after = lengths[a] - window_.origin[a] - part.end;
+        below += strides[a] * (strides[a] < 0 ? -after : before);
+        above += strides[a] * (strides[a] < 0 ? -before : after);
+      }
+      return below >= 0 && above >= 0;
+    }
+    return false;
+  }
+
+  [[nodiscard]] TILERY_KERNEL bool valid(int v) const { return reaches(v, 0, 0); }
+  /// Whether some, or all, of the vector that starts at value v is valid.
+  [[nodiscard]] TILERY_KERNEL bool some_valid(int v) const {
+    return reaches(v, clean_edges || window_.valid[axis].size() == 0 ? 0 : width - 1, 0);
+  }
+  [[nodiscard]] TILERY_KERNEL bool all_valid(int v) const {
+    return reaches(v, 0, clean_edges ? 0 : width - 1);
+  }
+
+  /// Calls f(address) unless value v lies in a pad's border.
+  template <class F>
+  TILERY_KERNEL void at(int v, const F& f) const {
+    constexpr bool writable = is_same<decltype(V::data_), typename V::value_type*>;
+    auto* data = reinterpret_cast<If<writable, T, const T>*>(window_.view.data_);
+    if constexpr (strided) {
+      const auto strides = window_.view.addressing_.strides();
+      int64 offset = 0;
+      TILERY_UNROLL
+      for (int a = 0; a < X::rank; ++a) offset += seat_.step(v)[a] * strides[W::leading + a];
+      f(data + base_ + offset);
+    } else if (const Address found = window_.locate(seat_.point(v)); found.present) {
+      f(data + found.offset);
+    }
+  }
+
+ private:
+  [[nodiscard]] TILERY_KERNEL bool reaches(int v, int earlier, int sooner) const {
+    Box<X::rank> box = window_.valid;
+    box[axis] = {box[axis].begin - earlier, box[axis].end - sooner};
+    return seat_.inside(v, box, Lift<Grain, repeated(1, X::rank)>{});
+  }
+
+  const W& window_;
+  SeatOf<X> seat_;
+  int64 base_ = 0;
+};
+
+template <class Team, Spread P, class X, class W, class T>
+TILERY_KERNEL void load_values(InRegisters<Team, P> /*home*/, X& tile, const W& window, T border) {
+  using Way = WindowAccess<X, W>;
+  const Way access(window);
+  constexpr int count = InRegisters<Team, P>::values;
+  TILERY_UNROLL
+  for (int v = 0; v < count; ++v) tile.values_.set(v, border);
+  if (access.aligned() && (access.cuts_no_vector() || access.may_overhang())) {
+    TILERY_UNROLL
+    for (int v = 0; v < count; v += Way::width) {
+      if (!access.some_valid(v)) continue;
+      access.at(v, [&](const T* from) { read_vector<Way::width>(tile.values_, v, from); });
+    }
+  } else {
+    TILERY_UNROLL
+    for (int v = 0; v < count; ++v) {
+      if (access.valid(v)) access.at(v, [&](const T* from) { tile.values_.set(v, *from); });
+    }
+  }
+}
+
+template <class Team, Spread P, class X, class W>
+TILERY_KERNEL void store_values(InRegisters<Team, P> /*home*/, const X& tile, const W& window) {
+  using T = Element<X>;
+  using Best = typename Team::template Home<typename X::Shape_, W::fastest>;
+  constexpr int sector = 32;
+  constexpr int reach = P.reach(W::fastest);
+  // Writing parts of sectors costs more than a trip through shared memory, for all but small tiles.
+  if constexpr (reach * sizeof(T) < sector && Best::spread.reach(W::fastest) > reach &&
+                InRegisters<Team, P>::values >= 4) {
+    store_values(Best{}, moved_to<Best>(tile), window);
+  } else if (InRegisters<Team, P>::first_copy()) {
+    using Way = WindowAccess<X, W>;
+    const Way access(window);
+    const bool aligned = access.aligned();
+    TILERY_UNROLL
+    for (int v = 0; v < InRegisters<Team, P>::values; v += Way::width) {
+      if (aligned && access.all_valid(v)) {
+        access.at(v, [&](T* to) { write_vector<Way::width>(tile.values_, v, to); });
+      }
+    }
+    if (aligned && access.cuts_no_vector()) return;
+    TILERY_UNROLL
+    for (int first = 0; first < InRegisters<Team, P>::values; first += Way::width) {
+      if (!access.some_valid(first) || (aligned && access.all_valid(first))) continue;
+      TILERY_UNROLL
+      for (int v = first; v < first + Way::width; ++v) {
+        if (access.valid(v)) access.at(v, [&](T* to) { *to = tile.values_[v]; });
+      }
+    }
+  }
+}
+
+}  // namespace tilery::detail

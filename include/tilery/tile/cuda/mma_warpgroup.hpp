@@ -1,0 +1,130 @@
+// mma on Hopper's warpgroups, for 16-bit floats whose right operand a pipeline has staged.
+#pragma once
+
+#include <tilery/tile/cuda/matrix_ptx.hpp>
+#include <tilery/tile/cuda/staged.hpp>
+#include <tilery/tile/mma.hpp>
+
+namespace tilery::detail {
+
+/// A staged operand whose axis `Inner` is K, as wgmma addresses it.
+template <class X, int Inner>
+class SharedOperand {
+  using Stored = typename X::Stage_;
+  using Team = TeamOf<X>;
+
+ public:
+  static constexpr bool across = (Inner == 1) == X::transposed_;
+
+  /// Whether an instruction can start at every multiple of `step` along M or N.
+  TILERY_KERNEL static constexpr bool divides_at(int step) {
+    return !across || step * 2 % Stored::panels().width() == 0;
+  }
+
+  TILERY_KERNEL SharedOperand(const X& x, Interval common) {
+    // Beyond its own extent a staged tile is zero already, so only unequal K extents need work.
+    const uint8* data = x.valid_[Inner] == common ? x.data_ : trimmed(x, common);
+    constexpr Panels panels = Stored::panels();
+    constexpr uint64 between_panels = panels.panel_bytes() / 16;
+    constexpr uint64 between_eight_rows = 8 * panels.width() / 16;
+    constexpr uint64 swizzle = 3 - panels.width() / 64;
+    start_ = (gpu::shared_address(data) & 0x3ffff) / 16 | (across ? between_panels : 1) << 16;
+    form_ = (between_eight_rows | swizzle << 30) << 32;
+  }
+
+  /// The descriptor of the piece that starts at `outer` along M or N, and at `k`.
+  [[nodiscard]] TILERY_KERNEL uint64 at(int outer, int k) const {
+    const uint32 byte = Stored::panels().unswizzled(across ? k : outer, 2 * (across ? outer : k));
+    return form_ | (start_ + byte / 16);
+  }
+
+ private:
+  TILERY_KERNEL static const uint8* trimmed(const X& x, Interval common) {
+    if constexpr (Stored::panels().bytes() > max_scratch) {
+      fail("mma: a pipelined tile over 32 KB must not be valid further along K than the other");
+    } else {
+      auto* copy = scratch<uint8, max_scratch>();
+      Team::wait();
+      TILERY_NO_UNROLL
+      for (auto i = static_cast<int>(gpu::thread_index()); i < X::Shape_::size;
+           i += Team::threads) {
+        const int row = i / Stored::columns;
+        const int column = i % Stored::columns;
+        *Stored::at(copy, row, column) = common.contains(across ? row : column)
+                                             ? *Stored::at(x.data_, row, column)
+                                             : Element<X>{};
+      }
+      gpu::fence_async();
+      Team::wait();
+      return copy;
+    }
+  }
+
+  uint32 start_;
+  uint64 form_;
+};
+
+template <class A, class B>
+struct WarpgroupProduct {
+  using Team = TeamOf<A>;
+  using T = Element<A>;
+  static constexpr int m = A::extent(0);
+  static constexpr int k = A::extent(1);
+  static constexpr int n = B::extent(1);
+  static constexpr int warp_rows = matrix_warps(m, n, Team::geometry()).rows;
+  static constexpr int warp_columns = matrix_warps(m, n, Team::geometry()).columns;
+  static constexpr int own_columns = n / greatest(warp_columns, 1);
+  static constexpr int piece = gcd(own_columns, 256);
+
+  TILERY_KERNEL static constexpr bool possible() {
+    if constexpr (gpu::has_warpgroup_mma && is_staged<B> && is_one_of<T, half, bfloat16>) {
+      return k % 16 == 0 && warp_rows > 0 && warp_rows % 4 == 0 &&
+             SharedOperand<B, 0>::divides_at(piece);
+    }
+    return false;
+  }
+
+  /// left(i, row, step) is the left operand for this warpgroup's i-th band of rows, at K = step.
+  template <bool AcrossA, class C, class Left>
+  TILERY_KERNEL static void issue(C& c, const Left& left, const SharedOperand<B, 0>& right) {
+    // Read through a shuffle, so that the compiler knows it to be the same across the warp.
+    const int warp = static_cast<int>(gpu::read_lane(Team::index(Unit::warp), 0));
+    const int first_row = static_cast<int>(static_cast<uint32>(warp) % warp_rows / 4 * 64);
+    const int first_column =
+        static_cast<int>(static_cast<uint32>(warp) / warp_rows % warp_columns * own_columns);
+    gpu::warpgroup_batch(c.values_.items, [&] {
+      TILERY_UNROLL
+      for (int step = 0; step < k; step += 16) {
+        TILERY_UNROLL
+        for (int i = 0; i < m / 16 / warp_rows; ++i) {
+          TILERY_UNROLL
+          for (int j = 0; j < own_columns; j += piece) {
+            gpu::warpgroup_mma<T, piece, AcrossA, SharedOperand<B, 0>::across>(
+                c.values_.items + (i * own_columns + j) / 2,
+                left(i, first_row + i * 16 * warp_rows, step), right.at(first_column + j, step));
+          }
+        }
+      }
+    });
+  }
+
+  template <class C>
+  TILERY_KERNEL static void run(C& c, const A& a, const B& b, Interval common) {
+    if constexpr (is_staged<A>) {
+      const SharedOperand<A, 1> left(a, common);
+      issue<SharedOperand<A, 1>::across>(
+          c, [&](int /*i*/, int row, int step) { return left.at(row, step); }, {b, common});
+    } else {
+      using Home = InRegisters<Team, fragment_spread(m, k, {warp_rows, 1}, Team::geometry())>;
+      auto left = moved_to<Home>(a);
+      if (common.size() < k || a.valid_[0].size() < m)
+        left.values_ = zeroed<1>(left, common).values_;
+      for (uint32& word : left.values_.words) gpu::forget(word);
+      issue<false>(
+          c, [&](int i, int /*row*/, int step) { return left.values_.words + (i * k + step) / 4; },
+          {b, common});
+    }
+  }
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,73 @@
+// Reductions on a GPU: each digit of the axis is combined where it lives, values first, then lanes,
+// then warps and blocks. The order is fixed, and every copy of a result has the same bits.
+#pragma once
+
+#include <tilery/tile/cuda/exchange.hpp>
+
+namespace tilery::detail {
+
+template <class Team, Spread P, class Partial, class X, int A, class R>
+TILERY_KERNEL void fold_values(InRegisters<Team, P> /*home*/, Partial& partial, const X& tile,
+                               Axis<A> /*axis*/, const R& reducer) {
+  constexpr int grain = nth(typename X::Grain_{}, A);
+  constexpr int together = gcd(gcd(grain, X::extent(A)), P.run(A));
+  const SeatOf<X> seat;
+  TILERY_UNROLL
+  for (int v = 0; v < InRegisters<Team, P>::values; v += together) {
+    auto run = tile.values_[v];
+    TILERY_UNROLL
+    for (int i = 1; i < together; ++i) run = reducer.combine(run, tile.values_[v + i]);
+    const int k = evaluate<P.pick(Unit::value, ~P.on(A))>(v);
+    const auto before = partial.values_[k];
+    const bool valid = seat.template within<A, grain>(v, tile.valid_[A]);
+    const auto after = reducer.combine(before, run);
+    partial.values_.set(k, valid ? after : before);
+  }
+}
+
+/// The bits of a lane's index that make up these digits.
+TILERY_KERNEL constexpr uint32 lane_bits(const Spread& spread, Digits digits) {
+  return static_cast<uint32>(spread.place(Unit::lane, digits)(spread.size(Unit::lane, digits) - 1));
+}
+
+template <uint32 Bits, class T, class R>
+TILERY_KERNEL T join_lanes(T value, const R& reducer) {
+  TILERY_UNROLL
+  for (int i = 0; i < 5; ++i) {
+    const uint32 bit = 1U << i;
+    if ((Bits & bit) == 0) continue;
+    const T other = shuffled(value, [&](uint32 word) { return gpu::swap_lanes(word, bit); });
+    const bool second = !R::symmetric && (gpu::thread_index() & bit) != 0;
+    value = reducer.combine(second ? other : value, second ? value : other);
+  }
+  return value;
+}
+
+template <class Team, Spread P, class X, int A, class R>
+TILERY_KERNEL void join_values(InRegisters<Team, P> /*home*/, X& tile, Axis<A> /*axis*/,
+                               const R& reducer) {
+  using Home = InRegisters<Team, P>;
+  constexpr Digits along = P.on(A);
+  constexpr uint32 bits = lane_bits(P, along);
+  TILERY_UNROLL
+  for (int k = 0; k < X::Home_::values; ++k) {
+    tile.values_.set(k, join_lanes<bits>(tile.values_[k], reducer));
+  }
+  constexpr int peers = P.size(Unit::warp, along) * P.size(Unit::block, along);
+  if constexpr (peers > 1) {
+    // A long list of peers is dealt among the lanes, which then join once more.
+    constexpr int readers = peers > 8 ? P.size(Unit::lane, along) : 1;
+    const int reader = readers > 1 ? Home::template own<Unit::lane, along>() : 0;
+    const auto mine = tile.values_;
+    exchange<Home, along, along>(mine, [&](int k, const auto& of) {
+      auto total = reader < peers ? of(reader) : reducer.identity;
+      TILERY_UNROLL
+      for (int p = readers; p < peers; p += readers) {
+        if (p + reader < peers) total = reducer.combine(total, of(p + reader));
+      }
+      tile.values_.set(k, join_lanes<(readers > 1 ? bits : 0)>(total, reducer));
+    });
+  }
+}
+
+}  // namespace tilery::detail

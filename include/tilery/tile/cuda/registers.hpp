@@ -1,0 +1,106 @@
+// One thread's values of a tile. Narrow elements stay packed in 32-bit words, as they were loaded.
+#pragma once
+
+#include <tilery/core/arithmetic.hpp>
+#include <tilery/core/floats.hpp>
+#include <tilery/core/traits.hpp>
+
+namespace tilery::detail {
+
+/// Every index must be a constant once loops are unrolled, or the array moves to local memory.
+template <class T, int N, bool Packed = (sizeof(T) < 4 && (is_integer<T> || is_narrow_float<T>))>
+struct Registers {
+  static constexpr int count = N;
+  static constexpr bool packed = false;
+  T items[N];
+
+  TILERY_KERNEL T operator[](int i) const { return items[i]; }
+  TILERY_KERNEL void set(int i, const T& value) { items[i] = value; }
+};
+
+template <class T, int N>
+struct Registers<T, N, true> {
+  static constexpr int count = N;
+  static constexpr bool packed = true;
+  static constexpr int per_word = 4 / sizeof(T);
+  static constexpr int bits = 8 * sizeof(T);
+  uint32 words[(N + per_word - 1) / per_word] = {};
+
+  TILERY_KERNEL T operator[](int i) const {
+    return bit_cast<T>(static_cast<Bits<sizeof(T)>>(words[i / per_word] >> (i % per_word * bits)));
+  }
+  TILERY_KERNEL void set(int i, T value) {
+    const int shift = i % per_word * bits;
+    uint32& word = words[i / per_word];
+    word = (word & ~(((1U << bits) - 1) << shift)) |
+           (uint32{bit_cast<Bits<sizeof(T)>>(value)} << shift);
+  }
+};
+
+/// The most elements, a power of two dividing `run`, that one access can move.
+template <class T>
+TILERY_KERNEL constexpr int access_width(int run) {
+  if (!is_power_of_two(sizeof(T)) || sizeof(T) >= 16 || alignof(T) != sizeof(T)) return 1;
+  const int width = gcd<int>(run, 16 / sizeof(T));
+  return width * sizeof(T) >= 4 && !is_same<T, bool> ? width : 1;
+}
+
+template <int Bytes>
+struct alignas(Bytes) Words {
+  uint32 word[Bytes / 4];
+};
+
+/// Copies one aligned vector. The host's compiler must be told that it may alias anything.
+template <int Bytes>
+TILERY_KERNEL void copy_words(void* to, const void* from) {
+#if defined(__CUDA_ARCH__)
+  using Vector = If<Bytes == 16, uint4, If<Bytes == 8, uint2, uint32>>;
+  *static_cast<Vector*>(to) = *static_cast<const Vector*>(from);
+#else
+  require((reinterpret_cast<uint64>(to) | reinterpret_cast<uint64>(from)) % Bytes == 0,
+          "a vector access is misaligned");
+  __builtin_memcpy(to, from, Bytes);
+#endif
+}
+
+/// Values [first, first + Width) in one access.
+template <int Width, class T, int N, bool Packed>
+TILERY_KERNEL void read_vector(Registers<T, N, Packed>& values, int first, const T* from) {
+  if constexpr (Width == 1) {
+    values.set(first, *from);
+  } else {
+    constexpr int bytes = Width * sizeof(T);
+    Words<bytes> vector;
+    copy_words<bytes>(&vector, from);
+    if constexpr (Packed) {
+      TILERY_UNROLL
+      for (int i = 0; i < bytes / 4; ++i) values.words[first * sizeof(T) / 4 + i] = vector.word[i];
+    } else {
+      const auto elements = bit_cast<Array<T, Width>>(vector);
+      TILERY_UNROLL
+      for (int i = 0; i < Width; ++i) values.set(first + i, elements[i]);
+    }
+  }
+}
+
+template <int Width, class T, int N, bool Packed>
+TILERY_KERNEL void write_vector(const Registers<T, N, Packed>& values, int first, T* to) {
+  if constexpr (Width == 1) {
+    *to = values[first];
+  } else {
+    constexpr int bytes = Width * sizeof(T);
+    Words<bytes> vector;
+    if constexpr (Packed) {
+      TILERY_UNROLL
+      for (int i = 0; i < bytes / 4; ++i) vector.word[i] = values.words[first * sizeof(T) / 4 + i];
+    } else {
+      Array<T, Width> elements;
+      TILERY_UNROLL
+      for (int i = 0; i < Width; ++i) elements[i] = values[first + i];
+      vector = bit_cast<Words<bytes>>(elements);
+    }
+    copy_words<bytes>(to, &vector);
+  }
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,100 @@
+// Scans on a GPU. The digits of the axis are taken from the shortest stride to the longest: a scan
+// across one digit leaves totals, and the scan of those totals is the same problem with one less.
+#pragma once
+
+#include <tilery/tile/cuda/exchange.hpp>
+
+namespace tilery::detail {
+
+/// The digit of an axis with the shortest stride among those not yet `done`, or -1.
+TILERY_KERNEL constexpr int next_digit(const Spread& spread, int axis, Digits done) {
+  int next = -1;
+  for (int i = 0; i < spread.count; ++i) {
+    if (spread[i].axis != axis || (done >> i & 1) != 0) continue;
+    if (next < 0 || spread[i].stride < spread[next].stride) next = i;
+  }
+  return next;
+}
+
+/// For each of `groups`, which stand for all that the digits `Done` span, everything before it.
+template <class Home, int A, Digits Done, class T, int K, class R>
+TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& reducer) {
+  constexpr int next = next_digit(Home::spread, A, Done);
+  Registers<T, K> before;
+  TILERY_UNROLL
+  for (int k = 0; k < K; ++k) before.set(k, reducer.identity);
+  if constexpr (next >= 0) {
+    constexpr Digits digit = 1U << next;
+    constexpr Unit unit = Home::spread[next].unit;
+    constexpr int extent = Home::spread[next].extent;
+    constexpr int merged = unit == Unit::value ? extent : 1;
+    constexpr int place =
+        Home::spread.size(unit, (digit - 1) & (unit == Unit::value ? ~Done : ~0U));
+    const auto total_of = [](int k) {
+      return merged == 1 ? k : k % place + k / (place * merged) * place;
+    };
+    Registers<T, K / merged> totals;
+    if constexpr (unit == Unit::value) {
+      TILERY_UNROLL
+      for (int k = 0; k < K; ++k) {
+        const bool first = k / place % extent == 0;
+        if (!first) before.set(k, totals[total_of(k)]);
+        totals.set(total_of(k), first ? groups[k] : reducer.combine(before[k], groups[k]));
+      }
+    } else if constexpr (unit == Unit::lane) {
+      const int own = Home::template own<unit, digit>();
+      const auto from = [&](const T& value, int position) {
+        const uint32 lane = (Home::Team::index(unit) + (position - own) * place) % warp_size;
+        return shuffled(value, [&](uint32 word) { return gpu::read_lane(word, lane); });
+      };
+      TILERY_UNROLL
+      for (int k = 0; k < K; ++k) {
+        T through = groups[k];
+        TILERY_UNROLL
+        for (int distance = 1; distance < extent; distance *= 2) {
+          const T earlier = from(through, own - distance);
+          if (own >= distance) through = reducer.combine(earlier, through);
+        }
+        const T previous = from(through, own - 1);
+        if (own > 0) before.set(k, previous);
+        totals.set(k, from(through, extent - 1));
+      }
+    } else {
+      const int own = Home::template own<unit, digit>();
+      exchange<Home, digit, Done>(groups, [&](int k, const auto& of) {
+        T total = of(0);
+        TILERY_UNROLL
+        for (int p = 1; p < extent; ++p) {
+          if (p == own) before.set(k, total);
+          total = reducer.combine(total, of(p));
+        }
+        totals.set(k, total);
+      });
+    }
+    if constexpr (next_digit(Home::spread, A, Done | digit) >= 0) {
+      const auto outer = preceding<Home, A, Done | digit>(totals, reducer);
+      TILERY_UNROLL
+      for (int k = 0; k < K; ++k) before.set(k, reducer.combine(outer[total_of(k)], before[k]));
+    }
+  }
+  return before;
+}
+
+template <class Team, Spread P, class X, int A, class R>
+TILERY_KERNEL void scan_values(InRegisters<Team, P> /*home*/, X& result, const X& tile,
+                               Axis<A> /*axis*/, const R& reducer) {
+  constexpr int count = InRegisters<Team, P>::values;
+  constexpr int grain = nth(typename X::Grain_{}, A);
+  const SeatOf<X> seat;
+  Registers<Element<X>, count> terms;
+  TILERY_UNROLL
+  for (int v = 0; v < count; ++v) {
+    const bool valid = seat.template within<A, grain>(v, tile.valid_[A]);
+    terms.set(v, valid ? tile.values_[v] : reducer.identity);
+  }
+  const auto before = preceding<InRegisters<Team, P>, A, 0>(terms, reducer);
+  TILERY_UNROLL
+  for (int v = 0; v < count; ++v) result.values_.set(v, reducer.combine(before[v], terms[v]));
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,155 @@
+// map: applies a scalar function to tiles and scalars that broadcast together. Every elementwise
+// operation is one.
+#pragma once
+
+#include <tilery/core/arithmetic.hpp>
+#include <tilery/core/tuple.hpp>
+#include <tilery/tile/relabel.hpp>
+#include <tilery/tile/tile.hpp>
+
+namespace tilery {
+namespace detail {
+
+/// What broadcasting needs to know of an operand. A scalar has no extents.
+struct Outline {
+  Ints extents;
+  Ints grains;
+  int element_bytes = 0;
+};
+
+template <class X>
+TILERY_KERNEL constexpr Outline outline_of() {
+  if constexpr (TileLike<X>) {
+    return {ints_of(typename X::Shape_{}), ints_of(typename X::Grain_{}), sizeof(Element<X>)};
+  } else {
+    return {};
+  }
+}
+
+struct Broadcast {
+  Ints extents;
+  Ints grains;
+  bool possible = true;
+  int leader = -1;  ///< The operand that costs most to move, among those that have the full shape.
+};
+
+/// For operands of one rank.
+template <int N>
+TILERY_KERNEL constexpr Broadcast broadcast_of(const Array<Outline, N>& operands, int rank) {
+  Broadcast result{repeated(1, rank), repeated(0, rank)};
+  for (const Outline& x : operands.items) {
+    for (int a = 0; a < x.extents.count; ++a) {
+      result.extents[a] = greatest(result.extents[a], x.extents[a]);
+    }
+  }
+  for (int i = 0; i < N; ++i) {
+    const Outline& x = operands[i];
+    for (int a = 0; a < x.extents.count; ++a) {
+      const bool full = x.extents[a] == result.extents[a];
+      result.possible = result.possible && (full || x.extents[a] == 1);
+      // A widened axis is either whole or empty.
+      const int grain = full || x.grains[a] == 0 ? x.grains[a] : result.extents[a];
+      result.grains[a] = gcd(result.grains[a], grain);
+    }
+    if (x.extents == result.extents &&
+        (result.leader < 0 || x.element_bytes > operands[result.leader].element_bytes)) {
+      result.leader = i;
+    }
+  }
+  return result;
+}
+
+template <int I, class X, class... Rest>
+struct Pick : Pick<I - 1, Rest...> {};
+template <class X, class... Rest>
+struct Pick<0, X, Rest...> : Type<X> {};
+
+template <class X, class... Rest>
+struct FirstTile : If<TileLike<X>, Type<X>, FirstTile<Rest..., X>> {};
+
+template <class... Xs>
+TILERY_KERNEL constexpr int highest_rank() {
+  int rank = 0;
+  ((rank = greatest(rank, outline_of<Xs>().extents.count)), ...);
+  return rank;
+}
+
+template <class Result, class X>
+TILERY_KERNEL void narrow_validity(Result& result, const X& x) {
+  if constexpr (TileLike<X>) {
+    TILERY_UNROLL
+    for (int a = 0; a < X::rank; ++a) {
+      if (nth(typename X::Grain_{}, a) == 0) continue;
+      const Interval widened{0, x.valid_[a].size() * Result::extent(a)};
+      result.valid_[a] =
+          intersect(result.valid_[a], X::extent(a) == Result::extent(a) ? x.valid_[a] : widened);
+    }
+  }
+}
+
+/// For resident operands of one rank.
+template <class F, class... Xs>
+TILERY_KERNEL auto map_resident(const F& f, const Xs&... xs) {
+  using First = typename FirstTile<Xs...>::type;
+  constexpr Broadcast joint = broadcast_of<sizeof...(Xs)>({{outline_of<Xs>()...}}, First::rank);
+  static_assert(
+      joint.possible,
+      "these tile shapes do not broadcast: along each axis the extents must be equal or 1");
+  using S = Lift<Shape, joint.extents>;
+  using T = Plain<decltype(f(declare<Element<Xs>>()...))>;
+  using Leader = typename Pick<joint.leader + 1, WholeTile<T, S, TeamOf<First>>, Xs...>::type;
+  Tile<T, S, typename Leader::Home_, Lift<Grain, joint.grains>> result;
+  if constexpr (joint.possible) {
+    (narrow_validity(result, xs), ...);
+    map_values(typename Leader::Home_{}, result, f, xs...);
+  }
+  return result;
+}
+
+/// As `map`, but a function that returns a Tuple gives one tile of tuples.
+template <class F, class... Xs>
+TILERY_KERNEL auto map_zipped(const F& f, const Xs&... xs) {
+  return map_resident(f, with_rank<highest_rank<Xs...>()>(resident(xs))...);
+}
+
+struct Zip {
+  template <class... Ts>
+  TILERY_KERNEL Tuple<Ts...> operator()(Ts... values) const {
+    return Tuple<Ts...>(values...);
+  }
+};
+
+template <int I>
+struct Member {
+  template <class T>
+  TILERY_KERNEL auto operator()(const T& tuple) const {
+    return tilery::get<I>(tuple);
+  }
+};
+
+template <class X, int... Is, class... Ts>
+TILERY_KERNEL auto unzip(const X& tile, const Slots<Sequence<Is...>, Ts...>* /*element*/) {
+  return Tuple<TileOf<Ts, X>...>(map_resident(Member<Is>{}, tile)...);
+}
+
+/// A tile of tuples as a tuple of tiles.
+template <class X>
+TILERY_KERNEL auto unzip(const X& tile) {
+  return unzip(tile, static_cast<const Element<X>*>(nullptr));
+}
+
+}  // namespace detail
+
+/// f(elements...) at every position. The result is valid where all operands are; elsewhere f sees
+/// arbitrary values. A function that returns a Tuple gives a Tuple of tiles.
+template <class F, class... Xs>
+  requires(detail::Operands<Xs...>)
+TILERY_KERNEL auto map(const F& f, const Xs&... operands) {
+  if constexpr (detail::is_tuple<decltype(f(detail::declare<detail::Element<Xs>>()...))>) {
+    return detail::unzip(detail::map_zipped(f, operands...));
+  } else {
+    return detail::map_zipped(f, operands...);
+  }
+}
+
+}  // namespace tilery

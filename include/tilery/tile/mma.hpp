@@ -1,0 +1,89 @@
+// Matrix multiplication of tiles.
+#pragma once
+
+#include <tilery/tile/values.hpp>
+
+namespace tilery {
+namespace detail {
+
+/// The type in which products of T are summed.
+template <class T>
+using Accumulated = If<is_float<T>, Widened<T>, int32>;
+
+template <class A, class B, class C>
+TILERY_KERNEL constexpr bool can_multiply() {
+  using T = Element<A>;
+  if constexpr (A::rank != 2 || B::rank != 2 || C::rank != 2) {
+    static_assert(never<A>, "mma needs tiles of 2 axes");
+  } else if constexpr (A::extent(1) != B::extent(0)) {
+    static_assert(never<A>,
+                  "mma multiplies (M, K) by (K, N), but the two K differ: ty::transpose?");
+  } else if constexpr (C::extent(0) != A::extent(0) || C::extent(1) != B::extent(1)) {
+    static_assert(never<A>, "mma of (M, K) by (K, N) needs an accumulator of shape (M, N)");
+  } else if constexpr (!is_same<T, Element<B>>) {
+    static_assert(never<A>, "mma needs two operands of one element type: use ty::cast");
+  } else if constexpr (!is_float<T> && !is_one_of<T, int8, uint8, int16, int32>) {
+    static_assert(never<A>, "mma takes floats, and integers that fit int32");
+  } else if constexpr (!is_same<Element<C>, Accumulated<T>>) {
+    static_assert(never<A>,
+                  "mma accumulates double in double, integers in int32, the rest in float");
+  } else {
+    return true;
+  }
+  return false;
+}
+
+template <class C>
+using MatrixTile =
+    Tile<Element<C>, typename C::Shape_,
+         typename TeamOf<C>::template MatrixHome<typename C::Shape_>, typename C::Grain_>;
+
+}  // namespace detail
+
+/// accumulator + a * b, with the accumulator's validity. What is not valid in `a` or `b`, or lies
+/// outside their common K, counts as zero.
+template <detail::TileLike A, detail::TileLike B, detail::TileLike C>
+TILERY_KERNEL auto mma(const A& a, const B& b, const C& accumulator) {
+  if constexpr (detail::can_multiply<A, B, C>()) {
+    using Result = detail::MatrixTile<C>;
+    using Home = typename Result::Home_;
+    Result result = detail::moved_to<Home>(detail::resident(accumulator));
+    multiply_values(Home{}, result, a, b, detail::intersect(a.valid_[1], b.valid_[0]));
+    return result;
+  } else {
+    return accumulator;
+  }
+}
+
+/// a * b, valid in the valid rows of `a` and the valid columns of `b`.
+template <detail::TileLike A, detail::TileLike B>
+TILERY_KERNEL auto mma(const A& a, const B& b) {
+  using T = detail::Accumulated<detail::Element<A>>;
+  using S = Shape<A::extent(0), B::extent(B::rank - 1)>;
+  using Home = typename detail::TeamOf<A>::template MatrixHome<S>;
+  using G =
+      detail::Grain<detail::nth(typename A::Grain_{}, 0), detail::nth(typename B::Grain_{}, 1)>;
+  Tile<T, S, Home, G> zeros;
+  zeros.valid_ = {{a.valid_[0], b.valid_[B::rank - 1]}};
+  generate_values(Home{}, zeros, detail::Constant<T>{0});
+  return mma(a, b, zeros);
+}
+
+namespace detail {
+
+/// Operand `x` of an mma, whole, with zeros wherever it must not count. K is its axis `Inner`.
+template <int Inner, class X>
+TILERY_KERNEL auto zeroed(const X& x, Interval common) {
+  const auto& tile = resident(x);
+  using Source = Plain<decltype(tile)>;
+  Tile<Element<X>, typename Source::Shape_, typename Source::Home_,
+       Lift<Grain, replaced(ints_of(typename Source::Grain_{}), Inner, 1)>>
+      narrowed;
+  narrowed.values_ = tile.values_;
+  narrowed.valid_ = tile.valid_;
+  narrowed.valid_[Inner] = common;
+  return fill(narrowed, Element<X>{});
+}
+
+}  // namespace detail
+}  // namespace tilery

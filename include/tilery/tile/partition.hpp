@@ -1,0 +1,63 @@
+// Partition: a view cut into tiles of one shape.
+#pragma once
+
+#include <tilery/core/arithmetic.hpp>
+#include <tilery/tile/shape.hpp>
+#include <tilery/tile/view.hpp>
+
+namespace tilery {
+
+/// The tile's axes are the view's last ones; along any before them, a tile has extent 1.
+template <class V, class S>
+struct Partition {
+  using value_type = typename V::value_type;
+  static constexpr int rank = V::rank;
+
+  TILERY_KERNEL constexpr const V& view() const { return view_; }
+  TILERY_KERNEL static constexpr S shape() { return {}; }
+  TILERY_KERNEL constexpr int64 extent(int axis) const { return view_.extent(axis); }
+
+  /// The number of tiles along an axis of the view, a ragged last one included.
+  TILERY_KERNEL constexpr int64 count(int axis) const {
+    const int own = axis - (rank - S::rank);
+    return detail::divide_up<int64>(extent(axis), own < 0 ? 1 : S::extent(own));
+  }
+
+  V view_;
+};
+
+template <class V, int... Extents>
+  requires detail::is_view<V>
+TILERY_KERNEL constexpr Partition<V, Shape<Extents...>> partition(const V& view,
+                                                                  Shape<Extents...> /*shape*/) {
+  static_assert(sizeof...(Extents) <= V::rank, "a tile cannot have more axes than its view");
+  return {view};
+}
+
+/// A partition that a GPU streams through shared memory, ahead of the kernel's loads of it.
+template <class V, class S>
+struct Pipelined : Partition<V, S> {};
+
+/// For an argument of `launch`. The kernel may only read it, and its loops and branches may not
+/// depend on the values of tiles, since other threads run them ahead of time.
+template <class T, class Map, int Alignment, int Divisor, class S>
+TILERY_KERNEL constexpr auto pipelined(
+    const Partition<View<T, Map, Alignment, Divisor>, S>& tiles) {
+  constexpr int row_bytes = sizeof(T) * S::extent(S::rank - 1);
+  static_assert(
+      S::rank == 2 && S::extent(0) % 8 == 0 && S::extent(0) <= 256 &&
+          (row_bytes == 32 || row_bytes == 64 || row_bytes % 128 == 0),
+      "a pipelined tile has 8 to 256 rows in multiples of 8, each of 32 bytes, 64 bytes or "
+      "a multiple of 128 bytes");
+  static_assert(!detail::is_same<const T, const bool>, "a pipelined tile cannot hold bool");
+  return Pipelined<View<const T, Map, Alignment, Divisor>, S>{
+      {{tiles.view_.data_, tiles.view_.addressing_}}};
+}
+
+namespace detail {
+
+template <class P>
+concept Partitioned = requires(const P& p) { p.view_; };
+
+}  // namespace detail
+}  // namespace tilery

@@ -1,0 +1,213 @@
+// The fibers behind emulator.hpp, and the GPU intrinsics in terms of them.
+#include "support/emulator.hpp"
+
+#include <ucontext.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <exception>
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+namespace emulator {
+namespace {
+
+using tilery::int64;
+using tilery::uint32;
+using tilery::uint64;
+using tilery::uint8;
+
+constexpr std::size_t stack_bytes = 1 << 19;
+constexpr int static_bytes = 48 * 1024;
+constexpr int shared_bytes = 256 * 1024;
+
+struct Barrier {
+  int arrived = 0;
+  uint32 phase = 0;
+};
+
+struct Warp {
+  Barrier barrier;
+  tilery::detail::Array<uint64, 32> words[2];  // By phase, so that one wait a shuffle is enough.
+};
+
+struct Block {
+  alignas(1024) uint8 shared[shared_bytes];
+  Barrier team;
+  Barrier all;
+  Warp warps[32];
+};
+
+struct Fiber {
+  ucontext_t context{};
+  std::unique_ptr<char[]> stack{new char[stack_bytes]};
+  int thread = 0;
+  int block = 0;
+  bool finished = false;
+  const uint32* awaited = nullptr;  // It can go on once this differs from `stale`.
+  uint32 stale = 0;
+};
+
+struct Machine {
+  const Launch& launch;
+  const std::function<void()>& body;
+  std::vector<Block> blocks = std::vector<Block>(launch.cluster);
+  std::map<const uint64*, std::pair<Barrier, int>> shared_barriers{};
+  Barrier cluster{};
+  uint32 index[3] = {};
+  Fiber* current = nullptr;
+  ucontext_t scheduler{};
+  std::exception_ptr error{};
+};
+
+Machine* machine = nullptr;
+
+Block& own_block() { return machine->blocks[machine->current->block]; }
+
+void sleep_while(const uint32& phase, uint32 stale) {
+  if (phase != stale) return;
+  machine->current->awaited = &phase;
+  machine->current->stale = stale;
+  swapcontext(&machine->current->context, &machine->scheduler);
+}
+
+void arrive(Barrier& barrier, int expected) {
+  if (++barrier.arrived == expected) barrier = {0, barrier.phase ^ 1};
+}
+
+void meet(Barrier& barrier, int expected) {
+  const uint32 phase = barrier.phase;
+  arrive(barrier, expected);
+  sleep_while(barrier.phase, phase);
+}
+
+void fiber_main() {
+  try {
+    machine->body();
+  } catch (...) {
+    machine->error = std::current_exception();
+  }
+  machine->current->finished = true;
+}
+
+void start(Fiber& fiber) {
+  fiber.finished = false;
+  fiber.awaited = nullptr;
+  getcontext(&fiber.context);
+  fiber.context.uc_stack = {.ss_sp = fiber.stack.get(), .ss_flags = 0, .ss_size = stack_bytes};
+  fiber.context.uc_link = &machine->scheduler;
+  makecontext(&fiber.context, fiber_main, 0);
+}
+
+/// Always resumes the first fiber that can run, so that one warp gets as far ahead as it may.
+void run_cluster(std::vector<Fiber*>& fibers) {
+  for (Block& block : machine->blocks) std::memset(block.shared, 0xff, shared_bytes);
+  for (Fiber* fiber : fibers) start(*fiber);
+  const auto ready = [](const Fiber* fiber) {
+    return !fiber->finished && (fiber->awaited == nullptr || *fiber->awaited != fiber->stale);
+  };
+  for (auto next = fibers.begin(); next != fibers.end();) {
+    machine->current = *next;
+    machine->current->awaited = nullptr;
+    swapcontext(&machine->scheduler, &machine->current->context);
+    if (machine->error) std::rethrow_exception(machine->error);
+    const auto warp = next - (next - fibers.begin()) % 32;
+    next = std::find_if(warp, warp + 32, ready);
+    if (next == warp + 32) next = std::ranges::find_if(fibers, ready);
+  }
+  if (!std::ranges::all_of(fibers, &Fiber::finished))
+    throw std::logic_error("the kernel deadlocks");
+}
+
+}  // namespace
+
+void run(const Launch& launch, const std::function<void()>& thread) {
+  Machine state{launch, thread};
+  machine = &state;
+  std::vector<Fiber> fibers(static_cast<std::size_t>(launch.threads) * launch.cluster);
+  std::vector<Fiber*> order;
+  for (Fiber& fiber : fibers) {
+    fiber.thread = static_cast<int>(order.size()) % launch.threads;
+    fiber.block = static_cast<int>(order.size()) / launch.threads;
+    order.push_back(&fiber);
+  }
+  const tilery::Grid grid = launch.grid;
+  for (int64 i = 0; i < grid.x * grid.y * grid.z; ++i) {
+    state.index[0] = i % grid.x;
+    state.index[1] = i / grid.x % grid.y;
+    state.index[2] = i / grid.x / grid.y;
+    run_cluster(order);
+    std::ranges::reverse(order);
+  }
+  machine = nullptr;
+}
+
+tilery::detail::Array<uint64, 32> across_warp(uint64 word) {
+  const int thread = machine->current->thread;
+  Warp& warp = own_block().warps[thread / 32];
+  auto& words = warp.words[warp.barrier.phase];
+  words[thread % 32] = word;
+  meet(warp.barrier, 32);
+  return words;
+}
+
+}  // namespace emulator
+
+namespace tilery::detail::gpu {
+
+using emulator::machine;
+using emulator::own_block;
+
+uint32 thread_index() { return machine->current->thread; }
+
+uint32 block_index(int dimension) {
+  const uint32 index = machine->index[dimension];
+  return dimension == 0 ? index * machine->launch.cluster + machine->current->block : index;
+}
+
+uint32 block_count(int dimension) {
+  const Grid grid = machine->launch.grid;
+  return dimension == 0 ? grid.x * machine->launch.cluster : dimension == 1 ? grid.y : grid.z;
+}
+
+uint32 read_lane(uint32 word, uint32 lane) {
+  return emulator::across_warp(word)[static_cast<int>(lane)];
+}
+uint32 swap_lanes(uint32 word, uint32 bits) { return read_lane(word, thread_index() % 32 ^ bits); }
+
+void warp_barrier() { emulator::across_warp(0); }
+void barrier(int threads) { emulator::meet(own_block().team, threads); }
+void block_barrier() { emulator::meet(own_block().all, machine->launch.threads); }
+void cluster_barrier() {
+  emulator::meet(machine->cluster, machine->launch.threads * machine->launch.cluster);
+}
+
+uint32 shared_address(const void* pointer) {
+  return static_cast<const uint8*>(pointer) - own_block().shared;
+}
+void* in_block(void* shared, uint32 rank) {
+  return machine->blocks.at(rank).shared + shared_address(shared);
+}
+
+// Each size is four times the last, so the smaller arrays fit before half of it.
+void* shared_array(int bytes) { return own_block().shared + bytes / 2; }
+uint8* dynamic_shared() { return own_block().shared + emulator::static_bytes + 16; }
+uint32 dynamic_shared_bytes() { return machine->launch.dynamic_bytes; }
+
+void init_barrier(uint64* barrier, uint32 arrivals) {
+  machine->shared_barriers[barrier] = {{}, static_cast<int>(arrivals)};
+}
+void arrive(uint64* barrier) {
+  auto& [state, expected] = machine->shared_barriers.at(barrier);
+  emulator::arrive(state, expected);
+}
+void await(uint64* barrier, uint32 parity) {
+  emulator::sleep_while(machine->shared_barriers.at(barrier).first.phase, parity);
+}
+
+void write_line(const char* line) { std::puts(line); }
+
+}  // namespace tilery::detail::gpu

@@ -1,0 +1,8 @@
+add_library(tilery_emulator STATIC ../support/emulator.cpp)
+target_include_directories(tilery_emulator PUBLIC ..)
+target_compile_options(tilery_emulator PRIVATE ${TILERY_TEST_OPTIMIZATION})
+target_link_libraries(tilery_emulator PUBLIC tilery::headers)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+tilery_add_test(tile CUDA ${sources})
+target_link_libraries(test_tile PRIVATE tilery_emulator)
