@@ -1,0 +1,115 @@
+// How the runtime treats the driver, seen from a stand-in: contexts, threads, capture and faults.
+#include <latch>
+#include <numeric>
+#include <thread>
+
+#include <tilery/tensor.hpp>
+
+#include "../scratch_cache.hpp"
+#include "fake_driver.hpp"
+#include "runtime/gpu.hpp"
+#include "runtime/gpu_kernel.hpp"
+#include "runtime/memory.hpp"
+#include "support/errors.hpp"
+#include "support/gpu.hpp"
+
+namespace tilery::detail {
+namespace {
+
+using test::fake_driver;
+using test::fake_thread;
+using test::throws;
+
+class Driver : public test::ScratchCache {
+  void SetUp() override { TILERY_NEEDS_NVRTC(); }
+};
+
+const GpuKernel& load(const std::string& name, int device = 0) {
+  return load_kernel("extern \"C\" __global__ void " + name + "() {}", name, device);
+}
+
+TEST(DriverDeathTest, StartsOnlyForAGpuAndRefusesAnOldOne) {
+  // Runs in a new process, where nothing has touched the driver.
+  testing::FLAGS_gtest_death_test_style = "threadsafe";
+  const auto run = [] {
+    (void)Tensor::empty({4}).to(Device::cpu());
+    fake_driver().version = 11080;
+    const auto use_gpu = [] { Tensor::empty({4}, DType::int8, Device::cuda()); };
+    const bool refused = throws(use_gpu, "runs CUDA 11.8", Error::Kind::runtime);
+    const int starts_before = fake_driver().starts;
+    fake_driver().version = 12000;
+    use_gpu();
+    std::_Exit(refused && starts_before == 0 && fake_driver().starts == 1 ? 0 : 1);
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
+}
+
+TEST_F(Driver, TensorsCrossDevicesAndAreFreed) {
+  {
+    const Tensor host = Tensor::empty({2, 3}, DType::int32);
+    std::iota(host.data<int>(), host.data<int>() + 6, 0);
+    const Tensor back =
+        host.permute({1, 0}).to(Device::cuda(0)).slice(0, 0, 3, 2).to(Device::cuda(1)).to({});
+    EXPECT_EQ(std::vector(back.data<int>(), back.data<int>() + 4), (std::vector{0, 3, 2, 5}));
+  }
+  EXPECT_EQ(fake_driver().live_allocations, 0);
+  EXPECT_TRUE(fake_thread().contexts.empty());
+}
+
+TEST_F(Driver, FaultsAreNamedAndTheNextCallWorks) {
+  EXPECT_TRUE(throws([] { allocate(1, Device::cuda(2)); }, "no cuda:2"));
+  EXPECT_TRUE(throws([] { allocate(1UL << 40, Device::cuda()); }, "out of memory on cuda:0",
+                     Error::Kind::memory));
+  EXPECT_TRUE(throws([] { load("large").launch({.shared_bytes = 300'000}, nullptr, nullptr); },
+                     "launching large", Error::Kind::runtime));
+  EXPECT_TRUE(fake_thread().contexts.empty());
+  EXPECT_NO_THROW(load("large").launch({.shared_bytes = 200'000}, nullptr, nullptr));
+}
+
+TEST_F(Driver, ALaunchRestoresAnotherDevicesContext) {
+  const ContextScope other(gpu(1));
+  const auto stream = reinterpret_cast<Stream>(0x50);
+  load("shaped").launch({{8, 2, 3}, 256, 4, 1024, true}, stream, nullptr);
+  EXPECT_EQ(fake_thread().contexts, std::vector{gpu(1).context});
+  const cu::LaunchConfig& seen = fake_thread().launched;
+  EXPECT_EQ(Dims(seen.grid), (Dims{8, 2, 3}));
+  EXPECT_EQ(Dims(seen.block), (Dims{256, 1, 1}));
+  EXPECT_EQ(seen.stream, stream);
+  ASSERT_EQ(fake_thread().attributes.size(), 2U);
+  EXPECT_EQ(fake_thread().attributes[0].id, cu::launch_cluster);
+  EXPECT_EQ(fake_thread().attributes[0].value[0], 4U);
+  EXPECT_EQ(device_properties(0).architecture, "sm_90a");
+}
+
+TEST_F(Driver, EightThreadsCompileOnceAndLoadOnceADevice) {
+  setenv("TILERY_CACHE_MB", "0", 1);
+  const std::int64_t compiles = compile_count();
+  const int modules = fake_driver().modules;
+  std::latch start(8);
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 8; ++i) {
+    threads.emplace_back([&, i] {
+      start.arrive_and_wait();
+      EXPECT_NO_THROW(load("contended", i % 2).launch({.shared_bytes = 99'000}, nullptr, nullptr));
+      EXPECT_TRUE(fake_thread().contexts.empty());
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(compile_count() - compiles, 1);
+  EXPECT_EQ(fake_driver().modules - modules, 2);
+}
+
+TEST_F(Driver, AFirstCallLeavesACaptureValid) {
+  fake_driver().capturing = true;
+  load("captured").launch({}, nullptr, nullptr);
+  allocate_scratch(64, Device::cuda(), nullptr);
+  allocate(64, Device::cuda());
+  EXPECT_FALSE(fake_driver().capture_invalidated);
+  EXPECT_EQ(fake_thread().capture_mode, 0);
+  synchronize(0, nullptr);
+  EXPECT_TRUE(fake_driver().capture_invalidated.exchange(false));
+  fake_driver().capturing = false;
+}
+
+}  // namespace
+}  // namespace tilery::detail

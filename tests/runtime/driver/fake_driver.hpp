@@ -1,0 +1,31 @@
+// The state of a stand-in for libcuda with two GPUs. It runs no kernel, but is as strict as the
+// real one about contexts, graph capture and shared memory.
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "runtime/driver_api.hpp"
+
+namespace tilery::test {
+
+struct FakeDriver {
+  std::atomic<int> version = 13000;
+  std::atomic<int> starts = 0;
+  std::atomic<int> modules = 0;
+  std::atomic<int> live_allocations = 0;
+  std::atomic<bool> capturing = false;
+  std::atomic<bool> capture_invalidated = false;
+};
+
+struct FakeThread {
+  std::vector<detail::cu::Context> contexts;
+  int capture_mode = 0;
+  detail::cu::LaunchConfig launched = {};
+  std::vector<detail::cu::LaunchAttribute> attributes;
+};
+
+FakeDriver& fake_driver();
+FakeThread& fake_thread();
+
+}  // namespace tilery::test
