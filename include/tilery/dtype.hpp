@@ -79,13 +79,13 @@ struct DTypeOf;
   };
 TILERY_DETAIL_DTYPES(TILERY_DETAIL_ROW)
 #undef TILERY_DETAIL_ROW
-}  // namespace detail
 
 /// A C++ type that a tensor can hold, const or not.
 template <class T>
-concept Element = requires { detail::DTypeOf<std::remove_const_t<T>>::value; };
+concept TensorElement = requires { DTypeOf<std::remove_const_t<T>>::value; };
+}  // namespace detail
 
-template <Element T>
+template <detail::TensorElement T>
 inline constexpr DType dtype_of = detail::DTypeOf<std::remove_const_t<T>>::value;
 
 }  // namespace tilery

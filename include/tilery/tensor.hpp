@@ -32,7 +32,7 @@ class Tensor {
   static Tensor from_pointer(const void* data, const Dims& shape, DType dtype, Device device = {}) {
     return from_pointer(data, shape, row_major_strides(shape), dtype, device);
   }
-  template <Element T>
+  template <detail::TensorElement T>
   static Tensor from_pointer(const T* data, const Dims& shape, Device device = {}) {
     return from_pointer(data, shape, dtype_of<T>, device);
   }
@@ -52,7 +52,7 @@ class Tensor {
 
   [[nodiscard]] void* data() const { return data_; }
   /// Throws unless T is the tensor's element type.
-  template <Element T>
+  template <detail::TensorElement T>
   [[nodiscard]] T* data() const {
     require_dtype(dtype_of<T>);
     return static_cast<T*>(data_);
