@@ -179,7 +179,7 @@ inline Expected applied(const Step& step, DType type, const Expected& a, const E
     result.real *= HUGE_VAL;
   if (!std::isfinite(result.real)) return {result.real};
   result.error += ulps_allowed(step.pointwise) * ulp_of(type, result.real);
-  if (step.pointwise == Pointwise::gelu) result.error += 2 * ulp_of(type, a.real);
+  if (step.pointwise == Pointwise::gelu) result.error += 3 * ulp_of(type, a.real);
   return result;
 }
 

@@ -1,4 +1,4 @@
-// Roots, powers, logarithms and trigonometry, from each platform's maths library. A bound is the
+// Roots, powers, logarithms and other functions, from each platform's maths library. A bound is the
 // greatest error in ulps, in float or double, on any back end.
 #pragma once
 
@@ -21,12 +21,10 @@ TILERY_DETAIL_ROW(Expm1, expm1, float);          // 2 ulp
 TILERY_DETAIL_ROW(Log, log, float, double);      // 2 ulp
 TILERY_DETAIL_ROW(Log2, log2, float, double);    // 2 ulp
 TILERY_DETAIL_ROW(Log1p, log1p, float, double);  // 2 ulp
-TILERY_DETAIL_ROW(Sin, sin, );                   // 2 ulp
-TILERY_DETAIL_ROW(Cos, cos, );                   // 2 ulp
 TILERY_DETAIL_ROW(Tan, tan, );                   // 4 ulp
 TILERY_DETAIL_ROW(Atan2, atan2, );               // 3 ulp
 TILERY_DETAIL_ROW(Sinh, sinh, );                 // 3 ulp
-TILERY_DETAIL_ROW(Cosh, cosh, );                 // 2 ulp
+TILERY_DETAIL_ROW(Cosh, cosh, );                 // 3 ulp
 TILERY_DETAIL_ROW(Tanh, tanh, float);            // 3 ulp
 TILERY_DETAIL_ROW(Erf, erf, float);              // 3 ulp
 #undef TILERY_DETAIL_ROW

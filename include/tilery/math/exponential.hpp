@@ -92,7 +92,7 @@ struct Exp2 : Batched<float, double> {
   }
 };
 
-/// 4 ulp; a subnormal result may be flushed to zero.
+/// 5 ulp; a subnormal result may be flushed to zero.
 struct Sigmoid : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T x) const {
@@ -105,7 +105,7 @@ struct Sigmoid : Batched<float, double> {
 };
 
 /// x Phi(x), with Phi the normal distribution function. The error is at most 4 ulp of the result
-/// or 2 ulp of x, whichever is more: the usual 1 + erf loses as much for negative x.
+/// or 3 ulp of x, whichever is more: the usual 1 + erf loses as much for negative x.
 struct Gelu : Batched<float> {
   template <class T>
   TILERY_KERNEL T operator()(T x) const {

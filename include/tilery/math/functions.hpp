@@ -6,4 +6,5 @@
 #include <tilery/math/classify.hpp>
 #include <tilery/math/elementary.hpp>
 #include <tilery/math/exponential.hpp>
+#include <tilery/math/periodic.hpp>
 #include <tilery/math/whole.hpp>

@@ -15,6 +15,12 @@
 
 namespace tilery::detail {
 
+#if defined(__CUDA_ARCH__) || defined(__FMA__) || defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr bool has_fast_fma = true;
+#else
+inline constexpr bool has_fast_fma = false;
+#endif
+
 /// Base of a function object that also takes batches of the listed element types.
 template <class... Elements>
 struct Batched {
@@ -39,13 +45,7 @@ struct Lanes {
   TILERY_KERNEL static T from_word(Word word) { return bit_cast<T>(word); }
 
   /// a * b + c, fused where the hardware can.
-  TILERY_KERNEL static T mul_add(T a, T b, T c) {
-#if defined(__CUDA_ARCH__) || defined(__FMA__) || defined(__aarch64__)
-    return fma(a, b, c);
-#else
-    return a * b + c;
-#endif
-  }
+  TILERY_KERNEL static T mul_add(T a, T b, T c) { return has_fast_fma ? fma(a, b, c) : a * b + c; }
 
 #define TILERY_DETAIL_ROW(name)                        \
   template <class... More>                             \

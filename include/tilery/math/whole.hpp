@@ -11,21 +11,33 @@ namespace tilery::detail::fn {
 struct Floor : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T x) const {
-    return Lanes<T>::floor(x);
+    if constexpr (is_integral<T>) {
+      return x;
+    } else {
+      return Lanes<T>::floor(x);
+    }
   }
 };
 
 struct Ceil : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T x) const {
-    return Lanes<T>::ceil(x);
+    if constexpr (is_integral<T>) {
+      return x;
+    } else {
+      return Lanes<T>::ceil(x);
+    }
   }
 };
 
 struct Trunc : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T x) const {
-    return Lanes<T>::trunc(x);
+    if constexpr (is_integral<T>) {
+      return x;
+    } else {
+      return Lanes<T>::trunc(x);
+    }
   }
 };
 
@@ -33,7 +45,11 @@ struct Trunc : Batched<float, double> {
 struct Round : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T x) const {
-    return Lanes<T>::rint(x);
+    if constexpr (is_integral<T>) {
+      return x;
+    } else {
+      return Lanes<T>::rint(x);
+    }
   }
 };
 

@@ -70,7 +70,18 @@ template <class F, class Out, class... Sources>
 
 template <class To, class From>
 void convert(int64 n, To* out, const From* in) {
-  map([](From x) { return detail::convert<To>(x); }, n, out, in);
+  if constexpr (requires { simd::convert_batch(out, in); }) {
+    int64 i = 0;
+    for (; i + lanes<float> <= n; i += lanes<float>) simd::convert_batch(out + i, in + i);
+    if (i == n) return;
+    From from[lanes<float>] = {};
+    To to[lanes<float>];
+    __builtin_memcpy(+from, in + i, (n - i) * sizeof(From));
+    simd::convert_batch(+to, +from);
+    __builtin_memcpy(out + i, +to, (n - i) * sizeof(To));
+  } else {
+    simd::map([](From x) { return detail::convert<To>(x); }, n, out, in);
+  }
 }
 
 /// Combines `count` partial results, a power of two, pairwise.

@@ -1,6 +1,8 @@
 // Batches of float and double: the only code that names xsimd (8.1 to 14) or an intrinsic.
 #pragma once
 
+#include <limits>
+
 #include <xsimd/xsimd.hpp>
 
 #include <tilery/core/config.hpp>
@@ -93,6 +95,27 @@ Batch<T> splice(Batch<T> a, Batch<T> b, int count) {
   return xsimd::select(load(+ramp) < Batch<T>(static_cast<T>(count)), a, b);
 }
 
+// One batch of floats from halves or to them, where an instruction does it.
+#if defined(__AVX512F__)
+inline void convert_batch(float* out, const half* in) {
+  _mm512_storeu_ps(out, _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(in))));
+}
+inline void convert_batch(half* out, const float* in) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
+                      _mm512_cvtps_ph(_mm512_loadu_ps(in), _MM_FROUND_TO_NEAREST_INT));
+}
+#elif defined(__F16C__)
+inline void convert_batch(float* out, const half* in) {
+  _mm256_storeu_ps(out, _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(in))));
+}
+inline void convert_batch(half* out, const float* in) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(out),
+                   _mm256_cvtps_ph(_mm256_loadu_ps(in), _MM_FROUND_TO_NEAREST_INT));
+}
+#endif
+template <class To, class From>
+void convert_batch(To* out, const From* in) = delete;
+
 /// Transposes a square whose rows have 16 bytes. Interleaving the upper half of the rows with the
 /// lower half rotates the bits of each element's index by one, and log2(side) rounds swap r and c.
 template <class T>
@@ -146,13 +169,20 @@ struct Lanes<simd::Batch<T>> {
   static V sqrt(V x) { return xsimd::sqrt(x); }
 
   static V fma(V a, V b, V c) {
-#if defined(__FMA__) || defined(__AVX512F__) || defined(__aarch64__)
-    return mul_add(a, b, c);
-#else
+    if constexpr (has_fast_fma) return mul_add(a, b, c);
     for (int i = 0; i < simd::lanes<T>; ++i)
       a.data[i] = Lanes<T>::fma(a.data[i], b.data[i], c.data[i]);
     return a;
-#endif
+  }
+
+  /// `result`, but with the scalar f(x) in the lanes that are `unusual`.
+  template <class F>
+  static V mended(V result, typename V::batch_bool_type unusual, F f, V x) {
+    if (!xsimd::any(unusual)) [[likely]]
+      return result;
+    V exact = x;
+    for (int i = 0; i < simd::lanes<T>; ++i) exact.data[i] = f(x.data[i]);
+    return select(unusual, exact, result);
   }
 
 #if defined(__AVX512F__)
@@ -171,14 +201,23 @@ struct Lanes<simd::Batch<T>> {
   static V trunc(V x) { return signed_like(x, xsimd::trunc(x)); }
   static V rint(V x) { return signed_like(x, xsimd::nearbyint(x)); }
 
-  static V expm1(V x) { return signed_like(x, xsimd::expm1(x)); }
-  static V log(V x) { return xsimd::log(x); }
-  static V log2(V x) { return xsimd::log2(x); }
-  static V log1p(V x) { return xsimd::log1p(x); }
+  // xsimd's expm1 overflows early, and its logarithms mistake subnormal doubles.
+  static V expm1(V x) {
+    return mended(
+        signed_like(x, xsimd::expm1(x)), x > V(88), [](T t) { return Lanes<T>::expm1(t); }, x);
+  }
+  static V log(V x) {
+    return mended(xsimd::log(x), is_subnormal(x), [](T t) { return Lanes<T>::log(t); }, x);
+  }
+  static V log2(V x) {
+    return mended(xsimd::log2(x), is_subnormal(x), [](T t) { return Lanes<T>::log2(t); }, x);
+  }
+  static V log1p(V x) { return signed_like(x, xsimd::log1p(x)); }
   static V tanh(V x) { return xsimd::tanh(x); }
   static V erf(V x) { return xsimd::erf(x); }
 
  private:
+  static auto is_subnormal(V x) { return (x > V(0)) & (x < V(std::numeric_limits<T>::min())); }
   static V signed_like(V x, V result) { return result | (x & V(T{-0.0})); }
 };
 
