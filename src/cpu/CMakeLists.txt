@@ -15,7 +15,9 @@ function(tilery_add_routines set)
   target_compile_definitions(${target} PRIVATE TILERY_ROUTINES=${target})
   # Without contraction a step has the same bits whether or not it is fused with its neighbours.
   target_compile_options(${target} PRIVATE ${ARGN} -ffp-contract=off -fno-math-errno -fno-trapping-math
-    -fvisibility=hidden -fno-lto $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique> $<$<CONFIG:Release>:-O2>)
+    -fvisibility=hidden -fno-lto $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+  # Optimised in every build: xsimd 8's AVX-512 code does not compile otherwise.
+  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${TILERY_SANITIZE}>,-O1,-O2> $<$<CONFIG:Debug>:-g1>)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${set}.o)
   add_custom_command(OUTPUT ${object} DEPENDS ${target} $<TARGET_OBJECTS:${target}>
     COMMAND ${CMAKE_LINKER} -r --force-group-allocation $<TARGET_OBJECTS:${target}> -o ${object}
