@@ -1,0 +1,149 @@
+// Builds arithmetic nodes. Rows of no or one element are folded here, so no kernel meets them.
+#include "graph/terms.hpp"
+
+#include <algorithm>
+
+#include "graph/promotion.hpp"
+#include "graph/views.hpp"
+#include "runtime/message.hpp"
+
+namespace tilery::detail::graph {
+namespace {
+
+using Kind = Operation::Kind;
+
+Term number(Kind kind, Scalar value, DType type) {
+  return Term(Node({.kind = kind, .type = type, .storage = type, .value = value}));
+}
+
+bool gives_truth(Pointwise primitive) {
+  constexpr bool same = false;
+  constexpr bool truth = true;
+#define TILERY_ROW(name, function, operands, types, result) result,
+  constexpr bool table[] = {TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)};
+#undef TILERY_ROW
+  return table[static_cast<std::size_t>(primitive)];
+}
+
+/// Whether the result fits every dtype that the operands fit.
+bool is_closed(Pointwise primitive) {
+  using enum Pointwise;
+  constexpr std::array closed = {maximum, minimum, clamp_min, clamp_max,
+                                 bit_and, bit_or,  bit_xor,   select};
+  return std::ranges::find(closed, primitive) != closed.end();
+}
+
+}  // namespace
+
+Term input(std::int64_t trace, int slot, const Dims& shape, DType dtype) {
+  return Term(Node({.kind = Kind::input,
+                    .type = compute_type(dtype),
+                    .storage = dtype,
+                    .shape = shape,
+                    .trace = trace,
+                    .slot = slot}));
+}
+
+Term number_argument(std::int64_t trace, int slot, DType dtype) {
+  const DType type = compute_type(dtype);
+  return Term(
+      Node({.kind = Kind::scalar, .type = type, .storage = type, .trace = trace, .slot = slot}));
+}
+
+Term literal(Scalar value) {
+  return number(Kind::scalar, value, compute_type(widest(value.kind())));
+}
+
+Term constant(Scalar value, DType type) {
+  return number(Kind::constant, is_real(type) ? Scalar(value.real()) : Scalar(value.integer()),
+                type);
+}
+
+Term length(std::int64_t extent, DType type) { return number(Kind::length, extent, type); }
+
+Term positions(std::int64_t extent) {
+  constexpr DType type = DType::int64;
+  if (extent <= 1) return broadcast(constant(0, type), {extent});
+  return Term(Node({.kind = Kind::position, .type = type, .storage = type, .shape = {extent}}));
+}
+
+Term cast(const Term& x, DType dtype) {
+  if (x->storage == dtype) return x;
+  return Term(Node(
+      {.kind = Kind::cast, .type = compute_type(dtype), .storage = dtype, .shape = x->shape}, {x}));
+}
+
+Term convert(const Term& x, DType type) {
+  if (x->type == type) return x;
+  if (x->kind != Kind::scalar) return cast(x, type);
+  Operation retyped = *x;
+  retyped.type = retyped.storage = type;
+  return Term(Node(std::move(retyped)));
+}
+
+Term pointwise(Pointwise primitive, std::initializer_list<Factor> operands) {
+  Operation operation{.kind = Kind::pointwise, .pointwise = primitive};
+  const Factor* values = operands.begin() + (primitive == Pointwise::select ? 1 : 0);
+  for (const Factor& operand : operands) {
+    if (!operand.term) continue;
+    operation.shape = broadcast_shapes(operation.shape, operand.term->shape);
+    if (&operand >= values) operation.type = operand.term->type;
+  }
+  std::vector<Term> terms;
+  for (const Factor& operand : operands) {
+    const Term term = operand.term ? operand.term : constant(operand.number, operation.type);
+    terms.push_back(broadcast(term, operation.shape));
+  }
+  operation.storage = operation.type;
+  if (gives_truth(primitive)) {
+    operation.type = DType::int32;
+    operation.storage = DType::boolean;
+  } else if (is_closed(primitive) && terms.back()->storage == terms[terms.size() - 2]->storage) {
+    operation.storage = terms.back()->storage;
+  }
+  return Term(Node(std::move(operation), std::move(terms)));
+}
+
+Term truth(const Term& x) { return x->storage == DType::boolean ? x : not_equal(x, 0); }
+
+std::int64_t row_length(const Dims& shape, const Dims& axes) {
+  std::int64_t count = 1;
+  for (const std::int64_t axis : axes) count *= shape[static_cast<int>(axis)];
+  return count;
+}
+
+Term reduce(Reduction reduction, const Term& x, const Dims& axes, std::optional<Scalar> identity) {
+  const bool indexes = reduction >= Reduction::argmax;
+  const bool selects = reduction == Reduction::max || reduction == Reduction::min;
+  const DType type = indexes ? DType::int64 : x->type;
+  Dims shape = x->shape;
+  for (const std::int64_t axis : axes) shape[static_cast<int>(axis)] = 1;
+
+  const std::int64_t count = row_length(x->shape, axes);
+  if (count == 1) return indexes ? broadcast(constant(0, type), shape) : x;
+  if (count == 0) {
+    if (!indexes && !selects) identity = reduction == Reduction::prod ? 1 : 0;
+    if (identity) return broadcast(constant(*identity, type), shape);
+    throw_error(Error::Kind::value, "a reduction with no identity needs at least one element, ",
+                "got axes ", axes, " of shape ", x->shape);
+  }
+  return Term(Node({.kind = Kind::reduce,
+                    .type = type,
+                    .storage = selects ? x->storage : type,
+                    .shape = shape,
+                    .reduction = reduction},
+                   {x}));
+}
+
+Term scan(Reduction reduction, const Term& x, int axis) {
+  if (x->shape.empty() || x->shape[axis] <= 1) return x;
+  return Term(Node({.kind = Kind::scan,
+                    .type = x->type,
+                    .storage = x->type,
+                    .shape = x->shape,
+                    .axis = axis,
+                    .reduction = reduction},
+                   {x}));
+}
+
+}  // namespace tilery::detail::graph

@@ -1,0 +1,148 @@
+// Takes a graph through the planner's passes, and lays its temporaries out in one workspace.
+#include "plan/blueprint.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <tilery/core/arithmetic.hpp>
+
+#include "graph/promotion.hpp"
+#include "plan/lower.hpp"
+
+namespace tilery::detail {
+namespace {
+
+std::vector<int> buffers_of(const ProgramCall& call) {
+  std::vector<int> buffers;
+  for (const Operand& input : call.program.inputs) buffers.push_back(input.buffer);
+  for (const Output& output : call.program.outputs) buffers.push_back(output.operand.buffer);
+  return buffers;
+}
+
+std::vector<int> buffers_of(const ExternalCall& call) {
+  std::vector<int> buffers;
+  for (const auto& operand : call.operands) {
+    if (const auto* array = std::get_if<ExternalCall::Array>(&operand)) {
+      buffers.push_back(array->placement.buffer);
+    }
+  }
+  return buffers;
+}
+
+/// A temporary takes the smallest block that is free and large enough, from its first stage to its
+/// last.
+void lay_out(Blueprint& blueprint, std::vector<std::int64_t> sizes, int first_temporary) {
+  constexpr std::int64_t alignment = 256;
+  std::vector<std::vector<int>> used;
+  std::vector<int> remaining(sizes.size());
+  for (const auto& stage : blueprint.stages) {
+    used.emplace_back();
+    for (const int buffer : std::visit([](const auto& call) { return buffers_of(call); }, stage)) {
+      if (buffer < first_temporary) continue;
+      used.back().push_back(buffer - first_temporary);
+      ++remaining[buffer - first_temporary];
+    }
+  }
+  std::vector<bool> placed(sizes.size());
+  std::multimap<std::int64_t, std::int64_t> offsets_by_size;
+  blueprint.temporaries.resize(sizes.size());
+  for (const std::vector<int>& stage : used) {
+    for (const int temporary : stage) {
+      if (placed[temporary]) continue;
+      placed[temporary] = true;
+      auto block = offsets_by_size.lower_bound(sizes[temporary]);
+      if (block == offsets_by_size.end()) {
+        block = offsets_by_size.emplace(round_up(sizes[temporary], alignment),
+                                        blueprint.workspace_bytes);
+        blueprint.workspace_bytes += block->first;
+      }
+      std::tie(sizes[temporary], blueprint.temporaries[temporary]) = *block;
+      offsets_by_size.erase(block);
+    }
+    for (const int temporary : stage) {
+      if (--remaining[temporary] != 0) continue;
+      offsets_by_size.emplace(sizes[temporary], blueprint.temporaries[temporary]);
+    }
+  }
+}
+
+std::int64_t bytes_of(const Program& program, const Operand& operand) {
+  std::int64_t bytes = size_of(operand.dtype);
+  for (std::size_t axis = 0; axis < program.kept.size(); ++axis) {
+    if (operand.kept[axis] != 0) bytes *= program.kept[axis];
+  }
+  for (std::size_t axis = 0; axis < program.swept.size(); ++axis) {
+    if (operand.swept[axis] != 0) bytes *= program.swept[axis];
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Number number_of(Scalar value, DType type) {
+  if (graph::is_real(type)) return {.real = value.real()};
+  const std::int64_t integer = value.integer();
+  return {.integer = type == DType::int32 ? static_cast<std::int32_t>(integer) : integer};
+}
+
+Blueprint plan_graph(std::string_view name, const Graph& graph,
+                     std::span<const ArrayType> arguments, std::vector<ArrayType> outputs) {
+  const std::vector<NodeFacts> facts = survey(graph, arguments);
+  std::vector<int> alignments;
+  for (const ArrayType& argument : arguments) alignments.push_back(argument.alignment);
+  std::vector<Placement> placements;
+  for (ArrayType& output : outputs) {
+    const int node = graph.outputs[placements.size()];
+    if (output.strides.empty()) output.strides = natural_strides(graph.nodes[node], facts[node]);
+    placements.push_back({static_cast<int>(alignments.size()), output.dtype, output.strides});
+    alignments.push_back(output.alignment);
+  }
+  const int first_temporary = static_cast<int>(alignments.size());
+  const Cut pieces = cut(graph, facts, placements, first_temporary);
+  alignments.resize(alignments.size() + pieces.temporaries.size(), ArrayType().alignment);
+
+  Blueprint blueprint;
+  blueprint.outputs = std::move(outputs);
+  const LoweringContext context{name, graph, pieces.homes, alignments};
+  for (const Group& group : pieces.groups) {
+    if (group.stores.empty()) blueprint.stages.emplace_back(lower_external(context, group.root));
+    for (ProgramCall& call : lower(context, group)) blueprint.stages.emplace_back(std::move(call));
+  }
+  lay_out(blueprint, pieces.temporaries, first_temporary);
+  return blueprint;
+}
+
+bool runs_in_place(const Blueprint& blueprint, int output, int input) {
+  if (blueprint.stages.size() != 1) return false;
+  const auto* call = std::get_if<ProgramCall>(blueprint.stages.data());
+  if (call == nullptr || !call->program.swept.empty()) return false;
+  const Program& program = call->program;
+  for (const Step& step : program.steps) {
+    if (step.kind != Step::Kind::load && step.kind != Step::Kind::lookup) continue;
+    const Operand& read = program.inputs[step.slot];
+    if (read.buffer != input) continue;
+    const auto clashes = [&](const Output& result) {
+      const Operand& written = result.operand;
+      return written.buffer == output &&
+             (step.kind == Step::Kind::lookup || written.dtype != read.dtype ||
+              written.offset != read.offset || written.kept != read.kept);
+    };
+    if (std::ranges::any_of(program.outputs, clashes)) return false;
+  }
+  return true;
+}
+
+std::int64_t bytes_moved(const Program& program) {
+  std::int64_t bytes = 0;
+  for (const Output& output : program.outputs) bytes += bytes_of(program, output.operand);
+  for (const Step& step : program.steps) {
+    if (step.kind == Step::Kind::load) bytes += bytes_of(program, program.inputs[step.slot]);
+    if (step.kind == Step::Kind::lookup) {
+      bytes += size_of(program.inputs[step.slot].dtype) * element_count(program.kept) *
+               element_count(program.swept);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace tilery::detail

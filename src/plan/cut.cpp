@@ -1,0 +1,246 @@
+// The one backward pass that assigns nodes to kernels.
+#include "plan/cut.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/strides.hpp"
+
+namespace tilery::detail {
+namespace {
+
+using Kind = Operation::Kind;
+
+/// How many of the latest kernels an unrelated result may join, and how many results each takes.
+constexpr int joinable_groups = 8;
+constexpr std::size_t joinable_stores = 8;
+
+struct Site {
+  int group = 0;
+  int use = 0;
+};
+
+/// What the users of a node ask of it.
+struct Demand {
+  std::vector<Site> sites;
+  std::vector<Placement> stores;
+  int reader = -1;      ///< The latest-opened kernel that reads it from memory.
+  bool pinned = false;  ///< It needs a home, whatever its sites do.
+};
+
+class Cutter {
+ public:
+  Cutter(const Graph& graph, std::span<const NodeFacts> facts, int first_temporary)
+      : graph_(graph), facts_(facts), first_temporary_(first_temporary), demands_(facts.size()) {
+    for (const NodeFacts& known : facts) cut_.homes.push_back(known.memory);
+  }
+
+  Cut run(std::span<const Placement> outputs) && {
+    for (std::size_t i = 0; i < outputs.size(); ++i) request(graph_.outputs[i], outputs[i], -1);
+    for (int node = static_cast<int>(facts_.size()) - 1; node >= 0; --node) visit(node);
+    std::ranges::reverse(cut_.groups);
+    return std::move(cut_);
+  }
+
+ private:
+  void request(int node, const Placement& to, int reader) {
+    if (element_count(graph_.nodes[node].shape) == 0) return;
+    demands_[node].stores.push_back(to);
+    demands_[node].reader = std::max(demands_[node].reader, reader);
+  }
+
+  void pin(int node, int reader) {
+    demands_[node].pinned = true;
+    demands_[node].reader = std::max(demands_[node].reader, reader);
+  }
+
+  Site site(int group, int node, int map) {
+    const auto [use, fresh] = cut_.groups[group].use(node, map);
+    if (fresh) demands_[node].sites.push_back({group, use});
+    if (fresh && (facts_[node].memory || graph_.nodes[node].kind == Kind::scalar)) {
+      ++cut_.groups[group].parameters;
+    }
+    return {group, use};
+  }
+
+  Group::Use& at(Site site) { return cut_.groups[site.group].uses[site.use]; }
+
+  bool covers(Site site) {
+    const Group::Use& use = at(site);
+    return cut_.groups[site.group].covers(use.node, use.map, facts_[use.node].row_length);
+  }
+
+  /// Records that the kernel computes the node, given the map onto its operands.
+  void expand(Site user, int map) {
+    if (std::exchange(at(user).computed, true)) return;
+    const Graph::Vertex& node = graph_.nodes[at(user).node];
+    std::span<const int> operands = node.operands;
+    if (node.kind == Kind::lookup) {
+      pin(operands[0], user.group);
+      operands = operands.subspan(1);
+    }
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      const int use = site(user.group, operands[i], map).use;
+      at(user).operands[i] = use;
+    }
+  }
+
+  bool compute(Site site) {
+    const std::optional<int> map = cut_.groups[site.group].admit(at(site).node, at(site).map);
+    if (map) expand(site, *map);
+    return map.has_value();
+  }
+
+  /// A site for a node that no suitable kernel uses. With `computed`, it computes the node there.
+  Site open(int node, bool computed) {
+    const int count = static_cast<int>(cut_.groups.size());
+    const int first = std::max(demands_[node].reader + 1, count - joinable_groups);
+    for (int index = count - 1; index >= first; --index) {
+      Group& group = cut_.groups[index];
+      // An external kernel has no stores.
+      if (group.stores.empty() || group.stores.size() >= joinable_stores) continue;
+      const std::optional<int> map = group.align(graph_.nodes[node].shape);
+      if (!map || group.is_full() || !group.covers(node, *map, facts_[node].row_length)) continue;
+      const std::optional<int> inner = computed ? group.admit(node, *map) : map;
+      if (!inner) continue;
+      const Site joined = site(index, node, *map);
+      if (computed) expand(joined, *inner);
+      return joined;
+    }
+    cut_.groups.emplace_back(graph_, node);
+    const Site root = site(count, node, 0);
+    if (computed) compute(root);
+    return root;
+  }
+
+  void store_at(Site site) {
+    for (const Placement& to : std::exchange(demands_[at(site).node].stores, {})) {
+      cut_.groups[site.group].stores.push_back({site.use, to, at(site).map});
+    }
+  }
+
+  /// Writing a rearranged value is writing its operands to rearranged places, which needs no
+  /// kernel.
+  bool forward(int index, Placement to) {
+    const Graph::Vertex& node = graph_.nodes[index];
+    const int reader = demands_[index].reader;
+    if (node.kind == Kind::concat) {
+      for (const int part : node.operands) {
+        request(part, to, reader);
+        to.offset += to.strides[node.axis] * graph_.nodes[part].shape[node.axis];
+      }
+      return true;
+    }
+    if (node.kind != Kind::view && node.kind != Kind::reshape) return false;
+    const Dims& source = graph_.nodes[node.operands[0]].shape;
+    const std::optional<Dims> strides = node.kind == Kind::view
+                                            ? strides_before_permute(node, to.strides, source)
+                                            : reshaped_strides(node.shape, to.strides, source);
+    if (strides) request(node.operands[0], {to.buffer, to.dtype, *strides, to.offset}, reader);
+    return strides.has_value();
+  }
+
+  static std::optional<Dims> strides_before_permute(const Graph::Vertex& view, const Dims& strides,
+                                                    const Dims& source) {
+    if (element_count(view.shape) != element_count(source)) return std::nullopt;
+    Dims result = Dims::filled(source.size(), 0);
+    for (int axis = 0; axis < strides.size(); ++axis) {
+      if (view.shape[axis] == 1) continue;
+      const IndexMap::Move move = view.map.moves[axis];
+      if (move.step != 1 || source[move.axis] != view.shape[axis]) return std::nullopt;
+      result[move.axis] = strides[axis];
+    }
+    return result;
+  }
+
+  void forward_stores(int node) {
+    std::erase_if(demands_[node].stores, [&](const Placement& to) { return forward(node, to); });
+  }
+
+  /// Uses a place that the node is written to anyway, if that keeps its values exact.
+  void find_home(int index) {
+    const Graph::Vertex& node = graph_.nodes[index];
+    std::vector<Placement>& stores = demands_[index].stores;
+    const auto exact = std::ranges::find(stores, node.storage, &Placement::dtype);
+    if (exact != stores.end()) {
+      cut_.homes[index] = *exact;
+      return;
+    }
+    const Placement home{first_temporary_ + static_cast<int>(cut_.temporaries.size()), node.storage,
+                         node.kind == Kind::reshape ? row_major_strides(node.shape)
+                                                    : natural_strides(node, facts_[index])};
+    cut_.temporaries.push_back(element_count(node.shape) * size_of(node.storage));
+    cut_.homes[index] = home;
+    request(index, home, -1);
+  }
+
+  void visit_external(int node) {
+    Demand& demand = demands_[node];
+    if (demand.sites.empty() && demand.stores.empty() && !demand.pinned) return;
+    find_home(node);
+    std::erase_if(demand.stores, [&](const Placement& to) {
+      return to.buffer == cut_.homes[node]->buffer && to.offset == cut_.homes[node]->offset;
+    });
+    if (!demand.stores.empty()) store_at(open(node, false));
+    for (const int operand : graph_.nodes[node].operands) {
+      if (graph_.nodes[operand].kind == Kind::scalar) continue;
+      pin(operand, static_cast<int>(cut_.groups.size()));
+    }
+    cut_.groups.emplace_back(graph_, node);
+  }
+
+  /// Computes the node at those of its sites where that is worth it. The others will load it.
+  void serve_sites(int node) {
+    Demand& demand = demands_[node];
+    if (demand.sites.empty()) return;
+    const Kind kind = graph_.nodes[node].kind;
+    const bool sweeps = kind == Kind::reduce || kind == Kind::scan;
+    const bool repeat = kind == Kind::view || kind == Kind::reshape ||
+                        (!sweeps && facts_[node].cost <= cheap_cost) ||
+                        (demand.sites.size() == 1 && demand.stores.empty() && !demand.pinned);
+    std::ranges::stable_sort(demand.sites, {}, &Site::group);
+    for (const Site& user : demand.sites) {
+      const bool writes = &user == &demand.sites.back() && user.group > demand.reader;
+      if ((repeat || (writes && covers(user))) && compute(user)) continue;
+      pin(node, user.group);
+      ++cut_.groups[user.group].parameters;
+    }
+  }
+
+  void visit(int node) {
+    const Kind kind = graph_.nodes[node].kind;
+    if (kind == Kind::external) return visit_external(node);
+    Demand& demand = demands_[node];
+    forward_stores(node);
+    // These may turn out to be loads, so the kernel that stores them must be a site like any other.
+    const bool in_memory = facts_[node].memory.has_value();
+    if ((in_memory || kind == Kind::reshape) && !demand.stores.empty()) store_at(open(node, false));
+    if (in_memory) return;
+
+    serve_sites(node);
+    if (demand.pinned) {
+      find_home(node);
+      forward_stores(node);
+    }
+    if (demand.stores.empty()) return;
+    const auto writer = std::ranges::find_if(demand.sites, [&](Site site) {
+      return at(site).computed && site.group > demand.reader && covers(site);
+    });
+    store_at(writer != demand.sites.end() ? *writer : open(node, true));
+  }
+
+  const Graph& graph_;
+  std::span<const NodeFacts> facts_;
+  int first_temporary_;
+  std::vector<Demand> demands_;
+  Cut cut_;
+};
+
+}  // namespace
+
+Cut cut(const Graph& graph, std::span<const NodeFacts> facts, std::span<const Placement> outputs,
+        int first_temporary) {
+  return Cutter(graph, facts, first_temporary).run(outputs);
+}
+
+}  // namespace tilery::detail

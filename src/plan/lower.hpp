@@ -1,0 +1,24 @@
+// Writes a group of nodes as the steps and operands that a back end takes.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "plan/blueprint.hpp"
+#include "plan/cut.hpp"
+
+namespace tilery::detail {
+
+struct LoweringContext {
+  std::string_view name;
+  const Graph& graph;
+  std::span<const std::optional<Placement>> homes;
+  std::span<const int> alignments;  ///< Of each buffer.
+};
+
+/// One program, or two if the group set rows aside for a reduction that then went elsewhere.
+std::vector<ProgramCall> lower(const LoweringContext& context, const Group& group);
+
+ExternalCall lower_external(const LoweringContext& context, int node);
+
+}  // namespace tilery::detail
