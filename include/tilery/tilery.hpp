@@ -3,4 +3,7 @@
 
 #include <tilery/device.hpp>
 #include <tilery/dtype.hpp>
+#include <tilery/fuse.hpp>
+#include <tilery/operators.hpp>
+#include <tilery/plan.hpp>
 #include <tilery/tensor.hpp>

@@ -6,4 +6,5 @@ NB_MODULE(_core, module) {
   bind_errors(module);
   bind_dlpack(module);
   bind_runtime(module);
+  bind_operators(module);
 }

@@ -1,0 +1,8 @@
+// Every operator, on Tensors and on Exprs.
+#pragma once
+
+#include <tilery/operators/activations.hpp>
+#include <tilery/operators/movement.hpp>
+#include <tilery/operators/normalization.hpp>
+#include <tilery/operators/pointwise.hpp>
+#include <tilery/operators/reductions.hpp>

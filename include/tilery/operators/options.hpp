@@ -1,0 +1,48 @@
+// What the operators' options are made of.
+#pragma once
+
+#include <concepts>
+#include <initializer_list>
+#include <optional>
+#include <utility>
+#include <variant>
+
+#include <tilery/core/stream.hpp>
+#include <tilery/dims.hpp>
+#include <tilery/expr.hpp>
+#include <tilery/scalar.hpp>
+#include <tilery/tensor.hpp>
+
+namespace tilery {
+
+/// What every operator takes. An operator with more options lists its own first, then these two.
+struct Options {
+  Tensor out = {};  ///< Written and returned, instead of a new tensor.
+  Stream stream = nullptr;
+};
+
+/// An optional operand: nothing, a number, a Tensor or an Expr.
+struct Value {
+  Value() = default;
+  Value(std::nullopt_t /*absent*/) {}
+  Value(Scalar number) : held(number) {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Value(T number) : held(Scalar(number)) {}
+  Value(const Tensor& tensor) : held(tensor) {}
+  Value(Expr expression) : held(std::in_place_type<Expr>, std::move(expression)) {}
+
+  std::variant<std::monostate, Scalar, Tensor, Expr> held;
+};
+
+/// One axis, several, or by default all of them.
+struct Axes {
+  Axes() = default;
+  Axes(std::integral auto axis) : listed(Dims{static_cast<std::int64_t>(axis)}) {}
+  Axes(std::initializer_list<std::int64_t> axes) : listed(axes) {}
+  Axes(const Dims& axes) : listed(axes) {}
+
+  std::optional<Dims> listed;
+};
+
+}  // namespace tilery

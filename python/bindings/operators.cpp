@@ -1,0 +1,159 @@
+// The submodule tilery._core.operators: the operator table, and plans.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/call_cache.hpp"
+#include "api/planned_call.hpp"
+#include "bindings/bind.hpp"
+#include "bindings/python_caller.hpp"
+#include "graph/expr.hpp"
+
+namespace tilery::python {
+namespace {
+
+using detail::Operator;
+using detail::Parameter;
+using detail::PlannedCall;
+
+/// A user's kernel with its grid.
+struct BoundKernel {
+  Replacement replacement;
+};
+
+std::string_view role_name(const Parameter& parameter) {
+  constexpr std::array names = {"array",  "arrays", "operand", "array",   "operand",
+                                "number", "array",  "array",   "integer", "axes",
+                                "axis",   "flag",   "number",  "choice",  "dtype"};
+  static_assert(names.size() == static_cast<std::size_t>(Parameter::Role::dtype) + 1);
+  return names[static_cast<std::size_t>(parameter.role)];
+}
+
+std::vector<std::string_view> dtypes_of(const Operator& definition) {
+  std::vector<std::string_view> names;
+#define TILERY_ROW(enumerator, type, name) \
+  if (definition.row.typing.accepts(DType::enumerator)) names.emplace_back(name);
+  TILERY_DETAIL_DTYPES(TILERY_ROW)
+#undef TILERY_ROW
+  return names;
+}
+
+nb::object call(const detail::Dispatcher& dispatcher, nb::handle out, const nb::args& given) {
+  PythonCaller caller(static_cast<const Operator&>(dispatcher.function()), given, out);
+  dispatcher.call(caller);
+  return caller.finish();
+}
+
+PlannedCall* make_plan(const Operator& definition, bool tune, const nb::dict& kernels,
+                       int candidate, const nb::args& given) {
+  const PythonCaller caller(definition, given, nb::none(), true);
+  detail::BuildOptions options{{.tune = tune, .stream = caller.stream}, candidate};
+  for (const auto [name, kernel] : kernels) {
+    options.kernels.emplace(nb::cast<std::string>(name),
+                            nb::cast<const BoundKernel&>(kernel).replacement);
+  }
+  std::vector<detail::Planned> arguments(caller.arguments.begin(), caller.arguments.end());
+  const nb::gil_scoped_release unlocked;
+  return new PlannedCall(unowned(definition), std::move(arguments), std::move(options));
+}
+
+nb::list outputs_of(const PlannedCall& plan) {
+  nb::list outputs;
+  for (const detail::ArrayType& type : plan.compiled().outputs()) {
+    const std::vector<std::int64_t> shape(type.shape.begin(), type.shape.end());
+    outputs.append(nb::make_tuple(shape, name_of(type.dtype), to_string(plan.compiled().device())));
+  }
+  return outputs;
+}
+
+/// For tests: the schedule of each candidate of each program.
+std::vector<std::vector<std::string>> schedules_of(const PlannedCall& plan) {
+  std::vector<std::vector<std::string>> schedules;
+  for (const auto& stage : plan.compiled().routine().blueprint().stages) {
+    schedules.emplace_back();
+    const auto* call = std::get_if<detail::ProgramCall>(&stage);
+    if (call == nullptr) continue;
+    for (const auto& candidate : candidates_for(call->program, plan.compiled().device())) {
+      schedules.back().push_back(candidate.schedule);
+    }
+  }
+  return schedules;
+}
+
+void bind_table(nb::module_& module) {
+  nb::class_<Parameter>(module, "Parameter")
+      .def_ro("name", &Parameter::name)
+      .def_ro("default", &Parameter::fallback)
+      .def_prop_ro("role", role_name)
+      .def_prop_ro("is_option", &Parameter::is_option);
+  nb::class_<Operator>(module, "Operator")
+      .def_prop_ro("name", [](const Operator& self) { return self.name(); })
+      .def_ro("family", &Operator::family)
+      .def_prop_ro("parameters", [](const Operator& self) { return self.row.parameters; })
+      .def_prop_ro("dtypes", dtypes_of)
+      .def_prop_ro("torch", [](const Operator& self) { return self.row.torch; })
+      .def_prop_ro("flops", [](const Operator& self) { return self.row.flops; })
+      .def_prop_ro("summary", [](const Operator& self) { return self.row.summary; })
+      .def(
+          "call",
+          [](const Operator& self, nb::handle out, const nb::args& given) {
+            return call(detail::Dispatcher(self), out, given);
+          },
+          nb::arg("out").none(), nb::arg("arguments"))
+      .def("plan", make_plan);
+  module.def(
+      "table",
+      [] {
+        const auto table = detail::operator_table();
+        return std::vector(table.begin(), table.end());
+      },
+      nb::rv_policy::reference);
+  module.def("cached_call_count", detail::cached_call_count);
+}
+
+void bind_plans(nb::module_& module) {
+  module.def("dtype_name",
+             [](nb::handle dtype) { return name_of(parse_dtype(dtype_name(dtype).c_str())); });
+  module.def("device_name",
+             [](std::string_view device) { return to_string(Device::parse(device)); });
+  nb::class_<Placeholder>(module, "Placeholder")
+      .def("__init__", [](Placeholder* self, const std::vector<std::int64_t>& shape,
+                          std::string_view dtype, std::string_view device) {
+        const detail::Planned planned(Spec{shape, parse_dtype(dtype), Device::parse(device)});
+        new (self) Placeholder{std::get<Tensor>(planned.held)};
+      });
+  nb::class_<BoundKernel>(module, "BoundKernel");
+  nb::class_<PlannedKernel>(module, "PlannedKernel")
+      .def_ro("schedule", &PlannedKernel::schedule)
+      .def_ro("configuration", &PlannedKernel::configuration)
+      .def_ro("bytes", &PlannedKernel::bytes)
+      .def_prop_ro("source", [](const PlannedKernel& self) { return self.source(); })
+      .def("__repr__", [](const PlannedKernel& self) {
+        return detail::join("<", self.schedule, " (", self.configuration, "), ", self.bytes,
+                            " bytes>");
+      });
+  nb::class_<PlannedCall>(module, "PlannedCall")
+      .def(
+          "call",
+          [](const PlannedCall& self, nb::handle out, const nb::args& given) {
+            return call(self, out, given);
+          },
+          nb::arg("out").none(), nb::arg("arguments"))
+      .def("describe", &PlannedCall::describe)
+      .def_prop_ro("kernels",
+                   [](const PlannedCall& self) { return self.compiled().routine().kernels(); })
+      .def_prop_ro("outputs", outputs_of)
+      .def_prop_ro("workspace_bytes",
+                   [](const PlannedCall& self) { return self.compiled().workspace_bytes(); })
+      .def_prop_ro("schedules", schedules_of);
+}
+
+}  // namespace
+
+void bind_operators(nb::module_& module) {
+  nb::module_ operators = module.def_submodule("operators");
+  bind_table(operators);
+  bind_plans(operators);
+}
+
+}  // namespace tilery::python

@@ -1,0 +1,65 @@
+// PythonCaller: reads a call's Python arguments as an operator's parameters say, and makes its
+// results with their library.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <forward_list>
+#include <optional>
+#include <vector>
+
+#include "api/caller.hpp"
+#include "bindings/exchange.hpp"
+#include "ops/operator.hpp"
+
+namespace tilery::python {
+
+/// What a Spec becomes: a tensor with no memory.
+struct Placeholder {
+  Tensor tensor;
+};
+
+class PythonCaller final : public detail::Caller {
+ public:
+  /// `given` has one object for each parameter. `out` may be None. Only when `planning` may an
+  /// array be a Placeholder.
+  PythonCaller(const detail::Operator& definition, const nb::args& given, nb::handle out,
+               bool planning = false);
+
+  const Tensor& allocate(std::size_t index, const detail::ArrayType& type, Device device) override;
+  void* workspace(std::size_t bytes, Device device) override;
+  void wait_for(const std::function<void()>& work) override;
+
+  /// Once the work is queued.
+  nb::object finish() { return exchange_.finish(std::move(result_.value())); }
+
+ private:
+  /// Few operators have more, and those of the others go on the heap.
+  static constexpr std::size_t usual_count = 4;
+
+  detail::Argument read(const detail::Parameter& parameter, nb::handle object,
+                        const nb::args& given);
+  detail::Argument read_array(const detail::Parameter& parameter, nb::handle object);
+  [[nodiscard]] Scalar read_number(const detail::Parameter& parameter, nb::handle object,
+                                   bool whole) const;
+  detail::Argument read_text(const detail::Parameter& parameter, nb::handle object);
+  [[noreturn]] void refuse(const detail::Parameter& parameter, const char* rule,
+                           nb::handle object) const;
+
+  const detail::Operator& definition_;
+  bool planning_;
+  Exchange exchange_;
+  std::array<detail::Argument, usual_count> usual_arguments_;
+  std::array<std::optional<Tensor>, usual_count> usual_tensors_;
+  std::size_t tensor_count_ = 0;
+  std::vector<detail::Argument> more_arguments_;
+  std::forward_list<Tensor> more_tensors_;
+  std::optional<Dims> axes_;
+  nb::object kept_;  ///< What an argument borrows from, if not from the caller's own object.
+  std::optional<Array> result_;
+};
+
+/// What a name, a torch or NumPy dtype, or a NumPy scalar type calls itself.
+nb::str dtype_name(nb::handle object);
+
+}  // namespace tilery::python

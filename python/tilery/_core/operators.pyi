@@ -1,0 +1,47 @@
+"""The operator table, and plans."""
+
+from collections.abc import Sequence
+from typing import Any
+
+class Parameter:
+    name: str
+    default: str
+    role: str
+    is_option: bool
+
+class Operator:
+    name: str
+    family: str
+    parameters: list[Parameter]
+    dtypes: list[str]
+    torch: str
+    flops: int
+    summary: str
+    def call(self, out: object, *arguments: object) -> Any: ...
+    def plan(
+        self, tune: bool, kernels: dict[str, BoundKernel], candidate: int, /, *arguments: object
+    ) -> PlannedCall: ...
+
+class Placeholder:
+    def __init__(self, shape: Sequence[int], dtype: str, device: str, /) -> None: ...
+
+class BoundKernel: ...
+
+class PlannedKernel:
+    schedule: str
+    configuration: str
+    bytes: int
+    source: str
+
+class PlannedCall:
+    kernels: list[PlannedKernel]
+    outputs: list[tuple[list[int], str, str]]
+    workspace_bytes: int
+    schedules: list[list[str]]
+    def call(self, out: object, *arguments: object) -> Any: ...
+    def describe(self) -> str: ...
+
+def table() -> list[Operator]: ...
+def cached_call_count() -> int: ...
+def dtype_name(dtype: object, /) -> str: ...
+def device_name(device: str, /) -> str: ...

@@ -1,0 +1,198 @@
+# The operators' types. Made from the table by `python -m tilery ops --stub`.
+# ruff: noqa
+# fmt: off
+from collections.abc import Sequence
+from typing import TypeVar
+
+Array = TypeVar("Array")
+
+__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "copy", "concat", "take"]
+
+def neg(x: Array, *, out: Array | None = None) -> Array:
+    """-x. Matches torch.neg."""
+def abs(x: Array, *, out: Array | None = None) -> Array:
+    """The magnitude of x. Matches torch.abs."""
+def sign(x: Array, *, out: Array | None = None) -> Array:
+    """-1, 0 or 1. Matches torch.sign."""
+def reciprocal(x: Array, *, out: Array | None = None) -> Array:
+    """1 / x. Matches torch.reciprocal."""
+def square(x: Array, *, out: Array | None = None) -> Array:
+    """x * x. Matches torch.square."""
+def sqrt(x: Array, *, out: Array | None = None) -> Array:
+    """The square root. Matches torch.sqrt."""
+def rsqrt(x: Array, *, out: Array | None = None) -> Array:
+    """1 / sqrt(x). Matches torch.rsqrt."""
+def exp(x: Array, *, out: Array | None = None) -> Array:
+    """e to the power x. Matches torch.exp."""
+def exp2(x: Array, *, out: Array | None = None) -> Array:
+    """2 to the power x. Matches torch.exp2."""
+def expm1(x: Array, *, out: Array | None = None) -> Array:
+    """exp(x) - 1, accurate near 0. Matches torch.expm1."""
+def log(x: Array, *, out: Array | None = None) -> Array:
+    """The natural logarithm. Matches torch.log."""
+def log2(x: Array, *, out: Array | None = None) -> Array:
+    """The logarithm to base 2. Matches torch.log2."""
+def log1p(x: Array, *, out: Array | None = None) -> Array:
+    """log(1 + x), accurate near 0. Matches torch.log1p."""
+def sin(x: Array, *, out: Array | None = None) -> Array:
+    """The sine of x radians. Matches torch.sin."""
+def cos(x: Array, *, out: Array | None = None) -> Array:
+    """The cosine of x radians. Matches torch.cos."""
+def tanh(x: Array, *, out: Array | None = None) -> Array:
+    """The hyperbolic tangent. Matches torch.tanh."""
+def erf(x: Array, *, out: Array | None = None) -> Array:
+    """The error function. Matches torch.erf."""
+def floor(x: Array, *, out: Array | None = None) -> Array:
+    """Rounds down. Matches torch.floor."""
+def ceil(x: Array, *, out: Array | None = None) -> Array:
+    """Rounds up. Matches torch.ceil."""
+def round(x: Array, *, out: Array | None = None) -> Array:
+    """Rounds to the nearest integer, ties to even. Matches torch.round."""
+def trunc(x: Array, *, out: Array | None = None) -> Array:
+    """Rounds towards 0. Matches torch.trunc."""
+def isnan(x: Array, *, out: Array | None = None) -> Array:
+    """Whether x is NaN. Matches torch.isnan."""
+def isinf(x: Array, *, out: Array | None = None) -> Array:
+    """Whether x is infinite. Matches torch.isinf."""
+def isfinite(x: Array, *, out: Array | None = None) -> Array:
+    """Whether x is neither infinite nor NaN. Matches torch.isfinite."""
+def logical_not(x: Array, *, out: Array | None = None) -> Array:
+    """Whether x is 0. Matches torch.logical_not."""
+def bitwise_not(x: Array, *, out: Array | None = None) -> Array:
+    """Flips each bit. Matches torch.bitwise_not."""
+def relu(x: Array, *, out: Array | None = None) -> Array:
+    """max(x, 0). Matches torch.nn.functional.relu."""
+def selu(x: Array, *, out: Array | None = None) -> Array:
+    """The self-normalising ELU. Matches torch.nn.functional.selu."""
+def sigmoid(x: Array, *, out: Array | None = None) -> Array:
+    """1 / (1 + exp(-x)). Matches torch.sigmoid."""
+def silu(x: Array, *, out: Array | None = None) -> Array:
+    """x * sigmoid(x). Matches torch.nn.functional.silu."""
+def mish(x: Array, *, out: Array | None = None) -> Array:
+    """x * tanh(softplus(x)). Matches torch.nn.functional.mish."""
+def hardsigmoid(x: Array, *, out: Array | None = None) -> Array:
+    """clamp(x + 3, 0, 6) / 6. Matches torch.nn.functional.hardsigmoid."""
+def hardswish(x: Array, *, out: Array | None = None) -> Array:
+    """x * hardsigmoid(x). Matches torch.nn.functional.hardswish."""
+def add(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x + y. Matches torch.add."""
+def sub(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x - y. Matches torch.sub."""
+def mul(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x * y. Matches torch.mul."""
+def div(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x / y, as a float. Matches torch.div."""
+def floor_divide(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x / y, rounded down. Matches torch.floor_divide."""
+def remainder(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """What floor_divide leaves, with the sign of y. Matches torch.remainder."""
+def pow(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x to the power y. Matches torch.pow."""
+def maximum(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """The greater of x and y, or NaN if either is. Matches torch.maximum."""
+def minimum(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """The lesser of x and y, or NaN if either is. Matches torch.minimum."""
+def eq(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x == y. Matches torch.eq."""
+def ne(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x != y. Matches torch.ne."""
+def lt(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x < y. Matches torch.lt."""
+def le(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x <= y. Matches torch.le."""
+def gt(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x > y. Matches torch.gt."""
+def ge(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x >= y. Matches torch.ge."""
+def logical_and(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """Whether neither is 0. Matches torch.logical_and."""
+def logical_or(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """Whether either is not 0. Matches torch.logical_or."""
+def logical_xor(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """Whether exactly one is 0. Matches torch.logical_xor."""
+def bitwise_and(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """The bits set in both. Matches torch.bitwise_and."""
+def bitwise_or(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """The bits set in either. Matches torch.bitwise_or."""
+def bitwise_xor(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """The bits set in exactly one. Matches torch.bitwise_xor."""
+def where(condition: Array, x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x where the condition holds, and y elsewhere. Matches torch.where."""
+def masked_fill(x: Array, mask: Array, value: Array | float, *, out: Array | None = None) -> Array:
+    """value where the mask holds, and x elsewhere, in x's dtype. Matches torch.masked_fill."""
+def lerp(x: Array | float, end: Array | float, weight: Array | float, *, out: Array | None = None) -> Array:
+    """x + weight * (end - x). Matches torch.lerp."""
+def clamp(x: Array, min: Array | float | None = None, max: Array | float | None = None, *, out: Array | None = None) -> Array:
+    """Raises x to min, then lowers it to max. Either may be left out. Matches torch.clamp."""
+def clamp_min(x: Array, min: Array | float, *, out: Array | None = None) -> Array:
+    """Raises x to min. Matches torch.clamp_min."""
+def clamp_max(x: Array, max: Array | float, *, out: Array | None = None) -> Array:
+    """Lowers x to max. Matches torch.clamp_max."""
+def nan_to_num(x: Array, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None, out: Array | None = None) -> Array:
+    """Replaces NaN and the infinities; those by default with the dtype's extremes. Matches torch.nan_to_num."""
+def astype(x: Array, dtype: object, *, out: Array | None = None) -> Array:
+    """Converts to a dtype. Inside a fused function, this is what rounds. Matches torch.Tensor.to."""
+def bias_relu(x: Array, bias: Array | float, *, out: Array | None = None) -> Array:
+    """relu(x + bias)."""
+def leaky_relu(x: Array, *, negative_slope: float = 0.01, out: Array | None = None) -> Array:
+    """x where it is positive, and x * negative_slope elsewhere. Matches torch.nn.functional.leaky_relu."""
+def elu(x: Array, *, alpha: float = 1.0, out: Array | None = None) -> Array:
+    """x where it is positive, and alpha * expm1(x) elsewhere. Matches torch.nn.functional.elu."""
+def gelu(x: Array, *, approximate: str = "none", out: Array | None = None) -> Array:
+    """x times the normal distribution function, or with "tanh" its usual approximation. Matches torch.nn.functional.gelu."""
+def softplus(x: Array, *, beta: float = 1.0, threshold: float = 20.0, out: Array | None = None) -> Array:
+    """log1p(exp(beta * x)) / beta, or x where beta * x passes the threshold. Matches torch.nn.functional.softplus."""
+def hardtanh(x: Array, *, min_val: float = -1.0, max_val: float = 1.0, out: Array | None = None) -> Array:
+    """Clamps x, in its own dtype. Matches torch.nn.functional.hardtanh."""
+def sum(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """The sum. Matches torch.sum."""
+def mean(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """The mean. Matches torch.mean."""
+def prod(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """The product. Matches torch.prod."""
+def max(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """The greatest element, or NaN if there is one. Matches torch.amax."""
+def min(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """The least element, or NaN if there is one. Matches torch.amin."""
+def argmax(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """The position of the first NaN, or else of the first greatest element. Matches torch.argmax."""
+def argmin(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """The position of the first NaN, or else of the first least element. Matches torch.argmin."""
+def nanargmax(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """As argmax, but skips NaN; 0 if there is nothing else."""
+def nanargmin(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """As argmin, but skips NaN; 0 if there is nothing else."""
+def all(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """Whether no element is 0. Matches torch.all."""
+def any(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """Whether some element is not 0. Matches torch.any."""
+def count_nonzero(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """How many elements are not 0. Matches torch.count_nonzero."""
+def logsumexp(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """log(sum(exp(x))), without overflow. Matches torch.logsumexp."""
+def var(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, correction: float = 0, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """The variance: squared deviations from the mean, over their count less the correction. Matches torch.var."""
+def std(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, correction: float = 0, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """The square root of var. Matches torch.std."""
+def vector_norm(x: Array, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, ord: float = 2, dim: int | Sequence[int] | None = None, keepdim: bool | None = None, out: Array | None = None) -> Array:
+    """sum(abs(x) ** ord) ** (1 / ord), with the usual cases for 0 and infinity. Matches torch.linalg.vector_norm."""
+def cumsum(x: Array, axis: int | None = None, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """The sum of each element and those before it. Matches torch.cumsum."""
+def cumprod(x: Array, axis: int | None = None, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """The product of each element and those before it. Matches torch.cumprod."""
+def softmax(x: Array, axis: int = -1, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """exp(x) over its sum along the axis. Matches torch.softmax."""
+def log_softmax(x: Array, axis: int = -1, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """x less its logsumexp along the axis. Matches torch.log_softmax."""
+def layer_norm(x: Array, weight: Array | None = None, bias: Array | None = None, *, eps: float = 1e-5, out: Array | None = None) -> Array:
+    """(x - mean) / sqrt(var + eps) * weight + bias, over the last axis or all of the weight's. Matches torch.nn.functional.layer_norm."""
+def rms_norm(x: Array, weight: Array | None = None, *, eps: float = 1e-6, out: Array | None = None) -> Array:
+    """x / sqrt(mean(x * x) + eps) * weight, over the last axis or all of the weight's. Matches torch.nn.functional.rms_norm."""
+def cross_entropy(logits: Array, target: Array, *, ignore_index: int = -100, reduction: str = "mean", out: Array | None = None) -> Array:
+    """-log_softmax(logits) at each target, with the classes on the last axis. Matches torch.nn.functional.cross_entropy."""
+def copy(x: Array, *, out: Array | None = None) -> Array:
+    """A compact copy, or with out, x broadcast and converted into any view. Matches torch.clone."""
+def concat(arrays: Sequence[Array], axis: int | None = None, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """The arrays end to end along the axis. Matches torch.cat."""
+def take(table: Array, indices: Array, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """The table's entries along the axis at each index. Negative ones count from the end. Matches torch.index_select."""

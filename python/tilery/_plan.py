@@ -1,0 +1,107 @@
+"""Plans: calls that are checked and compiled once."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from tilery import _operators, _signatures
+from tilery._core import operators as _core
+
+_ROWS = {getattr(_operators, row.name): row for row in _core.table()}
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class Spec:
+    """Stands for a contiguous array that need not exist yet."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    device: str
+
+    def __init__(self, shape: Sequence[int], dtype: object = "float32", device: object = "cpu"):
+        """`dtype` and `device` are names, or the objects that torch and NumPy have for them."""
+        object.__setattr__(self, "shape", tuple(shape))
+        object.__setattr__(self, "dtype", _core.dtype_name(dtype))
+        object.__setattr__(self, "device", _core.device_name(str(device)))
+
+
+def _without_specs(argument: object) -> object:
+    if isinstance(argument, Spec):
+        return _core.Placeholder(argument.shape, argument.dtype, argument.device)
+    if isinstance(argument, list | tuple):
+        return [_without_specs(item) for item in argument]
+    return argument
+
+
+def _row_of(function: object) -> _core.Operator:
+    row = _ROWS.get(getattr(_operators, function, None) if isinstance(function, str) else function)
+    if row is None:
+        raise TypeError(f"plan: needs one of tilery's operators or its name, got {function!r}")
+    return row
+
+
+class Plan:
+    """What `plan` returns. Call it as the operator itself; options default to the planned ones.
+
+    Strides and the values of numbers may change between calls. Shapes, dtypes and the device may
+    not, nor may an optional operand come or go.
+    """
+
+    def __init__(
+        self,
+        function: object,
+        arguments: Sequence[object],
+        options: Mapping[str, object],
+        *,
+        tune: bool = False,
+        kernels: Mapping[str, object] | None = None,
+        _candidate: int = -1,
+    ) -> None:
+        row = _row_of(function)
+        out, *bound = _signatures.define(row, lambda *given: given)(*arguments, **options)
+        if out is not None:
+            raise TypeError("plan: out belongs to each call of the plan, and not to its making")
+        replacements = {name: _bound(name, kernel) for name, kernel in (kernels or {}).items()}
+        self._planned = row.plan(tune, replacements, _candidate, *map(_without_specs, bound))
+        pairs = zip(row.parameters, bound, strict=True)
+        defaults = {parameter.name: value for parameter, value in pairs if parameter.is_option}
+        self._call = _signatures.define(row, self._planned.call, defaults)
+
+    def __call__(self, *arguments: object, **options: object) -> Any:
+        return self._call(*arguments, **options)
+
+    @property
+    def kernels(self) -> list[_core.PlannedKernel]:
+        """Each has a `schedule`, a `configuration`, the `bytes` that it moves, and its `source`."""
+        return self._planned.kernels
+
+    @property
+    def outputs(self) -> list[Spec]:
+        return [Spec(*output) for output in self._planned.outputs]
+
+    @property
+    def workspace_bytes(self) -> int:
+        return self._planned.workspace_bytes
+
+    def __str__(self) -> str:
+        return self._planned.describe()
+
+
+def _bound(name: str, kernel: object) -> _core.BoundKernel:
+    raise TypeError(f"plan: kernels[{name!r}] must be a (Kernel, grid) pair, got {kernel!r}")
+
+
+def plan(
+    function: Callable[..., object] | str,
+    /,
+    *arguments: object,
+    tune: bool = False,
+    kernels: Mapping[str, object] | None = None,
+    **options: object,
+) -> Plan:
+    """Checks and compiles `function(*arguments, **options)`, where any array may be a `Spec`.
+
+    With `tune`, times each way to run each kernel on scratch data, and keeps the fastest. `kernels`
+    maps an operator's name to a `(Kernel, grid)` pair that is to run in its place.
+    """
+    return Plan(function, arguments, options, tune=tune, kernels=kernels)

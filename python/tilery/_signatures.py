@@ -1,0 +1,99 @@
+"""Makes a Python function of a row of the operator table.
+
+Each is compiled from source text, so that the interpreter binds its arguments at full speed, and so
+that the same text can be its entry in the type stub.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from tilery._core.operators import Operator, Parameter
+
+Array = TypeVar("Array")
+
+_ANNOTATIONS = {
+    "array": "Array",
+    "arrays": "Sequence[Array]",
+    "operand": "Array | float",
+    "number": "float",
+    "integer": "int",
+    "axes": "int | Sequence[int]",
+    "axis": "int",
+    "flag": "bool",
+    "choice": "str",
+    "dtype": "object",
+}
+_KEYWORD_ONLY = {"number", "integer", "flag", "choice"}
+_TORCH_NAMES = {"axis": "dim", "keepdims": "keepdim"}
+
+
+def _declaration(name: str, role: str, default: str, typed: bool) -> str:
+    if not typed:
+        return f"{name}={default}" if default else name
+    annotation = _ANNOTATIONS[role] + (" | None" if default == "None" else "")
+    return f"{name}: {annotation}" + (f" = {default}" if default else "")
+
+
+def _default(parameter: Parameter) -> str:
+    # A required axis can also come as `dim`, so the library is left to miss it.
+    return parameter.default or ("None" if parameter.name in _TORCH_NAMES else "")
+
+
+def short_signature(operator: Operator) -> str:
+    """Without types, and without what every operator takes."""
+    groups: tuple[list[str], list[str]] = ([], ["*"])
+    for parameter in operator.parameters:
+        text = _declaration(parameter.name, parameter.role, parameter.default, typed=False)
+        groups[parameter.role in _KEYWORD_ONLY].append(text)
+    return f"{operator.name}({', '.join(groups[0] + groups[1]).removesuffix(', *')})"
+
+
+def header(operator: Operator, defaults: Mapping[str, str] | None = None) -> str:
+    """The `def` line. `defaults` holds source text to use in place of the table's."""
+    groups: tuple[list[str], list[str]] = ([], ["*"])
+    aliases = []
+    for parameter in operator.parameters:
+        default = (defaults or {}).get(parameter.name, _default(parameter))
+        text = _declaration(parameter.name, parameter.role, default, typed=True)
+        groups[parameter.role in _KEYWORD_ONLY].append(text)
+        if alias := _TORCH_NAMES.get(parameter.name):
+            aliases.append(_declaration(alias, parameter.role, "None", typed=True))
+    declarations = [*groups[0], *groups[1], *aliases, "out: Array | None = None"]
+    return f"def {operator.name}({', '.join(declarations)}) -> Array:"
+
+
+def docstring(operator: Operator) -> str:
+    return operator.summary + (f" Matches torch.{operator.torch}." if operator.torch else "")
+
+
+def _refuse_both(function: str, name: str) -> None:
+    raise TypeError(f"{function}: give {name} or {_TORCH_NAMES[name]}, got both")
+
+
+def define(
+    operator: Operator, call: Callable[..., Any], defaults: Mapping[str, object] | None = None
+) -> Callable[..., Any]:
+    """A function with the operator's signature, which returns `call(out, *arguments)`."""
+    texts = {name: f"_defaults[{name!r}]" for name in defaults or {}}
+    lines = [header(operator, texts), f"    {docstring(operator)!r}"]
+    for parameter in operator.parameters:
+        if alias := _TORCH_NAMES.get(name := parameter.name):
+            lines += [
+                f"    if {alias} is not None:",
+                f"        if {name} != {texts.get(name, _default(parameter))}:",
+                f"            _refuse_both({operator.name!r}, {name!r})",
+                f"        {name} = {alias}",
+            ]
+    names = ", ".join(parameter.name for parameter in operator.parameters)
+    lines.append(f"    return _call(out, {names})")
+    scope: dict[str, Any] = {
+        "__name__": "tilery",
+        "Array": Array,
+        "Sequence": Sequence,
+        "_call": call,
+        "_defaults": defaults,
+        "_refuse_both": _refuse_both,
+    }
+    exec(compile("\n".join(lines), f"<tilery.{operator.name}>", "exec"), scope)
+    function: Callable[..., Any] = scope.pop(operator.name)
+    return function

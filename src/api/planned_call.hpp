@@ -1,0 +1,49 @@
+// PlannedCall: what is behind a plan in C++ and in Python.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "api/dispatch.hpp"
+
+namespace tilery::detail {
+
+class PlannedCall final : public Dispatcher {
+ public:
+  PlannedCall(std::shared_ptr<const Function> function, std::vector<Planned> arguments,
+              BuildOptions options);
+
+  [[nodiscard]] const std::vector<Planned>& arguments() const { return arguments_; }
+  [[nodiscard]] const Compiled& compiled() const { return *compiled_; }
+  /// The signature, and each kernel with its source.
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  /// Work on one stream is ordered, so each call on it can have the memory that the last had.
+  struct Workspace {
+    Stream stream = nullptr;
+    std::thread::id thread;  ///< Only for the handle that means each thread's own stream.
+    std::size_t bytes = 0;
+    std::shared_ptr<void> memory;
+  };
+
+  [[nodiscard]] std::shared_ptr<const Compiled> compile(std::span<const Argument> arguments,
+                                                        std::span<const Tensor> outs,
+                                                        Stream stream) const override;
+  [[nodiscard]] std::shared_ptr<const Compiled> find(std::string_view key) const override;
+  void run(const Compiled& compiled, Caller& caller) const override;
+
+  std::shared_ptr<const Function> owner_;
+  std::vector<Planned> arguments_;
+  BuildOptions options_;
+  std::shared_ptr<const Compiled> compiled_;
+  std::array<std::string, 2> keys_;  ///< Of the planned call, with and without `out`.
+  mutable std::mutex mutex_;
+  mutable std::vector<Workspace> idle_;
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,100 @@
+// Chooses, builds and launches the kernels of a blueprint.
+#include "api/routine.hpp"
+
+#include <algorithm>
+
+#include "api/tuner.hpp"
+
+namespace tilery::detail {
+
+[[gnu::weak]] std::vector<Candidate> cuda_candidates(const Program& program, int device);
+
+namespace {
+
+std::vector<Value> arguments_of(const ExternalCall& call, std::span<const Argument> arguments,
+                                std::span<void* const> buffers, Device device) {
+  std::vector<Value> values;
+  for (const auto& operand : call.operands) {
+    if (const auto* array = std::get_if<ExternalCall::Array>(&operand)) {
+      const Placement& at = array->placement;
+      const auto* data =
+          static_cast<std::byte*>(buffers[at.buffer]) + (at.offset * size_of(at.dtype));
+      values.emplace_back(Tensor::from_pointer(data, array->shape, at.strides, at.dtype, device));
+    } else {
+      values.emplace_back(value_of(std::get<ScalarSource>(operand), arguments));
+    }
+  }
+  return values;
+}
+
+}  // namespace
+
+std::vector<Candidate> candidates_for(const Program& program, Device device) {
+  return device.is_cpu() ? cpu_candidates(program) : cuda_candidates(program, device.index());
+}
+
+Routine::Routine(Blueprint blueprint, Device device, const BuildOptions& options)
+    : blueprint_(std::move(blueprint)),
+      device_(device),
+      workspace_bytes_(blueprint_.workspace_bytes) {
+  for (const auto& stage : blueprint_.stages) {
+    std::visit([&](const auto& call) { add(call, options); }, stage);
+  }
+}
+
+void Routine::add(const ProgramCall& call, const BuildOptions& options) {
+  // Candidates may refer to their program, and `source` can outlive this routine.
+  const auto program = std::make_shared<const Program>(call.program);
+  const std::vector<Candidate> candidates = candidates_for(*program, device_);
+  std::size_t choice =
+      std::clamp<int>(options.candidate, 0, static_cast<int>(candidates.size()) - 1);
+  if (options.tune && options.candidate < 0) {
+    const std::optional<std::size_t> best =
+        tuned_choice(*program, candidates, device_, options.stream);
+    choice = best.value_or(0);
+    provisional_ |= !best;
+  }
+  const Candidate& chosen = candidates[choice];
+  launches_.push_back({chosen.build(), {}});
+  kernels_.push_back({chosen.schedule, chosen.configuration, bytes_moved(*program),
+                      [program, source = chosen.source] { return source(); }});
+  // Kernels run one after another, so they share what lies past the temporaries.
+  workspace_bytes_ = std::max(workspace_bytes_, blueprint_.workspace_bytes +
+                                                    launches_.back().executable->workspace_bytes());
+}
+
+void Routine::add(const ExternalCall& call, const BuildOptions& options) {
+  std::int64_t bytes = 0;
+  for (const auto& operand : call.operands) {
+    if (const auto* array = std::get_if<ExternalCall::Array>(&operand)) {
+      bytes += element_count(array->shape) * size_of(array->placement.dtype);
+    }
+  }
+  launches_.push_back({nullptr, options.kernels.at(call.name)});
+  kernels_.push_back({"replacement", call.name, bytes, [] { return std::string(); }});
+}
+
+void Routine::run(std::span<const Argument> arguments, std::span<void*> buffers, void* workspace,
+                  Stream stream) const {
+  auto* const base = static_cast<std::byte*>(workspace);
+  std::ranges::transform(blueprint_.temporaries,
+                         buffers.last(blueprint_.temporaries.size()).begin(),
+                         [base](std::int64_t offset) { return base + offset; });
+  for (std::size_t index = 0; index < launches_.size(); ++index) {
+    const auto& stage = blueprint_.stages[index];
+    if (const auto* call = std::get_if<ProgramCall>(&stage)) {
+      CallArray<Number> numbers(call->scalars.size());
+      std::ranges::transform(call->scalars, numbers.span().begin(),
+                             [&](const ScalarSource& source) {
+                               return number_of(value_of(source, arguments), source.type);
+                             });
+      launches_[index].executable->run(
+          {buffers.data(), numbers.span().data(), base + blueprint_.workspace_bytes, stream});
+    } else {
+      launches_[index].replacement(
+          arguments_of(std::get<ExternalCall>(stage), arguments, buffers, device_), stream);
+    }
+  }
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,165 @@
+// One row of the operator table: a signature, a rule for dtypes, and a small graph.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "graph/node.hpp"
+#include "ops/function.hpp"
+
+namespace tilery::detail {
+
+struct Parameter {
+  enum class Role : std::uint8_t {
+    // These are promoted together, and reach the graph in the common compute type.
+    array,
+    arrays,   ///< One or more. Only a first parameter.
+    operand,  ///< An array or a number.
+    // These reach it in that compute type, and have no say in it.
+    follower,  ///< An array.
+    filler,    ///< An array or a number.
+    number,
+    // These keep types of their own.
+    mask,     ///< A bool array.
+    indices,  ///< An integer array, as int64.
+    index,    ///< An integer, as int64.
+    // These decide which graph it is.
+    axes,
+    axis,
+    flag,
+    order,  ///< A real number.
+    choice,
+    dtype,
+  };
+
+  std::string_view name;
+  Role role = Role::array;
+  /// As Python writes it. Empty if the argument is required; only "None" lets it be absent.
+  std::string_view fallback = {};
+  /// A finite number must lie within the result dtype's range.
+  bool bounded = false;
+
+  [[nodiscard]] bool is_traced() const { return role < Role::axes; }
+  [[nodiscard]] bool is_option() const { return role == Role::number || role >= Role::index; }
+};
+
+/// What an operator makes of its operands' common dtype.
+struct Typing {
+  enum class Takes : std::uint8_t { all, no_bool, floats, no_floats };
+  enum class Reads : std::uint8_t {
+    values,
+    bounds,      ///< As values, and each number is `bounded`.
+    comparands,  ///< Rounded to a common float dtype, but never wrapped.
+    truths,      ///< Each is 0 or 1, so they need no common dtype.
+  };
+
+  Takes takes = Takes::all;
+  Reads reads = Reads::values;
+  std::optional<DType> booleans = {};  ///< What they become.
+  std::optional<DType> integers = {};
+  std::optional<DType> result = {};  ///< If not the operands' dtype.
+
+  [[nodiscard]] bool accepts(DType dtype) const;
+};
+
+namespace typing {
+inline constexpr Typing general{};
+inline constexpr Typing numeric{.takes = Typing::Takes::no_bool};
+inline constexpr Typing floats{.takes = Typing::Takes::floats};
+inline constexpr Typing bitwise{.takes = Typing::Takes::no_floats};
+inline constexpr Typing floating{.booleans = DType::float32, .integers = DType::float32};
+inline constexpr Typing counting{.booleans = DType::int64};
+inline constexpr Typing summing{.booleans = DType::int64, .integers = DType::int64};
+inline constexpr Typing selecting{.reads = Typing::Reads::bounds};
+inline constexpr Typing indexing{.result = DType::int64};
+inline constexpr Typing classifying{
+    .booleans = DType::float32, .integers = DType::float32, .result = DType::boolean};
+inline constexpr Typing comparing{.reads = Typing::Reads::comparands, .result = DType::boolean};
+inline constexpr Typing logical{.reads = Typing::Reads::truths, .result = DType::boolean};
+inline constexpr Typing tallying{.reads = Typing::Reads::truths, .result = DType::int64};
+}  // namespace typing
+
+/// What an operator's graph is built from. Indices are those of the arguments.
+struct OperatorCall {
+  [[nodiscard]] const Term& operator[](std::size_t index) const { return terms[index]; }
+  [[nodiscard]] Scalar fixed(std::size_t index) const {
+    return std::get<Fixed>(arguments[index]).value;
+  }
+  /// Checked against the rank of the first argument.
+  [[nodiscard]] int axis(std::size_t index) const;
+  /// The position of the text in `choices`.
+  [[nodiscard]] int choice(std::size_t index,
+                           std::initializer_list<std::string_view> choices) const;
+  /// The argument as it was given, if it is a number and no array.
+  [[nodiscard]] Term number(std::size_t index) const;
+
+  /// `check` sees the value of `subject`, which has rank 0, before anything is written. One that
+  /// has to be computed is checked only on a CPU, where that needs no waiting.
+  void require(const Term& subject, NumberCheck check);
+  /// On a CPU, requires each of `indices` to be in [low, high).
+  void require_within(const Term& indices, std::string_view parameter, std::int64_t low,
+                      std::int64_t high);
+
+  std::string_view name;
+  std::span<const Parameter> parameters;
+  std::span<const Argument> arguments;
+  std::vector<Term> terms = {};  ///< Empty for one that is absent or is not traced.
+  DType dtype = DType::boolean;  ///< Of the result, unless the typing or the graph says otherwise.
+  std::vector<Term> subjects = {};
+  std::vector<NumberCheck> checks = {};
+};
+
+struct OperatorRow {
+  std::string_view name;
+  std::vector<Parameter> parameters;
+  Typing typing;
+  std::string_view torch;  ///< The function under `torch.` that it matches, if there is one.
+  int flops = 0;           ///< For each element of the largest operand; exp and the like count 1.
+  std::string_view summary;
+  Term (*graph)(OperatorCall& call) = nullptr;
+  bool fills_out = false;
+};
+
+class Operator final : public Function {
+ public:
+  Operator(OperatorRow definition, std::string_view family_name)
+      : Function(std::string(definition.name)), row(std::move(definition)), family(family_name) {}
+
+  [[nodiscard]] std::vector<Expr> trace(std::span<const Argument> arguments) const override;
+  [[nodiscard]] std::string argument_name(std::size_t index, std::size_t count) const override;
+  [[nodiscard]] bool is_option(std::size_t index, std::size_t count) const override {
+    return parameter(index, count).is_option();
+  }
+  [[nodiscard]] bool fills_out() const override { return row.fills_out; }
+  /// The one that argument `index` of `count` is for.
+  [[nodiscard]] const Parameter& parameter(std::size_t index, std::size_t count) const;
+
+  OperatorRow row;
+  std::string_view family;
+};
+
+/// "(x, weight, eps)", say.
+std::string signature_of(const Operator& definition);
+
+/// Operators live as long as the process.
+inline std::shared_ptr<const Function> unowned(const Operator& definition) {
+  return {std::shared_ptr<void>(), &definition};
+}
+
+/// Every operator, family by family.
+std::span<const Operator* const> operator_table();
+
+namespace graph {
+using Role = Parameter::Role;
+using Rows = std::vector<OperatorRow>;
+
+Rows pointwise_rows();
+Rows activation_rows();
+Rows reduction_rows();
+Rows normalization_rows();
+Rows movement_rows();
+}  // namespace graph
+
+}  // namespace tilery::detail

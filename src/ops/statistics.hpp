@@ -1,0 +1,30 @@
+// Row statistics that the reductions and the normalisations share. All keep `axes`, with extent 1.
+#pragma once
+
+#include "graph/terms.hpp"
+
+namespace tilery::detail::graph {
+
+inline Term length_of(const Term& x, const Dims& axes) {
+  return length(row_length(x->shape, axes), x->type);
+}
+
+inline Term mean(const Term& x, const Dims& axes) {
+  return reduce(Reduction::sum, x, axes) / length_of(x, axes);
+}
+
+/// The pieces of a softmax. Taking off the row's maximum keeps every exponential at 1 or less.
+struct Exponentials {
+  Exponentials(const Term& x, const Dims& axes)
+      : peak(reduce(Reduction::max, x, axes, -infinity)),
+        shifted(x - peak),
+        each(exp(shifted)),
+        total(reduce(Reduction::sum, each, axes)) {}
+
+  Term peak;
+  Term shifted;
+  Term each;
+  Term total;
+};
+
+}  // namespace tilery::detail::graph
