@@ -77,7 +77,8 @@ using Truth = bool;
 template <bool Largest, bool SkipNan, class X, int A>
 TILERY_KERNEL auto search(const X& x, Axis<A> along) {
   const auto& tile = as<Compared<X>>(x);
-  return map_zipped(Found<SkipNan>{},
+  const Interval valid = tile.valid_[checked_axis<A, X::rank>()];
+  return map_zipped(Found<SkipNan>{valid.size() > 0 ? valid.begin : 0},
                     reduce_with<A>(map_zipped(Rank{}, tile, iota(tile, along)),
                                    ranking<Compared<X>, int, Largest, SkipNan>()));
 }

@@ -53,6 +53,15 @@ struct Better {
     const bool first = a_wins | (tie & (a.index < b.index));
     return {first ? a.value : b.value, first ? a.index : b.index};
   }
+
+  /// The same in fewer steps, for a `b` that is known to stand after `a` or to follow the identity.
+  template <class T, class Index>
+  TILERY_KERNEL Ranked<T, Index> in_order(Ranked<T, Index> a, Ranked<T, Index> b) const {
+    const bool keeps =
+        (Largest ? b.value <= a.value : b.value >= a.value) |
+        (SkipNan ? fn::NotEqual{}(b.value, b.value) : fn::NotEqual{}(a.value, a.value));
+    return {keeps ? a.value : b.value, keeps ? a.index : b.index};
+  }
 };
 
 template <class T, class Index, bool Largest, bool SkipNan>
@@ -62,14 +71,16 @@ TILERY_KERNEL Reducer<Ranked<T, Index>, Better<Largest, SkipNan>> ranking() {
   return {{worst, highest<Index>()}, {}};
 }
 
-/// The position that a search found, or 0 if it found nothing.
+/// The position that a search found, or the first if nothing beat the identity.
 template <bool SkipNan>
 struct Found {
+  int first = 0;
+
   template <class T, class Index>
   TILERY_KERNEL Index operator()(Ranked<T, Index> best) const {
     const bool nothing =
         best.index == highest<Index>() || (SkipNan && fn::NotEqual{}(best.value, best.value));
-    return nothing ? 0 : best.index;
+    return nothing ? first : best.index;
   }
 };
 
