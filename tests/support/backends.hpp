@@ -116,14 +116,18 @@ struct Emulated {
 using Backends = testing::Types<Cpu, Emulated>;
 #endif
 
+inline bool matches(double got, double want, double tolerance) {
+  const bool close = std::isfinite(want) && std::abs(got - want) <= tolerance * std::abs(want);
+  return got == want || close || (std::isnan(got) && std::isnan(want));
+}
+
 /// Checks every element against expected(i), and names the first that differs.
 template <class T, class Expected>
 testing::AssertionResult holds(Buffer<T>& buffer, const Expected& expected, double tolerance = 0) {
   for (ty::int64 i = 0; i < buffer.size(); ++i) {
     const double want = expected(i);
     const double got = buffer.at(i);
-    const bool close = std::isfinite(want) && std::abs(got - want) <= tolerance * std::abs(want);
-    if (got == want || close || (std::isnan(got) && std::isnan(want))) continue;
+    if (matches(got, want, tolerance)) continue;
     return testing::AssertionFailure() << "element " << i << " is " << got << ", not " << want;
   }
   return testing::AssertionSuccess();
