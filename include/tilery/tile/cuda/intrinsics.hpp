@@ -54,6 +54,14 @@ __device__ __forceinline__ void* shared_array() {
 /// it.
 __device__ __forceinline__ void forget(uint32& word) { asm volatile("" : "+r"(word)); }
 
+/// Waits until the stream's earlier work is done and visible, and lets the next kernel set itself
+/// up as soon as all of this one's blocks have started.
+__device__ __forceinline__ void follow_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 __device__ __forceinline__ void write_line(const char* line) { printf("%s\n", line); }
 
 #else
@@ -75,6 +83,7 @@ void* shared_array() {
 }
 
 inline void forget(uint32& /*word*/) {}
+inline void follow_previous_kernel() {}
 
 #endif
 

@@ -6,23 +6,41 @@
 
 namespace tilery::detail {
 
+/// combine(a, b) where b comes after a along the axis, which a combine may know a shorter way to
+/// do.
+template <class Combine, class T>
+TILERY_KERNEL T extend(const Combine& combine, const T& a, const T& b) {
+  if constexpr (requires { combine.in_order(a, b); }) {
+    return combine.in_order(a, b);
+  } else {
+    return combine(a, b);
+  }
+}
+
 template <class Team, Spread P, class Partial, class X, int A, class R>
 TILERY_KERNEL void fold_values(InRegisters<Team, P> /*home*/, Partial& partial, const X& tile,
                                Axis<A> /*axis*/, const R& reducer) {
   constexpr int grain = nth(typename X::Grain_{}, A);
   constexpr int together = gcd(gcd(grain, X::extent(A)), P.run(A));
+  constexpr int kept = Partial::Home_::values;
   const SeatOf<X> seat;
+  // Apart from `partial` at first, so that a loop over tiles adds to that only once a tile.
+  Array<typename R::State, kept> own;
+  TILERY_UNROLL
+  for (int k = 0; k < kept; ++k) own[k] = reducer.identity;
   TILERY_UNROLL
   for (int v = 0; v < InRegisters<Team, P>::values; v += together) {
     auto run = tile.values_[v];
     TILERY_UNROLL
-    for (int i = 1; i < together; ++i) run = reducer.combine(run, tile.values_[v + i]);
+    for (int i = 1; i < together; ++i) run = extend(reducer.combine, run, tile.values_[v + i]);
     const int k = evaluate<P.pick(Unit::value, ~P.on(A))>(v);
-    const auto before = partial.values_[k];
-    const bool valid = seat.template within<A, grain>(v, tile.valid_[A]);
-    const auto after = reducer.combine(before, run);
-    partial.values_.set(k, valid ? after : before);
+    const bool first = evaluate<P.pick(Unit::value, P.on(A))>(v) == 0;
+    const auto after = first ? run : extend(reducer.combine, own[k], run);
+    if (seat.template within<A, grain>(v, tile.valid_[A])) own[k] = after;
   }
+  TILERY_UNROLL
+  for (int k = 0; k < kept; ++k)
+    partial.values_.set(k, reducer.combine(partial.values_[k], own[k]));
 }
 
 /// The bits of a lane's index that make up these digits.

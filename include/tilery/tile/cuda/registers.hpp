@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tilery/core/arithmetic.hpp>
+#include <tilery/core/array.hpp>
 #include <tilery/core/floats.hpp>
 #include <tilery/core/traits.hpp>
 

@@ -1,0 +1,35 @@
+// What a generated GPU kernel includes besides its schedule: no more of the back end than it needs.
+#pragma once
+
+#include <tilery/math/functions.hpp>
+#include <tilery/tile/cuda/context.hpp>
+#include <tilery/tile/cuda/elementwise.hpp>
+#include <tilery/tile/cuda/memory.hpp>
+#include <tilery/tile/cuda/rearrange.hpp>
+#include <tilery/tile/cuda/reduce.hpp>
+#include <tilery/tile/cuda/scan.hpp>
+
+#include <tilery/kernels/pointwise.hpp>
+
+namespace tilery::detail::kernels {
+
+/// A schedule's threads write only the elements that they have read, if any, so the block tracks no
+/// accesses. The kernel may have started before the one before it has finished.
+template <class Context>
+TILERY_KERNEL Block<Context> start() {
+  gpu::follow_previous_kernel();
+  return Block<Context>({});
+}
+
+/// A held tile, for one more pass. Without this the compiler keeps the widened values and whatever
+/// two passes share, in several times the registers of the packed tile. `zero` is 0, at run time.
+template <class X>
+TILERY_KERNEL X afresh(X tile, [[maybe_unused]] uint32 zero) {
+  if constexpr (decltype(tile.values_)::packed) {
+    TILERY_UNROLL
+    for (uint32& word : tile.values_.words) word ^= zero;
+  }
+  return tile;
+}
+
+}  // namespace tilery::detail::kernels

@@ -1,0 +1,172 @@
+// The row and column schedules: passes along one axis of the matrix, each of which reduces, scans
+// or writes a scalar function of the operands and of earlier passes' results.
+//
+//   held      one tile spans the axis, and the caller loads it once for all passes
+//   streamed  each pass loops over the axis, and loads its operands again
+//   split     blocks share the axis. The kernel is launched once for each pass: launch n streams
+//             its blocks' parts for pass n, after joining the partial results of earlier passes
+#pragma once
+
+#include <tilery/kernels/pointwise.hpp>
+#include <tilery/tile/reduce.hpp>
+#include <tilery/tile/scan.hpp>
+
+namespace tilery::detail::kernels {
+
+enum class Sweeping : uint8 { held, streamed, split };
+
+/// Several reducers in one pass, on a Tuple of their states.
+template <class... Combines>
+struct Each {
+  template <class... Ts>
+  TILERY_KERNEL Tuple<Ts...> operator()(const Tuple<Ts...>& a, const Tuple<Ts...>& b) const {
+    return unpack(a, [&](const Ts&... as) {
+      return unpack(b, [&](const Ts&... bs) { return Tuple<Ts...>(Combines{}(as, bs)...); });
+    });
+  }
+};
+
+template <class... Ts, class... Combines>
+TILERY_KERNEL Reducer<Tuple<Ts...>, Each<Combines...>> together(Reducer<Ts, Combines>... reducers) {
+  return {Tuple<Ts...>(reducers.identity...), {}};
+}
+
+/// How the axis is shared, and where partial results go.
+struct Parts {
+  int64 tiles = 1;  ///< Along the axis, for each block.
+  int64 count = 1;
+  int64 launch = 0;
+  uint8* workspace = nullptr;
+};
+
+/// Which pass a call is, and the offset of its partial results in the workspace.
+struct Pass {
+  int number;
+  int64 offset = 0;
+};
+
+template <class Context, class S, int Divisor, bool Shifted, int A, Sweeping How>
+class SweepSchedule : public PointwiseSchedule<Context, S, Divisor, Shifted> {
+  using Base = PointwiseSchedule<Context, S, Divisor, Shifted>;
+  using Index = Coordinate<2>;
+  using RowForm = typename Base::template Form<1 << (1 - A)>;
+
+ public:
+  TILERY_KERNEL SweepSchedule(const Block<Context>& block, int64 rows, int64 cols, Parts parts = {})
+      : Base(block, rows, cols), parts_(parts) {}
+
+  /// The reduction of f(xs...) along the axis. A split one is right only in later launches.
+  template <class R, class F, class... Xs>
+  TILERY_KERNEL auto reduce(Pass pass, const R& reducer, const F& f, const Xs&... xs) const {
+    const auto term = [&](int64 j) { return this->template mapped<A>(index(j), f, xs...); };
+    if constexpr (How == Sweeping::held) {
+      return reduce_with<A>(term(0), reducer);
+    } else if constexpr (How == Sweeping::streamed) {
+      return stream(reducer, 0, parts_.tiles, term);
+    } else {
+      if (parts_.launch == pass.number) {
+        const auto partial = stream(reducer, first(), first() + parts_.tiles, term);
+        this->block_.store(partials<R>(pass, parts_.count), partial, this->own_[0], this->own_[1]);
+      }
+      return joined(pass, reducer, parts_.count);
+    }
+  }
+
+  template <class Outputs, class F, class... Xs>
+  TILERY_KERNEL void write(Pass pass, const Outputs& outputs, const F& f, const Xs&... xs) const {
+    each_tile(pass, [&](const Index& at) {
+      this->put_all(outputs, this->template mapped<-1>(at, f, xs...), at);
+    });
+  }
+
+  /// For outputs that have one value for the whole axis.
+  template <class Outputs, class F, class... Xs>
+  TILERY_KERNEL void write_once(Pass pass, const Outputs& outputs, const F& f,
+                                const Xs&... xs) const {
+    if (How == Sweeping::split && parts_.launch != pass.number) return;
+    const auto row = generate<RowForm>(Constant<bool>{false});
+    this->put_all(outputs, map_resident(Bounded<F>{f}, row, xs...), this->own_);
+  }
+
+  /// outputs = g(scan of f(xs...), xs...). Split, it takes two launches: for totals, then for this.
+  template <class R, class F, class Outputs, class G, class... Xs>
+  TILERY_KERNEL void scan(Pass pass, const R& reducer, const F& f, const Outputs& outputs,
+                          const G& g, const Xs&... xs) const {
+    auto carry = generate<RowForm>(Constant<typename R::State>{reducer.identity});
+    if constexpr (How == Sweeping::split) {
+      reduce(pass, reducer, f, xs...);
+      carry = joined(pass, reducer, this->own_[A]);
+    }
+    each_tile({pass.number + 1}, [&](const Index& at) {
+      [&](const auto&... tiles) {
+        const auto terms = this->template mapped<A>(at, f, tiles...);
+        const auto scanned = map_resident(reducer.combine, carry, scan_with<A>(terms, reducer));
+        this->put_all(outputs, map_resident(g, scanned, tiles...), at);
+        if constexpr (How != Sweeping::held) {
+          carry = map_resident(reducer.combine, carry, reduce_with<A>(terms, reducer));
+        }
+      }(this->fetch(xs, at)...);
+    });
+  }
+
+ private:
+  TILERY_KERNEL Index index(int64 j) const {
+    return {{A == 0 ? j : this->own_[0], A == 0 ? this->own_[1] : j}};
+  }
+
+  TILERY_KERNEL int64 first() const {
+    return How == Sweeping::split ? this->own_[A] * parts_.tiles : 0;
+  }
+
+  template <class Body>
+  TILERY_KERNEL void each_tile(Pass pass, const Body& body) const {
+    if (How == Sweeping::split && parts_.launch != pass.number) return;
+    const int64 end = How == Sweeping::held ? 1 : first() + parts_.tiles;
+    TILERY_NO_UNROLL
+    for (int64 j = first(); j < end; ++j) body(index(j));
+  }
+
+  /// Sums in two levels, so that no accumulator takes many terms and rounding errors stay small.
+  template <class R, class Term>
+  TILERY_KERNEL static auto stream(const R& reducer, int64 j, int64 end, const Term& term) {
+    constexpr int batch = 32;
+    using Sum = Running<decltype(term(j)), A, R>;
+    Sum total(reducer);
+    TILERY_NO_UNROLL
+    while (j < end) {
+      Sum recent(reducer);
+      TILERY_NO_UNROLL
+      for (const int64 stop = least(j + batch, end); j < stop; ++j) recent.add(term(j));
+      total.add(recent);
+    }
+    return total.result();
+  }
+
+  /// The first `count` parts' results, as a matrix with parts along the axis.
+  template <class R>
+  TILERY_KERNEL auto partials(Pass pass, int64 count) const {
+    auto* data = reinterpret_cast<typename R::State*>(parts_.workspace + pass.offset);
+    const int64 kept = this->lengths_[1 - A];
+    const auto extents = tilery::make_tuple(A == 0 ? count : kept, A == 0 ? kept : count);
+    return promised<1, 1>(
+        data, make_layout(extents, tilery::make_tuple(A == 0 ? kept : parts_.count, Int<1>{})));
+  }
+
+  template <class R>
+  TILERY_KERNEL auto joined(Pass pass, const R& reducer, int64 count) const {
+    // A smaller tile than S, since a state may be much wider than an operand's element.
+    constexpr int depth = greatest(S::extent(A) / 4, 1);
+    using Few = Lift<Shape, replaced(ints_of(S{}), A, depth)>;
+    const int64 tiles = parts_.launch > pass.number ? divide_up<int64>(count, depth) : 0;
+    const auto total = stream(reducer, 0, tiles, [&](int64 j) {
+      return this->block_.load(partials<R>(pass, count), Few{}, index(j)[0], index(j)[1]);
+    });
+    WholeLike<typename R::State, RowForm> result;
+    result.values_ = moved_to<typename RowForm::Home_>(total).values_;
+    return result;
+  }
+
+  Parts parts_;
+};
+
+}  // namespace tilery::detail::kernels

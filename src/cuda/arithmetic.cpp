@@ -1,0 +1,151 @@
+#include "cuda/arithmetic.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+#include "cuda/passes.hpp"
+
+namespace tilery::detail::emitter {
+namespace {
+
+using Kind = Step::Kind;
+using std::to_string;
+
+std::string function_of(Pointwise pointwise) {
+#define TILERY_ROW(name, Function, ...) "fn::" #Function "{}",
+  constexpr const char* names[] = {TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)};
+#undef TILERY_ROW
+  return names[static_cast<std::size_t>(pointwise)];
+}
+
+/// The shortest text that reads back as exactly this number.
+std::string literal(Number number, DType type) {
+  if (type == DType::int32 || type == DType::int64) {
+    const bool unspeakable = number.integer == std::numeric_limits<std::int64_t>::min();
+    return unspeakable ? "lowest<int64>()" : to_string(number.integer);
+  }
+  if (std::isnan(number.real)) return "quiet_nan<float>()";
+  if (std::isinf(number.real)) return number.real > 0 ? "highest<float>()" : "lowest<float>()";
+  std::array<char, 32> buffer{};
+  const std::string text(buffer.data(),
+                         std::to_chars(buffer.begin(), buffer.end(), number.real).ptr);
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+std::string skips_nan(const Step& search) {
+  return search.reduction >= Reduction::nanargmax ? "true" : "false";
+}
+
+}  // namespace
+
+std::string comma_separated(const std::vector<std::string>& items) {
+  std::string text;
+  for (const std::string& item : items) text += (text.empty() ? "" : ", ") + item;
+  return text;
+}
+
+std::string one_or_tuple(const std::vector<std::string>& items) {
+  return items.size() == 1 ? items[0] : "tilery::make_tuple(" + comma_separated(items) + ")";
+}
+
+std::string stored_type(DType dtype) {
+  return std::string(type_name(dtype == DType::boolean ? DType::uint8 : dtype));
+}
+
+std::string Arithmetic::type(int step) const {
+  return std::string(type_name(program_.steps[step].type));
+}
+
+Leaf Arithmetic::leaf(int step) const {
+  const Step& s = program_.steps[step];
+  if (s.kind == Kind::position) return positions();
+  if (s.kind == Kind::load || s.kind == Kind::lookup) {
+    const std::string element = stored_type(program_.inputs[s.slot].dtype);
+    if (s.kind == Kind::load) return {"x" + to_string(s.slot), element};
+    return {"table" + to_string(s.slot), "const " + element + "*"};
+  }
+  return {"r" + to_string(step),
+          is_search(s) ? "Ranked<" + type(s.args[0]) + ", " + index_ + ">" : type(step)};
+}
+
+std::vector<Leaf> Arithmetic::leaves(const std::vector<int>& steps) const {
+  std::vector<Leaf> found;
+  for (const int step : steps) {
+    const Step& s = program_.steps[step];
+    if (!is_leaf(s) && s.kind != Kind::lookup) continue;
+    if (std::ranges::find(found, leaf(step)) == found.end()) found.push_back(leaf(step));
+  }
+  return found;
+}
+
+std::string Arithmetic::expression(int step) const {
+  const Step& s = program_.steps[step];
+  const std::string to = "convert<" + type(step) + ">(";
+  const auto truth = [&] { return program_.inputs[s.slot].dtype == DType::boolean ? " != 0" : ""; };
+  std::vector<std::string> args;
+  for (const int arg : s.args) {
+    if (arg >= 0) args.push_back(value(arg));
+  }
+  switch (s.kind) {
+    case Kind::load:
+      return to + leaf(step).name + truth() + ")";
+    case Kind::scalar:
+      return parameters_.scalar(s.slot, s.type);
+    case Kind::constant:
+      return literal(s.constant, s.type);
+    case Kind::length:
+      return to + length_ + ")";
+    case Kind::pointwise:
+      return function_of(s.pointwise) + "(" + comma_separated(args) + ")";
+    case Kind::cast:
+      return to + "convert<" + std::string(type_name(s.through)) + ">(" + args[0] + "))";
+    case Kind::lookup:
+      return "look_up<" + type(step) + ">(" +
+             comma_separated({leaf(step).name, args[0],
+                              parameters_.integer("extent" + to_string(step), s.extent),
+                              parameters_.integer("stride" + to_string(step), s.stride)}) +
+             ")" + truth();
+    default:
+      return is_search(s) ? "Found<" + skips_nan(s) + ">{}(" + leaf(step).name + ")"
+                          : leaf(step).name;
+  }
+}
+
+std::string Arithmetic::function(const std::vector<Leaf>& leaves, const std::vector<int>& steps,
+                                 const std::vector<std::string>& results) const {
+  std::vector<std::string> declared;
+  declared.reserve(leaves.size());
+  for (const Leaf& each : leaves) declared.push_back(each.type + " " + each.name);
+  std::string text = "[&](" + comma_separated(declared) + ") {\n";
+  for (const int step : steps) {
+    text += "    const " + type(step) + " " + value(step) + " = " + expression(step) + ";\n";
+  }
+  return text + "    return " + one_or_tuple(results) + ";\n  }";
+}
+
+std::string Arithmetic::reducer(int step) const {
+  const Step& s = program_.steps[step];
+  if (is_search(s)) {
+    const bool largest = s.reduction == Reduction::argmax || s.reduction == Reduction::nanargmax;
+    return "ranking<" +
+           comma_separated({type(s.args[0]), index_, largest ? "true" : "false", skips_nan(s)}) +
+           ">()";
+  }
+  constexpr const char* names[] = {"summing", "multiplying", "maximising", "minimising"};
+  return std::string(names[static_cast<std::size_t>(s.reduction)]) + "<" + type(step) + ">()";
+}
+
+std::string Arithmetic::term(int step) const {
+  const Step& s = program_.steps[step];
+  return is_search(s) ? leaf(step).type + "{" + value(s.args[0]) + ", position}" : value(s.args[0]);
+}
+
+std::string Arithmetic::result(const Output& output) {
+  return output.operand.dtype == DType::boolean ? "uint8{convert<bool>(" + value(output.step) + ")}"
+                                                : value(output.step);
+}
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,274 @@
+#include "cuda/emit.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <tilery/core/arithmetic.hpp>
+
+#include "cuda/arithmetic.hpp"
+#include "cuda/views.hpp"
+
+namespace tilery::detail::emitter {
+namespace {
+
+using Kind = Tiling::Kind;
+using std::to_string;
+
+/// With more values than this, a thread keeps a held tile packed and widens it again for each pass.
+constexpr int most_widened = 48;
+
+class Writer {
+ public:
+  Writer(const Program& program, const Tiling& tiling)
+      : program_(program),
+        tiling_(tiling),
+        matrix_(matrix_of(program)),
+        passes_(passes_of(program)),
+        axis_(matrix_.swept_axis),
+        arithmetic_(program, result_.parameters, axis_ == 0 ? "p.rows" : "p.cols",
+                    matrix_.length(axis_) < int64{1} << 30 ? "int32" : "int64") {}
+
+  Emitted write() && {
+    declare_schedule();
+    declare_inputs();
+    int pass = 0;
+    for (const std::vector<int>& steps : passes_.reductions) reduce(pass++, steps);
+    if (passes_.scan >= 0) {
+      scan(pass++);
+    } else {
+      store("write", pass, passes_.full_outputs);
+    }
+    store("write_once", pass, passes_.row_outputs);
+    plan_launches(pass);
+    result_.entry = "tilery_" + program_.name;
+    result_.source = header() + result_.parameters.declaration() +
+                     "\nextern \"C\" __global__ void __launch_bounds__(" +
+                     to_string(tiling_.threads) + ") " + result_.entry +
+                     "(const Parameters p) {\n" + body_ + "}\n";
+    return std::move(result_);
+  }
+
+ private:
+  Parameters& parameters() { return result_.parameters; }
+  void line(const std::string& text) { body_ += "  " + text + ";\n"; }
+
+  [[nodiscard]] std::string header() const {
+    std::string text = "#include <tilery/kernels/gpu.hpp>\n";
+    if (axis_ >= 0) text += "#include <tilery/kernels/sweep.hpp>\n";
+    if (body_.find("as_matrix") != std::string::npos) {
+      text += "#include <tilery/core/fast_divide.hpp>\n#include <tilery/transform/as_matrix.hpp>\n";
+    }
+    return text +
+           "using namespace tilery;\nusing namespace tilery::detail;\n"
+           "using namespace tilery::detail::kernels;\n\n";
+  }
+
+  void declare_schedule() {
+    const Tiling& t = tiling_;
+    line("using Context = GpuContext<GpuTeam<" +
+         comma_separated({to_string(t.threads), to_string(t.cluster), to_string(t.vector),
+                          to_string(t.width)}) +
+         ">>");
+    std::vector<std::string> types{
+        "Context", "Shape<" + to_string(t.rows) + ", " + to_string(t.cols) + ">",
+        to_string(!t.shifted && matrix_.cols % t.vector == 0 ? t.vector : 1),
+        t.shifted ? "true" : "false"};
+    std::vector<std::string> values{"start<Context>()", parameters().integer("rows", matrix_.rows),
+                                    parameters().integer("cols", matrix_.cols)};
+    if (axis_ >= 0) {
+      types.push_back(to_string(axis_));
+      types.emplace_back(t.kind == Kind::held    ? "Sweeping::held"
+                         : t.kind == Kind::split ? "Sweeping::split"
+                                                 : "Sweeping::streamed");
+    }
+    if (!holds()) {
+      std::vector<std::string> parts{
+          parameters().integer("tiles", divide_up(t.tiles(matrix_, axis_), t.parts))};
+      if (t.kind == Kind::split) {
+        parts.insert(parts.end(), {parameters().integer("parts", t.parts), parameters().launch(),
+                                   parameters().workspace()});
+      }
+      values.push_back("Parts{" + comma_separated(parts) + "}");
+    }
+    line((axis_ < 0 ? "PointwiseSchedule<" : "SweepSchedule<") + comma_separated(types) +
+         "> schedule(" + comma_separated(values) + ")");
+  }
+
+  [[nodiscard]] bool holds() const {
+    return tiling_.kind == Kind::pointwise || tiling_.kind == Kind::held;
+  }
+
+  std::string declare(const MatrixOperand& x, const std::string& name, const char* role,
+                      bool output) {
+    line("const auto " + name + " = " + role + "<" + variation(x, matrix_, output) + ">(" +
+         view_of(x, name, output, matrix_, tiling_, parameters()) + ")");
+    if (tiling_.shifted && &x == matrix_.full().front()) {
+      line("schedule.shift_for<" + to_string(tiling_.vector) + ">(" + name + ")");
+    }
+    return name;
+  }
+
+  /// Full operands of a held tile are loaded at once, so that all their loads are in flight
+  /// together. What is broadcast along the swept axis is loaded once; the rest, by each pass.
+  void declare_inputs() {
+    std::vector<std::pair<std::string, std::string>> held;
+    for (int step = 0; step < std::ssize(program_.steps); ++step) {
+      const Step& s = program_.steps[step];
+      if (s.kind != Step::Kind::load && s.kind != Step::Kind::lookup) continue;
+      const std::string leaf = arithmetic_.leaf(step).name;
+      if (sources_.contains(leaf)) continue;
+      MatrixOperand& x = matrix_.inputs[s.slot];
+      const bool table = s.kind == Step::Kind::lookup;
+      x.transposed = x.transposed && !table;
+      const std::string name = declare(x, "in_" + leaf, table ? "table" : "operand", false);
+      const bool constant = axis_ >= 0 && !(axis_ == 0 ? x.rows : x.cols).varies();
+      const bool once = constant || (holds() && matrix_.is_full(x) && !table);
+      sources_[leaf] = once ? leaf : name;
+      if (once) held.emplace_back(leaf, name);
+      if (once && !constant && tiling_.values_per_thread() > most_widened) packed_.push_back(leaf);
+    }
+    for (std::size_t i = 0; i < matrix_.outputs.size(); ++i) {
+      declare(matrix_.outputs[i], "out" + to_string(i), "operand", true);
+    }
+    for (const auto& [leaf, name] : held)
+      line("const auto " + leaf + " = schedule.hold(" + name + ")");
+    const Leaf positions = arithmetic_.positions();
+    sources_[positions.name] = "Positions<" + positions.type + ", " + to_string(axis_) + ">{}";
+  }
+
+  /// The tiles or operands for a function's leaves, each after a comma.
+  std::string arguments(const std::vector<Leaf>& leaves, int pass) {
+    std::string text;
+    for (const Leaf& leaf : leaves) {
+      const auto found = sources_.find(leaf.name);
+      if (pass > 0 && std::ranges::count(packed_, leaf.name) > 0) {
+        text += ", afresh(" + leaf.name + ", " + parameters().integer("zero" + to_string(pass), 0) +
+                ")";
+      } else {
+        text += ", " + (found == sources_.end() ? leaf.name : found->second);
+      }
+    }
+    return text;
+  }
+
+  /// A Pass, with room for the partial results of these steps if it is split.
+  std::string pass_of(int pass, const std::vector<int>& steps = {}) {
+    if (tiling_.kind != Kind::split || steps.empty()) return "{" + to_string(pass) + "}";
+    const std::string offset = parameters().integer("offset" + to_string(pass),
+                                                    static_cast<int64>(result_.workspace_bytes));
+    int64 state_bytes = 0;  // At most, with padding.
+    for (const int step : steps) state_bytes += is_search(program_.steps[step]) ? 16 : 8;
+    result_.workspace_bytes +=
+        round_up<int64>(state_bytes * tiling_.parts * matrix_.length(1 - axis_), 16);
+    return "{" + to_string(pass) + ", " + offset + "}";
+  }
+
+  void reduce(int pass, const std::vector<int>& reductions) {
+    std::vector<int> roots;
+    std::vector<std::string> reducers;
+    std::vector<std::string> terms;
+    std::vector<std::string> names;
+    bool searches = false;
+    for (const int step : reductions) {
+      roots.push_back(program_.steps[step].args[0]);
+      reducers.push_back(arithmetic_.reducer(step));
+      terms.push_back(arithmetic_.term(step));
+      names.push_back(arithmetic_.leaf(step).name);
+      searches = searches || is_search(program_.steps[step]);
+    }
+    const std::vector<int> steps = needed_by(program_, roots);
+    std::vector<Leaf> leaves = arithmetic_.leaves(steps);
+    if (searches && std::ranges::count(leaves, arithmetic_.positions()) == 0) {
+      leaves.push_back(arithmetic_.positions());
+    }
+    const bool several = reductions.size() > 1;
+    std::string call = "schedule.reduce(" + pass_of(pass, reductions) + ", ";
+    call += several ? "together(" + comma_separated(reducers) + ")" : reducers[0];
+    call += ", " + arithmetic_.function(leaves, steps, terms);
+    call += arguments(leaves, pass) + ")";
+    if (!several) return line("const auto " + names[0] + " = " + call);
+    const std::string all = "pass" + to_string(pass);
+    line("const auto " + all + " = unzip(" + call + ")");
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      line("const auto " + names[i] + " = tilery::get<" + to_string(i) + ">(" + all + ")");
+    }
+  }
+
+  struct Stores {
+    std::string targets;
+    std::vector<int> steps;
+    std::vector<std::string> results;
+  };
+
+  [[nodiscard]] Stores stores_of(const std::vector<int>& outputs) const {
+    std::vector<int> roots;
+    std::vector<std::string> targets;
+    std::vector<std::string> results;
+    for (const int i : outputs) {
+      roots.push_back(program_.outputs[i].step);
+      targets.push_back("out" + to_string(i));
+      results.push_back(Arithmetic::result(program_.outputs[i]));
+    }
+    return {one_or_tuple(targets), needed_by(program_, roots), results};
+  }
+
+  void store(const std::string& method, int pass, const std::vector<int>& outputs) {
+    if (outputs.empty()) return;
+    const Stores stores = stores_of(outputs);
+    const std::vector<Leaf> leaves = arithmetic_.leaves(stores.steps);
+    std::string call = "schedule." + method + "(" + (axis_ < 0 ? "" : pass_of(pass) + ", ");
+    call += stores.targets + ", " + arithmetic_.function(leaves, stores.steps, stores.results);
+    line(call + arguments(leaves, pass) + ")");
+  }
+
+  void scan(int pass) {
+    const Stores stores = stores_of(passes_.full_outputs);
+    const std::vector<int> before = needed_by(program_, {program_.steps[passes_.scan].args[0]});
+    std::vector<int> both = before;
+    both.insert(both.end(), stores.steps.begin(), stores.steps.end());
+    std::erase(both, passes_.scan);
+    const std::vector<Leaf> leaves = arithmetic_.leaves(both);
+    std::vector<Leaf> with_scan = leaves;
+    with_scan.insert(with_scan.begin(), arithmetic_.leaf(passes_.scan));
+    std::string call =
+        "schedule.scan(" + pass_of(pass, {passes_.scan}) + ", " + arithmetic_.reducer(passes_.scan);
+    call += ", " + arithmetic_.function(leaves, before, {arithmetic_.term(passes_.scan)});
+    call += ", " + stores.targets + ", " +
+            arithmetic_.function(with_scan, stores.steps, stores.results);
+    line(call + arguments(leaves, pass) + ")");
+  }
+
+  void plan_launches(int last) {
+    constexpr int64 most_y = 65535;
+    result_.threads = tiling_.threads;
+    result_.cluster = tiling_.cluster;
+    for (int launch = tiling_.kind == Kind::split ? 0 : last; launch <= last; ++launch) {
+      int64 counts[] = {tiling_.tiles(matrix_, 0), tiling_.tiles(matrix_, 1)};
+      if (axis_ >= 0)
+        counts[axis_] = launch == last && passes_.full_outputs.empty() ? 1 : tiling_.parts;
+      const int64 z = divide_up(counts[0], most_y);
+      result_.grids.push_back({static_cast<uint32>(counts[1]),
+                               static_cast<uint32>(divide_up(counts[0], z)),
+                               static_cast<uint32>(z)});
+    }
+  }
+
+  const Program& program_;
+  const Tiling& tiling_;
+  Matrix matrix_;
+  Passes passes_;
+  int axis_;
+  Emitted result_;
+  Arithmetic arithmetic_;
+  std::string body_;
+  std::map<std::string, std::string> sources_;  // What is passed for each leaf.
+  std::vector<std::string> packed_;
+};
+
+}  // namespace
+
+Emitted emit(const Program& program, const Tiling& tiling) {
+  return Writer(program, tiling).write();
+}
+
+}  // namespace tilery::detail::emitter

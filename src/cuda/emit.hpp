@@ -1,0 +1,26 @@
+// Turns a Program and a Tiling into a kernel's source, and into the launches that run it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cuda/parameters.hpp"
+#include "cuda/tiling.hpp"
+
+namespace tilery::detail::emitter {
+
+struct Emitted {
+  std::string entry;
+  std::string source;  ///< Holds no extent, stride or scalar, so that many programs share it.
+  Parameters parameters;
+  std::vector<std::array<std::uint32_t, 3>> grids;  ///< One for each launch, in clusters.
+  int threads = 0;
+  int cluster = 1;
+  std::size_t workspace_bytes = 0;
+};
+
+Emitted emit(const Program& program, const Tiling& tiling);
+
+}  // namespace tilery::detail::emitter

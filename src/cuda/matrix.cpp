@@ -1,0 +1,148 @@
+#include "cuda/matrix.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <numeric>
+
+#include "runtime/message.hpp"
+
+namespace tilery::detail::emitter {
+namespace {
+
+/// Shorter sides than this are not worth a trip through shared memory.
+constexpr std::int64_t least_transposed = 8;
+
+/// Which of a program's axes, kept ones first, make up each group.
+struct Groups {
+  std::vector<int> rows;
+  std::vector<int> cols;
+};
+
+Numbers joined(Numbers first, const Numbers& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Numbers picked(const Numbers& values, const std::vector<int>& axes) {
+  Numbers result;
+  for (const int axis : axes) result.push_back(values[axis]);
+  return result;
+}
+
+std::vector<int> range(std::size_t begin, std::size_t end) {
+  std::vector<int> axes(end - begin);
+  std::iota(axes.begin(), axes.end(), static_cast<int>(begin));
+  return axes;
+}
+
+std::int64_t product(const Numbers& extents) {
+  return std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies<>());
+}
+
+std::vector<const Operand*> operands_of(const Program& program) {
+  std::vector<const Operand*> all;
+  all.reserve(program.inputs.size() + program.outputs.size());
+  for (const Operand& input : program.inputs) all.push_back(&input);
+  for (const Output& output : program.outputs) all.push_back(&output.operand);
+  return all;
+}
+
+/// Whether more bytes lie along the kept axes than along the swept ones.
+bool runs_across(const Program& program) {
+  if (program.kept.empty()) return false;
+  int vote = 0;
+  for (const Operand* x : operands_of(program)) {
+    const std::int64_t kept = std::abs(x->kept.back());
+    const std::int64_t swept = std::abs(x->swept.back());
+    if (kept != 0 && swept != 0) vote += (kept < swept ? 1 : -1) * size_of(x->dtype);
+  }
+  return vote > 0;
+}
+
+/// The last axis is the columns. An axis along which some operand is contiguous instead becomes the
+/// fastest of the rows.
+Groups pointwise_groups(const Program& program) {
+  const std::size_t rank = program.kept.size();
+  if (rank == 0) return {};
+  Groups groups{range(0, rank - 1), range(rank - 1, rank)};
+  for (const Operand* x : operands_of(program)) {
+    if (std::abs(x->kept.back()) <= 1) continue;
+    const auto unit = std::ranges::find_if(groups.rows, [&](int a) { return x->kept[a] == 1; });
+    if (unit == groups.rows.end()) continue;
+    std::rotate(unit, unit + 1, groups.rows.end());
+    break;
+  }
+  return groups;
+}
+
+}  // namespace
+
+bool Side::varies() const {
+  return std::ranges::any_of(strides, [](std::int64_t stride) { return stride != 0; });
+}
+
+bool Side::linear() const {
+  for (std::size_t a = 1; a < strides.size(); ++a) {
+    if (strides[a - 1] != strides[a] * extents[a]) return false;
+  }
+  return true;
+}
+
+int MatrixOperand::alignment(int limit) const {
+  if (fast().fastest_stride() != 1) return 1;
+  std::int64_t common = std::gcd(limit, operand->alignment / element_bytes());
+  for (const std::int64_t stride : slow().strides) common = std::gcd(common, stride);
+  if (!fast().linear()) {
+    common = std::gcd(common, fast().extents.back());
+    for (std::size_t a = 0; a + 1 < fast().strides.size(); ++a) {
+      common = std::gcd(common, fast().strides[a]);
+    }
+  }
+  return static_cast<int>(common);
+}
+
+std::vector<const MatrixOperand*> Matrix::full() const {
+  std::vector<const MatrixOperand*> found;
+  for (const auto* list : {&inputs, &outputs}) {
+    for (const MatrixOperand& x : *list) {
+      if (is_full(x)) found.push_back(&x);
+    }
+  }
+  return found;
+}
+
+Matrix matrix_of(const Program& program) {
+  Matrix matrix;
+  const Numbers extents = joined(program.kept, program.swept);
+  Groups groups{range(0, program.kept.size()), range(program.kept.size(), extents.size())};
+  if (program.swept.empty()) {
+    groups = pointwise_groups(program);
+  } else if (runs_across(program)) {
+    matrix.swept_axis = 0;
+    std::swap(groups.rows, groups.cols);
+  } else {
+    matrix.swept_axis = 1;
+  }
+  matrix.rows = product(picked(extents, groups.rows));
+  matrix.cols = product(picked(extents, groups.cols));
+
+  for (const Operand* x : operands_of(program)) {
+    if (x->alignment < size_of(x->dtype)) {
+      throw_error(Error::Kind::value, program.name, ": on a GPU, ", name_of(x->dtype),
+                  " elements must lie at multiples of their size");
+    }
+    const Numbers strides = joined(x->kept, x->swept);
+    MatrixOperand placed{x,
+                         {picked(extents, groups.rows), picked(strides, groups.rows)},
+                         {picked(extents, groups.cols), picked(strides, groups.cols)}};
+    placed.transposed = matrix.swept_axis < 0 && placed.rows.fastest_stride() == 1 &&
+                        std::abs(placed.cols.fastest_stride()) > 1 &&
+                        std::min(matrix.cols, placed.rows.extents.back()) >= least_transposed;
+    const bool input = matrix.inputs.size() < program.inputs.size();
+    (input ? matrix.inputs : matrix.outputs).push_back(std::move(placed));
+  }
+  return matrix;
+}
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,85 @@
+#include "cuda/parameters.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include <tilery/core/fast_divide.hpp>
+
+namespace tilery::detail::emitter {
+
+std::string_view type_name(DType dtype) {
+#define TILERY_ROW(enumerator, type, name) #type,
+  constexpr std::string_view names[] = {TILERY_DETAIL_DTYPES(TILERY_ROW)};
+#undef TILERY_ROW
+  return names[static_cast<std::size_t>(dtype)];
+}
+
+std::string Parameters::add(const std::string& type, const std::string& name,
+                            const std::vector<std::uint64_t>& words,
+                            const std::vector<Patch>& patch) {
+  const auto [entry, fresh] = expressions_.try_emplace(name, "p." + name);
+  if (fresh) {
+    members_ += "  " + type + " " + name + ";\n";
+    words_.insert(words_.end(), words.begin(), words.end());
+    patches_.insert(patches_.end(), patch.begin(), patch.end());
+  }
+  return entry->second;
+}
+
+std::string Parameters::integer(const std::string& name, std::int64_t value) {
+  return add("int64", name, {static_cast<std::uint64_t>(value)});
+}
+
+std::string Parameters::divisor(const std::string& name, std::int64_t value) {
+  const auto words =
+      std::bit_cast<std::array<std::uint64_t, sizeof(FastDivisor) / 8>>(FastDivisor(value));
+  return add("FastDivisor", name, {words.begin(), words.end()});
+}
+
+std::string Parameters::pointer(const std::string& name, const std::string& type,
+                                const Operand& operand) {
+  const auto offset = static_cast<std::uint64_t>(operand.offset * size_of(operand.dtype));
+  return add(type + "*", name, {offset}, {{From::buffer, operand.buffer, words()}});
+}
+
+std::string Parameters::scalar(int slot, DType type) {
+  // An int32 is the low half of its word.
+  const From from = type == DType::float32 ? From::real32 : From::number;
+  const std::string spelt(type_name(type));
+  return add("alignas(8) " + spelt, spelt + "_" + std::to_string(slot), {0},
+             {{from, slot, words()}});
+}
+
+std::string Parameters::workspace() {
+  return add("uint8*", "workspace", {0}, {{From::workspace, 0, words()}});
+}
+
+std::string Parameters::launch() {
+  return add("int64", "launch", {0}, {{From::launch, 0, words()}});
+}
+
+void Parameters::fill(std::uint64_t* words, const Bindings& bindings, int launch) const {
+  std::ranges::copy(words_, words);
+  for (const auto& [from, slot, word] : patches_) {
+    switch (from) {
+      case From::buffer:
+        words[word] += std::bit_cast<std::uint64_t>(bindings.buffers[slot]);
+        break;
+      case From::real32:
+        words[word] = std::bit_cast<std::uint32_t>(static_cast<float>(bindings.scalars[slot].real));
+        break;
+      case From::number:
+        words[word] = std::bit_cast<std::uint64_t>(bindings.scalars[slot]);
+        break;
+      case From::workspace:
+        words[word] = std::bit_cast<std::uint64_t>(bindings.workspace);
+        break;
+      case From::launch:
+        words[word] = launch;
+        break;
+    }
+  }
+}
+
+}  // namespace tilery::detail::emitter

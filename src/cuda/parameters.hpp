@@ -1,0 +1,57 @@
+// The one struct that a generated kernel takes: its declaration, and its bytes for each call.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <tilery/dtype.hpp>
+
+#include "plan/executable.hpp"
+
+namespace tilery::detail::emitter {
+
+/// The C++ name of a dtype's element.
+std::string_view type_name(DType dtype);
+
+/// Each function adds a member, unless it has that name already, and returns the expression that
+/// reads it. Every member takes whole 8-byte words, so the host needs no layout rules.
+class Parameters {
+ public:
+  std::string integer(const std::string& name, std::int64_t value);
+  std::string divisor(const std::string& name, std::int64_t value);
+  std::string pointer(const std::string& name, const std::string& type, const Operand& operand);
+  std::string scalar(int slot, DType type);
+  std::string workspace();
+  /// Which of a split kernel's launches this is.
+  std::string launch();
+
+  [[nodiscard]] std::string declaration() const {
+    return "struct Parameters {\n" + members_ + "};\n";
+  }
+  [[nodiscard]] std::size_t words() const { return words_.size(); }
+
+  void fill(std::uint64_t* words, const Bindings& bindings, int launch) const;
+
+ private:
+  enum class From : std::uint8_t { buffer, real32, number, workspace, launch };
+
+  /// A word that changes from call to call.
+  struct Patch {
+    From from;
+    int slot;
+    std::size_t word;
+  };
+
+  std::string add(const std::string& type, const std::string& name,
+                  const std::vector<std::uint64_t>& words, const std::vector<Patch>& patch = {});
+
+  std::string members_;
+  std::map<std::string, std::string> expressions_;
+  std::vector<std::uint64_t> words_;
+  std::vector<Patch> patches_;
+};
+
+}  // namespace tilery::detail::emitter

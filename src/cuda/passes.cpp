@@ -1,0 +1,50 @@
+#include "cuda/passes.hpp"
+
+#include <algorithm>
+
+namespace tilery::detail::emitter {
+
+Passes passes_of(const Program& program) {
+  Passes passes;
+  std::vector<std::size_t> ready;  // The passes that must be over before a step can be computed.
+  for (const Step& step : program.steps) {
+    const auto index = static_cast<int>(ready.size());
+    std::size_t after = 0;
+    for (const int arg : step.args) after = arg < 0 ? after : std::max(after, ready[arg]);
+    if (step.kind == Step::Kind::reduce) {
+      if (after == passes.reductions.size()) passes.reductions.emplace_back();
+      passes.reductions[after++].push_back(index);
+    }
+    if (step.kind == Step::Kind::scan) passes.scan = index;
+    ready.push_back(after);
+  }
+  for (int i = 0; i < std::ssize(program.outputs); ++i) {
+    const auto& strides = program.outputs[i].operand.swept;
+    const bool once = !strides.empty() && std::ranges::count(strides, 0) == std::ssize(strides);
+    (once ? passes.row_outputs : passes.full_outputs).push_back(i);
+  }
+  return passes;
+}
+
+bool is_leaf(const Step& step) {
+  using enum Step::Kind;
+  return step.kind == load || step.kind == position || step.kind == reduce || step.kind == scan;
+}
+
+std::vector<int> needed_by(const Program& program, const std::vector<int>& roots) {
+  std::vector<bool> needed(program.steps.size());
+  for (const int root : roots) needed[root] = true;
+  std::vector<int> steps;
+  for (auto i = static_cast<int>(needed.size()) - 1; i >= 0; --i) {
+    if (!needed[i]) continue;
+    steps.push_back(i);
+    if (is_leaf(program.steps[i])) continue;
+    for (const int arg : program.steps[i].args) {
+      if (arg >= 0) needed[arg] = true;
+    }
+  }
+  std::ranges::reverse(steps);
+  return steps;
+}
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,34 @@
+// Sorts a Program's steps into the passes that a schedule makes along the swept axis.
+#pragma once
+
+#include <vector>
+
+#include "plan/program.hpp"
+
+namespace tilery::detail::emitter {
+
+struct Passes {
+  std::vector<std::vector<int>> reductions;  ///< The reduce steps of each pass, in order.
+  int scan = -1;                             ///< The scan step, if there is one.
+  std::vector<int> full_outputs;             ///< Positions in Program::outputs.
+  std::vector<int> row_outputs;              ///< Those with one value for all the swept axes.
+
+  /// How many times the swept axis is walked.
+  [[nodiscard]] int count() const {
+    return static_cast<int>(reductions.size()) + (full_outputs.empty() ? 0 : 1);
+  }
+};
+
+Passes passes_of(const Program& program);
+
+/// Whether a step is a tile that the schedule hands to scalar functions, and not computed by them.
+bool is_leaf(const Step& step);
+
+/// The steps that `roots` need, in order, with nothing from behind a leaf.
+std::vector<int> needed_by(const Program& program, const std::vector<int>& roots);
+
+inline bool is_search(const Step& step) {
+  return step.kind == Step::Kind::reduce && step.reduction >= Reduction::argmax;
+}
+
+}  // namespace tilery::detail::emitter

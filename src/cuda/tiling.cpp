@@ -1,0 +1,265 @@
+#include "cuda/tiling.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include <tilery/core/arithmetic.hpp>
+
+namespace tilery::detail::emitter {
+namespace {
+
+using Kind = Tiling::Kind;
+
+/// Beyond this a block's float sum could leave its error bound.
+constexpr int64 most_streamed_tiles = 1024;
+/// A shifted tile has one row, so shorter rows would leave too much of a warp idle.
+constexpr int64 least_shifted = 192;
+
+/// Vectors a thread come in these few classes, so that few kernels serve all lengths.
+int size_class(int64 vectors, bool fine) {
+  if (vectors <= 6 || (fine && vectors <= 8)) return static_cast<int>(vectors);
+  return static_cast<int>(round_up<int64>(vectors, ceil_power_of_two(vectors) / (fine ? 8 : 4)));
+}
+
+int power_within(int64 wanted, int most) {
+  return static_cast<int>(std::min<int64>(ceil_power_of_two(wanted), most));
+}
+
+class Chooser {
+ public:
+  Chooser(const Program& program, const Matrix& matrix, const Passes& passes, Hardware hardware)
+      : matrix_(matrix), passes_(passes), hardware_(hardware) {
+    choose_vector(program);
+    int bytes = 0;
+    for (const MatrixOperand& x : matrix.inputs) bytes += matrix.is_full(x) ? x.element_bytes() : 0;
+    // Wide arithmetic and searches need registers that the loaded bytes do not show.
+    for (const Step& step : program.steps) {
+      if (size_of(step.type) == 8 && step.kind != Step::Kind::position) bytes = std::max(bytes, 4);
+      if (step.kind == Step::Kind::lookup || step.kind == Step::Kind::scan)
+        bytes += size_of(step.type);
+    }
+    element_bytes_ = std::max(bytes, 2);
+  }
+
+  std::vector<Tiling> list() && {
+    if (matrix_.swept_axis < 0) {
+      pointwise();
+    } else {
+      sweeps();
+    }
+    return std::move(list_);
+  }
+
+ private:
+  /// The longest run that the full operands can all move as vectors, at most 16 bytes of the
+  /// narrowest. Rows that are contiguous but start anywhere are shifted instead.
+  void choose_vector(const Program& program) {
+    const auto full = matrix_.full();
+    int narrowest = 8;
+    int widest = 1;
+    for (const MatrixOperand* x : full) {
+      narrowest = std::min(narrowest, x->element_bytes());
+      widest = std::max(widest, x->element_bytes());
+    }
+    const int best = std::min(16 / narrowest, 32 / widest);
+    vector_ = best;
+    bool shiftable = matrix_.swept_axis != 0 && matrix_.cols >= least_shifted && !full.empty();
+    for (const MatrixOperand* x : full) {
+      const int own = std::min(best, 16 / x->element_bytes());
+      if (x->alignment(own) < own) vector_ = std::min(vector_, x->alignment(own));
+      // One shift must suit them all.
+      shiftable = shiftable && x->cols.linear() && x->rows.linear() &&
+                  x->cols.fastest_stride() == 1 &&
+                  (x->rows.fastest_stride() - full[0]->rows.fastest_stride()) % best == 0 &&
+                  (full.size() == 1 || x->operand->alignment == 16);
+    }
+    const auto looks_up = [](const Step& step) { return step.kind == Step::Kind::lookup; };
+    if (std::ranges::any_of(program.steps, looks_up)) {
+      vector_ = 1;
+    } else if (vector_ < best && shiftable) {
+      vector_ = best;
+      shifted_ = true;
+    }
+    vectors_ = divide_up<int64>(matrix_.cols + (shifted_ ? vector_ - 1 : 0), vector_);
+  }
+
+  /// The vectors that a thread holds in about this many bytes of inputs.
+  [[nodiscard]] int vectors_in(int bytes) const {
+    return std::clamp(bytes / (element_bytes_ * vector_), 1, bytes / 4);
+  }
+
+  /// `width` threads along the columns with `across` vectors each, in `down` rows each.
+  [[nodiscard]] Tiling tiling(Kind kind, int threads, int width, int across, int down) const {
+    if (shifted_) threads = width;
+    return {.kind = kind,
+            .rows = shifted_ ? 1 : threads / width * down,
+            .cols = width * across * vector_,
+            .threads = threads,
+            .vector = vector_,
+            .width = width,
+            .shifted = shifted_};
+  }
+
+  [[nodiscard]] int64 blocks(const Tiling& t) const {
+    return t.tiles(matrix_, 1 - matrix_.swept_axis) * t.cluster;
+  }
+
+  void add(const std::optional<Tiling>& t) {
+    if (t && std::ranges::find(list_, *t) == list_.end()) list_.push_back(*t);
+  }
+
+  void pointwise() {
+    if (std::ranges::any_of(matrix_.full(), &MatrixOperand::transposed)) {
+      const int side = std::clamp(16 * vector_, 32, element_bytes_ > 4 ? 32 : 64);
+      for (const int threads : {256, 128}) {
+        add(Tiling{Kind::pointwise, side, side, threads, 1, vector_, side / vector_});
+      }
+      return;
+    }
+    const bool small = matrix_.rows * vectors_ < int64{1024} * hardware_.multiprocessors;
+    const int usual = power_within(vectors_in(small ? 16 : 32), 8);
+    for (const int each : {usual, 2 * usual, std::max(usual / 2, 1)}) {
+      for (const int threads : {128, 256}) add(pointwise(threads, each));
+    }
+  }
+
+  [[nodiscard]] Tiling pointwise(int threads, int each) const {
+    if (matrix_.rows < 8 || shifted_) {
+      const int width =
+          matrix_.rows == 1 ? threads : std::max(power_within(vectors_ / each, threads), 32);
+      return tiling(Kind::pointwise, threads, width, each, 1);
+    }
+    // The widest tile that wastes little at the end of a row, or else one that fills a cache line.
+    int width = power_within(vectors_, threads);
+    while (width * vector_ > 32 && width > 8 &&
+           round_up<int64>(vectors_, width) * 8 > vectors_ * 9) {
+      width /= 2;
+    }
+    return tiling(Kind::pointwise, threads, width, 1, each);
+  }
+
+  void sweeps() {
+    const bool rows = matrix_.swept_axis == 1;
+    const auto held = [&](int bytes) { return rows ? rows_held(bytes) : columns_held(bytes); };
+    const Tiling streamed = rows ? rows_streamed() : columns_streamed(16);
+    const int64 tiles = streamed.tiles(matrix_, matrix_.swept_axis);
+    const int sms = hardware_.multiprocessors;
+
+    // A small block with few registers is best. Long rows fill up a block, and then a cluster.
+    std::optional<Tiling> best = held(80);
+    if (!best || best->threads * best->cluster > 256) best = held(128);
+    if (!best) best = held(256);
+    // Few rows are spread as thinly as it takes to use every multiprocessor.
+    for (int bytes = 64; bytes >= 16 && best && 2 * blocks(*best) <= sms; bytes /= 2) {
+      if (const auto thinner = held(bytes); thinner && tiles > 1) best = thinner;
+    }
+    // One pass gains nothing from holding its operands, except a launch when there is little work.
+    const bool reuses = passes_.count() > 1 || passes_.scan >= 0;
+    const bool fills = blocks(streamed) >= 4 * sms;
+    if (best && (reuses || tiles <= 2 || blocks(*best) <= 2 * sms)) add(best);
+    if (tiles <= 2 || (fills && tiles <= most_streamed_tiles)) add(streamed);
+    add(split(streamed, 8));
+
+    for (const int bytes : {32, 64, 128, 256}) add(held(bytes));
+    if (tiles <= most_streamed_tiles) add(streamed);
+    add(split(streamed, 4));
+    if (!rows) add(split(columns_streamed(8), 8));
+  }
+
+  /// The narrowest team whose threads hold a row in `bytes` each.
+  [[nodiscard]] std::optional<Tiling> rows_held(int bytes) const {
+    const int most = vectors_in(bytes);
+    const int64 needed = std::max(ceil_power_of_two(divide_up<int64>(vectors_, most)),
+                                  int64{shifted_ ? 32 : power_within(vectors_, 8)});
+    const int block = hardware_.max_cluster() > 1 && needed <= 2048 && needed != 512 ? 256 : 512;
+    if (needed > int64{block} * hardware_.max_cluster()) return {};
+    const int team = static_cast<int>(needed);
+    const int across = size_class(divide_up<int64>(vectors_, team), team > 256);
+    const int width = std::min(team, block);
+    const int down = width > 32 ? 1 : power_within(std::max(most / across / 2, 1), 8);
+    Tiling t = tiling(Kind::held, std::max(width, 128), width, across, down);
+    t.cluster = team / width;
+    t.cols *= t.cluster;
+    return t;
+  }
+
+  [[nodiscard]] Tiling rows_streamed() const {
+    const int each = power_within(vectors_in(64), 16);
+    const int width = std::max(power_within(divide_up<int64>(vectors_, each), 256), 32);
+    return tiling(Kind::streamed, std::max(width, 128), width, each, 1);
+  }
+
+  /// Threads go down the columns until each has `bytes`; the rest of the block goes across.
+  [[nodiscard]] std::optional<Tiling> columns_held(int bytes) const {
+    const int64 needed = ceil_power_of_two(divide_up<int64>(matrix_.rows, vectors_in(bytes)));
+    const int narrowest = power_within(vectors_, vector_ > 2 ? 4 : 16);
+    if (needed * narrowest > int64{256} * hardware_.max_cluster()) return {};
+    const int stacked = static_cast<int>(needed);
+    const int width = std::max(narrowest, power_within(vectors_, std::max(256 / stacked, 1)));
+    const int threads = std::clamp(width * stacked, 32, 256);
+    const int cluster = std::max(width * stacked / threads, 1);
+    const int64 down = divide_up<int64>(matrix_.rows, int64{threads} * cluster / width);
+    Tiling t = tiling(Kind::held, threads, width, 1, size_class(down, false));
+    t.cluster = cluster;
+    t.rows *= cluster;
+    return t;
+  }
+
+  [[nodiscard]] Tiling columns_streamed(int lanes) const {
+    const int width = power_within(vectors_, vector_ > 2 ? lanes : 2 * lanes);
+    return tiling(Kind::streamed, 256, width, 1, power_within(vectors_in(64), 8));
+  }
+
+  /// Enough parts for this many blocks on each multiprocessor.
+  [[nodiscard]] std::optional<Tiling> split(Tiling t, int depth) const {
+    const int64 tiles = t.tiles(matrix_, matrix_.swept_axis);
+    if (tiles < 2) return {};
+    const int64 wanted = std::max<int64>(int64{depth} * hardware_.multiprocessors / blocks(t), 2);
+    t.kind = Kind::split;
+    t.parts = divide_up(tiles, std::min(divide_up(tiles, wanted), most_streamed_tiles));
+    return t;
+  }
+
+  const Matrix& matrix_;
+  const Passes& passes_;
+  Hardware hardware_;
+  int vector_ = 1;
+  bool shifted_ = false;
+  int64 vectors_ = 1;  // In a row.
+  int element_bytes_ = 2;
+  std::vector<Tiling> list_;
+};
+
+}  // namespace
+
+std::int64_t Tiling::tiles(const Matrix& matrix, int axis) const {
+  const int slack = axis == 1 && shifted ? vector - 1 : 0;
+  return divide_up<int64>(matrix.length(axis) + slack, extent(axis));
+}
+
+std::string Tiling::configuration() const {
+  using std::to_string;
+  std::string text = to_string(rows) + "x" + to_string(cols) + " tiles, " + to_string(threads) +
+                     " threads, " + to_string(width) + " across, vectors of " + to_string(vector);
+  if (cluster > 1) text += ", clusters of " + to_string(cluster);
+  if (shifted) text += ", shifted";
+  if (kind == Kind::split) text += ", " + to_string(parts) + " parts";
+  return text;
+}
+
+std::string schedule_name(const Tiling& tiling, const Matrix& matrix, const Passes& passes) {
+  if (tiling.kind == Kind::pointwise) return "pointwise";
+  return std::string(passes.scan >= 0 ? "scan " : "") +
+         (matrix.swept_axis == 1 ? "rows" : "columns") +
+         (tiling.kind == Kind::held    ? " held"
+          : tiling.kind == Kind::split ? " split"
+                                       : " streamed");
+}
+
+std::vector<Tiling> tilings_for(const Program& program, const Matrix& matrix, const Passes& passes,
+                                const Hardware& hardware) {
+  return Chooser(program, matrix, passes, hardware).list();
+}
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,49 @@
+// Tiling: a schedule and its sizes. All but `parts` are compiled in, and come in few classes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cuda/matrix.hpp"
+#include "cuda/passes.hpp"
+
+namespace tilery::detail::emitter {
+
+/// What the choice of a tiling needs to know of a GPU.
+struct Hardware {
+  int multiprocessors = 0;
+  int compute_capability = 0;
+
+  [[nodiscard]] int max_cluster() const { return compute_capability >= 90 ? 8 : 1; }
+};
+
+struct Tiling {
+  enum class Kind : std::uint8_t { pointwise, held, streamed, split };
+
+  Kind kind = Kind::pointwise;
+  int rows = 1;  ///< The tile's shape.
+  int cols = 1;
+  int threads = 128;
+  int cluster = 1;
+  int vector = 1;
+  int width = 1;           ///< A block's threads along the columns.
+  bool shifted = false;    ///< Each row starts at the vector boundary before it.
+  std::int64_t parts = 1;  ///< The blocks that share the swept axis, if split.
+
+  [[nodiscard]] int extent(int axis) const { return axis == 0 ? rows : cols; }
+  [[nodiscard]] int values_per_thread() const { return rows * cols / (threads * cluster); }
+  /// The tiles that cover an axis of the matrix.
+  [[nodiscard]] std::int64_t tiles(const Matrix& matrix, int axis) const;
+  [[nodiscard]] std::string configuration() const;
+
+  friend bool operator==(const Tiling&, const Tiling&) = default;
+};
+
+std::string schedule_name(const Tiling& tiling, const Matrix& matrix, const Passes& passes);
+
+/// Best guess first.
+std::vector<Tiling> tilings_for(const Program& program, const Matrix& matrix, const Passes& passes,
+                                const Hardware& hardware);
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,50 @@
+// NVRTC compiles every schedule with all values in registers. It needs no GPU.
+
+#include <gtest/gtest.h>
+
+#include "cuda/samples.hpp"
+#include "support/gpu.hpp"
+
+namespace tilery::test {
+namespace {
+
+void expect_registers_only(const detail::Candidate& candidate, const char* architecture) {
+  const detail::Cubin cubin = detail::compile_cubin(candidate.source(), architecture);
+  EXPECT_GT(cubin.registers, 0);
+  EXPECT_EQ(cubin.spilled_bytes, 0) << candidate.configuration << "\n" << candidate.source();
+  EXPECT_EQ(cubin.stack_bytes, 0) << candidate.configuration << "\n" << candidate.source();
+}
+
+TEST(GpuCompile, EveryScheduleWithoutSpills) {
+  TILERY_NEEDS_NVRTC();
+  std::set<std::string> schedules;
+  samples([&](const Example& example) {
+    for (const auto& candidate : one_a_schedule(list_candidates(example.program, hopper, {}))) {
+      expect_registers_only(candidate, "sm_90a");
+      schedules.insert(candidate.schedule);
+    }
+  });
+  EXPECT_EQ(schedules, every_schedule());
+}
+
+TEST(GpuCompile, LongRowsWithoutSpills) {
+  TILERY_NEEDS_NVRTC();
+  for (const int64 length : {4096, 5120, 50257, 131072}) {
+    Example e("softmax", {2}, {length});
+    e.output(examples::softmax(e, e.input({DType::bfloat16})), {DType::bfloat16});
+    e.program.kept = {4096};
+    expect_registers_only(list_candidates(e.program, hopper, {}).front(), "sm_90a");
+  }
+}
+
+TEST(GpuCompile, OtherArchitectures) {
+  TILERY_NEEDS_NVRTC();
+  Example e("layer_norm", {2}, {4096});
+  e.output(examples::layer_norm(e, e.input({DType::bfloat16}), DType::bfloat16), {DType::bfloat16});
+  expect_registers_only(detail::emitter::list_candidates(e.program, {108, 80}, {}).front(),
+                        "sm_80");
+  expect_registers_only(detail::emitter::list_candidates(e.program, {58, 89}, {}).front(), "sm_89");
+}
+
+}  // namespace
+}  // namespace tilery::test

@@ -1,0 +1,77 @@
+// Generated kernels, compiled for the host and run on the emulated GPU, against the oracle.
+
+#include <dlfcn.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+
+#include "cuda/samples.hpp"
+#include "support/emulator.hpp"
+#include "support/program_check.hpp"
+
+namespace tilery::test {
+namespace {
+
+using detail::emitter::Emitted;
+
+class EmulatedKernel final : public detail::Executable {
+ public:
+  explicit EmulatedKernel(Emitted emitted) : emitted_(std::move(emitted)) {
+    static int count = 0;
+    const std::string stem =
+        testing::TempDir() + "tilery_" + std::to_string(getpid()) + "_" + std::to_string(count++);
+    std::ofstream(stem + ".cpp") << "#define __global__\n#define __launch_bounds__(...)\n"
+                                 << emitted_.source
+                                 << "extern \"C\" void enter(const Parameters* p) { "
+                                 << emitted_.entry << "(*p); }\n";
+    const std::string command = "'" HOST_COMPILER "' -std=c++20 -shared -fPIC -I'" HEADERS "' '" +
+                                stem + ".cpp' -o '" + stem + ".so'";
+    // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe)
+    if (std::system(command.c_str()) != 0) throw std::runtime_error(emitted_.source);
+    void* library = dlopen((stem + ".so").c_str(), RTLD_NOW);
+    if (library == nullptr) throw std::runtime_error("cannot load " + stem + ".so");
+    enter_ = reinterpret_cast<void (*)(const void*)>(dlsym(library, "enter"));
+    for (const char* ending : {".cpp", ".so"}) std::filesystem::remove(stem + ending);
+  }
+
+  void run(const detail::Bindings& bindings) const override {
+    std::vector<std::uint64_t> words(emitted_.parameters.words());
+    int launch = 0;
+    for (const auto& [x, y, z] : emitted_.grids) {
+      emitted_.parameters.fill(words.data(), bindings, launch++);
+      emulator::run({{x, y, z}, emitted_.threads, emitted_.cluster}, [&] { enter_(words.data()); });
+    }
+  }
+
+  [[nodiscard]] std::size_t workspace_bytes() const override { return emitted_.workspace_bytes; }
+
+ private:
+  Emitted emitted_;
+  void (*enter_)(const void*) = nullptr;
+};
+
+const BackEnd emulated{
+    [](const detail::Program& program) {
+      return one_a_schedule(list_candidates(program, hopper, [](Emitted emitted) {
+        return std::make_unique<EmulatedKernel>(std::move(emitted));
+      }));
+    },
+    [](const detail::Executable& executable, Memory& memory, const detail::Number* scalars) {
+      std::vector<void*> buffers;
+      for (auto& buffer : memory) buffers.push_back(buffer.data());
+      std::vector<std::byte> workspace(executable.workspace_bytes(), std::byte{0xff});
+      executable.run({buffers.data(), scalars, workspace.data()});
+    }};
+
+TEST(EmulatedPrograms, EveryScheduleMatchesTheOracle) {
+  std::set<std::string> schedules;
+  samples([&](const Example& example) { schedules.merge(check(emulated, example)); });
+  EXPECT_EQ(schedules, every_schedule());
+}
+
+}  // namespace
+}  // namespace tilery::test

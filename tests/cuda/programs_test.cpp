@@ -1,0 +1,66 @@
+// Each schedule that can serve each example, on the GPU, against the oracle. Nearly all the time
+// goes to NVRTC, so the examples are dealt into shards that can run as separate processes.
+
+#include <gtest/gtest.h>
+
+#include "cuda/samples.hpp"
+#include "runtime/memory.hpp"
+#include "support/gpu.hpp"
+#include "support/program_check.hpp"
+
+namespace tilery::test {
+namespace {
+
+using namespace examples;
+
+constexpr int shards = 16;
+
+void run(const detail::Executable& executable, Memory& memory, const detail::Number* scalars) {
+  const Device gpu = Device::cuda();
+  std::vector<std::shared_ptr<void>> copies;
+  std::vector<void*> buffers;
+  for (const auto& buffer : memory) {
+    buffers.push_back(copies.emplace_back(detail::allocate(buffer.size(), gpu)).get());
+    detail::copy_bytes(buffers.back(), gpu, buffer.data(), Device::cpu(), buffer.size(), nullptr);
+  }
+  const auto workspace = detail::allocate(executable.workspace_bytes(), gpu);
+  executable.run({buffers.data(), scalars, workspace.get()});
+  for (std::size_t i = 0; i < memory.size(); ++i) {
+    detail::copy_bytes(memory[i].data(), Device::cpu(), buffers[i], gpu, memory[i].size(), nullptr);
+  }
+}
+
+const BackEnd on_gpu{[](const detail::Program& program) {
+                       return one_a_schedule(detail::cuda_candidates(program, 0));
+                     },
+                     run};
+
+// Adding 0.1 one term at a time would be wrong by 1e-2 here.
+void long_sums(const Visit& visit) {
+  for (const Extents& strides : {Extents{1000003, 1}, Extents{1, 2}}) {
+    Example e("sum", {2}, {1000003});
+    e.row_output(
+        e.reduce(R::sum, e.input({DType::float32, strides}, [](int64, int64) { return 0.1; })));
+    visit(e);
+  }
+}
+
+class GpuPrograms : public testing::TestWithParam<int> {};
+
+TEST_P(GpuPrograms, MatchTheOracle) {
+  TILERY_NEEDS_GPU();
+  int count = 0;
+  const Visit visit = [&](const Example& example) {
+    if (count++ % shards == GetParam()) check(on_gpu, example);
+  };
+  for (const auto family : {samples, normalisations, reductions, special_rows, scans, indexing,
+                            long_sums, strided_pointwise, in_place, conversions, primitives}) {
+    family(visit);
+  }
+  random_programs(visit, shards);
+}
+
+INSTANTIATE_TEST_SUITE_P(Shard, GpuPrograms, testing::Range(0, shards));
+
+}  // namespace
+}  // namespace tilery::test

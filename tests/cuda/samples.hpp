@@ -1,0 +1,70 @@
+// A few programs that between them reach every GPU schedule and every way to address an operand.
+#pragma once
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cuda/candidates.hpp"
+#include "support/program_examples.hpp"
+
+namespace tilery::test {
+
+inline constexpr detail::emitter::Hardware hopper{132, 90};
+
+/// The best guess for each schedule.
+inline std::vector<detail::Candidate> one_a_schedule(std::vector<detail::Candidate> candidates) {
+  std::set<std::string> seen;
+  std::erase_if(candidates, [&](const auto& each) { return !seen.insert(each.schedule).second; });
+  return candidates;
+}
+
+inline std::set<std::string> every_schedule() {
+  std::set<std::string> names{"pointwise"};
+  for (const char* lying : {"rows", "columns", "scan rows", "scan columns"}) {
+    for (const char* how : {" held", " streamed", " split"}) names.insert(std::string(lying) + how);
+  }
+  return names;
+}
+
+inline void samples(const examples::Visit& visit) {
+  using namespace examples;
+  for (const Box& box : std::vector<Box>{{{70, 72}, {}, {1, 70}}, {{3, 5, 16}, {}, {16, 64, 1}}}) {
+    Example e("add", box.kept);
+    const int sum =
+        e.apply(P::add, e.input({DType::bfloat16}), e.input({DType::bfloat16, box.strides}));
+    e.output(sum, {DType::bfloat16});
+    e.output(e.apply(P::less, sum, e.scalar(0.5)), {DType::boolean});
+    visit(e);
+  }
+
+  Example take("take", {40, 70});
+  const int index = take.input({DType::int64, {1, 0}}, [](int64 i, int64) { return i % 13 - 2; });
+  take.output(take.lookup(index, {DType::float16, {0, 1}}, 9, 70), {DType::float16});
+  visit(take);
+
+  Example soft("softmax", {3}, {9001});
+  soft.output(softmax(soft, soft.input({DType::bfloat16})), {DType::bfloat16});
+  visit(soft);
+
+  Example norm("layer_norm", {40}, {300});
+  const int x = norm.input({DType::float32, {1, 40}});
+  norm.output(layer_norm(norm, x, DType::float32), {DType::float32, {1, 40}});
+  norm.row_output(mean(norm, x));
+  visit(norm);
+
+  Example search("search", {6}, {9, 48});
+  const int y = search.input({DType::float32, {48, 288, 1}});
+  search.row_output(search.reduce(R::argmax, y));
+  search.row_output(search.reduce(R::sum, y));
+  visit(search);
+
+  for (const Box& box : std::vector<Box>{{{2}, {9000}}, {{24}, {500}, {1, 24}}}) {
+    Example e("cumsum", box.kept, box.swept);
+    e.output(e.scan(R::sum, e.input({DType::int32, box.strides})), {DType::int32, box.strides});
+    visit(e);
+  }
+}
+
+}  // namespace tilery::test

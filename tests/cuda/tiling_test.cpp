@@ -1,0 +1,80 @@
+// The choice of tilings, over sizes too large to run.
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include <tilery/core/error.hpp>
+
+#include "cuda/samples.hpp"
+
+namespace tilery::test {
+namespace {
+
+using namespace detail::emitter;
+
+/// A softmax of contiguous memory, along its rows or its columns.
+detail::Program softmax_of(int64 kept, int64 swept, bool columns, DType dtype = DType::bfloat16) {
+  Example e("softmax", {2}, {2});
+  e.output(examples::softmax(e, e.input({dtype})), {dtype});
+  detail::Program program = e.program;
+  program.kept = {kept};
+  program.swept = {swept};
+  for (detail::Operand* x : {program.inputs.data(), &program.outputs[0].operand}) {
+    x->kept = {columns ? 1 : swept};
+    x->swept = {columns ? kept : 1};
+  }
+  return program;
+}
+
+TEST(GpuTilings, FewKernelsServeAllLengths) {
+  for (const DType dtype : {DType::bfloat16, DType::float32}) {
+    std::map<std::pair<std::string, int64>, std::set<std::string>> sources;
+    for (int64 length = 2; length <= 65536; length += 1 + length / 200) {
+      const auto best = list_candidates(softmax_of(512, length, false, dtype), hopper, {}).front();
+      sources[{best.schedule, std::gcd(length, 16 / size_of(dtype))}].insert(best.source());
+    }
+    for (const auto& [key, kernels] : sources) {
+      EXPECT_LE(kernels.size(), 40) << key.first << ", multiples of " << key.second;
+    }
+  }
+}
+
+TEST(GpuTilings, EverySizeHasALegalLaunchThatCoversIt) {
+  const Extents lengths{2,         3, 17, 100, 768, 4096, 50257, 131072, 2000003, int64{1} << 27,
+                        5000000001};
+  for (const Hardware hardware : {hopper, Hardware{108, 80}}) {
+    for (const bool columns : {false, true}) {
+      for (const int64 kept : lengths) {
+        for (const int64 swept : lengths) {
+          if (kept > (int64{1} << 36) / swept) continue;
+          SCOPED_TRACE(testing::Message()
+                       << kept << " of " << swept << (columns ? " columns" : ""));
+          const detail::Program program = softmax_of(kept, swept, columns);
+          const Matrix matrix = matrix_of(program);
+          const auto tilings = tilings_for(program, matrix, passes_of(program), hardware);
+          ASSERT_FALSE(tilings.empty());
+          EXPECT_LE(emit(program, tilings[0]).workspace_bytes,
+                    std::max<int64>(16 << 20, kept * swept * 4 / 100));
+          for (const Tiling& tiling : tilings) {
+            EXPECT_LE(tiling.cluster, hardware.max_cluster());
+            EXPECT_TRUE(tiling.kind != Tiling::Kind::held ||
+                        tiling.tiles(matrix, matrix.swept_axis) == 1);
+            const auto [x, y, z] = emit(program, tiling).grids.back();
+            EXPECT_TRUE(int64{x} * tiling.cluster < int64{1} << 31 && y < 65536 && z < 65536);
+            EXPECT_GE(columns ? int64{x} * tiling.cols : int64{y} * z * tiling.rows, kept);
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST(GpuTilings, RefusesElementsAtOddAddresses) {
+  detail::Program program = softmax_of(8, 8, false);
+  program.inputs[0].alignment = 1;
+  EXPECT_THROW(list_candidates(program, hopper, {}), Error);
+}
+
+}  // namespace
+}  // namespace tilery::test
