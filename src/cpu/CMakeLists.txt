@@ -16,6 +16,8 @@ function(tilery_add_routines set)
   # Without contraction a step has the same bits whether or not it is fused with its neighbours.
   target_compile_options(${target} PRIVATE ${ARGN} -ffp-contract=off -fno-math-errno -fno-trapping-math
     -fvisibility=hidden -fno-lto $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+  # Lets g++ interleave the four batches of an unrolled loop, which it does not by default on x86.
+  target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
   # Optimised in every build: xsimd 8's AVX-512 code does not compile otherwise.
   target_compile_options(${target} PRIVATE $<IF:$<BOOL:${TILERY_SANITIZE}>,-O1,-O2> $<$<CONFIG:Debug>:-g1>)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${set}.o)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include <tilery/core/arithmetic.hpp>
@@ -113,6 +114,47 @@ Place Assembler::place_of(int id, Form loop) const {
   return place;
 }
 
+void Assembler::plan_prefetches(List& list) const {
+  const auto is_stream = [&](int id) {
+    return id >= 0 && registers_[id].base >= first_operand_base && registers_[id].form == full &&
+           size_of(registers_[id].dtype) == sizeof(float);
+  };
+  // The next tile of each input that has been read, and this tile of each output still to be
+  // written.
+  std::vector<Place> inputs;
+  std::vector<Place> outputs;
+  std::vector<bool> seen(registers_.size());
+  for (const Operation& operation : std::views::reverse(list.operations)) {
+    if (is_stream(operation.out)) outputs.push_back(place_of(operation.out, full));
+  }
+  for (Operation& operation : list.operations) {
+    bool is_streaming = is_stream(operation.out);
+    if (is_streaming) {
+      seen[operation.out] = true;
+      std::erase_if(outputs, [&](const Place& place) {
+        return place.base == registers_[operation.out].base;
+      });
+    }
+    for (const int id : operation.in) {
+      if (!is_stream(id) || seen[id]) continue;
+      seen[id] = is_streaming = true;
+      Place& next = inputs.emplace_back(place_of(id, full));
+      next.offset += next.pitch * schedule_.lines().length();
+    }
+    if (operation.routine != operation.summing) continue;
+    for (int k = 0; k < 2; ++k) {
+      std::vector<Place>& places =
+          (k == 0 && !inputs.empty()) || outputs.empty() ? inputs : outputs;
+      if (is_streaming || places.empty() || schedule_.sweep != Sweep::held) {
+        operation.extras.upcoming[k] = place_of(operation.in[0], operation.form);
+      } else {
+        operation.extras.upcoming[k] = places.back();
+        places.pop_back();
+      }
+    }
+  }
+}
+
 Instruction Assembler::encode(const Operation& operation) const {
   const Form loop = operation.form;
   Instruction instruction = operation.extras;
@@ -165,7 +207,8 @@ void Assembler::finish(Script& script, std::string* listing) {
   script.state_bytes = used_;
   allocate();
   script.scratch_bytes = used_;
-  for (const List& list : lists_) {
+  for (List& list : lists_) {
+    plan_prefetches(list);
     if (listing != nullptr && !list.operations.empty()) *listing += list.name + ":\n";
     for (const Operation& operation : list.operations) {
       list.code->push_back(encode(operation));

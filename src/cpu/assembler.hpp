@@ -77,6 +77,7 @@ class Assembler {
   [[nodiscard]] int64 bytes_of(const Register& value) const;
   void allocate();
   [[nodiscard]] Place place_of(int id, Form loop) const;
+  void plan_prefetches(List& list) const;
   [[nodiscard]] Instruction encode(const Operation& operation) const;
   [[nodiscard]] std::string describe(const Operation& operation) const;
 

@@ -59,6 +59,8 @@ struct Instruction {
   /// A reduction's or a scan's running value for each row, and where an arg reduction found it.
   Place state;
   Place index;
+  /// Memory that a fused sum prefetches as it goes, since it computes while the bus would be idle.
+  Place upcoming[2];
   /// For the operand of a gather or a scatter.
   Stride between_lines;
   Stride along_width;

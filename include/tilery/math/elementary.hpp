@@ -25,7 +25,6 @@ TILERY_DETAIL_ROW(Tan, tan, );                   // 4 ulp
 TILERY_DETAIL_ROW(Atan2, atan2, );               // 3 ulp
 TILERY_DETAIL_ROW(Sinh, sinh, );                 // 3 ulp
 TILERY_DETAIL_ROW(Cosh, cosh, );                 // 3 ulp
-TILERY_DETAIL_ROW(Tanh, tanh, float);            // 3 ulp
 TILERY_DETAIL_ROW(Erf, erf, float);              // 3 ulp
 #undef TILERY_DETAIL_ROW
 

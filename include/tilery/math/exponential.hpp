@@ -104,6 +104,44 @@ struct Sigmoid : Batched<float, double> {
   }
 };
 
+/// 2^x for floats x <= 0, to 3 ulp, flushing subnormals: half the work of Exp2.
+template <class V>
+TILERY_KERNEL V exp2_of_negative(V x) {
+#if defined(__CUDA_ARCH__)
+  return ptx::exp2(x);
+#else
+  using L = Lanes<V>;
+  x = L::greater_else(x, splat<V>(-127));
+  const V anchor = splat<V>(0x1.8p23 + 127);
+  const V biased = x + anchor;
+  const V fraction = x - (biased - anchor);
+  return polynomial(fraction, 1.0, 0.693147004, 0.240222469, 0.0555071123, 0.00967129599,
+                    0.00132694317) *
+         L::from_word(L::to_word(biased) << 23);
+#endif
+}
+
+/// 3 ulp. xsimd's branches on the lanes' sizes, which activations make unpredictable.
+struct Tanh : Batched<float> {
+  template <class T>
+  TILERY_KERNEL T operator()(T x) const {
+    using L = Lanes<T>;
+    if constexpr (is_same<T, ElementOf<T>>) {
+      return L::tanh(x);
+    } else {
+      const T size = L::fabs(x);
+      const T square = x * x;
+      const T small = L::mul_add(size * square,
+                                 polynomial(square, -0.333333164, 0.133327201, -0.0538945347,
+                                            0.0214577932, -0.0076658125, 0.00174175669),
+                                 size);
+      const T decay = exp2_of_negative(size * splat<T>(-2 * log2e));
+      const T large = splat<T>(1) - (decay + decay) / (splat<T>(1) + decay);
+      return L::signed_like(x, L::select(size > splat<T>(0.75), large, small));
+    }
+  }
+};
+
 /// x Phi(x), with Phi the normal distribution function. The error is at most 4 ulp of the result
 /// or 3 ulp of x, whichever is more: the usual 1 + erf loses as much for negative x.
 struct Gelu : Batched<float> {
@@ -117,11 +155,7 @@ struct Gelu : Batched<float> {
       const T exponent =
           polynomial(L::fabs(x), -1.0, -1.15110683, -0.459188104, -0.0525757335, 0.00720586115,
                      -0.00026752174, -0.000122995843, 2.41206453e-05, -1.39470035e-06);
-#if defined(__CUDA_ARCH__)
-      const T tail = ptx::exp2(exponent);
-#else
-      const T tail = Exp2{}(exponent);
-#endif
+      const T tail = exp2_of_negative(exponent);
       return x * L::select(x > splat<T>(0), splat<T>(1) - tail, tail);
     }
   }

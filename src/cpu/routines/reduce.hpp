@@ -84,7 +84,16 @@ struct Folding {
       T* out = frame.at<T>(instruction.out, line);
       State& state = frame.at<State>(instruction.state)[line];
       State carry = state;
-      for (int64 i = 0; i < width; ++i) {
+      int64 i = 0;
+      // Pairs are combined first, which halves the chain of operations that wait for one another.
+      for (; i + 2 <= width; i += 2) {
+        const State first = in[i];
+        const State pair = F{}(first, State{in[i + 1]});
+        out[i] = static_cast<T>(F{}(carry, first));
+        carry = F{}(carry, pair);
+        out[i + 1] = static_cast<T>(carry);
+      }
+      if (i < width) {
         carry = F{}(carry, State{in[i]});
         out[i] = static_cast<T>(carry);
       }

@@ -7,6 +7,7 @@
 #include <tilery/core/convert.hpp>
 #include <tilery/core/traits.hpp>
 #include <tilery/tile/cpu/simd_batch.hpp>
+#include <tilery/tile/cpu/simd_narrow.hpp>
 
 // The next loop's iterations are independent.
 #if defined(__clang__)
@@ -26,12 +27,13 @@ struct Splat {
   Splat operator+(int64 /*distance*/) const { return *this; }
 };
 
-/// Loops move a source only by multiples of a vector, and then read at most `chunk` elements of it.
 template <class Source>
 using ValueOf = Plain<decltype((declare<Source>() + 0)[0])>;
 
+/// Loops take four batches at a time, whose long chains of dependent instructions then overlap.
+/// After moving a source with `+`, they read at most this many elements of it.
 template <class T>
-inline constexpr int chunk = greatest(lanes<T>, 16);
+inline constexpr int chunk = greatest(4 * lanes<T>, 16);
 
 template <class T, class... Count>
 Batch<T> load(Splat<T> source, Count... /*count*/) {
@@ -40,6 +42,23 @@ Batch<T> load(Splat<T> source, Count... /*count*/) {
 
 template <class F, class T>
 concept TakesBatches = F::template takes_batches_of<T>;
+
+/// Calls use(i, k, batch) with f of the sources at i + k * lanes, for batches that cover [begin,
+/// end). A last, short one adds its count. Each group is read before any of it is used.
+template <class T, class F, class Use, class... Sources>
+void for_batches(F f, int64 begin, int64 end, Use use, Sources... sources) {
+  constexpr int width = lanes<T>;
+  int64 i = begin;
+  for (; i + 4 * width <= end; i += 4 * width) {
+    const auto at = [&](int k) { return f(simd::load(sources + i + k * width)...); };
+    const Batch<T> group[] = {at(0), at(1), at(2), at(3)};
+    TILERY_DETAIL_UNROLL
+    for (int k = 0; k < 4; ++k) use(i, k, group[k]);
+  }
+  for (; i + width <= end; i += width) use(i, 0, f(simd::load(sources + i)...));
+  if (const auto rest = static_cast<int>(end - i); rest > 0)
+    use(i, 0, f(simd::load(sources + i, rest)...), rest);
+}
 
 template <class F, class Out, class... Sources>
 void map_elements(F f, int64 n, Out* out, Sources... sources) {
@@ -50,19 +69,19 @@ void map_elements(F f, int64 n, Out* out, Sources... sources) {
 /// out[i] = f(sources[i]...), for pointers and Splats. `out` may be exactly a source.
 template <class F, class Out, class... Sources>
 [[gnu::flatten]] void map(F f, int64 n, Out* out, Sources... sources) {
-  int64 i = 0;
   if constexpr (TakesBatches<F, Out> && (is_same<ValueOf<Sources>, Out> && ...)) {
-    for (; i + lanes<Out> <= n; i += lanes<Out>)
-      simd::store(out + i, f(simd::load(sources + i)...));
-    if (const auto rest = static_cast<int>(n - i); rest > 0) {
-      simd::store(out + i, f(simd::load(sources + i, rest)...), rest);
-    }
+    const auto write = [out](int64 i, int k, Batch<Out> value, auto... count) {
+      simd::store(out + i + k * lanes<Out>, value, count...);
+    };
+    for_batches<Out>(f, 0, n, write, sources...);
   } else {
-    // At -O2, g++ vectorises only a loop whose length it knows.
-    constexpr int length =
-        ((sizeof(Out) == 1) || ... || (sizeof(ValueOf<Sources>) == 1))   ? chunk<uint8>
-        : ((sizeof(Out) == 2) || ... || (sizeof(ValueOf<Sources>) == 2)) ? chunk<uint16>
-                                                                         : chunk<uint32>;
+    // At -O2, g++ vectorises only a loop whose length it knows: a vector of the narrowest type.
+    constexpr int length = [] {
+      int most = greatest(lanes<Out>, 16);
+      ((most = greatest(most, lanes<ValueOf<Sources>>)), ...);
+      return most;
+    }();
+    int64 i = 0;
     for (; i + length <= n; i += length) map_elements(f, length, out + i, (sources + i)...);
     map_elements(f, n - i, out + i, (sources + i)...);
   }
@@ -95,33 +114,28 @@ T fold_tree(F f, T* partials) {
   }
 }
 
-/// Folds the batches `term(i)` that cover [begin, end); a last, short one is `term(i, count)`.
-template <class F, class T, class Term>
-[[gnu::flatten]] T fold_batches(F f, T identity, int64 begin, int64 end, Term term) {
-  constexpr int64 width = lanes<T>;
+/// Folds term(sources...) over [begin, end), and shows each batch to `also` as for_batches would.
+template <class F, class T, class Term, class Also, class... Sources>
+[[gnu::flatten]] T fold_batches(F f, T identity, int64 begin, int64 end, Term term, Also also,
+                                Sources... sources) {
   const Batch<T> none(identity);
-  Batch<T> a = none, b = none, c = none, d = none;  // NOLINT(readability-isolate-declaration)
-  int64 i = begin;
-  for (; i + 4 * width <= end; i += 4 * width) {
-    a = f(a, term(i));
-    b = f(b, term(i + width));
-    c = f(c, term(i + 2 * width));
-    d = f(d, term(i + 3 * width));
-  }
-  for (; i + width <= end; i += width) a = f(a, term(i));
-  if (const auto rest = static_cast<int>(end - i); rest > 0) {
-    b = f(b, splice(term(i, rest), none, rest));
-  }
-  T partials[width];
-  simd::store(+partials, f(f(a, b), f(c, d)));
-  return fold_tree<width>(f, +partials);
+  Batch<T> totals[] = {none, none, none, none};
+  const auto take = [&](int64 i, int k, Batch<T> value, auto... count) {
+    also(i, k, value, count...);
+    ((value = splice(value, none, count)), ...);
+    totals[k] = f(totals[k], value);
+  };
+  for_batches<T>(term, begin, end, take, sources...);
+  T partials[lanes<T>];
+  simd::store(+partials, f(f(totals[0], totals[1]), f(totals[2], totals[3])));
+  return fold_tree<lanes<T>>(f, +partials);
 }
 
 /// Joins `leaf(begin, end)` over short ranges in a balanced tree. No accumulator in a leaf takes
-/// more than 35 terms, so a float sum errs by under 100 roundings (6e-6) at any length.
+/// more than 36 terms, so a float sum errs by under 100 roundings (6e-6) at any length.
 template <class T, class F, class Leaf>
 T fold_pairwise(F f, int64 begin, int64 end, const Leaf& leaf) {
-  constexpr int64 leaf_length = 32 * greatest(4 * lanes<T>, 16);
+  constexpr int64 leaf_length = 32 * (TakesBatches<F, T> ? chunk<T> : 16);
   if (end - begin <= leaf_length) return leaf(begin, end);
   const int64 middle = begin + round_up((end - begin) / 2, leaf_length);
   const T first = fold_pairwise<T>(f, begin, middle, leaf);
@@ -133,8 +147,8 @@ template <class F, class T>
 T fold(F f, T identity, int64 n, const T* in) {
   return fold_pairwise<T>(f, 0, n, [=](int64 begin, int64 end) {
     if constexpr (TakesBatches<F, T>) {
-      return fold_batches(f, identity, begin, end,
-                          [=](int64 i, auto... count) { return simd::load(in + i, count...); });
+      return fold_batches(
+          f, identity, begin, end, [](Batch<T> x) { return x; }, [](auto... /*unused*/) {}, in);
     } else {
       constexpr int width = 16;
       T partials[width];

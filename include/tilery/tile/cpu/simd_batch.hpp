@@ -1,4 +1,4 @@
-// Batches of float and double: the only code that names xsimd (8.1 to 14) or an intrinsic.
+// Batches of float and double: the only code that names xsimd (8.1 to 14).
 #pragma once
 
 #include <limits>
@@ -95,27 +95,6 @@ Batch<T> splice(Batch<T> a, Batch<T> b, int count) {
   return xsimd::select(load(+ramp) < Batch<T>(static_cast<T>(count)), a, b);
 }
 
-// One batch of floats from halves or to them, where an instruction does it.
-#if defined(__AVX512F__)
-inline void convert_batch(float* out, const half* in) {
-  _mm512_storeu_ps(out, _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(in))));
-}
-inline void convert_batch(half* out, const float* in) {
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
-                      _mm512_cvtps_ph(_mm512_loadu_ps(in), _MM_FROUND_TO_NEAREST_INT));
-}
-#elif defined(__F16C__)
-inline void convert_batch(float* out, const half* in) {
-  _mm256_storeu_ps(out, _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(in))));
-}
-inline void convert_batch(half* out, const float* in) {
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(out),
-                   _mm256_cvtps_ph(_mm256_loadu_ps(in), _MM_FROUND_TO_NEAREST_INT));
-}
-#endif
-template <class To, class From>
-void convert_batch(To* out, const From* in) = delete;
-
 /// Transposes a square whose rows have 16 bytes. Interleaving the upper half of the rows with the
 /// lower half rotates the bits of each element's index by one, and log2(side) rounds swap r and c.
 template <class T>
@@ -166,6 +145,8 @@ struct Lanes<simd::Batch<T>> {
   static V from_word(Word word) { return detail::bit_cast<V>(word); }
   static V mul_add(V a, V b, V c) { return xsimd::fma(a, b, c); }
   static V fabs(V x) { return xsimd::abs(x); }
+  /// `result`, made negative where x is.
+  static V signed_like(V x, V result) { return result | (x & V(T{-0.0})); }
   static V sqrt(V x) { return xsimd::sqrt(x); }
 
   static V fma(V a, V b, V c) {
@@ -213,12 +194,11 @@ struct Lanes<simd::Batch<T>> {
     return mended(xsimd::log2(x), is_subnormal(x), [](T t) { return Lanes<T>::log2(t); }, x);
   }
   static V log1p(V x) { return signed_like(x, xsimd::log1p(x)); }
-  static V tanh(V x) { return xsimd::tanh(x); }
+
   static V erf(V x) { return xsimd::erf(x); }
 
  private:
   static auto is_subnormal(V x) { return (x > V(0)) & (x < V(std::numeric_limits<T>::min())); }
-  static V signed_like(V x, V result) { return result | (x & V(T{-0.0})); }
 };
 
 }  // namespace tilery::detail
