@@ -56,7 +56,9 @@ template <int Bytes>
 TILERY_KERNEL void copy_words(void* to, const void* from) {
 #if defined(__CUDA_ARCH__)
   using Vector = If<Bytes == 16, uint4, If<Bytes == 8, uint2, uint32>>;
-  *static_cast<Vector*>(to) = *static_cast<const Vector*>(from);
+  // Without the promise, NVVM may split the access into words.
+  *static_cast<Vector*>(__builtin_assume_aligned(to, Bytes)) =
+      *static_cast<const Vector*>(__builtin_assume_aligned(from, Bytes));
 #else
   require((reinterpret_cast<uint64>(to) | reinterpret_cast<uint64>(from)) % Bytes == 0,
           "a vector access is misaligned");
