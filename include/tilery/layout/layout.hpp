@@ -58,5 +58,8 @@ inline constexpr bool is_layout = false;
 template <class Shape, class Stride>
 inline constexpr bool is_layout<Layout<Shape, Stride>> = true;
 
+template <class T>
+concept AnyLayout = is_layout<T>;
+
 }  // namespace detail
 }  // namespace tilery

@@ -1,5 +1,5 @@
-// Modes: a flat layout as a value of fixed capacity. The layout algebra computes on it, and a
-// tile's spread over threads is read through it.
+// Modes: a flat layout of plain integers, as a value of fixed capacity that can be a template
+// argument. A tile's spread over threads is read through it.
 //
 // An index is written in mixed radix, first mode fastest; each digit is scaled by its stride:
 //

@@ -8,7 +8,7 @@
 #include <tilery/transform/transform.hpp>
 
 namespace tilery {
-namespace detail {
+namespace detail::rules {
 
 template <class Left, class Right>
 struct BesideRule : Tuple<Left, Right> {
@@ -25,9 +25,9 @@ struct BesideRule : Tuple<Left, Right> {
   }
   TILERY_KERNEL constexpr bool advance(const int64* before, const int64* after,
                                        int64* lower) const {
-    const bool valid = detail::advance(left(), before, after, lower);
-    return detail::advance(right(), before + Left::uppers, after + Left::uppers,
-                           lower + Left::lowers) &&
+    const bool valid = detail::rules::advance(left(), before, after, lower);
+    return detail::rules::advance(right(), before + Left::uppers, after + Left::uppers,
+                                  lower + Left::lowers) &&
            valid;
   }
   TILERY_KERNEL constexpr void up(const int64* lower, int64* upper) const {
@@ -64,8 +64,8 @@ struct PermuteRule : Tuple<Inner> {
   }
   TILERY_KERNEL constexpr bool advance(const int64* before, const int64* after,
                                        int64* lower) const {
-    return detail::advance(inner(), in_inner_order(before).items, in_inner_order(after).items,
-                           lower);
+    return detail::rules::advance(inner(), in_inner_order(before).items,
+                                  in_inner_order(after).items, lower);
   }
   TILERY_KERNEL constexpr void up(const int64* lower, int64* upper) const {
     Array<int64, uppers> found{};
@@ -78,7 +78,7 @@ struct PermuteRule : Tuple<Inner> {
   }
 };
 
-}  // namespace detail
+}  // namespace detail::rules
 
 namespace transform {
 
@@ -88,8 +88,8 @@ TILERY_KERNEL constexpr auto beside(const Transform<First>& first, const Transfo
   if constexpr (sizeof...(Rest) == 0) {
     return first;
   } else {
-    return detail::make_transform<detail::BesideRule>(detail::RuleOf::get(first),
-                                                      detail::RuleOf::get(beside(rest...)));
+    return detail::rules::make_transform<detail::rules::BesideRule>(
+        detail::rules::RuleOf::get(first), detail::rules::RuleOf::get(beside(rest...)));
   }
 }
 
@@ -100,8 +100,8 @@ TILERY_KERNEL constexpr auto permute(const Transform<Inner>& inner) {
   constexpr uint64 named = ((0 <= Order && Order < rank ? uint64{1} << (Order & 63) : 0) | ... | 0);
   static_assert(sizeof...(Order) == rank && named + 1 == uint64{1} << rank,
                 "permute: the order must name each upper dimension once");
-  using Rule = detail::PermuteRule<Inner, Order...>;
-  return Transform<Rule>(Rule{{detail::RuleOf::get(inner)}});
+  using Rule = detail::rules::PermuteRule<Inner, Order...>;
+  return Transform<Rule>(Rule{{detail::rules::RuleOf::get(inner)}});
 }
 
 }  // namespace transform

@@ -12,7 +12,7 @@
 #include <tilery/transform/transform.hpp>
 
 namespace tilery {
-namespace detail {
+namespace detail::rules {
 
 template <int First, class Lengths, int... Is>
 TILERY_KERNEL constexpr auto merge_part([[maybe_unused]] const Lengths& lengths, Sequence<Is...>) {
@@ -31,23 +31,24 @@ TILERY_KERNEL constexpr auto embed_part([[maybe_unused]] const Tuple<Lengths...>
   }
 }
 
-}  // namespace detail
+}  // namespace detail::rules
 
 namespace transform {
 
 /// chain(beside(merge(the first RowRank lengths), merge(the rest)), embed(lengths, strides)).
 /// Either group may be empty, which makes a length of 1.
-template <int RowRank, detail::Length... Lengths, detail::Integer... Strides>
+template <int RowRank, detail::rules::Length... Lengths, detail::Integer... Strides>
 TILERY_KERNEL constexpr auto as_matrix(const Tuple<Lengths...>& lengths,
                                        const Tuple<Strides...>& strides) {
   constexpr int rank = sizeof...(Lengths);
   static_assert(sizeof...(Strides) == rank, "as_matrix: needs one stride for each length");
   static_assert(0 <= RowRank && RowRank <= rank, "as_matrix: more row dimensions than lengths");
-  const auto below = detail::embed_part(lengths, strides, detail::Indices<rank>{});
-  const auto top = beside(detail::merge_part<0>(lengths, detail::Indices<RowRank>{}),
-                          detail::merge_part<RowRank>(lengths, detail::Indices<rank - RowRank>{}));
-  return chain(detail::make_transform<detail::SeriesRule>(detail::RuleOf::get(top),
-                                                          detail::RuleOf::get(below)));
+  const auto below = detail::rules::embed_part(lengths, strides, detail::Indices<rank>{});
+  const auto top =
+      beside(detail::rules::merge_part<0>(lengths, detail::Indices<RowRank>{}),
+             detail::rules::merge_part<RowRank>(lengths, detail::Indices<rank - RowRank>{}));
+  return chain(detail::rules::make_transform<detail::rules::SeriesRule>(
+      detail::rules::RuleOf::get(top), detail::rules::RuleOf::get(below)));
 }
 
 }  // namespace transform

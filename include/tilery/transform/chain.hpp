@@ -12,7 +12,7 @@
 #include <tilery/transform/transform.hpp>
 
 namespace tilery {
-namespace detail {
+namespace detail::rules {
 
 template <class Top, class Below>
 struct SeriesRule : Tuple<Top, Below> {
@@ -74,7 +74,7 @@ struct Trail<SeriesRule<Top, Below>> {
   }
 };
 
-}  // namespace detail
+}  // namespace detail::rules
 
 namespace transform {
 
@@ -95,26 +95,26 @@ class Cursor {
   template <class... Step>
   TILERY_KERNEL constexpr void move(const Step&... step) {
     const auto before = upper_;
-    const auto by = detail::coordinate<Rule::uppers>(step...);
+    const auto by = detail::rules::coordinate<Rule::uppers>(step...);
     TILERY_UNROLL
     for (int i = 0; i < Rule::uppers; ++i) upper_[i] += by[i];
     off_border_ = trail_.move(rule_, before.items, upper_.items);
   }
 
   TILERY_KERNEL constexpr auto upper() const {
-    return detail::to_tuple(upper_.items, detail::Indices<Rule::uppers>{});
+    return detail::rules::to_tuple(upper_.items, detail::Indices<Rule::uppers>{});
   }
   TILERY_KERNEL constexpr auto lower() const {
-    return detail::to_tuple(trail_.end(), detail::Indices<Rule::lowers>{});
+    return detail::rules::to_tuple(trail_.end(), detail::Indices<Rule::lowers>{});
   }
   TILERY_KERNEL constexpr bool valid() const {
-    return off_border_ && detail::is_inside(rule_, upper_);
+    return off_border_ && detail::rules::is_inside(rule_, upper_);
   }
 
  private:
   Rule rule_;
   detail::Array<int64, Rule::uppers> upper_;
-  detail::Trail<Rule> trail_;
+  detail::rules::Trail<Rule> trail_;
   bool off_border_;
 };
 
@@ -127,7 +127,7 @@ class Chain : public Transform<Rule> {
 
   template <class... Upper>
   TILERY_KERNEL constexpr Cursor<Rule> cursor(const Upper&... upper) const {
-    return {rule(), detail::coordinate<Rule::uppers>(upper...)};
+    return {rule(), detail::rules::coordinate<Rule::uppers>(upper...)};
   }
 
   /// For a coordinate inside lengths(), which is not checked: `valid` tells only of pads' borders.
@@ -135,7 +135,8 @@ class Chain : public Transform<Rule> {
   TILERY_KERNEL constexpr Location locate(const Upper&... upper) const {
     static_assert(Rule::lowers == 1, "a chain must end in one dimension to describe memory");
     detail::Array<int64, Rule::lowers> lower{};
-    const bool valid = rule().down(detail::coordinate<Rule::uppers>(upper...).items, lower.items);
+    const bool valid =
+        rule().down(detail::rules::coordinate<Rule::uppers>(upper...).items, lower.items);
     return {lower[0], valid};
   }
 
@@ -148,9 +149,9 @@ class Chain : public Transform<Rule> {
     if constexpr (last < 0) {
       return 1;
     } else {
-      const auto lengths = detail::to_array(rule().lengths());
-      detail::Array<detail::Run, Rule::uppers> upper{};
-      detail::Array<detail::Run, Rule::lowers> lower{};
+      const auto lengths = detail::rules::to_array(rule().lengths());
+      detail::Array<detail::rules::Run, Rule::uppers> upper{};
+      detail::Array<detail::rules::Run, Rule::lowers> lower{};
       TILERY_UNROLL
       for (int i = 0; i < last; ++i) upper[i].residue = lengths[i] == 1 ? 0 : 1;
       upper[last].step = 1;
@@ -164,7 +165,7 @@ class Chain : public Transform<Rule> {
 
  private:
   TILERY_KERNEL constexpr const Rule& rule() const {
-    return detail::RuleOf::get<Transform<Rule>>(*this);
+    return detail::rules::RuleOf::get<Transform<Rule>>(*this);
   }
 };
 
@@ -179,11 +180,12 @@ TILERY_KERNEL constexpr auto chain(const Transform<Top>& top, const Transform<Re
     static_assert(ranks_meet,
                   "chain: each stage must give as many dimensions as the next one takes");
     if constexpr (ranks_meet) {
-      const Top& rule = detail::RuleOf::get(top);
-      detail::require(
-          detail::has_no_coordinates(rule) || rule.fits(detail::to_array(below.lengths()).items),
-          "chain: each stage must stay inside the next one's lengths");
-      return chain(detail::make_transform<detail::SeriesRule>(rule, detail::RuleOf::get(below)));
+      const Top& rule = detail::rules::RuleOf::get(top);
+      detail::require(detail::rules::has_no_coordinates(rule) ||
+                          rule.fits(detail::rules::to_array(below.lengths()).items),
+                      "chain: each stage must stay inside the next one's lengths");
+      return chain(detail::rules::make_transform<detail::rules::SeriesRule>(
+          rule, detail::rules::RuleOf::get(below)));
     } else {
       return below;
     }

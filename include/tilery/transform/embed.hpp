@@ -13,7 +13,7 @@
 #include <tilery/transform/transform.hpp>
 
 namespace tilery {
-namespace detail {
+namespace detail::rules {
 
 /// Counts, up to two, the ways to write `target` as a sum of digit * |stride| over the dimensions
 /// that `open` has a bit for, which together reach `reach`. Taking the largest stride first leaves
@@ -138,7 +138,7 @@ TILERY_KERNEL constexpr auto last_fastest_strides(First /*first*/, Rest... rest)
               last_fastest_strides(rest...));
 }
 
-}  // namespace detail
+}  // namespace detail::rules
 
 namespace transform {
 
@@ -151,10 +151,10 @@ TILERY_KERNEL constexpr auto embed(
                        (detail::Integer<Lengths> && ...) && (detail::Integer<Strides> && ...);
   static_assert(fit, "embed: needs flat tuples, with one stride for each length");
   if constexpr (fit) {
-    const auto result = detail::make_transform<detail::EmbedRule>(
-        detail::checked_lengths(detail::element<Is>(lengths)...),
+    const auto result = detail::rules::make_transform<detail::rules::EmbedRule>(
+        detail::rules::checked_lengths(detail::element<Is>(lengths)...),
         tilery::make_tuple(detail::widen(detail::element<Js>(strides))...));
-    const auto& rule = detail::RuleOf::get(result);
+    const auto& rule = detail::rules::RuleOf::get(result);
     detail::checked_add(rule.bound(1), -rule.bound(-1));
     return result;
   } else {
@@ -165,15 +165,16 @@ TILERY_KERNEL constexpr auto embed(
 /// Several dimensions as the digits of one, the last fastest: unmerge(3, 4, 2) takes (1,3,0) to 14.
 template <detail::Integer... Lengths>
 TILERY_KERNEL constexpr auto unmerge(Lengths... lengths) {
-  const auto checked = detail::checked_lengths(lengths...);
-  return detail::make_transform<detail::EmbedRule>(checked,
-                                                   detail::last_fastest_strides(lengths...));
+  const auto checked = detail::rules::checked_lengths(lengths...);
+  return detail::rules::make_transform<detail::rules::EmbedRule>(
+      checked, detail::rules::last_fastest_strides(lengths...));
 }
 
 /// Upper dimensions that nothing below depends on, as in a broadcast: (i, j, ...) -> ().
 template <detail::Integer... Lengths>
 TILERY_KERNEL constexpr auto replicate(Lengths... lengths) {
-  return detail::make_transform<detail::ReplicateRule>(detail::checked_lengths(lengths...));
+  return detail::rules::make_transform<detail::rules::ReplicateRule>(
+      detail::rules::checked_lengths(lengths...));
 }
 
 }  // namespace transform

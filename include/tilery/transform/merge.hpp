@@ -11,7 +11,7 @@
 #include <tilery/transform/transform.hpp>
 
 namespace tilery {
-namespace detail {
+namespace detail::rules {
 
 template <class T>
 concept Length = Integer<T> || is_same<T, FastDivisor>;
@@ -117,17 +117,17 @@ TILERY_KERNEL constexpr auto unchecked_merge(const First& first, const Rest&... 
   return make_transform<MergeRule>(length_of(first), divisor_of(rest)...);
 }
 
-}  // namespace detail
+}  // namespace detail::rules
 
 namespace transform {
 
 /// One dimension as the digits of several, the last fastest: merge(4, 5) takes 13 to (2,3).
 /// Preparing a run-time length for division takes a loop, so make a merge once, outside the kernel.
-template <detail::Length... Lengths>
+template <detail::rules::Length... Lengths>
 TILERY_KERNEL constexpr auto merge(const Lengths&... lengths) {
   // Ready-made divisors come from a planner, which has checked them: a kernel need not again.
-  if constexpr ((detail::Integer<Lengths> && ...)) detail::checked_lengths(lengths...);
-  return detail::unchecked_merge(lengths...);
+  if constexpr ((detail::Integer<Lengths> && ...)) detail::rules::checked_lengths(lengths...);
+  return detail::rules::unchecked_merge(lengths...);
 }
 
 }  // namespace transform

@@ -9,7 +9,7 @@
 #include <tilery/transform/transform.hpp>
 
 namespace tilery {
-namespace detail {
+namespace detail::rules {
 
 template <class Length, class Shift>
 struct OffsetRule : Tuple<Length, Shift> {
@@ -84,7 +84,7 @@ struct FreezeRule : Tuple<Index> {
   }
 };
 
-}  // namespace detail
+}  // namespace detail::rules
 
 namespace transform {
 
@@ -92,8 +92,8 @@ namespace transform {
 template <detail::Integer Length, detail::Integer Shift>
 TILERY_KERNEL constexpr auto offset(Length length, Shift shift) {
   detail::checked_add(length, shift);
-  return detail::make_transform<detail::OffsetRule>(detail::checked_length(length),
-                                                    detail::widen(shift));
+  return detail::rules::make_transform<detail::rules::OffsetRule>(
+      detail::rules::checked_length(length), detail::widen(shift));
 }
 
 /// i -> i.
@@ -114,16 +114,16 @@ TILERY_KERNEL constexpr auto slice(Length length, Begin begin, End end) {
 template <detail::Integer Length, detail::Integer Before, detail::Integer After>
 TILERY_KERNEL constexpr auto pad(Length length, Before before, After after) {
   detail::checked_add(detail::checked_add(length, before), after);
-  return detail::make_transform<detail::PadRule>(detail::checked_length(length),
-                                                 detail::checked_length(before),
-                                                 detail::checked_length(after));
+  return detail::rules::make_transform<detail::rules::PadRule>(
+      detail::rules::checked_length(length), detail::rules::checked_length(before),
+      detail::rules::checked_length(after));
 }
 
 /// A lower dimension held at one index: () -> index.
 template <detail::Integer Index>
 TILERY_KERNEL constexpr auto freeze(Index index) {
   detail::require(int64(index) >= 0, "freeze: the index must not be negative");
-  return detail::make_transform<detail::FreezeRule>(detail::widen(index));
+  return detail::rules::make_transform<detail::rules::FreezeRule>(detail::widen(index));
 }
 
 }  // namespace transform

@@ -24,7 +24,7 @@
 #include <tilery/core/tuple.hpp>
 
 namespace tilery {
-namespace detail {
+namespace detail::rules {
 
 /// One dimension's coordinates over the g elements of a vector access, for a power of two g.
 /// Element j has `first + j * step`. If g divides `residue`, it divides `first`.
@@ -105,7 +105,7 @@ struct RuleOf {
   }
 };
 
-}  // namespace detail
+}  // namespace detail::rules
 
 namespace transform {
 
@@ -113,7 +113,7 @@ namespace transform {
 template <class Rule>
 class Transform : Rule {
   using Base = Rule;
-  friend detail::RuleOf;
+  friend detail::rules::RuleOf;
 
  public:
   static constexpr int rank = Rule::uppers;
@@ -127,36 +127,36 @@ class Transform : Rule {
   template <class... Upper>
   TILERY_KERNEL constexpr auto lower(const Upper&... upper) const {
     detail::Array<int64, lower_rank> result{};
-    Rule::down(detail::coordinate<rank>(upper...).items, result.items);
-    return detail::to_tuple(result.items, detail::Indices<lower_rank>{});
+    Rule::down(detail::rules::coordinate<rank>(upper...).items, result.items);
+    return detail::rules::to_tuple(result.items, detail::Indices<lower_rank>{});
   }
 
   /// Whether a coordinate lies inside the lengths and outside every pad's border.
   template <class... Upper>
   TILERY_KERNEL constexpr bool valid(const Upper&... upper) const {
-    const auto at = detail::coordinate<rank>(upper...);
+    const auto at = detail::rules::coordinate<rank>(upper...);
     detail::Array<int64, lower_rank> unused{};
-    return detail::is_inside<Rule>(*this, at) && Rule::down(at.items, unused.items);
+    return detail::rules::is_inside<Rule>(*this, at) && Rule::down(at.items, unused.items);
   }
 
   /// Law: lower(upper(x)) == x. It is an error if no coordinate maps to x, or if several do.
   template <class... Lower>
   TILERY_KERNEL constexpr auto upper(const Lower&... lower) const {
-    const auto wanted = detail::coordinate<lower_rank>(lower...);
+    const auto wanted = detail::rules::coordinate<lower_rank>(lower...);
     detail::Array<int64, rank> result{};
     detail::Array<int64, lower_rank> reached{};
     Rule::up(wanted.items, result.items);
     Rule::down(result.items, reached.items);
-    bool found = detail::is_inside<Rule>(*this, result);
+    bool found = detail::rules::is_inside<Rule>(*this, result);
     for (int i = 0; i < lower_rank; ++i) found &= reached[i] == wanted[i];
     detail::require(found, "upper: no upper coordinate maps to this lower one");
-    return detail::to_tuple(result.items, detail::Indices<rank>{});
+    return detail::rules::to_tuple(result.items, detail::Indices<rank>{});
   }
 };
 
 }  // namespace transform
 
-namespace detail {
+namespace detail::rules {
 
 /// The transform whose rule is Rule<Parameters...>.
 template <template <class...> class Rule, class... Parameters>
@@ -164,5 +164,5 @@ TILERY_KERNEL constexpr auto make_transform(const Parameters&... parameters) {
   return transform::Transform<Rule<Parameters...>>(Rule<Parameters...>{{parameters...}});
 }
 
-}  // namespace detail
+}  // namespace detail::rules
 }  // namespace tilery

@@ -9,7 +9,7 @@
 #include <tilery/transform/transform.hpp>
 
 namespace tilery {
-namespace detail {
+namespace detail::rules {
 
 template <class Rows, class Columns>
 struct XorRule : Tuple<Rows, Columns> {
@@ -34,7 +34,7 @@ struct XorRule : Tuple<Rows, Columns> {
   }
 };
 
-}  // namespace detail
+}  // namespace detail::rules
 
 namespace transform {
 
@@ -44,8 +44,8 @@ template <detail::Integer Rows, detail::Integer Columns>
 TILERY_KERNEL constexpr auto xor_swizzle(Rows rows, Columns columns) {
   detail::require(detail::is_power_of_two(columns),
                   "xor_swizzle: the number of columns must be a power of two");
-  return detail::make_transform<detail::XorRule>(detail::checked_length(rows),
-                                                 detail::widen(columns));
+  return detail::rules::make_transform<detail::rules::XorRule>(detail::rules::checked_length(rows),
+                                                               detail::widen(columns));
 }
 
 }  // namespace transform
