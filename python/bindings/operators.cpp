@@ -151,6 +151,8 @@ void bind_plans(nb::module_& module) {
 }  // namespace
 
 void bind_operators(nb::module_& module) {
+  // Other libraries may hold on to our functions until after the interpreter has gone.
+  nb::set_leak_warnings(false);
   nb::module_ operators = module.def_submodule("operators");
   bind_table(operators);
   bind_plans(operators);

@@ -7,4 +7,4 @@ _FUNCTIONS = {row.name: _signatures.define(row, row.call) for row in _table.tabl
 
 globals().update(_FUNCTIONS)
 
-__all__ = list(_FUNCTIONS)  # noqa: PLE0605
+__all__ = list(_FUNCTIONS)

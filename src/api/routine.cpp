@@ -7,8 +7,6 @@
 
 namespace tilery::detail {
 
-[[gnu::weak]] std::vector<Candidate> cuda_candidates(const Program& program, int device);
-
 namespace {
 
 std::vector<Value> arguments_of(const ExternalCall& call, std::span<const Argument> arguments,

@@ -121,7 +121,8 @@ Term as_term(OperatorCall& call, Reads reads, const Traced& x, bool any_int64) {
   if (parameter.role > Role::mask) return graph::convert(x.term(), DType::int64);
   if (reads == Reads::truths) return graph::truth(x.term());
   if (reads == Reads::comparands) return as_comparand(x, call.dtype, any_int64);
-  if (x.is_weak() && (parameter.bounded || reads == Reads::bounds)) {
+  const bool bounded = parameter.bounded || reads == Reads::bounds;
+  if (bounded && x.is_weak() && call.dtype != DType::boolean) {
     call.require(x.term(), range_check(call.name, parameter.name, call.dtype));
   }
   return as_value(x, call.dtype);
