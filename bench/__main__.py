@@ -45,7 +45,7 @@ def _obstacle(row: Row) -> str | None:
 def _run(row: Row, peer_names: list[str]) -> Result:
     try:
         return measure(row, peer_names)
-    except (RuntimeError, TypeError, ValueError) as error:
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
         return Result(row.label, fault=f"{type(error).__name__}: {error}")
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
+from bench.kernels import KERNEL_WORKS
 from bench.works import WORKS, Work
 
 _TINY = """
@@ -53,6 +54,13 @@ _TABLES = {
         linear_gelu       bfloat16  16384x768 3072x768 3072
         causal_attention  bfloat16  4x32x4096x128 4x32x4096x128 4x32x4096x128
     """,
+    "kernels": """
+        vector_add  float32   67108864 67108864
+        transpose   bfloat16  8192x8192
+        softmax     bfloat16  16384x4096
+        layer_norm  bfloat16  16384x4096 4096 4096
+        matmul      bfloat16  4096x4096 4096x4096
+    """,
     "host": _TINY,
     "cpu": """
         add           float32   4096x4096 4096x4096
@@ -73,6 +81,13 @@ _TABLES = {
     "cpu-matrix": """
         matmul  float32  1024x1024 1024x1024
     """,
+    "cpu-kernels": """
+        vector_add  float32  16777216 16777216
+        transpose   float32  4096x4096
+        softmax     float32  2048x4096
+        layer_norm  float32  8192x768 768 768
+        matmul      float32  1024x1024 1024x1024
+    """,
     "cpu-host": _TINY,
 }
 
@@ -86,7 +101,7 @@ class Row:
 
     @property
     def work(self) -> Work:
-        return WORKS[self.name]
+        return (KERNEL_WORKS if self.group.endswith("kernels") else WORKS)[self.name]
 
     @property
     def device(self) -> str:

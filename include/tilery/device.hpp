@@ -1,6 +1,7 @@
 // Where a tensor's memory lives: the host, or one of the GPUs.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -22,7 +23,7 @@ class Device {
   [[nodiscard]] constexpr bool is_cuda() const { return cuda_; }
   [[nodiscard]] constexpr int index() const { return index_; }
 
-  friend constexpr bool operator==(Device, Device) = default;
+  friend constexpr auto operator<=>(Device, Device) = default;
 
  private:
   constexpr Device(bool cuda, int index) : cuda_(cuda), index_(index) {}

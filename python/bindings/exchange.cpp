@@ -49,8 +49,7 @@ Exchange::~Exchange() {
   }
 }
 
-Tensor Exchange::read(nb::handle object, const char* name, bool written) {
-  const Argument argument = {function_, name, written, kept_};
+Tensor Exchange::read(nb::handle object, const Argument& argument) {
   const Framework framework = framework_of(object);
   if (framework == Framework::none) {
     argument.refuse(Error::Kind::type, "must be an array, but got ", class_of(object));
@@ -72,10 +71,17 @@ Tensor Exchange::read(nb::handle object, const char* name, bool written) {
   return tensor;
 }
 
-Tensor Exchange::input(nb::handle object, const char* name) { return read(object, name, false); }
+Tensor Exchange::input(nb::handle object, const char* name) {
+  return read(object, {function_, name, false, kept_});
+}
+
+std::pair<Tensor, bool> Exchange::input_or_output(nb::handle object, const char* name) {
+  const Argument argument = {function_, name, false, kept_};
+  return {read(object, argument), argument.writable};
+}
 
 Array Exchange::output(nb::handle object, const char* name) {
-  return {nb::borrow(object), read(object, name, true), true};
+  return {nb::borrow(object), read(object, {function_, name, true, kept_}), true};
 }
 
 Array Exchange::empty(const Dims& shape, const Dims& strides, DType dtype) {
@@ -93,11 +99,14 @@ void* Exchange::workspace(std::size_t bytes) {
   return memory.tensor.data();
 }
 
+void Exchange::settle() {
+  if (!std::exchange(must_wait_, false)) return;
+  const nb::gil_scoped_release unlocked;
+  detail::synchronize(device_.index(), stream_);
+}
+
 nb::object Exchange::finish(Array&& result) {
-  if (std::exchange(must_wait_, false)) {
-    const nb::gil_scoped_release unlocked;
-    detail::synchronize(device_.index(), stream_);
-  }
+  settle();
   const Framework framework = result.given ? framework_of(result.object) : framework_;
   return library_of(framework).deliver(first_, std::move(result));
 }

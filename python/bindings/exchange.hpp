@@ -13,6 +13,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include <tilery/tensor.hpp>
@@ -38,6 +39,8 @@ struct Array {
   bool given = false;  ///< By the caller, rather than made for it.
 };
 
+struct Argument;
+
 class Exchange {
  public:
   /// `function` is named in errors, and outlives the exchange.
@@ -53,6 +56,9 @@ class Exchange {
   /// An array that the caller wants written. Throws if it cannot be written in place.
   Array output(nb::handle object, const char* name = "out");
 
+  /// An array that may or may not be written: as `input`, and whether writing it would be sound.
+  std::pair<Tensor, bool> input_or_output(nb::handle object, const char* name);
+
   /// A new array. `strides` are those of a compact array in some order of its axes.
   Array empty(const Dims& shape, const Dims& strides, DType dtype);
   Array empty(const Dims& shape, DType dtype) {
@@ -65,6 +71,10 @@ class Exchange {
   /// Call for each result of `output` or `empty` once the work is queued, and return what it gives.
   nb::object finish(Array&& result);
 
+  /// What `finish` does first, for a call with no results: waits for the work, if the arrays'
+  /// library needs that.
+  void settle();
+
   /// Of the first array that is on a GPU, else the CPU. It is not checked that the others agree.
   [[nodiscard]] Device device() const { return device_; }
   /// The arrays' library's current stream on that device.
@@ -72,7 +82,7 @@ class Exchange {
   [[nodiscard]] Framework framework() const { return framework_; }
 
  private:
-  Tensor read(nb::handle object, const char* name, bool written);
+  Tensor read(nb::handle object, const Argument& argument);
 
   const char* function_;
   Framework framework_ = Framework::none;

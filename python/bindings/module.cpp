@@ -5,6 +5,7 @@ NB_MODULE(_core, module) {
   using namespace tilery::python;
   bind_errors(module);
   bind_dlpack(module);
+  bind_kernel(module);
   bind_runtime(module);
   bind_operators(module);
 }

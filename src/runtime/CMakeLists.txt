@@ -1,6 +1,6 @@
 # The runtime, with the headers that it hands to compilers.
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tilery_runtime OBJECT ${sources})
 target_link_libraries(tilery_runtime PRIVATE tilery_internal)
 target_compile_options(tilery_runtime PRIVATE $<$<CONFIG:Release>:-O2>)

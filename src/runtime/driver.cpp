@@ -95,7 +95,7 @@ int device_handle(int index) {
   return handle;
 }
 
-const Gpu& gpu(int index) {
+const Gpu& open_gpu(int index) {
   // Never destroyed, like the other caches: static objects' destructors may still free GPU memory.
   static auto& gpus = *new OnceMap<int, Gpu>;
   return gpus.get(index, [&] {

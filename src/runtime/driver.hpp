@@ -31,7 +31,7 @@ struct Gpu {
 
 /// The driver's handle for a GPU; throws if there is no such GPU. Makes no context.
 int device_handle(int index);
-const Gpu& gpu(int index);
+const Gpu& open_gpu(int index);
 
 /// Makes a GPU's context current, as it may not be on a new thread, and then restores the caller's.
 /// It never throws: a fault here shows in the call that it surrounds.

@@ -50,20 +50,20 @@ const DeviceProperties& device_properties(int device) {
 }
 
 bool is_capturing(int device, Stream stream) {
-  const ContextScope scope(gpu(device));
+  const ContextScope scope(open_gpu(device));
   int status = 0;
   check(driver().StreamIsCapturing(stream, &status), "asking whether a stream is being captured");
   return status != 0;
 }
 
 void synchronize(int device, Stream stream) {
-  const ContextScope scope(gpu(device));
+  const ContextScope scope(open_gpu(device));
   check(driver().StreamSynchronize(stream), "waiting for a stream");
 }
 
 double time_on_gpu(int device, Stream stream, const std::function<void()>& enqueue) {
   constexpr std::string_view doing = "timing a kernel";
-  const ContextScope scope(gpu(device));
+  const ContextScope scope(open_gpu(device));
   const auto start = make_event();
   const auto stop = make_event();
   check(driver().EventRecord(start.get(), stream), doing);

@@ -33,7 +33,7 @@ cu::LaunchConfig configure(const GpuLaunch& launch, Stream stream,
 }  // namespace
 
 GpuKernel::GpuKernel(std::string_view image, const std::string& entry, int device)
-    : image_(image), entry_(entry), gpu_(gpu(device)) {
+    : image_(image), entry_(entry), gpu_(open_gpu(device)) {
   const ContextScope scope(gpu_);
   const RelaxedCapture relaxed;
   const std::string doing = "loading the kernel " + entry;

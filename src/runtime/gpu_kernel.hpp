@@ -35,6 +35,8 @@ class GpuKernel {
   /// How many blocks of this shape the whole GPU runs at once. The grid is not read.
   [[nodiscard]] int resident_blocks(const GpuLaunch& launch) const;
 
+  [[nodiscard]] int static_shared_bytes() const { return static_shared_bytes_; }
+
   /// The cubin, for `read_constant`.
   [[nodiscard]] std::string_view image() const { return image_; }
 

@@ -57,7 +57,7 @@ cu::Pool scratch_pool(const Gpu& owner) {
 
 std::shared_ptr<void> allocate(std::size_t bytes, Device device) {
   if (device.is_cpu()) return allocate_host(bytes);
-  const Gpu& owner = gpu(device.index());
+  const Gpu& owner = open_gpu(device.index());
   if (bytes == 0) return {};
   const ContextScope scope(owner);
   const RelaxedCapture relaxed;
@@ -72,7 +72,7 @@ std::shared_ptr<void> allocate(std::size_t bytes, Device device) {
 
 std::shared_ptr<void> allocate_scratch(std::size_t bytes, Device device, Stream stream) {
   if (device.is_cpu() || bytes == 0) return allocate(bytes, device);
-  const Gpu& owner = gpu(device.index());
+  const Gpu& owner = open_gpu(device.index());
   const ContextScope scope(owner);
   cu::Address address = 0;
   check_allocation(driver().MemAllocFromPoolAsync(&address, bytes, scratch_pool(owner), stream),
@@ -90,7 +90,7 @@ void copy_bytes(void* to, Device to_device, const void* from, Device from_device
     std::memcpy(to, from, bytes);
     return;
   }
-  const ContextScope scope(gpu((to_device.is_cuda() ? to_device : from_device).index()));
+  const ContextScope scope(open_gpu((to_device.is_cuda() ? to_device : from_device).index()));
   check(driver().MemcpyAsync(to_address(to), to_address(from), bytes, stream), "copying memory");
   if (to_device.is_cpu() || from_device.is_cpu()) {
     check(driver().StreamSynchronize(stream), "copying memory");

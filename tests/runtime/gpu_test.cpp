@@ -85,7 +85,7 @@ TEST_F(RealGpu, LaunchesClusters) {
 
 TEST_F(RealGpu, CompilesAndTakesScratchInsideACapture) {
   const Tensor x = on_gpu({1});
-  const ContextScope scope(gpu(0));
+  const ContextScope scope(open_gpu(0));
   Stream stream = nullptr;
   call_driver("cuStreamCreate", &stream, 1U);
   EXPECT_FALSE(is_capturing(0, stream));

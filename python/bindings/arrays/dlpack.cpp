@@ -63,10 +63,9 @@ class DlpackLibrary final : public Library {
       argument.refuse(Error::Kind::type, "did not give a DLPack 1.x capsule");
     }
     // A capsule with no version cannot say whether its array is immutable.
-    if (argument.written &&
-        (versioned == nullptr || (versioned->flags & (dl::read_only | dl::copied)) != 0 ||
-         nb::cast<bool>(foreign("is_immutable")(array)))) {
-      argument.refuse(Error::Kind::value, "must be writable, but is read-only");
+    if (versioned == nullptr || (versioned->flags & (dl::read_only | dl::copied)) != 0 ||
+        nb::cast<bool>(foreign("is_immutable")(array))) {
+      argument.forbid_writing("read-only");
     }
     return from_dlpack(versioned != nullptr ? versioned->dl_tensor : unversioned->dl_tensor, array,
                        argument);

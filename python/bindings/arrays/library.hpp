@@ -14,12 +14,17 @@ struct Argument {
   const char* name;
   bool written;
   std::vector<nb::object>& kept;  ///< Whatever the view needs besides the array itself.
+  mutable bool writable = true;
 
   [[noreturn]] void refuse(Error::Kind kind, const auto&... parts) const {
     detail::throw_error(kind, function, ": ", name, " ", parts...);
   }
   [[noreturn]] void refuse_dtype(std::string_view dtype) const {
     refuse(Error::Kind::type, "has the dtype ", dtype, ", which is not supported");
+  }
+  void forbid_writing(const char* reason) const {
+    writable = false;
+    if (written) refuse(Error::Kind::value, "must be writable, but is ", reason);
   }
   void require_rank(int rank) const {
     if (rank > max_rank) refuse(Error::Kind::value, "has ", rank, " axes; the limit is ", max_rank);

@@ -85,13 +85,9 @@ class NumpyLibrary final : public Library {
     if (!array.type().is(array_type)) array = as_plain_array(array, argument);
     const DType dtype = dtype_of_array(array, argument);
     argument.require_rank(fields(array).rank);
-    if (argument.written && (fields(array).flags & writable_flag) == 0) {
-      argument.refuse(Error::Kind::value, "must be writable, but is read-only");
-    }
+    if ((fields(array).flags & writable_flag) == 0) argument.forbid_writing("read-only");
     if (std::optional<Tensor> tensor = view(fields(array), dtype)) return *std::move(tensor);
-    if (argument.written) {
-      argument.refuse(Error::Kind::value, "must be aligned and in the machine's byte order");
-    }
+    argument.forbid_writing("misaligned or byte-swapped");
     const nb::object copy = nb::module_::import_("tilery._foreign").attr("native_copy")(array);
     return view(fields(argument.kept.emplace_back(copy)), dtype).value();
   }
@@ -114,7 +110,7 @@ class NumpyLibrary final : public Library {
       argument.refuse(Error::Kind::type, "is a masked array, whose mask would be ignored");
     }
     if (has_type(array, array_type)) return array;
-    if (argument.written) argument.refuse(Error::Kind::type, "must be an array, but is a scalar");
+    argument.forbid_writing("a scalar");
     return argument.kept.emplace_back(nb::module_::import_("numpy").attr("asarray")(array));
   }
 };

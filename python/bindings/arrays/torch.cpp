@@ -48,7 +48,7 @@ class TorchLibrary final : public Library {
       argument.refuse(Error::Kind::runtime, "has a forward-mode tangent, which would be lost");
     }
     if (is_neg_(tensor).is(Py_True)) {
-      if (argument.written) argument.refuse(Error::Kind::value, "is a lazily negated view");
+      argument.forbid_writing("a lazily negated view");
       tensor = argument.kept.emplace_back(tensor.attr("resolve_neg")());
     }
     dl::View view;

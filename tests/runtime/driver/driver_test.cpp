@@ -3,8 +3,11 @@
 #include <numeric>
 #include <thread>
 
-#include <tilery/tensor.hpp>
+#include <tilery/kernel.hpp>
+#include <tilery/tile.hpp>
+#include <tilery/tile/cuda/entry.hpp>
 
+#include "../kernel_sources.hpp"
 #include "../scratch_cache.hpp"
 #include "fake_driver.hpp"
 #include "runtime/gpu.hpp"
@@ -67,10 +70,10 @@ TEST_F(Driver, FaultsAreNamedAndTheNextCallWorks) {
 }
 
 TEST_F(Driver, ALaunchRestoresAnotherDevicesContext) {
-  const ContextScope other(gpu(1));
+  const ContextScope other(open_gpu(1));
   const auto stream = reinterpret_cast<Stream>(0x50);
   load("shaped").launch({{8, 2, 3}, 256, 4, 1024, true}, stream, nullptr);
-  EXPECT_EQ(fake_thread().contexts, std::vector{gpu(1).context});
+  EXPECT_EQ(fake_thread().contexts, std::vector{open_gpu(1).context});
   const cu::LaunchConfig& seen = fake_thread().launched;
   EXPECT_EQ(Dims(seen.grid), (Dims{8, 2, 3}));
   EXPECT_EQ(Dims(seen.block), (Dims{256, 1, 1}));
@@ -109,6 +112,45 @@ TEST_F(Driver, AFirstCallLeavesACaptureValid) {
   synchronize(0, nullptr);
   EXPECT_TRUE(fake_driver().capture_invalidated.exchange(false));
   fake_driver().capturing = false;
+}
+
+TEST_F(Driver, APipelinedArgumentArrivesAsTheKernelDeclaresIt) {
+  const Tensor a = Tensor::empty({256, 192}, DType::bfloat16, Device::cuda()).slice(1, 0, 128);
+  const Tensor c = Tensor::empty({256, 256}, DType::float32, Device::cuda());
+  using Rows = decltype(view(a.data<const bfloat16>(), 1, 1));
+  fake_thread().on_launch = [&](void** parameters) {
+    const auto& seen = *static_cast<Streamed<Rows, Shape<128, 64>>*>(parameters[1]);
+    EXPECT_TRUE(seen.map.usable);
+    EXPECT_EQ(seen.tiles.view().data(), a.data());
+    EXPECT_EQ(seen.tiles.count(1), 2);
+    EXPECT_EQ(seen.tiles.view().addressing_.locate({{2, 1}}).offset, 385);
+    EXPECT_EQ(static_cast<Rows*>(parameters[2])->data(), c.data());
+  };
+  const KernelArgument tiles = pipelined(partition(a, {128, 64}));
+  Kernel(test::kernel_sources, "Matmul")({.grid = {2, 2}, .stages = 3}, tiles, tiles, c);
+  fake_thread().on_launch = nullptr;
+  EXPECT_EQ(Dims(fake_thread().launched.grid), (Dims{2, 2, 1}));
+  EXPECT_EQ(fake_thread().launched.shared_bytes / 32768, 3U);
+}
+
+TEST_F(Driver, NothingIsTunedDuringACapture) {
+  const KernelTrial trial = {Kernel("never compiled", "A"),
+                             {.grid = {1}},
+                             {Tensor::empty({1}, DType::int8, Device::cuda())}};
+  fake_driver().capturing = true;
+  EXPECT_EQ(fastest(std::vector{trial, trial}), 0U);
+  fake_driver().capturing = false;
+  EXPECT_FALSE(fake_driver().capture_invalidated);
+}
+
+TEST_F(Driver, ACompileErrorQuotesTheUsersLine) {
+  const Kernel kernel(
+      "struct Wrong {\n  TILERY_KERNEL void operator()(auto block, auto x) const {\n"
+      "    block.load(x, ty::shape<2, 2>, 0, 0);\n  }\n};",
+      "Wrong");
+  EXPECT_TRUE(
+      throws([&] { kernel({.grid = {1}}, Tensor::empty({4}, DType::int8, Device::cuda())); },
+             "line 3:     block.load(x, ", Error::Kind::runtime));
 }
 
 }  // namespace

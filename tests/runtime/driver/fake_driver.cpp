@@ -62,9 +62,10 @@ Result release(Address address) {
   return success;
 }
 
-Result launch(const LaunchConfig* config, Function function, void**, void**) {
+Result launch(const LaunchConfig* config, Function function, void** parameters, void**) {
   if (function->context != current()) return invalid_context;
   if (config->shared_bytes > function->shared_limit) return invalid_value;
+  if (fake_thread().on_launch) fake_thread().on_launch(parameters);
   fake_thread().launched = *config;
   fake_thread().attributes.assign(config->attributes, config->attributes + config->attribute_count);
   return success;
@@ -109,6 +110,7 @@ Functions make_functions() {
     return needs_context();
   };
   f.StreamSynchronize = [](Stream) { return unsafe_in_capture(); };
+  f.StreamIsCapturing = [](Stream, int* status) { return give(status, +fake_driver().capturing); };
   f.ModuleLoadData = [](Module*, const void*) { return unsafe_in_capture(); };
   f.ModuleGetFunction = [](Function* function, Module, const char*) {
     *function = &functions[fake_driver().modules++];
@@ -136,6 +138,9 @@ extern "C" Result cuGetProcAddress_v2(const char* name, void** found, int versio
   if (std::string_view(name) == "cu" #field) *found = reinterpret_cast<void*>(table.field);
   TILERY_DETAIL_DRIVER_FUNCTIONS(ROW)
 #undef ROW
+  if (std::string_view(name) == "cuTensorMapEncodeTiled") {
+    *found = reinterpret_cast<void*>(+[] { return needs_context(); });
+  }
   if (*found == nullptr) *found = reinterpret_cast<void*>(std::abort);
   return success;
 }

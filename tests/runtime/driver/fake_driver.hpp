@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <vector>
 
 #include "runtime/driver_api.hpp"
@@ -23,6 +24,7 @@ struct FakeThread {
   int capture_mode = 0;
   detail::cu::LaunchConfig launched = {};
   std::vector<detail::cu::LaunchAttribute> attributes;
+  std::function<void(void** parameters)> on_launch;
 };
 
 FakeDriver& fake_driver();

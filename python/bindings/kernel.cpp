@@ -1,0 +1,112 @@
+// tilery._core.kernel: launches and times ty::Kernel on Python's arrays and numbers.
+#include <nanobind/stl/string.h>
+
+#include <climits>
+#include <cstring>
+#include <vector>
+
+#include <tilery/kernel.hpp>
+
+#include "bindings/bind.hpp"
+#include "bindings/exchange.hpp"
+#include "runtime/message.hpp"
+
+namespace tilery::python {
+namespace {
+
+std::int64_t to_integer(nb::handle object, const Kernel& kernel, const char* what) {
+  const nb::object index = nb::steal(PyNumber_Index(object.ptr()));
+  std::int64_t value = 0;
+  if (index.is_valid() && nb::try_cast(index, value)) return value;
+  PyErr_Clear();
+  detail::throw_error(index.is_valid() ? Error::Kind::value : Error::Kind::type, kernel.entry(),
+                      ": ", what, " must be a 64-bit integer, but got ", nb::repr(object).c_str());
+}
+
+Dims to_dims(nb::handle object, const Kernel& kernel, const char* what) {
+  if (!nb::isinstance<nb::tuple>(object) && !nb::isinstance<nb::list>(object)) {
+    return {to_integer(object, kernel, what)};
+  }
+  Dims dims;
+  for (const nb::handle item : object) dims.push_back(to_integer(item, kernel, what));
+  return dims;
+}
+
+KernelArgument to_array(Exchange& exchange, nb::handle object) {
+  const auto [tensor, writable] = exchange.input_or_output(object, "an argument");
+  KernelArgument argument = tensor;
+  argument.read_only_ = !writable;
+  return argument;
+}
+
+KernelArgument to_argument(Exchange& exchange, nb::handle object, const Kernel& kernel) {
+  if (PyBool_Check(object.ptr())) return object.is(Py_True);
+  if (PyLong_Check(object.ptr())) return to_integer(object, kernel, "an int argument");
+  if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
+  const Framework framework = framework_of(object);
+  if (framework == Framework::none && nb::hasattr(object, "tile_for")) {
+    const Dims tile = to_dims(object.attr("tile_for")(kernel.entry()), kernel, "a tile's extent");
+    const KernelArgument tiles = partition(to_array(exchange, object.attr("array")), tile);
+    return nb::cast<bool>(object.attr("pipelined")) ? pipelined(tiles) : tiles;
+  }
+  KernelArgument argument = to_array(exchange, object);
+  // Of NumPy's objects, only its scalars have no __len__.
+  if (framework == Framework::numpy && argument.tensor_.rank() == 0 &&
+      !nb::hasattr(object, "__len__")) {
+    KernelArgument number = std::int64_t{0};
+    number.dtype_ = argument.dtype_;
+    std::memcpy(&number.bits_, argument.tensor_.data(),
+                static_cast<std::size_t>(size_of(number.dtype_)));
+    return number;
+  }
+  return argument;
+}
+
+/// `options` is (grid, threads, cluster, stages, checked).
+KernelTrial to_trial(Exchange& exchange, const Kernel& kernel, const nb::tuple& arguments,
+                     const nb::tuple& options) {
+  KernelTrial trial = {kernel, {}, {}};
+  trial.arguments.reserve(arguments.size());
+  for (const nb::handle argument : arguments) {
+    trial.arguments.push_back(to_argument(exchange, argument, kernel));
+  }
+  const auto option = [&](std::size_t i, const char* name) {
+    return static_cast<int>(
+        std::clamp<std::int64_t>(to_integer(options[i], kernel, name), INT_MIN, INT_MAX));
+  };
+  trial.options = {.grid = to_dims(options[0], kernel, "a count of the grid"),
+                   .stream = exchange.stream(),
+                   .threads = option(1, "threads"),
+                   .cluster = option(2, "cluster"),
+                   .stages = option(3, "stages"),
+                   .checked = static_cast<bool>(nb::bool_(options[4]))};
+  return trial;
+}
+
+/// Runs the fastest of `ways`, each (kernel, options), and returns its index.
+std::size_t run(const nb::tuple& arguments, const nb::list& ways) {
+  Exchange exchange(nb::cast<const Kernel&>(ways[0][0]).entry().c_str());
+  std::vector<KernelTrial> trials;
+  for (const nb::handle way : ways) {
+    trials.push_back(to_trial(exchange, nb::cast<const Kernel&>(way[0]), arguments,
+                              nb::cast<nb::tuple>(way[1])));
+  }
+  std::size_t winner = 0;
+  {
+    const nb::gil_scoped_release unlocked;
+    if (trials.size() > 1) winner = fastest(trials);
+    trials[winner].kernel.launch(trials[winner].options, trials[winner].arguments);
+  }
+  exchange.settle();
+  return winner;
+}
+
+}  // namespace
+
+void bind_kernel(nb::module_& parent) {
+  nb::module_ module = parent.def_submodule("kernel");
+  nb::class_<Kernel>(module, "Entry").def(nb::init<std::string, std::string>());
+  module.def("run", run);
+}
+
+}  // namespace tilery::python

@@ -1,0 +1,96 @@
+"""A user's own tile kernel, compiled for the device of the arrays that it is called on."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tilery._core import kernel as _native
+
+_Extents = int | Sequence[int]
+
+
+def _for_entry(value: object, entry: str, what: str) -> object:
+    if not isinstance(value, dict):
+        return value
+    if entry not in value:
+        raise ValueError(f"{what} has no value for {entry!r}, only for {list(value)}")
+    return value[entry]
+
+
+@dataclass(frozen=True)
+class _Partition:
+    array: object
+    tile: _Extents | dict[str, _Extents]
+    pipelined: bool = False
+
+    def tile_for(self, entry: str) -> object:
+        return _for_entry(self.tile, entry, "the partition")
+
+
+def partition(array: object, tile: _Extents | dict[str, _Extents]) -> _Partition:
+    """An argument for a Kernel: `array` cut into tiles of one shape, or of one for each entry."""
+    return _Partition(array, tile)
+
+
+def pipelined(tiles: _Partition) -> _Partition:
+    """A partition that a GPU streams through shared memory, ahead of the kernel's loads of it."""
+    if not isinstance(tiles, _Partition):
+        raise TypeError(f"pipelined: the argument must be a partition, but got {type(tiles)}")
+    return replace(tiles, pipelined=True)
+
+
+class Kernel:
+    """A kernel in the C++ tile language.
+
+    `source` is its text, or a `pathlib.Path` to a UTF-8 file, and already has <tilery/tile.hpp> and
+    the namespace `ty`. `entry` names the kernel's type, such as "Softmax<4096>". Given several,
+    a call times them on copies of its arguments, once for each size class, and runs the fastest.
+    """
+
+    def __init__(self, source: str | os.PathLike[str], entry: str | Sequence[str]) -> None:
+        text = source if isinstance(source, str) else _read(Path(source))
+        entries = [entry] if isinstance(entry, str) else list(entry)
+        if not entries:
+            raise ValueError("Kernel: there must be at least one entry")
+        self._entries = {name: _native.Entry(text, name) for name in entries}
+        self._names = list(self._entries)
+
+    def __call__(
+        self,
+        *arguments: object,
+        grid: _Extents | dict[str, _Extents],
+        threads: int | dict[str, int] = 0,
+        cluster: int | dict[str, int] = 0,
+        stages: int | dict[str, int] = 0,
+        checked: bool = False,
+    ) -> str:
+        """Launches the kernel on the arrays' current stream, and returns the entry that ran.
+
+        Arrays arrive as views; bool, int and float as bool, int64 and double. The grid and each
+        option may be a dict with a value for each entry. `threads`, `cluster` and `stages` shape a
+        GPU launch, with 0 for the default. `checked` makes a CPU report races and bad indices.
+        """
+        options: tuple[object, ...] = (grid, threads, cluster, stages, checked)
+        if len(self._names) > 1 or dict in map(type, options):
+            names = ("grid", "threads", "cluster", "stages", "checked")
+            ways = [
+                (
+                    native,
+                    tuple(_for_entry(x, entry, n) for x, n in zip(options, names, strict=True)),
+                )
+                for entry, native in self._entries.items()
+            ]
+        else:
+            ways = [(self._entries[self._names[0]], options)]
+        return self._names[_native.run(arguments, ways)]
+
+    def __repr__(self) -> str:
+        return f"<tilery.Kernel {', '.join(self._names)}>"
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"Kernel: {path} must be UTF-8 text: {error}") from None

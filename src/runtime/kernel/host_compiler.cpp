@@ -1,0 +1,144 @@
+#include "runtime/kernel/host_compiler.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <sstream>
+#include <vector>
+
+#include "runtime/disk_cache.hpp"
+#include "runtime/embedded.hpp"
+#include "runtime/files.hpp"
+#include "runtime/message.hpp"
+#include "runtime/once_map.hpp"
+#include "runtime/settings.hpp"
+
+namespace tilery::detail {
+namespace {
+
+/// A private folder that is removed with all in it.
+class Workshop {
+ public:
+  Workshop() {
+    const std::string parent = setting("TMPDIR");
+    folder_ = (parent.empty() ? "/tmp" : parent) + "/tilery-XXXXXX";
+    if (mkdtemp(folder_.data()) == nullptr) refuse(std::strerror(errno));
+  }
+  ~Workshop() {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
+  Workshop(const Workshop&) = delete;
+  Workshop& operator=(const Workshop&) = delete;
+
+  [[nodiscard]] std::string path(std::string_view name) const { return join(folder_, "/", name); }
+
+  void write(std::string_view name, std::string_view bytes) const {
+    const std::string file = path(name);
+    int error = make_folders(file.substr(0, file.rfind('/')));
+    if (error == 0) error = write_file(file, bytes);
+    if (error != 0) refuse(std::strerror(error));
+  }
+
+  [[noreturn]] void refuse(std::string_view reason) const {
+    throw_error(Error::Kind::runtime, "a CPU kernel cannot be built in ", folder_, ": ", reason,
+                "; set TMPDIR to a folder where programs may be written and run");
+  }
+
+ private:
+  std::string folder_;
+};
+
+/// The words of CXX, our options, and the words of TILERY_CXXFLAGS.
+std::vector<std::string> compiler_command() {
+  const std::string compiler = setting("CXX");
+  std::istringstream text(join(compiler.empty() ? "c++" : compiler,
+                               " -std=c++20 -O2 -march=native -fno-math-errno -fopenmp -fPIC"
+                               " -fvisibility=hidden -w ",
+                               setting("TILERY_CXXFLAGS")));
+  std::vector<std::string> words;
+  for (std::string word; text >> word;) words.push_back(word);
+  return words;
+}
+
+/// Runs the compiler, with no shell, and returns what it printed. Throws that if it fails.
+std::string run_compiler(const Workshop& workshop, const std::vector<std::string>& arguments) {
+  std::vector<std::string> words = compiler_command();
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+
+  const std::string log = workshop.path("log");
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, 1, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  posix_spawn_file_actions_adddup2(&actions, 1, 2);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    throw_error(Error::Kind::runtime, "a kernel for the CPU needs a C++20 compiler, but ", words[0],
+                " did not start: ", std::strerror(error), "; install g++, or name one in CXX");
+  }
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  std::string output = read_file(log).value_or("");
+  // The headers' temporary place would only lengthen every line.
+  const std::string prefix = workshop.path("");
+  for (std::size_t at = 0; (at = output.find(prefix, at)) != output.npos;)
+    output.erase(at, prefix.size());
+  if (status != 0)
+    throw_error(Error::Kind::runtime, "the kernel did not compile for the CPU:\n", output);
+  return output;
+}
+
+/// The predefined macros give the compiler's version and what -march=native means here.
+std::string host_identity() {
+  static auto& known = *new OnceMap<std::vector<std::string>, std::string>;
+  const std::vector<std::string> command = compiler_command();
+  return known.get(command, [&] {
+    std::string text = join(embedded_tilery.digest, " ", embedded_xsimd.digest);
+    for (const std::string& word : command) text += " " + word;
+    return text + "\n" + run_compiler(Workshop(), {"-E", "-dM", "-x", "c++", "/dev/null"});
+  });
+}
+
+std::string compile(const std::string& text) {
+  const Workshop workshop;
+  for (const EmbeddedFolder* folder : {&embedded_tilery, &embedded_xsimd}) {
+    for (const EmbeddedFile& file : folder->files) workshop.write(file.name, file.text);
+  }
+  workshop.write("kernel.cpp", text);
+  const std::string output = workshop.path("kernel.so");
+  const std::string log = run_compiler(
+      workshop, {"-shared", "-I", workshop.path(""), workshop.path("kernel.cpp"), "-o", output});
+  std::optional<std::string> library = read_file(output);
+  if (!library) throw_error(Error::Kind::runtime, "the compiler wrote no library:\n", log);
+  return *std::move(library);
+}
+
+}  // namespace
+
+void* load_host_function(const std::string& text, const std::string& symbol) {
+  static auto& loaded = *new OnceMap<std::pair<std::string, std::string>, void*>;
+  return loaded.get({text, symbol}, [&] {
+    const Workshop workshop;
+    workshop.write("kernel.so",
+                   cache_fetch("host", host_identity() + text, [&] { return compile(text); }));
+    void* library = dlopen(workshop.path("kernel.so").c_str(), RTLD_NOW | RTLD_LOCAL);
+    void* function = library != nullptr ? dlsym(library, symbol.c_str()) : nullptr;
+    if (function == nullptr) {
+      throw_error(Error::Kind::runtime, "the kernel compiled but did not load: ", dlerror());
+    }
+    return function;
+  });
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,133 @@
+#include "runtime/kernel/launcher.hpp"
+
+#include <memory_resource>
+
+#include <tilery/tile/cpu/parallel.hpp>
+#include <tilery/tile/cuda/tensor_map.hpp>
+
+#include "runtime/elf.hpp"
+#include "runtime/gpu.hpp"
+#include "runtime/gpu_kernel.hpp"
+#include "runtime/kernel/host_compiler.hpp"
+#include "runtime/kernel/source.hpp"
+#include "runtime/message.hpp"
+
+namespace tilery::detail {
+namespace {
+
+using Arguments = std::span<const KernelArgument>;
+
+std::array<std::int64_t, 3> counts_of(const Dims& grid) {
+  std::array<std::int64_t, 3> counts = {1, 1, 1};
+  std::ranges::copy(grid, counts.begin());
+  return counts;
+}
+
+struct HostLauncher {
+  HostEntry* function;
+  std::vector<ParameterType> types;
+
+  void operator()(const KernelOptions& options, Arguments arguments) const {
+    std::vector<std::int64_t> words;
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      words.resize(words.size() + static_cast<std::size_t>(types[i].words()));
+      pack(types[i], arguments[i], words.data() + words.size() - types[i].words());
+    }
+    // The compiled code has its own flag, which has missed any fork before it was loaded.
+    function(counts_of(options.grid).data(), words.data(), options.checked, in_forked_child);
+  }
+};
+
+class GpuLauncher {
+ public:
+  GpuLauncher(const GpuKernel& kernel, const Specialization& form)
+      : kernel_(&kernel),
+        form_(form),
+        shape_(read_constant<GpuShape>(kernel.image(), gpu_shape_symbol)) {
+    const DeviceProperties& properties = device_properties(form.device.index());
+    free_shared_bytes_ = properties.shared_bytes_per_block - kernel.static_shared_bytes();
+    if (shape_.stage_bytes > 0 && properties.compute_capability >= 90) {
+      encode_ = reinterpret_cast<EncodeTiled>(driver_function("cuTensorMapEncodeTiled"));
+    }
+  }
+
+  void operator()(const KernelOptions& options, Arguments arguments) const {
+    const auto [x, y, z] = counts_of(options.grid);
+    if (x == 0 || y == 0 || z == 0) return;
+    if (x * shape_.cluster > 0x7fffffff) {
+      throw_error(Error::Kind::value, "the grid ", options.grid, " in clusters of ", shape_.cluster,
+                  " has more than 2147483647 blocks along x");
+    }
+    const auto narrow = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
+    const GpuLaunch launch = {{narrow(x * shape_.cluster), narrow(y), narrow(z)},
+                              narrow(shape_.threads),
+                              narrow(shape_.cluster),
+                              narrow(shared_bytes(options.stages))};
+    std::byte stack[4096];
+    std::pmr::monotonic_buffer_resource memory(stack, sizeof stack);
+    std::pmr::vector<void*> parameters(arguments.size(), &memory);
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      parameters[i] = parameter(form_.parameters[i], arguments[i], memory);
+    }
+    kernel_->launch(launch, options.stream, parameters.data());
+  }
+
+ private:
+  [[nodiscard]] int shared_bytes(int stages) const {
+    if (shape_.stage_bytes == 0) return 0;
+    const int bytes = pipeline_bytes(shape_.stage_bytes, stages > 0 ? stages : default_stages,
+                                     free_shared_bytes_);
+    if (bytes == 0) {
+      throw_error(Error::Kind::value, "the pipelined tiles take ", shape_.stage_bytes,
+                  " bytes, which do not fit in ", free_shared_bytes_, " bytes of shared memory");
+    }
+    return bytes;
+  }
+
+  void* parameter(const ParameterType& type, const KernelArgument& argument,
+                  std::pmr::memory_resource& memory) const {
+    const std::size_t bytes = sizeof(std::int64_t) * static_cast<std::size_t>(type.words());
+    if (!type.pipelined) {
+      void* words = memory.allocate(bytes);
+      pack(type, argument, static_cast<std::int64_t*>(words));
+      return words;
+    }
+    // A Streamed: the descriptor, then the view, then padding that the driver also copies.
+    auto* map = static_cast<TensorMap*>(
+        memory.allocate(sizeof(TensorMap) + bytes + alignof(TensorMap), alignof(TensorMap)));
+    const Tensor& tensor = argument.tensor_;
+    const int element = size_of(type.dtype);
+    const ContextScope scope(open_gpu(form_.device.index()));
+    *map = describe_tensor(encode_, tensor.data(), element, tensor.rank(), tensor.shape().data(),
+                           tensor.strides().data(), {type.tile[0], type.tile[1] * element});
+    pack(type, argument, reinterpret_cast<std::int64_t*>(map + 1));
+    return map;
+  }
+
+  const GpuKernel* kernel_;
+  Specialization form_;
+  GpuShape shape_;
+  int free_shared_bytes_ = 0;
+  EncodeTiled encode_ = nullptr;
+};
+
+}  // namespace
+
+KernelLauncher make_launcher(const std::string& source, const std::string& entry,
+                             const Specialization& form) {
+  const std::string text = kernel_text(source, entry, form);
+  const std::string symbol = entry_symbol(entry);
+  try {
+    if (form.device.is_cuda())
+      return GpuLauncher(load_kernel(text, symbol, form.device.index()), form);
+    return HostLauncher{reinterpret_cast<HostEntry*>(load_host_function(text, symbol)),
+                        form.parameters};
+  } catch (const Error& error) {
+    // Last, since a terminal shows the end of a long log.
+    const std::string lines = quote_lines(source, error.what());
+    throw_error(error.kind(), entry, ": ", error.what(), lines.empty() ? "" : "In your source:\n",
+                lines);
+  }
+}
+
+}  // namespace tilery::detail
