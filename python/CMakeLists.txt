@@ -14,6 +14,11 @@ target_include_directories(_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(_core PRIVATE tilery::tilery tilery_internal)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
+if(SKBUILD)
+  set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS _core tilery LIBRARY DESTINATION tilery COMPONENT python)
+endif()
+
 # The Python files are linked, so an edit needs no build; the links are relative, so they move with
 # the checkout.
 file(GLOB_RECURSE built ${package}/*)

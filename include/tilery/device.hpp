@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <tilery/core/stream.hpp>
+
 namespace tilery {
 
 /// Only a name: making one never starts CUDA.
@@ -37,5 +39,11 @@ std::string to_string(Device device);
 
 /// The number of usable GPUs, 0 without a driver. Starts the driver, so call it after any fork.
 int cuda_device_count();
+
+/// The model of the processor or the GPU, for people to read.
+std::string model_name(Device device);
+
+/// Waits for the work queued on a GPU's stream. A CPU has none.
+void synchronize(Device device, Stream stream = nullptr);
 
 }  // namespace tilery

@@ -1,4 +1,6 @@
 // tilery._core.kernel: launches and times ty::Kernel on Python's arrays and numbers.
+#include "bindings/kernel.hpp"
+
 #include <nanobind/stl/string.h>
 
 #include <climits>
@@ -62,46 +64,70 @@ KernelArgument to_argument(Exchange& exchange, nb::handle object, const Kernel& 
   return argument;
 }
 
-/// `options` is (grid, threads, cluster, stages, checked).
-KernelTrial to_trial(Exchange& exchange, const Kernel& kernel, const nb::tuple& arguments,
-                     const nb::tuple& options) {
-  KernelTrial trial = {kernel, {}, {}};
-  trial.arguments.reserve(arguments.size());
-  for (const nb::handle argument : arguments) {
-    trial.arguments.push_back(to_argument(exchange, argument, kernel));
-  }
-  const auto option = [&](std::size_t i, const char* name) {
-    return static_cast<int>(
-        std::clamp<std::int64_t>(to_integer(options[i], kernel, name), INT_MIN, INT_MAX));
-  };
-  trial.options = {.grid = to_dims(options[0], kernel, "a count of the grid"),
-                   .stream = exchange.stream(),
-                   .threads = option(1, "threads"),
-                   .cluster = option(2, "cluster"),
-                   .stages = option(3, "stages"),
-                   .checked = static_cast<bool>(nb::bool_(options[4]))};
-  return trial;
-}
-
-/// Runs the fastest of `ways`, each (kernel, options), and returns its index.
-std::size_t run(const nb::tuple& arguments, const nb::list& ways) {
-  Exchange exchange(nb::cast<const Kernel&>(ways[0][0]).entry().c_str());
+/// Each way is (kernel, (grid, threads, cluster, stages, checked)). The arguments are left to fill.
+std::vector<KernelTrial> to_trials(const nb::list& ways) {
   std::vector<KernelTrial> trials;
   for (const nb::handle way : ways) {
-    trials.push_back(to_trial(exchange, nb::cast<const Kernel&>(way[0]), arguments,
-                              nb::cast<nb::tuple>(way[1])));
+    const auto& kernel = nb::cast<const Kernel&>(way[0]);
+    const auto options = nb::cast<nb::tuple>(way[1]);
+    const auto option = [&](std::size_t i, const char* name) {
+      const std::int64_t value = to_integer(options[i], kernel, name);
+      return static_cast<int>(std::clamp<std::int64_t>(value, INT_MIN, INT_MAX));
+    };
+    trials.push_back({kernel,
+                      {.grid = to_dims(options[0], kernel, "a count of the grid"),
+                       .threads = option(1, "threads"),
+                       .cluster = option(2, "cluster"),
+                       .stages = option(3, "stages"),
+                       .checked = static_cast<bool>(nb::bool_(options[4]))},
+                      {}});
   }
-  std::size_t winner = 0;
-  {
+  return trials;
+}
+
+std::size_t launch_fastest(std::vector<KernelTrial>& trials, Stream stream) {
+  for (KernelTrial& trial : trials) trial.options.stream = stream;
+  const std::size_t winner = trials.size() > 1 ? fastest(trials) : 0;
+  trials[winner].kernel.launch(trials[winner].options, trials[winner].arguments);
+  return winner;
+}
+
+std::size_t run(const nb::tuple& arguments, const nb::list& ways) {
+  std::vector<KernelTrial> trials = to_trials(ways);
+  Exchange exchange(trials.at(0).kernel.entry().c_str());
+  for (KernelTrial& trial : trials) {
+    trial.arguments.reserve(arguments.size());
+    for (const nb::handle argument : arguments) {
+      trial.arguments.push_back(to_argument(exchange, argument, trial.kernel));
+    }
+  }
+  const std::size_t winner = [&] {
     const nb::gil_scoped_release unlocked;
-    if (trials.size() > 1) winner = fastest(trials);
-    trials[winner].kernel.launch(trials[winner].options, trials[winner].arguments);
-  }
+    return launch_fastest(trials, exchange.stream());
+  }();
   exchange.settle();
   return winner;
 }
 
+KernelArgument to_argument(const Value& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value.held)) return *tensor;
+  const auto& number = std::get<Scalar>(value.held);
+  if (number.kind() == Scalar::Kind::real) return number.real();
+  if (number.kind() == Scalar::Kind::integer) return number.integer();
+  return number.integer() != 0;
+}
+
 }  // namespace
+
+Replacement to_replacement(const nb::list& ways) {
+  return [ways = to_trials(ways)](std::span<const Value> values, Stream stream) {
+    std::vector<KernelTrial> trials = ways;
+    for (KernelTrial& trial : trials) {
+      for (const Value& value : values) trial.arguments.push_back(to_argument(value));
+    }
+    launch_fastest(trials, stream);
+  };
+}
 
 void bind_kernel(nb::module_& parent) {
   nb::module_ module = parent.def_submodule("kernel");

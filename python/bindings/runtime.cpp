@@ -2,8 +2,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <tilery/tile/cpu/parallel.hpp>
+
 #include "bindings/arrays/library.hpp"
 #include "bindings/bind.hpp"
+#include "cpu/routines.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/gpu.hpp"
@@ -27,6 +30,10 @@ void bind_runtime(nb::module_& parent) {
   using namespace detail;
   nb::module_ module = parent.def_submodule("runtime");
   module.def("describe", describe, nb::arg().none());
+  module.def("cpu_summary", [] {
+    return nb::make_tuple(model_name(Device::cpu()), std::string(evaluator::instruction_set().name),
+                          thread_count());
+  });
   module.def("cuda_device_count", cuda_device_count);
   module.def("driver_version", driver_version);
   module.def("device_summary", [](int index) {

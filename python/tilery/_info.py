@@ -1,7 +1,6 @@
 """The commands `info` and `cache`."""
 
 import argparse
-import os
 import platform
 
 from tilery import __version__
@@ -29,9 +28,10 @@ def _cache() -> str:
 
 def _show_info(_: argparse.Namespace) -> None:
     driver = runtime.driver_version()
+    model, instruction_set, threads = runtime.cpu_summary()
     rows = {
         "tilery": f"{__version__}, Python {platform.python_version()}",
-        "cpu": f"{platform.machine()}, {len(os.sched_getaffinity(0))} processors",
+        "cpu": f"{model}, {instruction_set}, {threads} threads",
     }
     for index in range(runtime.cuda_device_count()):
         name, architecture, multiprocessors, memory = runtime.device_summary(index)

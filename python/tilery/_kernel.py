@@ -71,19 +71,25 @@ class Kernel:
         option may be a dict with a value for each entry. `threads`, `cluster` and `stages` shape a
         GPU launch, with 0 for the default. `checked` makes a CPU report races and bad indices.
         """
-        options: tuple[object, ...] = (grid, threads, cluster, stages, checked)
-        if len(self._names) > 1 or dict in map(type, options):
-            names = ("grid", "threads", "cluster", "stages", "checked")
-            ways = [
-                (
-                    native,
-                    tuple(_for_entry(x, entry, n) for x, n in zip(options, names, strict=True)),
-                )
-                for entry, native in self._entries.items()
-            ]
-        else:
-            ways = [(self._entries[self._names[0]], options)]
+        ways = self._ways(grid, threads, cluster, stages, checked)
         return self._names[_native.run(arguments, ways)]
+
+    def _ways(
+        self,
+        grid: object,
+        threads: object = 0,
+        cluster: object = 0,
+        stages: object = 0,
+        checked: object = False,
+    ) -> list[tuple[_native.Entry, tuple[object, ...]]]:
+        options = (grid, threads, cluster, stages, checked)
+        if len(self._names) == 1 and dict not in map(type, options):
+            return [(self._entries[self._names[0]], options)]
+        named = list(zip(options, ("grid", "threads", "cluster", "stages", "checked"), strict=True))
+        return [
+            (native, tuple(_for_entry(value, entry, name) for value, name in named))
+            for entry, native in self._entries.items()
+        ]
 
     def __repr__(self) -> str:
         return f"<tilery.Kernel {', '.join(self._names)}>"

@@ -1,8 +1,10 @@
-// Reads and writes the names of devices.
+// The public functions on devices.
 #include <tilery/device.hpp>
 
 #include <charconv>
 
+#include "runtime/files.hpp"
+#include "runtime/gpu.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery {
@@ -22,6 +24,17 @@ Device Device::parse(std::string_view text) {
 
 std::string to_string(Device device) {
   return device.is_cpu() ? "cpu" : "cuda:" + std::to_string(device.index());
+}
+
+std::string model_name(Device device) {
+  if (device.is_cuda()) return detail::device_properties(device.index()).name;
+  const std::string text = detail::read_file("/proc/cpuinfo").value_or("");
+  const std::size_t colon = text.find(": ", text.find("model name"));
+  return colon == text.npos ? "CPU" : text.substr(colon + 2, text.find('\n', colon) - colon - 2);
+}
+
+void synchronize(Device device, Stream stream) {
+  if (device.is_cuda()) detail::synchronize(device.index(), stream);
 }
 
 }  // namespace tilery

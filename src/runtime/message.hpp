@@ -18,9 +18,14 @@ inline void append(std::string& text, Device part) { text += to_string(part); }
 void append(std::string& text, std::same_as<Dims> auto const& part) { text += to_string(part); }
 void append(std::string& text, std::integral auto part) { text += std::to_string(part); }
 
-/// Joins strings, integers, dtypes, devices and Dims.
-std::string join(const auto&... parts) {
+template <class T>
+concept MessagePart = requires(std::string text, const T& part) { append(text, part); };
+
+/// Joins strings, integers, dtypes, devices and Dims. The constraint leaves tuples to their own
+/// join.
+std::string join(const MessagePart auto& first, const MessagePart auto&... parts) {
   std::string text;
+  append(text, first);
   (append(text, parts), ...);
   return text;
 }

@@ -1,6 +1,9 @@
 def describe(array: object, /) -> tuple[int, tuple[int, ...], tuple[int, ...], str, str, int]:
     """The address, shape, strides, dtype, device and stream that a call would see."""
 
+def cpu_summary() -> tuple[str, str, int]:
+    """The model, the instruction set in use and the threads."""
+
 def cuda_device_count() -> int: ...
 def driver_version() -> int: ...
 def device_summary(index: int, /) -> tuple[str, str, int, int]:

@@ -131,12 +131,13 @@ std::optional<std::size_t> stored_winner(const std::string& key, std::size_t cou
 std::size_t fastest(std::span<const KernelTrial> trials) {
   if (trials.empty()) throw_error(Error::Kind::value, "fastest: there are no trials");
   std::string key = embedded_tilery.digest;
+  static const std::string cpu_name = model_name(Device::cpu());
   std::vector<Device> devices;
   for (const KernelTrial& trial : trials) {
     const Specialization form = specialize(trial.kernel.entry(), trial.options, trial.arguments);
     devices.push_back(form.device);
     key += describe(trial, form);
-    key += form.device.is_cuda() ? device_properties(form.device.index()).name : "cpu";
+    key += form.device.is_cuda() ? model_name(form.device) : cpu_name;
   }
 
   // Held while timing, so that two threads never disturb each other's measurements.
