@@ -49,13 +49,13 @@ Exchange::~Exchange() {
   }
 }
 
-Tensor Exchange::read(nb::handle object, const Argument& argument) {
+Tensor Exchange::read(nb::handle object, const ArrayUse& use) {
   const Framework framework = framework_of(object);
   if (framework == Framework::none) {
-    argument.refuse(Error::Kind::type, "must be an array, but got ", class_of(object));
+    use.refuse(Error::Kind::type, "must be an array, but got ", class_of(object));
   }
   const Library& library = library_of(framework);
-  Tensor tensor = library.read(object, argument);
+  Tensor tensor = library.read(object, use);
   const bool on_gpu = tensor.device().is_cuda();
   if (framework_ == Framework::none || (on_gpu && device_.is_cpu())) {
     framework_ = framework;
@@ -65,8 +65,8 @@ Tensor Exchange::read(nb::handle object, const Argument& argument) {
     must_wait_ = on_gpu && framework == Framework::dlpack && !is_stream_ordered(object);
   } else if (on_gpu && (framework != framework_ ||
                         (framework == Framework::dlpack && !object.type().is(first_.type())))) {
-    argument.refuse(Error::Kind::type, "is a ", class_of(object), " and another is a ",
-                    class_of(first_), "; GPU arrays must share a library, and so a stream");
+    use.refuse(Error::Kind::type, "is a ", class_of(object), " and another is a ", class_of(first_),
+               "; GPU arrays must share a library, and so a stream");
   }
   return tensor;
 }
@@ -76,8 +76,8 @@ Tensor Exchange::input(nb::handle object, const char* name) {
 }
 
 std::pair<Tensor, bool> Exchange::input_or_output(nb::handle object, const char* name) {
-  const Argument argument = {function_, name, false, kept_};
-  return {read(object, argument), argument.writable};
+  const ArrayUse use = {function_, name, false, kept_};
+  return {read(object, use), use.writable};
 }
 
 Array Exchange::output(nb::handle object, const char* name) {

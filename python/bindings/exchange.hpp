@@ -39,7 +39,7 @@ struct Array {
   bool given = false;  ///< By the caller, rather than made for it.
 };
 
-struct Argument;
+struct ArrayUse;
 
 class Exchange {
  public:
@@ -82,7 +82,7 @@ class Exchange {
   [[nodiscard]] Framework framework() const { return framework_; }
 
  private:
-  Tensor read(nb::handle object, const Argument& argument);
+  Tensor read(nb::handle object, const ArrayUse& use);
 
   const char* function_;
   Framework framework_ = Framework::none;

@@ -54,21 +54,21 @@ struct Exported {
 
 class DlpackLibrary final : public Library {
  public:
-  Tensor read(nb::handle array, const Argument& argument) const override {
+  Tensor read(nb::handle array, const ArrayUse& use) const override {
     // The capsule is kept rather than consumed: its own destructor then releases the array.
-    const nb::object capsule = argument.kept.emplace_back(foreign("export")(array));
+    const nb::object capsule = use.kept.emplace_back(foreign("export")(array));
     const auto* versioned = contents<dl::Versioned>(capsule);
     const auto* unversioned = contents<dl::Unversioned>(capsule);
     if (versioned != nullptr ? versioned->version.major != 1 : unversioned == nullptr) {
-      argument.refuse(Error::Kind::type, "did not give a DLPack 1.x capsule");
+      use.refuse(Error::Kind::type, "did not give a DLPack 1.x capsule");
     }
     // A capsule with no version cannot say whether its array is immutable.
     if (versioned == nullptr || (versioned->flags & (dl::read_only | dl::copied)) != 0 ||
         nb::cast<bool>(foreign("is_immutable")(array))) {
-      argument.forbid_writing("read-only");
+      use.forbid_writing("read-only");
     }
     return from_dlpack(versioned != nullptr ? versioned->dl_tensor : unversioned->dl_tensor, array,
-                       argument);
+                       use);
   }
 
   Array empty(nb::handle like, const Dims& shape, const Dims& strides, DType dtype,
@@ -96,22 +96,22 @@ class DlpackLibrary final : public Library {
 
 }  // namespace
 
-Tensor from_dlpack(const dl::View& view, nb::handle array, const Argument& argument) {
+Tensor from_dlpack(const dl::View& view, nb::handle array, const ArrayUse& use) {
   const auto* type = std::ranges::find(dl::types, view.dtype);
   if (type == std::end(dl::types)) {
-    argument.refuse_dtype(nb::str(nb::getattr(array, "dtype", nb::str("?"))).c_str());
+    use.refuse_dtype(nb::str(nb::getattr(array, "dtype", nb::str("?"))).c_str());
   }
   const bool on_gpu = view.device_type == dl::cuda || view.device_type == dl::cuda_managed;
   if (!on_gpu && view.device_type != dl::cpu && view.device_type != dl::cuda_host) {
-    argument.refuse(Error::Kind::value,
-                    "must be on the CPU or a CUDA GPU, but has the DLPack device type ",
-                    view.device_type);
+    use.refuse(Error::Kind::value,
+               "must be on the CPU or a CUDA GPU, but has the DLPack device type ",
+               view.device_type);
   }
-  argument.require_rank(view.ndim);
+  use.require_rank(view.ndim);
   const auto rank = static_cast<std::size_t>(view.ndim);
   const Dims shape = std::span(view.shape, rank);
   if (view.data == nullptr && std::ranges::find(shape, 0) == shape.end()) {
-    argument.refuse(Error::Kind::type, "has no memory of its own");
+    use.refuse(Error::Kind::type, "has no memory of its own");
   }
   return Tensor::from_pointer(
       view.data != nullptr ? static_cast<char*>(view.data) + view.byte_offset : nullptr, shape,

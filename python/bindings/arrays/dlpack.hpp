@@ -7,6 +7,6 @@
 namespace tilery::python {
 
 /// `array` is what the view came from.
-Tensor from_dlpack(const dl::View& view, nb::handle array, const Argument& argument);
+Tensor from_dlpack(const dl::View& view, nb::handle array, const ArrayUse& use);
 
 }  // namespace tilery::python

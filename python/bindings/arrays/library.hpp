@@ -8,8 +8,8 @@
 
 namespace tilery::python {
 
-/// One argument of one call.
-struct Argument {
+/// How a call uses one of its arrays.
+struct ArrayUse {
   const char* function;
   const char* name;
   bool written;
@@ -33,7 +33,7 @@ struct Argument {
 
 class Library {
  public:
-  virtual Tensor read(nb::handle array, const Argument& argument) const = 0;
+  virtual Tensor read(nb::handle array, const ArrayUse& use) const = 0;
   /// `like` is one of the library's arrays, on `device`.
   virtual Array empty(nb::handle like, const Dims& shape, const Dims& strides, DType dtype,
                       Device device) const = 0;

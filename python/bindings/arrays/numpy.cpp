@@ -36,7 +36,7 @@ nb::handle scalar_type;
 
 const ArrayFields& fields(nb::handle array) { return *reinterpret_cast<ArrayFields*>(array.ptr()); }
 
-DType dtype_of_array(nb::handle array, const Argument& argument) {
+DType dtype_of_array(nb::handle array, const ArrayUse& use) {
   static std::vector<std::pair<PyObject*, DType>> known;
   PyObject* type = fields(array).descriptor->scalar_type;
   for (const auto& [seen, dtype] : known) {
@@ -47,7 +47,7 @@ DType dtype_of_array(nb::handle array, const Argument& argument) {
     const auto dtype = static_cast<DType>(i);
     if (name_of(dtype) == name.c_str()) return known.emplace_back(Py_NewRef(type), dtype).second;
   }
-  argument.refuse_dtype(name.c_str());
+  use.refuse_dtype(name.c_str());
 }
 
 nb::handle descriptor_for(DType dtype) {
@@ -81,15 +81,15 @@ std::optional<Tensor> view(const ArrayFields& array, DType dtype) {
 
 class NumpyLibrary final : public Library {
  public:
-  Tensor read(nb::handle array, const Argument& argument) const override {
-    if (!array.type().is(array_type)) array = as_plain_array(array, argument);
-    const DType dtype = dtype_of_array(array, argument);
-    argument.require_rank(fields(array).rank);
-    if ((fields(array).flags & writable_flag) == 0) argument.forbid_writing("read-only");
+  Tensor read(nb::handle array, const ArrayUse& use) const override {
+    if (!array.type().is(array_type)) array = as_plain_array(array, use);
+    const DType dtype = dtype_of_array(array, use);
+    use.require_rank(fields(array).rank);
+    if ((fields(array).flags & writable_flag) == 0) use.forbid_writing("read-only");
     if (std::optional<Tensor> tensor = view(fields(array), dtype)) return *std::move(tensor);
-    argument.forbid_writing("misaligned or byte-swapped");
+    use.forbid_writing("misaligned or byte-swapped");
     const nb::object copy = nb::module_::import_("tilery._foreign").attr("native_copy")(array);
-    return view(fields(argument.kept.emplace_back(copy)), dtype).value();
+    return view(fields(use.kept.emplace_back(copy)), dtype).value();
   }
 
   // NumPy asks for huge pages by itself.
@@ -104,14 +104,14 @@ class NumpyLibrary final : public Library {
   }
 
  private:
-  static nb::handle as_plain_array(nb::handle array, const Argument& argument) {
+  static nb::handle as_plain_array(nb::handle array, const ArrayUse& use) {
     const nb::object masked = nb::steal(loaded_attribute("numpy.ma", "MaskedArray"));
     if (has_type(array, masked)) {
-      argument.refuse(Error::Kind::type, "is a masked array, whose mask would be ignored");
+      use.refuse(Error::Kind::type, "is a masked array, whose mask would be ignored");
     }
     if (has_type(array, array_type)) return array;
-    argument.forbid_writing("a scalar");
-    return argument.kept.emplace_back(nb::module_::import_("numpy").attr("asarray")(array));
+    use.forbid_writing("a scalar");
+    return use.kept.emplace_back(nb::module_::import_("numpy").attr("asarray")(array));
   }
 };
 

@@ -31,33 +31,33 @@ class TorchLibrary final : public Library {
     }
   }
 
-  Tensor read(nb::handle tensor, const Argument& argument) const override {
+  Tensor read(nb::handle tensor, const ArrayUse& use) const override {
     // The table checks none of these, and would hand over memory that means something else.
     if (!tensor.type().is(tensor_type) &&
         !tensor.type().attr(dispatch_).is(tensor_type.attr(dispatch_))) {
-      argument.refuse(Error::Kind::type, "is a ", nb::inst_name(tensor).c_str(),
-                      ", a tensor subclass with its own dispatch, which is not supported");
+      use.refuse(Error::Kind::type, "is a ", nb::inst_name(tensor).c_str(),
+                 ", a tensor subclass with its own dispatch, which is not supported");
     }
     if (checked(PyObject_GetAttr(tensor.ptr(), requires_grad_.ptr())).is(Py_True) &&
         is_grad_enabled_().is(Py_True)) {
-      argument.refuse(Error::Kind::runtime,
-                      "requires grad, and tilery computes no gradients: detach it, or call under "
-                      "torch.no_grad()");
+      use.refuse(Error::Kind::runtime,
+                 "requires grad, and tilery computes no gradients: detach it, or call under "
+                 "torch.no_grad()");
     }
     if (has_tangent(tensor)) {
-      argument.refuse(Error::Kind::runtime, "has a forward-mode tangent, which would be lost");
+      use.refuse(Error::Kind::runtime, "has a forward-mode tangent, which would be lost");
     }
     if (is_neg_(tensor).is(Py_True)) {
-      argument.forbid_writing("a lazily negated view");
-      tensor = argument.kept.emplace_back(tensor.attr("resolve_neg")());
+      use.forbid_writing("a lazily negated view");
+      tensor = use.kept.emplace_back(tensor.attr("resolve_neg")());
     }
     dl::View view;
     if (api_->dltensor_from_py_object_no_sync(tensor.ptr(), &view) != 0) {
       const std::string reason = nb::str(nb::python_error().value()).c_str();
-      argument.refuse(Error::Kind::type, "is not a plain strided tensor in memory: ",
-                      reason.substr(0, reason.find('\n')));
+      use.refuse(Error::Kind::type,
+                 "is not a plain strided tensor in memory: ", reason.substr(0, reason.find('\n')));
     }
-    return from_dlpack(view, tensor, argument);
+    return from_dlpack(view, tensor, use);
   }
 
   Array empty(nb::handle like, const Dims& shape, const Dims& strides, DType dtype,
