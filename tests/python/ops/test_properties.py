@@ -46,7 +46,8 @@ def holds(device):
 
 def shapes(least_extent=0):
     extent = st.sampled_from([3, 17, 2, 64, 5, 130, 8, 1, 1027, 33, 4100, least_extent])
-    return st.lists(extent, min_size=1, max_size=4).filter(lambda s: math.prod(s) <= 1 << 19)
+    lists = st.lists(extent, min_size=1, max_size=4)
+    return lists.filter(lambda shape: math.prod(filter(None, shape)) <= 1 << 19)
 
 
 @st.composite
@@ -56,7 +57,8 @@ def views(draw, shape, dtype, writable=False):
     for axis in reversed(draw(st.permutations(range(len(shape))))):
         if writable or draw(st.integers(0, 7)) != 7:
             strides[axis] = reach
-            reach = reach * max(shape[axis], 1) + draw(st.sampled_from([0, 0, 0, 1, 8]))
+            reach *= max(shape[axis], 1)
+            reach += draw(st.sampled_from([0, 0, 0, 1, 8 if reach > 16 else 0]))
     offset = draw(st.sampled_from([0, 0, 1, 3, 8]))
     values = torch.randn(reach + offset, generator=torch.Generator().manual_seed(reach)) * 3
     if not dtype.is_floating_point:
