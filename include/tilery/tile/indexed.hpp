@@ -102,8 +102,10 @@ TILERY_KERNEL auto update(const Context& context, const V& view, const Tuple<con
       static_assert((TileLike<Xs> || ...), "an atomic needs a tile, of values or of indices");
       using Form = typename FirstTile<Xs...>::type;
       const Window<V, typename Form::Shape_, true> window(view, index_among<V::rank>(*each...));
-      const auto where =
-          generate<Form>([&](const Point<Form::rank>& point) { return window.coordinate(point); });
+      const auto where = generate<Form>([&](const Point<Form::rank>& point) {
+        // The coordinates of a tile far outside may have wrapped around to ones inside.
+        return window.empty() ? Coordinate<V::rank>{{-1}} : window.coordinate(point);
+      });
       return update_at<F>(context, view, where, false, xs...);
     } else {
       return update_at<F>(context, view, coordinates<V>(*each...), true, xs...);

@@ -62,10 +62,10 @@ struct Addressing {
 
   TILERY_KERNEL constexpr Address locate(const Coordinate<rank>& coordinate) const {
     const Coordinate<rank> steps = strides();
-    int64 offset = 0;
+    uint64 offset = 0;  // Unsigned, since a GPU also locates windows that lie far outside.
     TILERY_UNROLL
-    for (int a = 0; a < rank; ++a) offset += coordinate[a] * steps[a];
-    return {offset, true};
+    for (int a = 0; a < rank; ++a) offset += static_cast<uint64>(coordinate[a]) * steps[a];
+    return {static_cast<int64>(offset), true};
   }
 
   /// Whether groups of `width` along the fastest axis are consecutive and start at its multiples.

@@ -55,10 +55,20 @@ struct Window {
     }
   }
 
+  TILERY_KERNEL bool empty() const {
+    bool none = false;
+    TILERY_UNROLL
+    for (int a = 0; a < S::rank; ++a) none = none || valid[a].size() == 0;
+    return none;
+  }
+
+  /// Wraps around if the window lies very far outside, where nothing is valid.
   TILERY_KERNEL Coordinate<V::rank> coordinate(const Point<S::rank>& point) const {
     Coordinate<V::rank> result = origin;
     TILERY_UNROLL
-    for (int a = 0; a < S::rank; ++a) result[leading + a] += point[a];
+    for (int a = 0; a < S::rank; ++a) {
+      result[leading + a] = static_cast<int64>(static_cast<uint64>(origin[leading + a]) + point[a]);
+    }
     return result;
   }
 
