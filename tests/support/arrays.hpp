@@ -12,7 +12,7 @@ namespace support {
 
 using ty::int64;
 
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// A coordinate, extents or strides. Unused axes come last.
@@ -137,7 +137,7 @@ class Array : public Elements {
   }
 
  private:
-  static constexpr double gap = ty::detail::is_float<T> ? nan : untouched;
+  static constexpr double gap = ty::detail::is_float<T> ? not_a_number : untouched;
 
   template <int... As>
   auto view(auto last_stride, std::integer_sequence<int, As...> /*axes*/) {

@@ -1,16 +1,16 @@
 // The fibers behind emulator.hpp, and the GPU intrinsics in terms of them.
 #include "support/emulator.hpp"
 
-#include <ucontext.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <deque>
 #include <exception>
 #include <map>
-#include <memory>
 #include <stdexcept>
 #include <vector>
+
+#include "support/fiber.hpp"
 
 namespace emulator {
 namespace {
@@ -20,7 +20,6 @@ using tilery::uint32;
 using tilery::uint64;
 using tilery::uint8;
 
-constexpr std::size_t stack_bytes = 1 << 19;
 constexpr int static_bytes = 48 * 1024;
 constexpr int shared_bytes = 256 * 1024;
 
@@ -41,9 +40,7 @@ struct Block {
   Warp warps[32];
 };
 
-struct Fiber {
-  ucontext_t context{};
-  std::unique_ptr<char[]> stack{new char[stack_bytes]};
+struct Thread : Fiber {
   int thread = 0;
   int block = 0;
   bool finished = false;
@@ -58,8 +55,7 @@ struct Machine {
   std::map<const uint64*, std::pair<Barrier, int>> shared_barriers{};
   Barrier cluster{};
   uint32 index[3] = {};
-  Fiber* current = nullptr;
-  ucontext_t scheduler{};
+  Thread* current = nullptr;
   std::exception_ptr error{};
 };
 
@@ -71,7 +67,7 @@ void sleep_while(const uint32& phase, uint32 stale) {
   if (phase != stale) return;
   machine->current->awaited = &phase;
   machine->current->stale = stale;
-  swapcontext(&machine->current->context, &machine->scheduler);
+  Fiber::pause();
 }
 
 void arrive(Barrier& barrier, int expected) {
@@ -84,7 +80,7 @@ void meet(Barrier& barrier, int expected) {
   sleep_while(barrier.phase, phase);
 }
 
-void fiber_main() {
+void thread_main() {
   try {
     machine->body();
   } catch (...) {
@@ -93,32 +89,27 @@ void fiber_main() {
   machine->current->finished = true;
 }
 
-void start(Fiber& fiber) {
-  fiber.finished = false;
-  fiber.awaited = nullptr;
-  getcontext(&fiber.context);
-  fiber.context.uc_stack = {.ss_sp = fiber.stack.get(), .ss_flags = 0, .ss_size = stack_bytes};
-  fiber.context.uc_link = &machine->scheduler;
-  makecontext(&fiber.context, fiber_main, 0);
-}
-
 /// Always resumes the first fiber that can run, so that one warp gets as far ahead as it may.
-void run_cluster(std::vector<Fiber*>& fibers) {
+void run_cluster(std::vector<Thread*>& fibers) {
   for (Block& block : machine->blocks) std::memset(block.shared, 0xff, shared_bytes);
-  for (Fiber* fiber : fibers) start(*fiber);
-  const auto ready = [](const Fiber* fiber) {
+  for (Thread* fiber : fibers) {
+    fiber->restart(thread_main);
+    fiber->finished = false;
+    fiber->awaited = nullptr;
+  }
+  const auto ready = [](const Thread* fiber) {
     return !fiber->finished && (fiber->awaited == nullptr || *fiber->awaited != fiber->stale);
   };
   for (auto next = fibers.begin(); next != fibers.end();) {
     machine->current = *next;
     machine->current->awaited = nullptr;
-    swapcontext(&machine->scheduler, &machine->current->context);
+    machine->current->resume();
     if (machine->error) std::rethrow_exception(machine->error);
     const auto warp = next - (next - fibers.begin()) % 32;
     next = std::find_if(warp, warp + 32, ready);
     if (next == warp + 32) next = std::ranges::find_if(fibers, ready);
   }
-  if (!std::ranges::all_of(fibers, &Fiber::finished))
+  if (!std::ranges::all_of(fibers, &Thread::finished))
     throw std::logic_error("the kernel deadlocks");
 }
 
@@ -127,11 +118,12 @@ void run_cluster(std::vector<Fiber*>& fibers) {
 void run(const Launch& launch, const std::function<void()>& thread) {
   Machine state{launch, thread};
   machine = &state;
-  std::vector<Fiber> fibers(static_cast<std::size_t>(launch.threads) * launch.cluster);
-  std::vector<Fiber*> order;
-  for (Fiber& fiber : fibers) {
-    fiber.thread = static_cast<int>(order.size()) % launch.threads;
-    fiber.block = static_cast<int>(order.size()) / launch.threads;
+  static std::deque<Thread> pool;
+  std::vector<Thread*> order;
+  for (int i = 0; i < launch.threads * launch.cluster; ++i) {
+    Thread& fiber = i < std::ssize(pool) ? pool[i] : pool.emplace_back();
+    fiber.thread = i % launch.threads;
+    fiber.block = i / launch.threads;
     order.push_back(&fiber);
   }
   const tilery::Grid grid = launch.grid;

@@ -1,6 +1,6 @@
 add_library(tilery_emulator STATIC ../support/emulator.cpp)
 target_include_directories(tilery_emulator PUBLIC ..)
-target_compile_options(tilery_emulator PRIVATE ${TILERY_TEST_OPTIMIZATION})
+target_compile_options(tilery_emulator PRIVATE -O1 -U_FORTIFY_SOURCE)
 target_link_libraries(tilery_emulator PUBLIC tilery::headers)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -97,7 +97,7 @@ void check_product() {
     const int low = ty::detail::is_unsigned_integer<T> ? 0 : -4;
     const Values left = noise(low, 4);
     const Values right = noise(low, 4, 1);
-    const double poison = ty::detail::is_float<T> ? nan : 7;
+    const double poison = ty::detail::is_float<T> ? not_a_number : 7;
     Operand<T, Left> a(
         size.m, size.left_k, [&](const At& at) { return at[1] < common ? left(at) : poison; },
         size.aligned);
