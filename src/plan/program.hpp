@@ -65,7 +65,12 @@ struct Step {
 struct Output {
   Operand operand;
   int step = 0;  ///< Converted to the operand's dtype as a cast would.
+  /// The step's values are added over all rows, and the kept strides are 0. Only for a GPU, a float
+  /// step, and a program with a reduce, a kept axis and rows of at most `longest_summed_row`.
+  bool summed = false;
 };
+
+inline constexpr std::int64_t longest_summed_row = 16384;
 
 /// The planner guarantees that:
 /// - every extent is 2 or more, so either group may be empty and nothing is run for no elements;
