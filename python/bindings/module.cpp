@@ -8,4 +8,5 @@ NB_MODULE(_core, module) {
   bind_kernel(module);
   bind_runtime(module);
   bind_operators(module);
+  bind_layout(module);
 }

@@ -5,12 +5,14 @@ import sys
 from collections.abc import Callable, Sequence
 
 from tilery import _info, _manifest
+from tilery.layout import _command as _layout_command
 
 # Each adds its arguments to a parser, and sets `run` to a function of what was parsed.
 _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "info": ("show the devices, the driver, NVRTC and the cache", _info.add_info_arguments),
     "cache": ("show or clear the cache of compiled kernels", _info.add_cache_arguments),
     "ops": ("list the operators", _manifest.add_arguments),
+    "layout": ("show a layout or a spread, as text or SVG", _layout_command.add_arguments),
 }
 
 
