@@ -116,41 +116,37 @@ Place Assembler::place_of(int id, Form loop) const {
 
 void Assembler::plan_prefetches(List& list) const {
   const auto is_stream = [&](int id) {
-    return id >= 0 && registers_[id].base >= first_operand_base && registers_[id].form == full &&
-           size_of(registers_[id].dtype) == sizeof(float);
+    return id >= 0 && registers_[id].base >= first_operand_base && registers_[id].form == full;
   };
-  // The next tile of each input that has been read, and this tile of each output still to be
-  // written.
-  std::vector<Place> inputs;
-  std::vector<Place> outputs;
-  std::vector<bool> seen(registers_.size());
+  const auto tile_of = [&](int id, int64 tiles_ahead) {
+    Place place = place_of(id, registers_[id].form);
+    place.offset += tiles_ahead * schedule_.lines().length() * place.pitch;
+    return Instruction::Upcoming{place, size_of(registers_[id].dtype)};
+  };
+  std::vector<int> read;       // Inputs whose next tile is worth fetching,
+  std::vector<int> unwritten;  // and outputs whose present one is.
   for (const Operation& operation : std::views::reverse(list.operations)) {
-    if (is_stream(operation.out)) outputs.push_back(place_of(operation.out, full));
+    if (is_stream(operation.out) && operation.elementwise) unwritten.push_back(operation.out);
   }
+  std::vector<bool> touched(registers_.size());
   for (Operation& operation : list.operations) {
-    bool is_streaming = is_stream(operation.out);
-    if (is_streaming) {
-      seen[operation.out] = true;
-      std::erase_if(outputs, [&](const Place& place) {
-        return place.base == registers_[operation.out].base;
-      });
-    }
+    bool uses_bus = is_stream(operation.out);
+    if (uses_bus) touched[operation.out] = true;
+    std::erase(unwritten, operation.out);
     for (const int id : operation.in) {
-      if (!is_stream(id) || seen[id]) continue;
-      seen[id] = is_streaming = true;
-      Place& next = inputs.emplace_back(place_of(id, full));
-      next.offset += next.pitch * schedule_.lines().length();
+      if (!is_stream(id) || touched[id]) continue;
+      touched[id] = uses_bus = true;
+      if (operation.elementwise || operation.out < 0) read.push_back(id);
     }
     if (operation.routine != operation.summing) continue;
     for (int k = 0; k < 2; ++k) {
-      std::vector<Place>& places =
-          (k == 0 && !inputs.empty()) || outputs.empty() ? inputs : outputs;
-      if (is_streaming || places.empty() || schedule_.sweep != Sweep::held) {
-        operation.extras.upcoming[k] = place_of(operation.in[0], operation.form);
-      } else {
-        operation.extras.upcoming[k] = places.back();
-        places.pop_back();
-      }
+      const bool takes_input = (k == 0 && !read.empty()) || unwritten.empty();
+      std::vector<int>& ids = takes_input ? read : unwritten;
+      // With nothing to fetch it names the state, which is in cache, and spares the loop a branch.
+      operation.extras.upcoming[k] = {place_of(operation.state, uniform), 0};
+      if (uses_bus || ids.empty() || schedule_.sweep != Sweep::held) continue;
+      operation.extras.upcoming[k] = tile_of(ids.back(), takes_input ? 1 : 0);
+      ids.pop_back();
     }
   }
 }

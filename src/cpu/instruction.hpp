@@ -60,7 +60,10 @@ struct Instruction {
   Place state;
   Place index;
   /// Memory that a fused sum prefetches as it goes, since it computes while the bus would be idle.
-  Place upcoming[2];
+  struct Upcoming {
+    Place place;
+    int64 element_bytes = 0;
+  } upcoming[2];
   /// For the operand of a gather or a scatter.
   Stride between_lines;
   Stride along_width;

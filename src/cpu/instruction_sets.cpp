@@ -1,11 +1,11 @@
 // Chooses among the instruction sets that the routines were compiled for.
 
-#include <cstdlib>
 #include <string>
 
 #include <tilery/core/error.hpp>
 
 #include "cpu/routines.hpp"
+#include "runtime/settings.hpp"
 
 // Each is the one global symbol of its object file.
 extern "C" const tilery::detail::evaluator::Routines tilery_routines_baseline, tilery_routines_avx2,
@@ -32,8 +32,8 @@ std::vector<InstructionSet> detect() {
 }
 
 const InstructionSet& choose() {
-  const char* wanted = std::getenv("TILERY_CPU_ISA");
-  if (wanted == nullptr || *wanted == '\0') return instruction_sets().front();
+  const std::string wanted = setting("TILERY_CPU_ISA");
+  if (wanted.empty()) return instruction_sets().front();
   std::string names;
   for (const InstructionSet& set : instruction_sets()) {
     if (set.name == wanted) return set;

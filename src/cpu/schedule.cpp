@@ -93,7 +93,12 @@ Schedule tiled(Sweep sweep, bool columns, Axes lines, Axes width, int64 elements
   return {sweep, false, std::move(tall), std::move(wide)};
 }
 
-std::vector<Schedule> pointwise_schedules(const Program& program, int64 elements) {
+int64 tile_elements(const Program& program) {
+  return std::max<int64>(tile_bytes / live_bytes(program), 256);
+}
+
+Schedule pointwise_schedule(const Program& program) {
+  const int64 elements = tile_elements(program);
   Axes lines = axes_of(program, false);
   Axes width;
   while (!lines.empty() && elements_in(width) < short_side) {
@@ -106,10 +111,63 @@ std::vector<Schedule> pointwise_schedules(const Program& program, int64 elements
     if (is_closer(*axis, width.back()) && (fastest == lines.end() || is_closer(*axis, *fastest)))
       fastest = axis;
   }
-  const bool transposes = fastest != lines.end();
-  if (transposes) std::rotate(fastest, fastest + 1, lines.end());
-  if (transposes) return {tiled(Sweep::pointwise, false, lines, width, 4 * elements, 64)};
-  return {tiled(Sweep::pointwise, false, lines, width, elements, 1)};
+  if (fastest == lines.end()) return tiled(Sweep::pointwise, false, lines, width, elements, 1);
+  std::rotate(fastest, fastest + 1, lines.end());
+  return tiled(Sweep::pointwise, false, lines, width, 4 * elements, 64);
+}
+
+/// Whether any element is needed again once a reduction of its row is known.
+bool rereads(const Program& program) {
+  const std::vector<int> levels = levels_of(program, false);
+  return std::ranges::max(levels) > 1 ||
+         std::ranges::any_of(program.outputs, [&](const Output& output) {
+           return levels[output.step] > 0 && output.operand.swept.back() != 0;
+         });
+}
+
+/// What the rules need to know of a program that reduces or scans.
+struct Rows {
+  const Program& program;
+  Axes kept = axes_of(program, false);
+  Axes swept = axes_of(program, true);
+  int64 count = elements_in(kept);
+  int64 length = elements_in(swept);
+  bool are_reread = rereads(program);
+  /// Whether neighbouring rows are closer in memory than neighbours within a row.
+  bool lie_across = count > 1 && preference(program, kept.back(), swept.back()) > 0;
+};
+
+void add_sweeps(std::vector<Schedule>& schedules, const Rows& rows, bool columns) {
+  // Twice a pointwise tile: most of a row's steps overwrite their operand.
+  const int64 elements = 2 * tile_elements(rows.program);
+  // A tile must be deep enough along whichever side is contiguous to use whole cache lines.
+  const int64 least_rows = std::min(rows.count, columns ? 64 : rows.lie_across ? short_side : 1);
+  const Schedule held{Sweep::held, columns,
+                      Side(rows.kept, std::max(elements / rows.length, least_rows)),
+                      Side(rows.swept, rows.length)};
+  const Schedule streamed =
+      columns ? tiled(Sweep::streamed, true, rows.swept, rows.kept, elements,
+                      rows.lie_across ? 8 : short_side)
+              : tiled(Sweep::streamed, false, rows.kept, rows.swept, elements, least_rows);
+  Schedule split = streamed;
+  split.sweep = Sweep::split;
+  split.parts = std::min({divide_up(enough_tasks, split.kept.pieces()), split.swept.pieces(),
+                          std::max<int64>(rows.length * split.kept.length() / least_task, 2)});
+
+  const bool fits = rows.length * least_rows <= held_bytes / live_bytes(rows.program);
+  const bool is_one_tile = streamed.swept.pieces() == 1;
+  const bool is_small = rows.count * rows.length < 4 * least_task;
+  const bool fills_threads = is_small || held.kept.pieces() >= enough_tasks / 4;
+  const bool hold_first = is_one_tile || rows.length <= 4 * short_side ||
+                          (rows.are_reread && rows.swept.size() == 1 && fills_threads);
+  // Splitting a scan reads it twice, so that pays only when most threads would be idle.
+  const bool split_first =
+      !is_small && (!has(rows.program, Step::Kind::scan) || split.kept.pieces() < 4);
+  if (fits && hold_first) schedules.push_back(held);
+  if (split.parts > 1 && split_first) schedules.push_back(split);
+  if (!fits || !is_one_tile) schedules.push_back(streamed);
+  if (split.parts > 1 && !split_first) schedules.push_back(split);
+  if (fits && !hold_first) schedules.push_back(held);
 }
 
 }  // namespace
@@ -133,55 +191,17 @@ std::vector<int> levels_of(const Program& program, bool split) {
 }
 
 std::vector<Schedule> list_schedules(const Program& program) {
-  const int64 bytes = live_bytes(program);
-  const int64 elements = std::max<int64>(tile_bytes / bytes, 256);
-  if (program.swept.empty()) return pointwise_schedules(program, elements);
-
-  const Axes kept = axes_of(program, false);
-  const Axes swept = axes_of(program, true);
-  const int64 rows = elements_in(kept);
-  const int64 length = elements_in(swept);
-  const bool scans = has(program, Step::Kind::scan);
-  const std::vector<int> levels = levels_of(program, false);
-  const bool rereads = std::ranges::max(levels) > 1 ||
-                       std::ranges::any_of(program.outputs, [&](const Output& output) {
-                         return levels[output.step] > 0 && output.operand.swept.back() != 0;
-                       });
-  const bool kept_is_contiguous = rows > 1 && preference(program, kept.back(), swept.back()) > 0;
-
+  if (program.swept.empty()) return {pointwise_schedule(program)};
+  const Rows rows{program};
+  // Along the width, every step pays for each row's tail and each reduction for crossing the lanes.
+  const bool is_short =
+      rows.length < (rows.are_reread ? 4 : 1) * short_side && rows.count > rows.length;
+  const bool columns = is_short || (rows.lie_across && rows.count >= short_side);
   std::vector<Schedule> schedules;
-  const auto add_orientation = [&](bool columns) {
-    // A tile must be deep enough along whichever side is contiguous to use whole cache lines.
-    const int64 least_rows = std::min(rows, columns ? 64 : kept_is_contiguous ? short_side : 1);
-    Schedule held{Sweep::held, columns, Side(kept, std::max(2 * elements / length, least_rows)),
-                  Side(swept, length)};
-    const int64 least_lines = columns ? (kept_is_contiguous ? 8 : short_side) : least_rows;
-    const Schedule streamed = tiled(Sweep::streamed, columns, columns ? swept : kept,
-                                    columns ? kept : swept, 2 * elements, least_lines);
-    Schedule split = streamed;
-    split.sweep = Sweep::split;
-    split.parts = std::min({divide_up(enough_tasks, split.kept.pieces()), split.swept.pieces(),
-                            std::max<int64>(length * split.kept.length() / least_task, 2)});
-
-    const bool fits = length * least_rows <= held_bytes / bytes;
-    const bool one_pass_each = streamed.swept.pieces() == 1;
-    const bool hold_first =
-        fits && (one_pass_each ||
-                 (rereads && swept.size() == 1 &&
-                  (held.kept.pieces() >= enough_tasks / 4 || rows * length < 4 * least_task)));
-    // Splitting a scan reads it twice, so that pays only when most threads would be idle.
-    const bool split_first = rows * length >= 4 * least_task && (!scans || split.kept.pieces() < 4);
-    if (hold_first) schedules.push_back(held);
-    if (split.parts > 1 && split_first) schedules.push_back(split);
-    if (!one_pass_each || !fits) schedules.push_back(streamed);
-    if (split.parts > 1 && !split_first) schedules.push_back(split);
-    if (fits && !hold_first) schedules.push_back(held);
-  };
-  const bool columns =
-      length < short_side ? rows > length : kept_is_contiguous && rows >= short_side;
-  add_orientation(columns);
+  add_sweeps(schedules, rows, columns);
   // Both orientations are worth timing when either side is only a few vectors long.
-  if (rows > 1 && std::min(rows, length) <= 4 * short_side) add_orientation(!columns);
+  if (rows.count > 1 && std::min(rows.count, rows.length) <= 4 * short_side)
+    add_sweeps(schedules, rows, !columns);
   return schedules;
 }
 

@@ -94,6 +94,46 @@ TEST(CpuPrograms, BitsDoNotDependOnTheThreadCount) {
   omp_set_num_threads(usual);
 }
 
+TEST(CpuPrograms, FusingChangesNoBits) {
+  Example e("affine", {7}, {1301});
+  const int product = e.apply(P::mul, e.input(), e.input());
+  const int value = e.apply(P::add, e.scalar(0.3), product);
+  e.output(value);
+  e.row_output(e.reduce(R::sum, value));
+  const auto fused = detail::cpu_candidates(e.program).front();
+  // A formula does not swallow a product that is wanted for itself.
+  e.output(product);
+  const auto apart = detail::cpu_candidates(e.program).front();
+  EXPECT_NE(fused.source().find("a * b + c"), std::string::npos) << fused.source();
+  EXPECT_EQ(apart.source().find("a * b + c"), std::string::npos) << apart.source();
+
+  Memory first = e.memory;
+  Memory second = e.memory;
+  run(*fused.build(), first, e.scalars.data());
+  run(*apart.build(), second, e.scalars.data());
+  second.back() = first.back();
+  EXPECT_TRUE(first == second);
+}
+
+TEST(CpuPrograms, TheFirstCandidateSuitsTheShape) {
+  const auto first = [](const Box& box) {
+    Example e("softmax", {2}, {2});
+    e.output(softmax(e, e.input()));
+    e.program.kept = box.kept;
+    e.program.swept = box.swept;
+    for (detail::Operand* operand : {&e.program.inputs[0], &e.program.outputs[0].operand}) {
+      operand->kept = {box.strides[0]};
+      operand->swept = {box.strides[1]};
+    }
+    return detail::cpu_candidates(e.program).front().schedule;
+  };
+  EXPECT_EQ(first({{1000}, {3000}, {3000, 1}}), "rows held");
+  EXPECT_EQ(first({{1000}, {900000}, {900000, 1}}), "rows streamed");
+  EXPECT_EQ(first({{2}, {900000}, {900000, 1}}), "rows split");
+  EXPECT_EQ(first({{90000}, {10}, {10, 1}}), "columns held");
+  EXPECT_EQ(first({{100}, {90000}, {1, 100}}), "columns split");
+}
+
 TEST(CpuPrograms, OperandsMayBeMisaligned) {
   Example e("softmax", {5}, {70});
   e.output(softmax(e, e.input()));

@@ -65,22 +65,24 @@ constexpr auto operator*(Term auto a, Term auto b) { return call<Pointwise::mul>
 
 /// Adds in the same order as simd::fold, so that fusing a sum does not change it.
 template <class F, int... K>
-void sum_lines(const Instruction& instruction, const Frame& frame) {
+[[gnu::flatten]] void sum_lines(const Instruction& instruction, const Frame& frame) {
   const int64 width = frame.extents[instruction.width];
   for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
     float* out = instruction.out.base == no_base ? nullptr : frame.at<float>(instruction.out, line);
-    const float* next_in = frame.at<float>(instruction.upcoming[0], line);
-    const float* next_out = frame.at<float>(instruction.upcoming[1], line);
+    const auto [first, second] = instruction.upcoming;
+    const char* upcoming[] = {frame.at<char>(first.place, line),
+                              frame.at<char>(second.place, line)};
+    const int64 sizes[] = {first.element_bytes, second.element_bytes};
     const auto keep = [=](int64 group, int k, simd::Batch<float> value, auto... count) {
       const int64 i = group + k * simd::lanes<float>;
       if (k * sizeof(value) % 64 == 0) {
-        __builtin_prefetch(next_in + i, 0, 2);
-        __builtin_prefetch(next_out + i, 0, 2);
+        __builtin_prefetch(upcoming[0] + i * sizes[0], 0, 2);
+        __builtin_prefetch(upcoming[1] + i * sizes[1], 0, 2);
       }
       if (out != nullptr) simd::store(out + i, value, count...);
     };
     const auto sum = [&](auto... sources) {
-      return simd::fold_pairwise<float>(fn::Add{}, 0, width, [=](int64 begin, int64 end) {
+      return simd::fold_pairwise<float>(fn::Add{}, width, [=](int64 begin, int64 end) {
         return simd::fold_batches(fn::Add{}, 0.0F, begin, end, F{}, keep, sources...);
       });
     };

@@ -116,8 +116,7 @@ T fold_tree(F f, T* partials) {
 
 /// Folds term(sources...) over [begin, end), and shows each batch to `also` as for_batches would.
 template <class F, class T, class Term, class Also, class... Sources>
-[[gnu::flatten]] T fold_batches(F f, T identity, int64 begin, int64 end, Term term, Also also,
-                                Sources... sources) {
+T fold_batches(F f, T identity, int64 begin, int64 end, Term term, Also also, Sources... sources) {
   const Batch<T> none(identity);
   Batch<T> totals[] = {none, none, none, none};
   const auto take = [&](int64 i, int k, Batch<T> value, auto... count) {
@@ -131,21 +130,28 @@ template <class F, class T, class Term, class Also, class... Sources>
   return fold_tree<lanes<T>>(f, +partials);
 }
 
-/// Joins `leaf(begin, end)` over short ranges in a balanced tree. No accumulator in a leaf takes
-/// more than 36 terms, so a float sum errs by under 100 roundings (6e-6) at any length.
+/// Joins `leaf(begin, end)` over short ranges of [0, n) in a balanced tree. No accumulator in a
+/// leaf takes more than 36 terms, so a float sum errs by under 100 roundings (6e-6) at any length.
 template <class T, class F, class Leaf>
-T fold_pairwise(F f, int64 begin, int64 end, const Leaf& leaf) {
-  constexpr int64 leaf_length = 32 * (TakesBatches<F, T> ? chunk<T> : 16);
-  if (end - begin <= leaf_length) return leaf(begin, end);
-  const int64 middle = begin + round_up((end - begin) / 2, leaf_length);
-  const T first = fold_pairwise<T>(f, begin, middle, leaf);
-  return f(first, fold_pairwise<T>(f, middle, end, leaf));
+T fold_pairwise(F f, int64 n, Leaf leaf) {
+  constexpr int64 length = 32 * (TakesBatches<F, T> ? chunk<T> : 16);
+  // One subtree waits for each set bit of `done`, and they join as that counter carries.
+  T waiting[64];
+  int count = 0;
+  for (int64 done = 0;; ++done) {
+    const bool is_last = (done + 1) * length >= n;
+    T total = leaf(done * length, is_last ? n : (done + 1) * length);
+    for (int64 bits = done; is_last ? count > 0 : bits % 2 == 1; bits /= 2)
+      total = f(waiting[--count], total);
+    if (is_last) return total;
+    waiting[count++] = total;
+  }
 }
 
 /// For a commutative and associative f. The order of its calls depends on n alone.
 template <class F, class T>
-T fold(F f, T identity, int64 n, const T* in) {
-  return fold_pairwise<T>(f, 0, n, [=](int64 begin, int64 end) {
+[[gnu::flatten]] T fold(F f, T identity, int64 n, const T* in) {
+  return fold_pairwise<T>(f, n, [=](int64 begin, int64 end) {
     if constexpr (TakesBatches<F, T>) {
       return fold_batches(
           f, identity, begin, end, [](Batch<T> x) { return x; }, [](auto... /*unused*/) {}, in);
