@@ -4,5 +4,7 @@ target_compile_options(tilery_emulator PRIVATE -O1 -U_FORTIFY_SOURCE)
 target_link_libraries(tilery_emulator PUBLIC tilery::headers)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB host_sources CONFIGURE_DEPENDS host/*.cpp)
 tilery_add_test(tile CUDA ${sources})
+target_sources(test_tile PRIVATE ${host_sources})
 target_link_libraries(test_tile PRIVATE tilery_emulator)

@@ -12,7 +12,8 @@ constexpr int outside = 1;
 
 template <class S, bool Tiled, bool Filled>
 struct Copy {
-  TILERY_KERNEL void operator()(auto block, auto x, auto y, Index from, Index to) const {
+  template <class Block, class View>
+  TILERY_KERNEL void operator()(Block block, View x, View y, Index from, Index to) const {
     const auto load = [&](auto... at) {
       if constexpr (Tiled) {
         return block.load(x, S{}, at...);
@@ -22,7 +23,7 @@ struct Copy {
     };
     const auto tile = from.spell<S::rank>([&](auto... at) {
       if constexpr (Filled) {
-        return load(at..., ty::outside(outside));
+        return load(at..., ty::outside(+outside));
       } else {
         return load(at...);
       }

@@ -57,8 +57,8 @@ struct FarRows {
     block.store(rows, column + 16 * block.iota(ty::shape<2, 1>, ty::axis<0>), 0, 0);
     block.store(y, block.load(flat, ty::shape<16>, 0), 0);
     block.store(y, block.load(flat, ty::shape<16>, far / 16) + block.read(flat, far + 1) - 17, 1);
-    block.store(y, block.load_at(flat, ty::shape<16>, far) + 16, 2);
-    block.store(y, block.gather(flat, column + far) + 32, 3);
+    block.store(y, block.load_at(flat, ty::shape<16>, +far) + 16, 2);
+    block.store(y, block.gather(flat, column + int64{far}) + 32, 3);
   }
 };
 
@@ -113,8 +113,7 @@ TYPED_TEST(Views, APadsBorderIsReadAsAValueAndNeverWritten) {
 
     Array<float, 2> z({8, cols + 2 * before}, noise(10, 99));
     TypeParam::template run<32>(ty::grid(1), CopyTiles<>{}, z.view(), padded);
-    EXPECT_TRUE(
-        x.holds([&](const At& at) { return z({at[0] + 1, at[1] + inner.origin[1] * -1}); }));
+    EXPECT_TRUE(x.holds([&](const At& at) { return z({at[0] + 1, at[1] - inner.origin[1]}); }));
   }
 }
 

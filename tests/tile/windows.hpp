@@ -22,13 +22,13 @@ struct Index {
   }
 };
 
-template <class S>
-TILERY_KERNEL auto load_at(auto block, const auto& view, const Index& origin) {
+template <class S, class Block, class View>
+TILERY_KERNEL auto load_at(Block block, const View& view, const Index& origin) {
   return origin.spell<S::rank>([&](auto... at) { return block.load_at(view, S{}, at...); });
 }
 
-template <class X>
-TILERY_KERNEL void store_at(auto block, const auto& view, const X& tile, const Index& origin) {
+template <class Block, class View, class X>
+TILERY_KERNEL void store_at(Block block, const View& view, const X& tile, const Index& origin) {
   origin.spell<X::rank>([&](auto... at) { block.store_at(view, tile, at...); });
 }
 

@@ -16,14 +16,14 @@ struct Locate {
 /// A tile of coordinates, from an index tile or an integer for each of the view's axes.
 template <class V, class... Is, int... As>
 TILERY_KERNEL auto coordinates_among(const Tuple<const Is*...>& args, Sequence<As...> /*axes*/) {
-  static_assert((Integer<Element<typename Pick<As, Is...>::type>> && ...),
-                "indices must be integers: use ty::cast");
   return map_zipped(Locate{}, *tilery::get<As>(args)...);
 }
 
 template <class V, class... Args>
 TILERY_KERNEL auto coordinates(const Args&... args) {
   constexpr int given = (0 + ... + (is_outside<Args> ? 0 : 1));
+  constexpr bool integers = ((is_outside<Args> || Integer<Element<Args>>) && ...);
+  static_assert(integers, "indices must be integers: use ty::cast");
   static_assert(given == V::rank, "give one index for each axis of the view");
   static_assert((TileLike<Args> || ...), "gather and scatter need at least one index tile");
   return coordinates_among<V>(tilery::make_tuple(&args...), Indices<given>{});

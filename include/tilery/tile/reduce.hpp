@@ -125,6 +125,18 @@ TILERY_DETAIL_REDUCTION(any, Truth, maximising)
 TILERY_DETAIL_REDUCTION(all, Truth, minimising)
 #undef TILERY_DETAIL_REDUCTION
 
+#define TILERY_DETAIL_MISTAKEN(name, meant)                                          \
+  template <detail::TileLike X, class Y>                                             \
+    requires(detail::Operands<X, Y> && !detail::is_same<Y, int>)                     \
+  TILERY_KERNEL X name(const X& tile, const Y& /*other*/) {                          \
+    static_assert(detail::never<X>,                                                  \
+                  "ty::" #name " reduces a tile: for two operands use ty::" #meant); \
+    return tile;                                                                     \
+  }
+TILERY_DETAIL_MISTAKEN(max, maximum)
+TILERY_DETAIL_MISTAKEN(min, minimum)
+#undef TILERY_DETAIL_MISTAKEN
+
 // The int position of the first NaN, else of the first extreme. The nan forms skip NaN.
 #define TILERY_DETAIL_SEARCH(name, largest, skip_nan)      \
   template <detail::TileLike X, int A>                     \

@@ -47,6 +47,18 @@ struct Tile {
     return *this;
   }
 
+  // These exist only to say what to write instead.
+  TILERY_KERNEL explicit operator bool() const {
+    static_assert(detail::never<T>,
+                  "a tile is not a condition: use ty::select, or ty::item(ty::any(...))");
+    return false;
+  }
+  template <class Index>
+  TILERY_KERNEL T operator[](Index /*index*/) const {
+    static_assert(detail::never<Index>, "a tile has no subscript: use ty::extract, then ty::item");
+    return {};
+  }
+
   TILERY_KERNEL const Tile& resident_() const { return *this; }
 
   template <class U, class OtherShape, class OtherHome, class OtherGrain>

@@ -1,0 +1,7 @@
+// error: indices must be integers
+#include "mistake.hpp"
+
+TILERY_TEST_KERNEL {
+  const auto tile = block.load(x, ty::shape<4, 8>, 0, 0);
+  block.gather(x, tile, 0);
+}

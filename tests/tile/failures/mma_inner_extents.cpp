@@ -1,0 +1,7 @@
+// error: the two K differ
+#include "mistake.hpp"
+
+TILERY_TEST_KERNEL {
+  const auto tile = block.load(x, ty::shape<4, 8>, 0, 0);
+  ty::mma(tile, tile);
+}
