@@ -18,6 +18,7 @@
 #include <vector>
 
 #include <tilery/fuse.hpp>
+#include <tilery/kernel.hpp>
 
 namespace tilery {
 
@@ -32,6 +33,9 @@ struct Spec {
 
 /// Launches the user's own kernel on an operator's tensors and numbers, and then its output.
 using Replacement = std::function<void(std::span<const Value> arguments, Stream stream)>;
+
+/// Launches `kernel` as `options` say, but on the stream of each call.
+Replacement replacement(Kernel kernel, const KernelOptions& options);
 
 struct PlanOptions {
   /// Time each way to run each kernel, and keep the fastest. TILERY_TUNE=1 turns it on everywhere.

@@ -3,11 +3,14 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <bit>
+
 #include "api/call_cache.hpp"
 #include "api/planned_call.hpp"
 #include "bindings/bind.hpp"
+#include "bindings/kernel.hpp"
 #include "bindings/python_caller.hpp"
-#include "graph/expr.hpp"
+#include "runtime/message.hpp"
 
 namespace tilery::python {
 namespace {
@@ -15,11 +18,6 @@ namespace {
 using detail::Operator;
 using detail::Parameter;
 using detail::PlannedCall;
-
-/// A user's kernel with its grid.
-struct BoundKernel {
-  Replacement replacement;
-};
 
 std::string_view role_name(const Parameter& parameter) {
   constexpr std::array names = {"array",  "arrays", "operand", "array",   "operand",
@@ -44,13 +42,14 @@ nb::object call(const detail::Dispatcher& dispatcher, nb::handle out, const nb::
   return caller.finish();
 }
 
+/// `stream`, if not 0, is the current one where Specs leave no array to ask.
 PlannedCall* make_plan(const Operator& definition, bool tune, const nb::dict& kernels,
-                       int candidate, const nb::args& given) {
+                       int candidate, std::uintptr_t stream, const nb::args& given) {
   const PythonCaller caller(definition, given, nb::none(), true);
   detail::BuildOptions options{{.tune = tune, .stream = caller.stream}, candidate};
-  for (const auto [name, kernel] : kernels) {
-    options.kernels.emplace(nb::cast<std::string>(name),
-                            nb::cast<const BoundKernel&>(kernel).replacement);
+  if (stream != 0) options.stream = std::bit_cast<Stream>(stream);
+  for (const auto [name, ways] : kernels) {
+    options.kernels.emplace(nb::cast<std::string>(name), to_replacement(nb::cast<nb::list>(ways)));
   }
   std::vector<detail::Planned> arguments(caller.arguments.begin(), caller.arguments.end());
   const nb::gil_scoped_release unlocked;
@@ -122,7 +121,7 @@ void bind_plans(nb::module_& module) {
         const detail::Planned planned(Spec{shape, parse_dtype(dtype), Device::parse(device)});
         new (self) Placeholder{std::get<Tensor>(planned.held)};
       });
-  nb::class_<BoundKernel>(module, "BoundKernel");
+
   nb::class_<PlannedKernel>(module, "PlannedKernel")
       .def_ro("schedule", &PlannedKernel::schedule)
       .def_ro("configuration", &PlannedKernel::configuration)

@@ -1,11 +1,14 @@
 """Plans: calls that are checked and compiled once."""
 
 import dataclasses
+import operator
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tilery import _operators, _signatures
 from tilery._core import operators as _core
+from tilery._kernel import Kernel
 
 _ROWS = {getattr(_operators, row.name): row for row in _core.table()}
 
@@ -31,6 +34,19 @@ def _without_specs(argument: object) -> object:
     if isinstance(argument, list | tuple):
         return [_without_specs(item) for item in argument]
     return argument
+
+
+def _current_stream(arguments: Sequence[object]) -> int:
+    """PyTorch's, for the first Spec on a GPU. Tuning must know if it is being captured."""
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.cuda.is_initialized():
+        return 0
+    for argument in arguments:
+        if isinstance(argument, list | tuple) and (stream := _current_stream(argument)):
+            return stream
+        if isinstance(argument, Spec) and argument.device != "cpu":
+            return int(torch.cuda.current_stream(argument.device).cuda_stream)
+    return 0
 
 
 def _row_of(function: object) -> _core.Operator:
@@ -61,14 +77,22 @@ class Plan:
         out, *bound = _signatures.define(row, lambda *given: given)(*arguments, **options)
         if out is not None:
             raise TypeError("plan: out belongs to each call of the plan, and not to its making")
-        replacements = {name: _bound(name, kernel) for name, kernel in (kernels or {}).items()}
-        self._planned = row.plan(tune, replacements, _candidate, *map(_without_specs, bound))
+        replacements = {name: _ways_to_launch(name, way) for name, way in (kernels or {}).items()}
+        stream = _current_stream(bound)
+        self._planned = row.plan(
+            tune, replacements, _candidate, stream, *map(_without_specs, bound)
+        )
         pairs = zip(row.parameters, bound, strict=True)
         defaults = {parameter.name: value for parameter, value in pairs if parameter.is_option}
         self._call = _signatures.define(row, self._planned.call, defaults)
 
-    def __call__(self, *arguments: object, **options: object) -> Any:
-        return self._call(*arguments, **options)
+    if TYPE_CHECKING:
+
+        def __call__(self, *arguments: object, **options: object) -> Any: ...
+
+    else:
+        # A method would add a Python frame to every call.
+        __call__ = property(operator.attrgetter("_call"))
 
     @property
     def kernels(self) -> list[_core.PlannedKernel]:
@@ -87,8 +111,13 @@ class Plan:
         return self._planned.describe()
 
 
-def _bound(name: str, kernel: object) -> _core.BoundKernel:
-    raise TypeError(f"plan: kernels[{name!r}] must be a (Kernel, grid) pair, got {kernel!r}")
+def _ways_to_launch(name: str, given: object) -> object:
+    match given:
+        case (Kernel() as kernel, grid):
+            return kernel._ways(grid)
+        case (Kernel() as kernel, grid, dict() as options):
+            return kernel._ways(grid, **options)
+    raise TypeError(f"plan: kernels[{name!r}] must be a (Kernel, grid) pair, got {given!r}")
 
 
 def plan(
@@ -102,6 +131,7 @@ def plan(
     """Checks and compiles `function(*arguments, **options)`, where any array may be a `Spec`.
 
     With `tune`, times each way to run each kernel on scratch data, and keeps the fastest. `kernels`
-    maps an operator's name to a `(Kernel, grid)` pair that is to run in its place.
+    maps an operator's name to a `(Kernel, grid)` pair that is to run in its place, on the
+    operator's arrays and numbers and then its output.
     """
     return Plan(function, arguments, options, tune=tune, kernels=kernels)

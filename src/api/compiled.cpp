@@ -78,7 +78,7 @@ bool Compiled::can_write(std::span<const Argument> arguments, std::span<const Te
   for (int index = 0; index < std::ssize(outs); ++index) {
     for (int slot = 0; slot < count; ++slot) {
       const auto* input = std::get_if<const Tensor*>(&arguments[slot]);
-      if (input == nullptr) continue;
+      if (input == nullptr || (*input)->size() == 0 || outs[index].size() == 0) continue;
       const bool safe = (*input)->data() == outs[index].data()
                             ? runs_in_place(routine_.blueprint(), count + index, slot)
                             : !overlap(**input, outs[index]);

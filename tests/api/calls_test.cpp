@@ -114,6 +114,19 @@ TEST_P(Calls, AReplacementTakesAnOperatorsPlace) {
                      R"(kernels must name one of "add", "clamp", "neg", got "relu")"));
 }
 
+TEST_P(Calls, AUsersKernelAsAReplacement) {
+  const Kernel twice(R"(struct Twice {
+    TILERY_KERNEL void operator()(auto block, auto x, auto y) const {
+      block.store(y, block.load(x, ty::shape<32>, block.id(0)) * 2.0F, block.id(0));
+    }
+  };)",
+                     "Twice");
+  const Tensor x = tensor({-1, 2});
+  const auto replaced =
+      plan("relu", {x}, {.kernels = {{"relu", replacement(twice, {.grid = {1}})}}});
+  EXPECT_EQ(values(replaced(x)), (Values{-2, 4}));
+}
+
 TEST(Refusals, OfWhatDoesNotBelongInACall) {
   constexpr Error::Kind type = Error::Kind::type;
   const Tensor x = Tensor::empty({2});

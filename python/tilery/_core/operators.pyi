@@ -19,13 +19,17 @@ class Operator:
     summary: str
     def call(self, out: object, *arguments: object) -> Any: ...
     def plan(
-        self, tune: bool, kernels: dict[str, BoundKernel], candidate: int, /, *arguments: object
+        self,
+        tune: bool,
+        kernels: dict[str, object],
+        candidate: int,
+        stream: int,
+        /,
+        *arguments: object,
     ) -> PlannedCall: ...
 
 class Placeholder:
     def __init__(self, shape: Sequence[int], dtype: str, device: str, /) -> None: ...
-
-class BoundKernel: ...
 
 class PlannedKernel:
     schedule: str

@@ -133,6 +133,12 @@ def test_other_overlap_gives_the_out_of_place_answer(device, kind):
     assert torch.equal(function(*arguments, out=out), expected)
 
 
+def test_out_may_be_empty(device):
+    x, out = torch.empty(0, 3, device=device), torch.empty(0, 3, device=device)
+    assert ty.softmax(x, out=out) is out
+    assert ty.sum(x, 0, out=torch.full((3,), torch.nan, device=device)).tolist() == [0, 0, 0]
+
+
 def test_out_may_not_be_broadcast(device):
     x = torch.ones(4, 3, device=device)
     with pytest.raises(ValueError, match="relu: out must not hold one element twice"):

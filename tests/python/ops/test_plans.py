@@ -66,6 +66,27 @@ def test_planning_checks_numbers_and_names():
         ty.relu(ty.Spec((4,)))
 
 
+MARKED_CLAMP = """
+struct Clamp {
+  TILERY_KERNEL void operator()(auto block, auto x, double low, auto y) const {
+    auto row = block.load(x, ty::shape<1, 64>, block.id(0), 0);
+    block.store(y, ty::clamp_min(row, static_cast<float>(low)) + 100.0F, block.id(0), 0);
+  }
+};
+"""
+
+
+def test_a_users_kernel_replaces_an_operator(device):
+    x, kernel = torch.randn(5, 50, device=device), ty.Kernel(MARKED_CLAMP, "Clamp")
+    plan = ty.plan(ty.clamp, x, min=0.0, kernels={"clamp": (kernel, (5,))})
+    assert [each.schedule for each in plan.kernels] == ["replacement"]
+    assert torch.equal(plan(x, 0.5), x.clamp(min=0.5) + 100)
+    with pytest.raises(ValueError, match='kernels must name one of "clamp", got "clmap"'):
+        ty.plan(ty.clamp, x, min=0.0, kernels={"clmap": (kernel, 5)})
+    with pytest.raises(TypeError, match=r"must be a \(Kernel, grid\) pair"):
+        ty.plan(ty.clamp, x, min=0.0, kernels={"clamp": kernel})
+
+
 def test_the_call_cache_is_bounded():
     x = np.ones(5000, np.float32)
     for length in range(1, len(x)):
