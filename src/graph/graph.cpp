@@ -58,6 +58,7 @@ class Numbering {
 
   [[nodiscard]] std::span<const Term> needed(const Node& node) const {
     const std::span<const Term> all = node.operands;
+    if (node.kind == Kind::gate) return all.first(1);
     if (node.kind != Kind::applied) return all;
     if (!is_replaced(node)) return all.first(1);
     return all.first(all.size() - node.application->checks.size()).subspan(1);
@@ -66,6 +67,7 @@ class Numbering {
   int add(const Node& node) {
     Graph::Vertex vertex{node, {}};
     for (const Term& operand : needed(node)) vertex.operands.push_back(numbers_.at(&*operand));
+    if (node.kind == Kind::gate) return vertex.operands[0];
     if (node.kind == Kind::applied) {
       graph_.operators.emplace(node.application->name);
       auto subject = node.operands.end() - std::ssize(node.application->checks);

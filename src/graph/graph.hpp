@@ -14,7 +14,7 @@ namespace tilery::detail {
 inline constexpr int max_graph_nodes = 1 << 20;
 
 struct Graph {
-  /// Never `applied`.
+  /// Never `applied` or `gate`.
   struct Vertex : Operation {
     std::vector<int> operands;
   };

@@ -63,6 +63,7 @@ struct Operation {
     reshape,    ///< In row-major order.
     concat,     ///< Along `axis`.
     applied,    ///< Operand 0. Then come the operator's arguments, and what each check examines.
+    gate,       ///< Operand 0, whose gradient passes only where there is an operand 1 that holds.
     external,   ///< The result of a kernel that is no Program, and takes its operands from memory.
   };
 

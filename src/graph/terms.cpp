@@ -106,6 +106,12 @@ Term pointwise(Pointwise primitive, std::initializer_list<Factor> operands) {
 
 Term truth(const Term& x) { return x->storage == DType::boolean ? x : not_equal(x, 0); }
 
+Term gated(const Term& x, const Term& open) {
+  Node gate({.kind = Kind::gate, .type = x->type, .storage = x->storage, .shape = x->shape}, {x});
+  if (open) gate.operands.push_back(broadcast(open, x->shape));
+  return Term(std::move(gate));
+}
+
 std::int64_t row_length(const Dims& shape, const Dims& axes) {
   std::int64_t count = 1;
   for (const std::int64_t axis : axes) count *= shape[static_cast<int>(axis)];

@@ -55,6 +55,12 @@ inline Term operator/(const Factor& x, const Factor& y) { return div(x, y); }
 /// 1 where x is not zero.
 Term truth(const Term& x);
 
+/// x, but with a gradient of 0 wherever the truth `open` is 0, even if infinity or NaN arrives.
+/// Gates cost a forward kernel nothing.
+Term gated(const Term& x, const Term& open);
+/// x, as a constant to differentiation.
+inline Term detached(const Term& x) { return gated(x, {}); }
+
 /// The number of elements that a reduction over `axes` combines.
 std::int64_t row_length(const Dims& shape, const Dims& axes);
 

@@ -18,7 +18,14 @@ Term gelu_of(OperatorCall& call) {
 
 Term softplus(OperatorCall& call) {
   const Term scaled = call[0] * call[1];
-  return select(less(call[2], scaled), call[0], log1p(exp(scaled)) * (1 / call[1]));
+  const Term linear = less(call[2], scaled);
+  return select(linear, call[0], log1p(exp(gated(scaled, equal(linear, 0)))) * (1 / call[1]));
+}
+
+/// Unlike clamp, it has no slope at its bounds.
+Term hardtanh(OperatorCall& call) {
+  const Term inside = gated(call[0], bit_and(less(call[1], call[0]), less(call[0], call[2])));
+  return clamp_max(clamp_min(inside, call[1]), call[2]);
 }
 
 }  // namespace
@@ -50,7 +57,7 @@ Rows activation_rows() {
        3,
        "x where it is positive, and alpha * expm1(x) elsewhere.",
        [](OperatorCall& call) {
-         return select(less(0, call[0]), call[0], call[1] * expm1(call[0]));
+         return select(less(0, call[0]), call[0], call[1] * expm1(gated(call[0], less_equal(call[0], 0))));
        }},
       {"gelu",
        {x, {"approximate", Role::choice, "\"none\""}},
@@ -72,7 +79,7 @@ Rows activation_rows() {
        "nn.functional.hardtanh",
        2,
        "Clamps x, in its own dtype.",
-       [](OperatorCall& call) { return clamp_max(clamp_min(call[0], call[1]), call[2]); }},
+       hardtanh},
   };
 }
 

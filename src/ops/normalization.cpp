@@ -48,19 +48,21 @@ Dims normalized_axes(const OperatorCall& call) {
   return axes ? *axes : last_axes(call[0], 1);
 }
 
-Term scaled_to_unit_rms(const OperatorCall& call, const Term& x, const Dims& axes) {
-  const Term result = x * rsqrt(mean(x * x, axes) + call.terms.back());
+Term scaled_to_unit_rms(const OperatorCall& call, const Term& x, const Term& mean_square) {
+  const Term result = x * rsqrt(mean_square + call.terms.back());
   return call[1] ? result * call[1] : result;
 }
 
 Term layer_norm(OperatorCall& call) {
   const Dims axes = normalized_axes(call);
-  const Term result = scaled_to_unit_rms(call, call[0] - mean(call[0], axes), axes);
+  const Term& x = call[0];
+  const Term variance = squared_deviations(x, axes) / length_of(x, axes);
+  const Term result = scaled_to_unit_rms(call, x - mean(x, axes), variance);
   return call[2] ? result + call[2] : result;
 }
 
 Term rms_norm(OperatorCall& call) {
-  return scaled_to_unit_rms(call, call[0], normalized_axes(call));
+  return scaled_to_unit_rms(call, call[0], mean(call[0] * call[0], normalized_axes(call)));
 }
 
 Term cross_entropy(OperatorCall& call) {

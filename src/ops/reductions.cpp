@@ -43,13 +43,14 @@ Term log_sum_exp(const Term& x, const Dims& axes) {
 }
 
 Term variance(const OperatorCall& call, const Term& x, const Dims& axes) {
-  const Term deviation = x - mean(x, axes);
-  return reduce(Reduction::sum, deviation * deviation, axes) /
-         clamp_min(length_of(x, axes) - call[3], 0);
+  return squared_deviations(x, axes) / clamp_min(length_of(x, axes) - call[3], 0);
 }
 
+/// A root is infinitely steep at 0, where PyTorch takes the subgradient 0.
+Term flat_at_zero(const Term& x) { return gated(x, not_equal(x, 0)); }
+
 Term standard_deviation(const OperatorCall& call, const Term& x, const Dims& axes) {
-  return sqrt(variance(call, x, axes));
+  return sqrt(flat_at_zero(variance(call, x, axes)));
 }
 
 Term vector_norm(const OperatorCall& call, const Term& x, const Dims& axes) {
@@ -58,9 +59,9 @@ Term vector_norm(const OperatorCall& call, const Term& x, const Dims& axes) {
   if (order == 0) return convert(total(cast(not_equal(x, 0), DType::int64)), x->type);
   if (std::isinf(order)) return reduce(order > 0 ? Reduction::max : Reduction::min, abs(x), axes);
   if (order == 1 || row_length(x->shape, axes) == 1) return total(abs(x));
-  if (order == 2) return sqrt(total(x * x));
+  if (order == 2) return sqrt(flat_at_zero(total(x * x)));
   const Term exponent = convert(literal(order), x->type);
-  return pow(total(pow(abs(x), exponent)), 1 / exponent);
+  return pow(flat_at_zero(total(pow(abs(flat_at_zero(x)), exponent))), 1 / exponent);
 }
 
 #define TILERY_ROW(name, rule, torch, flops, graph, summary) \

@@ -13,10 +13,17 @@ inline Term mean(const Term& x, const Dims& axes) {
   return reduce(Reduction::sum, x, axes) / length_of(x, axes);
 }
 
-/// The pieces of a softmax. Taking off the row's maximum keeps every exponential at 1 or less.
+/// The mean minimises this sum, so no gradient need pass through it.
+inline Term squared_deviations(const Term& x, const Dims& axes) {
+  const Term deviation = x - detached(mean(x, axes));
+  return reduce(Reduction::sum, deviation * deviation, axes);
+}
+
+/// The pieces of a softmax. Taking off the row's maximum keeps every exponential at 1 or less. Any
+/// other shift would give the same result, so it has no gradient.
 struct Exponentials {
   Exponentials(const Term& x, const Dims& axes)
-      : peak(reduce(Reduction::max, x, axes, -infinity)),
+      : peak(detached(reduce(Reduction::max, x, axes, -infinity))),
         shifted(x - peak),
         each(exp(shifted)),
         total(reduce(Reduction::sum, each, axes)) {}

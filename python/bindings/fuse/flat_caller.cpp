@@ -1,0 +1,53 @@
+#include "bindings/fuse/flat_caller.hpp"
+
+#include "bindings/fuse/recording.hpp"
+#include "bindings/python_caller.hpp"
+#include "runtime/message.hpp"
+
+namespace tilery::python {
+
+FlatFunction::FlatFunction(std::shared_ptr<const detail::Function> wrapped, std::size_t count)
+    : function(std::move(wrapped)) {
+  while (names.size() < count) names.push_back(function->argument_name(names.size(), count));
+}
+
+FlatCaller::FlatCaller(const FlatFunction& callee, const nb::args& given, nb::handle out,
+                       bool planning)
+    : exchange_(callee.function->name().c_str()) {
+  if (given.size() != callee.names.size()) {
+    detail::throw_error(Error::Kind::type, callee.function->name(), ": takes ", callee.names.size(),
+                        " values, got ", given.size());
+  }
+  const nb::tuple wanted = out.is_none() ? nb::tuple() : nb::tuple(out);
+  arguments_.resize(given.size());
+  tensors_.reserve(given.size() + wanted.size());
+  for (std::size_t slot = 0; slot < given.size(); ++slot) {
+    const nb::handle object = given[slot];
+    if (const std::optional<Scalar> number = plain_number(object)) {
+      arguments_[slot] = *number;
+    } else if (framework_of(object) != Framework::none) {
+      arguments_[slot] = &tensors_.emplace_back(exchange_.input(object, callee.names[slot].c_str()));
+    } else if (planning && nb::isinstance<Placeholder>(object)) {
+      arguments_[slot] = &nb::inst_ptr<Placeholder>(object)->tensor;
+    }
+  }
+  for (const nb::handle array : wanted) {
+    tensors_.push_back(results_.emplace_back(exchange_.output(array)).tensor);
+  }
+  arguments = arguments_;
+  outs = std::span(tensors_).last(wanted.size());
+  stream = exchange_.stream();
+}
+
+const Tensor& FlatCaller::allocate(std::size_t /*index*/, const detail::ArrayType& type,
+                                   Device /*device*/) {
+  return results_.emplace_back(exchange_.empty(type.shape, type.strides, type.dtype)).tensor;
+}
+
+nb::list FlatCaller::finish() {
+  nb::list objects;
+  for (Array& result : results_) objects.append(exchange_.finish(std::move(result)));
+  return objects;
+}
+
+}  // namespace tilery::python

@@ -1,0 +1,108 @@
+#include "gradient/saving.hpp"
+
+#include <algorithm>
+
+namespace tilery::detail {
+namespace {
+
+using Kind = Operation::Kind;
+
+/// In an order that makes a pointwise node the greatest of its operands.
+enum class Size : std::uint8_t { uniform, statistic, full };
+
+std::vector<Size> sizes_of(const Graph& graph) {
+  std::vector<Size> sizes;
+  for (const Graph::Vertex& node : graph.nodes) {
+    Size operands = Size::uniform;
+    for (const int operand : node.operands) operands = std::max(operands, sizes[operand]);
+    switch (node.kind) {
+      case Kind::scalar:
+      case Kind::constant:
+      case Kind::length:
+      case Kind::pointwise:
+      case Kind::cast:
+        sizes.push_back(operands);
+        break;
+      case Kind::view:
+        sizes.push_back(operands == Size::uniform ? operands : Size::full);
+        break;
+      default:
+        sizes.push_back(node.kind == Kind::reduce ? Size::statistic : Size::full);
+    }
+  }
+  return sizes;
+}
+
+/// What `roots` depend on, with nothing from behind a node that `stops`.
+std::vector<bool> reach(const Graph& graph, std::span<const int> roots, const auto& stops) {
+  std::vector<bool> reached(graph.nodes.size());
+  for (const int root : roots) reached[root] = true;
+  for (int node = static_cast<int>(reached.size()) - 1; node >= 0; --node) {
+    if (!reached[node] || stops(node)) continue;
+    for (const int operand : graph.nodes[node].operands) reached[operand] = true;
+  }
+  return reached;
+}
+
+std::int64_t bytes_of(const Graph& graph, const Saving& saving) {
+  std::int64_t bytes = 0;
+  for (const std::vector<int>* nodes : {&saving.leaves, &saving.results}) {
+    for (const int node : *nodes) {
+      bytes += element_count(graph.nodes[node].shape) * size_of(graph.nodes[node].storage);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Saving choose_saving(const Graph& graph, std::span<const DType> result_dtypes, bool leaves_only) {
+  const auto results = std::span(graph.outputs).first(result_dtypes.size());
+  const auto gradients = std::span(graph.outputs).subspan(results.size());
+  const std::vector<Size> sizes = sizes_of(graph);
+  const std::vector<bool> forward = reach(graph, results, [](int /*node*/) { return false; });
+  std::vector<bool> exact(graph.nodes.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Graph::Vertex& node = graph.nodes[results[i]];
+    if (node.storage == result_dtypes[i] && node.slot < 0) exact[results[i]] = true;
+  }
+
+  const auto attempt = [&](bool with_results) {
+    Saving saving;
+    reach(graph, gradients, [&](int node) {
+      const bool small = !leaves_only && forward[node] && sizes[node] == Size::statistic;
+      if (graph.nodes[node].slot >= 0) {
+        saving.leaves.push_back(node);
+      } else if (small) {
+        saving.statistics.push_back(node);
+      } else if (with_results && exact[node] && sizes[node] == Size::full) {
+        saving.results.push_back(node);
+      } else {
+        return false;
+      }
+      return true;
+    });
+    return saving;
+  };
+  Saving without = attempt(false);
+  if (leaves_only) return without;
+  // A result is worth reading if it takes the place of as many bytes of inputs.
+  Saving with = attempt(true);
+  return bytes_of(graph, with) <= bytes_of(graph, without) ? with : without;
+}
+
+std::vector<Term> rebuilt(const Graph& graph, const std::function<Term(int node)>& replacement) {
+  std::vector<Term> terms;
+  for (const Graph::Vertex& node : graph.nodes) {
+    Term term = replacement(static_cast<int>(terms.size()));
+    if (!term) {
+      std::vector<Term> operands;
+      for (const int operand : node.operands) operands.push_back(terms[operand]);
+      term = Term(Node(node, std::move(operands)));
+    }
+    terms.push_back(std::move(term));
+  }
+  return terms;
+}
+
+}  // namespace tilery::detail
