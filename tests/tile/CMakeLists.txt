@@ -8,3 +8,6 @@ file(GLOB host_sources CONFIGURE_DEPENDS host/*.cpp)
 tilery_add_test(tile CUDA ${sources})
 target_sources(test_tile PRIVATE ${host_sources})
 target_link_libraries(test_tile PRIVATE tilery_emulator)
+
+add_test(NAME tile_manual COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+                                  -P ${CMAKE_CURRENT_SOURCE_DIR}/manual.cmake)

@@ -34,7 +34,7 @@ TILERY_KERNEL void store_at(Block block, const View& view, const X& tile, const 
 
 template <int... Extents>
 At extents_of(ty::Shape<Extents...> /*shape*/) {
-  return {Extents...};
+  return {{Extents...}};
 }
 
 /// A tile at `origin` of an array of `extents`.

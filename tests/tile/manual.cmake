@@ -1,0 +1,21 @@
+# Passes if every C++ block of the language's pages stands, spacing aside, in a file that is built.
+
+file(GLOB_RECURSE sources ${ROOT}/examples/*.?pp ${ROOT}/tests/tile/*_test.cpp)
+foreach(source IN LISTS sources)
+  file(READ ${source} text)
+  string(APPEND built "${text}")
+endforeach()
+string(REGEX REPLACE "[ \n]" "" built "${built}")
+
+foreach(page tutorial language)
+  file(READ ${ROOT}/docs/${page}.md text)
+  while(text MATCHES "```cpp\n([^`]*)```(.*)")
+    set(block "${CMAKE_MATCH_1}")
+    set(text "${CMAKE_MATCH_2}")
+    string(REGEX REPLACE "[ \n]" "" squeezed "${block}")
+    string(FIND "${built}" "${squeezed}" position)
+    if(position EQUAL -1)
+      message(SEND_ERROR "docs/${page}.md shows code that no example or test holds:\n${block}")
+    endif()
+  endwhile()
+endforeach()
