@@ -22,7 +22,7 @@ void check_permute() {
   const At tile = extents_of(S{});
   for (const Window& window : windows(S::rank, tile)) {
     Array<T, S::rank> x(window.extents, noise(-99, 90));
-    Array<T, S::rank> y(At{{tile[Order]...}});
+    Array<T, S::rank> y(extents_of(Shape<S::extent(Order)...>{}));
     Backend::template run<Threads, Cluster>(ty::grid(1), Permute<S, Order...>{}, x.view(), y.view(),
                                             Index(window.origin), Index({}));
     ASSERT_TRUE(y.holds([&](const At& at) {

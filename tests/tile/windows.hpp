@@ -32,9 +32,11 @@ TILERY_KERNEL void store_at(Block block, const View& view, const X& tile, const 
   origin.spell<X::rank>([&](auto... at) { block.store_at(view, tile, at...); });
 }
 
-template <int... Extents>
-At extents_of(ty::Shape<Extents...> /*shape*/) {
-  return {{Extents...}};
+template <class S>
+At extents_of(S /*shape*/) {
+  At extents{};
+  for (int a = 0; a < S::rank; ++a) extents[a] = S::extent(a);
+  return extents;
 }
 
 /// A tile at `origin` of an array of `extents`.
