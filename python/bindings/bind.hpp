@@ -10,6 +10,7 @@ namespace nb = nanobind;
 void bind_dlpack(nb::module_& module);
 void bind_errors(nb::module_& module);
 void bind_layout(nb::module_& parent);
+void bind_fuse(nb::module_& parent);
 void bind_operators(nb::module_& module);
 void bind_kernel(nb::module_& parent);
 void bind_runtime(nb::module_& parent);

@@ -33,9 +33,9 @@ nb::list call(const detail::Dispatcher& dispatcher, const FlatFunction& callee, 
 }
 
 PlannedCall* make_plan(const FlatFunction& callee, bool tune, const nb::dict& kernels,
-                       int candidate, const nb::args& given) {
+                       int candidate, std::uintptr_t stream, const nb::args& given) {
   const FlatCaller caller(callee, given, nb::none(), true);
-  return plan_call(callee.function, caller, tune, kernels, candidate);
+  return plan_call(callee.function, caller, tune, kernels, candidate, stream);
 }
 
 nb::tuple differentiate(const FlatFunction& callee, const nb::tuple& descriptions,
@@ -58,10 +58,8 @@ nb::tuple differentiate(const FlatFunction& callee, const nb::tuple& description
 void bind_tape(nb::module_& module) {
   nb::class_<Tape>(module, "Tape")
       .def(nb::init<>())
-      .def("leaf",
-           [](Tape& self, nb::handle description, int slot) {
-             self.values.push_back(leaf_of(description, 0, slot));
-           })
+      .def("leaf", [](Tape& self, nb::handle description,
+                      int slot) { self.values.push_back(leaf_of(description, 0, slot)); })
       .def("step",
            [](Tape& self, nb::handle step) {
              self.values.push_back(RecordedStep(step).evaluate(self.values));
@@ -102,8 +100,9 @@ void bind_fuse(nb::module_& parent) {
   bind_function(module);
   module.def("set_traced_type", set_traced_type);
   module.def("needs_detour", needs_detour);
-  module.def("is_array", [](nb::handle x) { return framework_of(x) != Framework::none; },
-             nb::arg().none());
+  module.def(
+      "is_array", [](nb::handle x) { return framework_of(x) != Framework::none; },
+      nb::arg().none());
 }
 
 }  // namespace tilery::python

@@ -9,4 +9,5 @@ NB_MODULE(_core, module) {
   bind_runtime(module);
   bind_operators(module);
   bind_layout(module);
+  bind_fuse(module);
 }

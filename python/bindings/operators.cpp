@@ -42,18 +42,10 @@ nb::object call(const detail::Dispatcher& dispatcher, nb::handle out, const nb::
   return caller.finish();
 }
 
-/// `stream`, if not 0, is the current one where Specs leave no array to ask.
 PlannedCall* make_plan(const Operator& definition, bool tune, const nb::dict& kernels,
                        int candidate, std::uintptr_t stream, const nb::args& given) {
   const PythonCaller caller(definition, given, nb::none(), true);
-  detail::BuildOptions options{{.tune = tune, .stream = caller.stream}, candidate};
-  if (stream != 0) options.stream = std::bit_cast<Stream>(stream);
-  for (const auto [name, ways] : kernels) {
-    options.kernels.emplace(nb::cast<std::string>(name), to_replacement(nb::cast<nb::list>(ways)));
-  }
-  std::vector<detail::Planned> arguments(caller.arguments.begin(), caller.arguments.end());
-  const nb::gil_scoped_release unlocked;
-  return new PlannedCall(unowned(definition), std::move(arguments), std::move(options));
+  return plan_call(unowned(definition), caller, tune, kernels, candidate, stream);
 }
 
 nb::list outputs_of(const PlannedCall& plan) {
@@ -84,6 +76,7 @@ void bind_table(nb::module_& module) {
       .def_ro("name", &Parameter::name)
       .def_ro("default", &Parameter::fallback)
       .def_prop_ro("role", role_name)
+      .def_prop_ro("is_traced", &Parameter::is_traced)
       .def_prop_ro("is_option", &Parameter::is_option);
   nb::class_<Operator>(module, "Operator")
       .def_prop_ro("name", [](const Operator& self) { return self.name(); })
@@ -148,6 +141,19 @@ void bind_plans(nb::module_& module) {
 }
 
 }  // namespace
+
+PlannedCall* plan_call(std::shared_ptr<const detail::Function> function,
+                       const detail::Caller& caller, bool tune, const nb::dict& kernels,
+                       int candidate, std::uintptr_t stream) {
+  detail::BuildOptions options{{.tune = tune, .stream = caller.stream}, candidate};
+  if (stream != 0) options.stream = std::bit_cast<Stream>(stream);
+  for (const auto [name, ways] : kernels) {
+    options.kernels.emplace(nb::cast<std::string>(name), to_replacement(nb::cast<nb::list>(ways)));
+  }
+  std::vector<detail::Planned> arguments(caller.arguments.begin(), caller.arguments.end());
+  const nb::gil_scoped_release unlocked;
+  return new PlannedCall(std::move(function), std::move(arguments), std::move(options));
+}
 
 void bind_operators(nb::module_& module) {
   // Other libraries may hold on to our functions until after the interpreter has gone.

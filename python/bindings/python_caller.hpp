@@ -8,6 +8,8 @@
 #include <optional>
 #include <vector>
 
+#include <tilery/plan.hpp>
+
 #include "api/caller.hpp"
 #include "bindings/exchange.hpp"
 #include "ops/operator.hpp"
@@ -58,6 +60,12 @@ class PythonCaller final : public detail::Caller {
   nb::object kept_;  ///< What an argument borrows from, if not from the caller's own object.
   std::optional<Array> result_;
 };
+
+/// What is behind a Python plan, of an operator or of a fused function. `stream`, if not 0, is
+/// the current one where Specs leave no array to ask.
+detail::PlannedCall* plan_call(std::shared_ptr<const detail::Function> function,
+                               const detail::Caller& caller, bool tune, const nb::dict& kernels,
+                               int candidate, std::uintptr_t stream);
 
 /// What a name, a torch or NumPy dtype, or a NumPy scalar type calls itself.
 nb::str dtype_name(nb::handle object);

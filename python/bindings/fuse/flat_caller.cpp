@@ -22,11 +22,13 @@ FlatCaller::FlatCaller(const FlatFunction& callee, const nb::args& given, nb::ha
   arguments_.resize(given.size());
   tensors_.reserve(given.size() + wanted.size());
   for (std::size_t slot = 0; slot < given.size(); ++slot) {
+    if (callee.names[slot].empty()) continue;
     const nb::handle object = given[slot];
     if (const std::optional<Scalar> number = plain_number(object)) {
       arguments_[slot] = *number;
     } else if (framework_of(object) != Framework::none) {
-      arguments_[slot] = &tensors_.emplace_back(exchange_.input(object, callee.names[slot].c_str()));
+      arguments_[slot] =
+          &tensors_.emplace_back(exchange_.input(object, callee.names[slot].c_str()));
     } else if (planning && nb::isinstance<Placeholder>(object)) {
       arguments_[slot] = &nb::inst_ptr<Placeholder>(object)->tensor;
     }

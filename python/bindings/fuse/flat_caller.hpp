@@ -21,7 +21,7 @@ struct FlatFunction {
 
 class FlatCaller final : public detail::Caller {
  public:
-  /// What is neither an array nor a number is absent. `out` is None or a sequence. Only when
+  /// What has no name, or is no array or number, is absent. `out` is None or a sequence. Only when
   /// `planning` may an array be a Placeholder.
   FlatCaller(const FlatFunction& callee, const nb::args& given, nb::handle out,
              bool planning = false);

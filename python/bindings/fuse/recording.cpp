@@ -89,7 +89,9 @@ Expr RecordedStep::evaluate(std::span<const Expr> values) const {
 }
 
 Expr RecordedStep::rearrange(std::span<const Expr> values) const {
-  const auto value = [&](int index) { return at(values, std::get<std::size_t>(fields_.at(index))); };
+  const auto value = [&](int index) {
+    return at(values, std::get<std::size_t>(fields_.at(index)));
+  };
   const Expr x = value(0);
   const Term term = ExprParts::term(x);
   if (name_ == "detach") return ExprParts::make(graph::detached(term), x.dtype());

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tilery._core.operators import BoundKernel, PlannedCall
+from tilery._core.operators import PlannedCall
 
 class Tape:
     def leaf(self, description: object, slot: int, /) -> None: ...
@@ -20,7 +20,7 @@ class Function:
         self, plan: PlannedCall, out: Sequence[object] | None, *arguments: object
     ) -> list[Any]: ...
     def plan(
-        self, tune: bool, kernels: dict[str, BoundKernel], candidate: int, /, *arguments: object
+        self, tune: bool, kernels: dict[str, object], candidate: int, stream: int, /, *arguments: object
     ) -> PlannedCall: ...
     def differentiate(
         self, descriptions: tuple[object, ...], wanted: Sequence[int], arguments_only: bool, /

@@ -7,6 +7,7 @@ class Parameter:
     name: str
     default: str
     role: str
+    is_traced: bool
     is_option: bool
 
 class Operator:
