@@ -19,7 +19,7 @@ function(tilery_add_routines set)
   # Lets g++ interleave the four batches of an unrolled loop, which it does not by default on x86.
   target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
   # Optimised in every build: xsimd 8's AVX-512 code does not compile otherwise.
-  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${TILERY_SANITIZE}>,-O1,-O2> $<$<CONFIG:Debug>:-g1>)
+  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${TILERY_SANITIZE}>,-Og,-O2> $<$<CONFIG:Debug>:-g1>)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${set}.o)
   add_custom_command(OUTPUT ${object} DEPENDS ${target} $<TARGET_OBJECTS:${target}>
     COMMAND ${CMAKE_LINKER} -r --force-group-allocation $<TARGET_OBJECTS:${target}> -o ${object}

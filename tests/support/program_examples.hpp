@@ -220,6 +220,11 @@ inline void indexing(const Visit& visit) {
     e.row_output(e.length(DType::int64));
     e.output(target, {DType::int16});
     visit(e);
+
+    Example ramp("positions_alone", box.kept, box.swept);
+    ramp.output(ramp.apply(P::add, ramp.cast(ramp.position(), DType::float32),
+                           ramp.input({DType::float32, box.strides})));
+    visit(ramp);
   }
   const Filler indices = [](int64 i, int64) { return i * 7 % 13 - 2; };
   for (const int64 width : {2, 70}) {

@@ -38,7 +38,7 @@ struct alignas(64) Spread {
 };
 
 template <class F, class Out, class... In>
-[[gnu::flatten]] void map_lines(const Instruction& instruction, const Frame& frame) {
+TILERY_DETAIL_FLATTEN void map_lines(const Instruction& instruction, const Frame& frame) {
   [&]<std::size_t... K>(std::index_sequence<K...>) {
     const int64 width = frame.extents[instruction.width];
     for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {

@@ -65,7 +65,7 @@ constexpr auto operator*(Term auto a, Term auto b) { return call<Pointwise::mul>
 
 /// Adds in the same order as simd::fold, so that fusing a sum does not change it.
 template <class F, int... K>
-[[gnu::flatten]] void sum_lines(const Instruction& instruction, const Frame& frame) {
+TILERY_DETAIL_FLATTEN void sum_lines(const Instruction& instruction, const Frame& frame) {
   const int64 width = frame.extents[instruction.width];
   for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
     float* out = instruction.out.base == no_base ? nullptr : frame.at<float>(instruction.out, line);

@@ -52,7 +52,7 @@ struct Folding {
               frame.at<State>(instruction.in[0]));
   }
 
-  [[gnu::flatten]] static void along(const Instruction& instruction, const Frame& frame) {
+  TILERY_DETAIL_FLATTEN static void along(const Instruction& instruction, const Frame& frame) {
     auto* state = frame.at<State>(instruction.state);
     for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
       const T part = simd::fold(F{}, identity<F, T>(), frame.extents[instruction.width],

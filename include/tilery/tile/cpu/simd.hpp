@@ -68,7 +68,7 @@ void map_elements(F f, int64 n, Out* out, Sources... sources) {
 
 /// out[i] = f(sources[i]...), for pointers and Splats. `out` may be exactly a source.
 template <class F, class Out, class... Sources>
-[[gnu::flatten]] void map(F f, int64 n, Out* out, Sources... sources) {
+TILERY_DETAIL_FLATTEN void map(F f, int64 n, Out* out, Sources... sources) {
   if constexpr (TakesBatches<F, Out> && (is_same<ValueOf<Sources>, Out> && ...)) {
     const auto write = [out](int64 i, int k, Batch<Out> value, auto... count) {
       simd::store(out + i + k * lanes<Out>, value, count...);
@@ -150,7 +150,7 @@ T fold_pairwise(F f, int64 n, Leaf leaf) {
 
 /// For a commutative and associative f. The order of its calls depends on n alone.
 template <class F, class T>
-[[gnu::flatten]] T fold(F f, T identity, int64 n, const T* in) {
+TILERY_DETAIL_FLATTEN T fold(F f, T identity, int64 n, const T* in) {
   return fold_pairwise<T>(f, n, [=](int64 begin, int64 end) {
     if constexpr (TakesBatches<F, T>) {
       return fold_batches(

@@ -10,6 +10,13 @@
 #include <tilery/core/traits.hpp>
 #include <tilery/math/lanes.hpp>
 
+// Inlines all that a loop calls. With a sanitizer's checks in every copy, that takes minutes.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define TILERY_DETAIL_FLATTEN
+#else
+#define TILERY_DETAIL_FLATTEN [[gnu::flatten]]
+#endif
+
 // Unrolls a short loop fully, so that the arrays it indexes live in registers.
 #if defined(__CUDACC__)
 #define TILERY_DETAIL_UNROLL

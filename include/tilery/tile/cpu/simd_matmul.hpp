@@ -47,7 +47,7 @@ struct Panel {
   }
 
   template <int Rows>
-  [[gnu::flatten]] void multiply(T* c, int64 ldc, const T* a, int64 lda) const {
+  TILERY_DETAIL_FLATTEN void multiply(T* c, int64 ldc, const T* a, int64 lda) const {
     Batch<T> sums[Rows * vectors];
     TILERY_DETAIL_UNROLL
     for (int i = 0; i < Rows * vectors; ++i) sums[i] = read(c + i / vectors * ldc, i % vectors);
