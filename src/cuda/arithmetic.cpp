@@ -35,6 +35,21 @@ std::string literal(Number number, DType type) {
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
+/// Whether a step is exp(x - max(x)) in a program that writes whole rows only in 16 bits or fewer.
+/// The fast exponential then errs, by 2 + 1.2|x - max(x)| float ulps, far below what can be seen:
+/// its large errors fall on the terms that hardly count in a sum.
+bool may_approximate(const Program& program, const Step& step) {
+  if (step.pointwise != Pointwise::exp) return false;
+  const Step& difference = program.steps[step.args[0]];
+  if (difference.kind != Kind::pointwise || difference.pointwise != Pointwise::sub) return false;
+  const Step& peak = program.steps[difference.args[1]];
+  return peak.kind == Kind::reduce && peak.reduction == Reduction::max &&
+         peak.args[0] == difference.args[0] &&
+         std::ranges::all_of(program.outputs, [](const Output& output) {
+           return size_of(output.operand.dtype) <= 2 || is_per_row(output);
+         });
+}
+
 std::string skips_nan(const Step& search) {
   return search.reduction >= Reduction::nanargmax ? "true" : "false";
 }
@@ -99,7 +114,8 @@ std::string Arithmetic::expression(int step) const {
     case Kind::length:
       return to + length_ + ")";
     case Kind::pointwise:
-      return function_of(s.pointwise) + "(" + comma_separated(args) + ")";
+      return (may_approximate(program_, s) ? "fn::ApproxExp{}" : function_of(s.pointwise)) + "(" +
+             comma_separated(args) + ")";
     case Kind::cast:
       return to + "convert<" + std::string(type_name(s.through)) + ">(" + args[0] + "))";
     case Kind::lookup:

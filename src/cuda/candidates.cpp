@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "cuda/row_sums.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/gpu_kernel.hpp"
 
@@ -45,6 +46,23 @@ class GpuExecutable final : public Executable {
   std::vector<GpuLaunch> launches_;
 };
 
+/// Two kernels that share one workspace.
+class InTurn final : public Executable {
+ public:
+  InTurn(std::unique_ptr<Executable> first, std::unique_ptr<Executable> second)
+      : first_(std::move(first)), second_(std::move(second)) {}
+
+  void run(const Bindings& bindings) const override {
+    first_->run(bindings);
+    second_->run(bindings);
+  }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return second_->workspace_bytes(); }
+
+ private:
+  std::unique_ptr<Executable> first_;
+  std::unique_ptr<Executable> second_;
+};
+
 }  // namespace
 
 std::vector<Candidate> list_candidates(const Program& program, const Hardware& hardware,
@@ -54,9 +72,16 @@ std::vector<Candidate> list_candidates(const Program& program, const Hardware& h
   const Passes passes = passes_of(program);
   std::vector<Candidate> candidates;
   for (const Tiling& tiling : tilings_for(program, matrix, passes, hardware)) {
-    candidates.push_back({schedule_name(tiling, matrix, passes), tiling.configuration(),
-                          [=] { return emit(*kept, tiling).source; },
-                          [=] { return load(emit(*kept, tiling)); }});
+    const auto source = [=] { return emit(split_sums(*kept, tiling).partial, tiling).source; };
+    const auto build = [=]() -> std::unique_ptr<Executable> {
+      const auto [partial, total, bytes] = split_sums(*kept, tiling);
+      auto first = load(emit(partial, tiling));
+      if (total.outputs.empty()) return first;
+      const Tiling best = tilings_for(total, matrix_of(total), passes_of(total), hardware).front();
+      return std::make_unique<InTurn>(std::move(first), load(emit(total, best, bytes)));
+    };
+    candidates.push_back(
+        {schedule_name(tiling, matrix, passes), tiling.configuration(), source, build});
   }
   return candidates;
 }

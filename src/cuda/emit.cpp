@@ -28,29 +28,35 @@ class Writer {
         arithmetic_(program, result_.parameters, axis_ == 0 ? "p.rows" : "p.cols",
                     matrix_.length(axis_) < int64{1} << 30 ? "int32" : "int64") {}
 
-  Emitted write() && {
+  Emitted write(std::size_t reserved) && {
+    result_.workspace_bytes = reserved;
     declare_schedule();
     declare_inputs();
     int pass = 0;
-    for (const std::vector<int>& steps : passes_.reductions) reduce(pass++, steps);
+    for (const std::vector<int>& steps : passes_.reductions) {
+      for (const std::vector<int>& group : in_groups(steps)) reduce(pass, group);
+      ++pass;
+    }
     if (passes_.scan >= 0) {
       scan(pass++);
     } else {
       store("write", pass, passes_.full_outputs);
     }
     store("write_once", pass, passes_.row_outputs);
+    if (persists()) sum_rows();
     plan_launches(pass);
     result_.entry = "tilery_" + program_.name;
     result_.source = header() + result_.parameters.declaration() +
                      "\nextern \"C\" __global__ void __launch_bounds__(" +
-                     to_string(tiling_.threads) + ") " + result_.entry +
-                     "(const Parameters p) {\n" + body_ + "}\n";
+                     to_string(tiling_.threads) +
+                     (persists() ? ", " + to_string(persistent_threads / tiling_.threads) : "") +
+                     ") " + result_.entry + "(const Parameters p) {\n" + body_ + "}\n";
     return std::move(result_);
   }
 
  private:
   Parameters& parameters() { return result_.parameters; }
-  void line(const std::string& text) { body_ += "  " + text + ";\n"; }
+  void line(const auto&... parts) { ((body_ += "  ") += ... += parts) += ";\n"; }
 
   [[nodiscard]] std::string header() const {
     std::string text = "#include <tilery/kernels/gpu.hpp>\n";
@@ -77,7 +83,7 @@ class Writer {
                                     parameters().integer("cols", matrix_.cols)};
     if (axis_ >= 0) {
       types.push_back(to_string(axis_));
-      types.emplace_back(t.kind == Kind::held    ? "Sweeping::held"
+      types.emplace_back(holds()                 ? "Sweeping::held"
                          : t.kind == Kind::split ? "Sweeping::split"
                                                  : "Sweeping::streamed");
     }
@@ -95,8 +101,9 @@ class Writer {
   }
 
   [[nodiscard]] bool holds() const {
-    return tiling_.kind == Kind::pointwise || tiling_.kind == Kind::held;
+    return tiling_.kind != Kind::streamed && tiling_.kind != Kind::split;
   }
+  [[nodiscard]] bool persists() const { return tiling_.kind == Kind::persistent; }
 
   std::string declare(const MatrixOperand& x, const std::string& name, const char* role,
                       bool output) {
@@ -130,10 +137,38 @@ class Writer {
     for (std::size_t i = 0; i < matrix_.outputs.size(); ++i) {
       declare(matrix_.outputs[i], "out" + to_string(i), "operand", true);
     }
-    for (const auto& [leaf, name] : held)
-      line("const auto " + leaf + " = schedule.hold(" + name + ")");
+    hold(held);
     const Leaf positions = arithmetic_.positions();
     sources_[positions.name] = "Positions<" + positions.type + ", " + to_string(axis_) + ">{}";
+  }
+
+  /// A persistent block loops over its tiles, and starts to load each before it works on the last.
+  void hold(const std::vector<std::pair<std::string, std::string>>& operands) {
+    const std::string declared = persists() ? "auto next_" : "const auto ";
+    for (const auto& [leaf, name] : operands) line(declared, leaf, " = schedule.hold(", name, ")");
+    if (!persists()) return;
+    for (const int i : passes_.summed_outputs) {
+      const DType type = program_.steps[program_.outputs[i].step].type;
+      line("auto sums", to_string(i), " = schedule.start_sums<", type_name(type), ">()");
+    }
+    body_ += "  do {\n";
+    for (const auto& [leaf, name] : operands) {
+      line("const auto ", leaf, " = next_", leaf);
+      line("next_", leaf, " = schedule.hold_next(", name, ")");
+    }
+  }
+
+  void sum_rows() {
+    for (const int i : passes_.summed_outputs) {
+      const Stores stores = stores_of({i});
+      const std::vector<Leaf> leaves = arithmetic_.leaves(stores.steps);
+      line("schedule.add_rows(sums", to_string(i), ", ",
+           arithmetic_.function(leaves, stores.steps, stores.results), arguments(leaves, 0), ")");
+    }
+    line("} while (schedule.advance())");
+    for (const int i : passes_.summed_outputs) {
+      line("schedule.write_sums(out", to_string(i), ", sums", to_string(i), ")");
+    }
   }
 
   /// The tiles or operands for a function's leaves, each after a comma.
@@ -151,15 +186,35 @@ class Writer {
     return text;
   }
 
+  /// At most, with padding.
+  [[nodiscard]] int state_bytes(int step) const { return is_search(program_.steps[step]) ? 16 : 8; }
+
+  /// Reductions that go together share a loop and an exchange, whose scratch memory holds a state
+  /// for each thread.
+  [[nodiscard]] std::vector<std::vector<int>> in_groups(const std::vector<int>& steps) const {
+    const int limit = std::min(64, 32768 / (tiling_.threads * tiling_.cluster));
+    std::vector<std::vector<int>> groups;
+    int room = 0;
+    for (const int step : steps) {
+      if (state_bytes(step) > room) {
+        groups.emplace_back();
+        room = limit;
+      }
+      groups.back().push_back(step);
+      room -= state_bytes(step);
+    }
+    return groups;
+  }
+
   /// A Pass, with room for the partial results of these steps if it is split.
   std::string pass_of(int pass, const std::vector<int>& steps = {}) {
     if (tiling_.kind != Kind::split || steps.empty()) return "{" + to_string(pass) + "}";
-    const std::string offset = parameters().integer("offset" + to_string(pass),
+    const std::string offset = parameters().integer("offset" + to_string(steps[0]),
                                                     static_cast<int64>(result_.workspace_bytes));
-    int64 state_bytes = 0;  // At most, with padding.
-    for (const int step : steps) state_bytes += is_search(program_.steps[step]) ? 16 : 8;
+    int64 bytes = 0;
+    for (const int step : steps) bytes += state_bytes(step);
     result_.workspace_bytes +=
-        round_up<int64>(state_bytes * tiling_.parts * matrix_.length(1 - axis_), 16);
+        round_up<int64>(bytes * tiling_.parts * matrix_.length(1 - axis_), 16);
     return "{" + to_string(pass) + ", " + offset + "}";
   }
 
@@ -187,7 +242,7 @@ class Writer {
     call += ", " + arithmetic_.function(leaves, steps, terms);
     call += arguments(leaves, pass) + ")";
     if (!several) return line("const auto " + names[0] + " = " + call);
-    const std::string all = "pass" + to_string(pass);
+    const std::string all = "group" + to_string(reductions[0]);
     line("const auto " + all + " = unzip(" + call + ")");
     for (std::size_t i = 0; i < names.size(); ++i) {
       line("const auto " + names[i] + " = tilery::get<" + to_string(i) + ">(" + all + ")");
@@ -239,14 +294,16 @@ class Writer {
   }
 
   void plan_launches(int last) {
-    constexpr int64 most_y = 65535;
     result_.threads = tiling_.threads;
     result_.cluster = tiling_.cluster;
     for (int launch = tiling_.kind == Kind::split ? 0 : last; launch <= last; ++launch) {
       int64 counts[] = {tiling_.tiles(matrix_, 0), tiling_.tiles(matrix_, 1)};
-      if (axis_ >= 0)
+      if (persists()) {
+        counts[0] = tiling_.parts;
+      } else if (axis_ >= 0) {
         counts[axis_] = launch == last && passes_.full_outputs.empty() ? 1 : tiling_.parts;
-      const int64 z = divide_up(counts[0], most_y);
+      }
+      const int64 z = divide_up(counts[0], most_grid_rows);
       result_.grids.push_back({static_cast<uint32>(counts[1]),
                                static_cast<uint32>(divide_up(counts[0], z)),
                                static_cast<uint32>(z)});
@@ -267,8 +324,8 @@ class Writer {
 
 }  // namespace
 
-Emitted emit(const Program& program, const Tiling& tiling) {
-  return Writer(program, tiling).write();
+Emitted emit(const Program& program, const Tiling& tiling, std::size_t reserved) {
+  return Writer(program, tiling).write(reserved);
 }
 
 }  // namespace tilery::detail::emitter

@@ -21,6 +21,7 @@ struct Emitted {
   std::size_t workspace_bytes = 0;
 };
 
-Emitted emit(const Program& program, const Tiling& tiling);
+/// The first `reserved` bytes of the workspace are an earlier kernel's.
+Emitted emit(const Program& program, const Tiling& tiling, std::size_t reserved = 0);
 
 }  // namespace tilery::detail::emitter

@@ -50,7 +50,7 @@ std::vector<const Operand*> operands_of(const Program& program) {
 
 /// Whether more bytes lie along the kept axes than along the swept ones.
 bool runs_across(const Program& program) {
-  if (program.kept.empty()) return false;
+  if (program.kept.empty() || std::ranges::any_of(program.outputs, &Output::summed)) return false;
   int vote = 0;
   for (const Operand* x : operands_of(program)) {
     const std::int64_t kept = std::abs(x->kept.back());

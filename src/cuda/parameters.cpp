@@ -40,7 +40,9 @@ std::string Parameters::divisor(const std::string& name, std::int64_t value) {
 std::string Parameters::pointer(const std::string& name, const std::string& type,
                                 const Operand& operand) {
   const auto offset = static_cast<std::uint64_t>(operand.offset * size_of(operand.dtype));
-  return add(type + "*", name, {offset}, {{From::buffer, operand.buffer, words()}});
+  return add(
+      type + "*", name, {offset},
+      {{operand.buffer == in_workspace ? From::workspace : From::buffer, operand.buffer, words()}});
 }
 
 std::string Parameters::scalar(int slot, DType type) {
@@ -73,7 +75,7 @@ void Parameters::fill(std::uint64_t* words, const Bindings& bindings, int launch
         words[word] = std::bit_cast<std::uint64_t>(bindings.scalars[slot]);
         break;
       case From::workspace:
-        words[word] = std::bit_cast<std::uint64_t>(bindings.workspace);
+        words[word] += std::bit_cast<std::uint64_t>(bindings.workspace);
         break;
       case From::launch:
         words[word] = launch;

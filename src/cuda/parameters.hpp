@@ -13,6 +13,9 @@
 
 namespace tilery::detail::emitter {
 
+/// As an operand's buffer: the kernel's own workspace.
+inline constexpr int in_workspace = -1;
+
 /// The C++ name of a dtype's element.
 std::string_view type_name(DType dtype);
 

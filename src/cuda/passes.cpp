@@ -19,11 +19,18 @@ Passes passes_of(const Program& program) {
     ready.push_back(after);
   }
   for (int i = 0; i < std::ssize(program.outputs); ++i) {
-    const auto& strides = program.outputs[i].operand.swept;
-    const bool once = !strides.empty() && std::ranges::count(strides, 0) == std::ssize(strides);
-    (once ? passes.row_outputs : passes.full_outputs).push_back(i);
+    const Output& output = program.outputs[i];
+    (output.summed        ? passes.summed_outputs
+     : is_per_row(output) ? passes.row_outputs
+                          : passes.full_outputs)
+        .push_back(i);
   }
   return passes;
+}
+
+bool is_per_row(const Output& output) {
+  const auto& strides = output.operand.swept;
+  return !strides.empty() && std::ranges::count(strides, 0) == std::ssize(strides);
 }
 
 bool is_leaf(const Step& step) {

@@ -13,6 +13,8 @@ struct Passes {
   std::vector<int> full_outputs;             ///< Positions in Program::outputs.
   std::vector<int> row_outputs;              ///< Those with one value for all the swept axes.
 
+  std::vector<int> summed_outputs;  ///< Those that are added over the rows.
+
   /// How many times the swept axis is walked.
   [[nodiscard]] int count() const {
     return static_cast<int>(reductions.size()) + (full_outputs.empty() ? 0 : 1);
@@ -26,6 +28,9 @@ bool is_leaf(const Step& step);
 
 /// The steps that `roots` need, in order, with nothing from behind a leaf.
 std::vector<int> needed_by(const Program& program, const std::vector<int>& roots);
+
+/// Whether an output has one value for all the swept axes.
+bool is_per_row(const Output& output);
 
 inline bool is_search(const Step& step) {
   return step.kind == Step::Kind::reduce && step.reduction >= Reduction::argmax;

@@ -45,6 +45,8 @@ class Chooser {
   std::vector<Tiling> list() && {
     if (matrix_.swept_axis < 0) {
       pointwise();
+    } else if (!passes_.summed_outputs.empty()) {
+      for (const int values : {16, 32, 8, 64}) add(persistent(values));
     } else {
       sweeps();
     }
@@ -64,7 +66,8 @@ class Chooser {
     }
     const int best = std::min(16 / narrowest, 32 / widest);
     vector_ = best;
-    bool shiftable = matrix_.swept_axis != 0 && matrix_.cols >= least_shifted && !full.empty();
+    bool shiftable = passes_.summed_outputs.empty() && matrix_.swept_axis != 0 &&
+                     matrix_.cols >= least_shifted && !full.empty();
     for (const MatrixOperand* x : full) {
       const int own = std::min(best, 16 / x->element_bytes());
       if (x->alignment(own) < own) vector_ = std::min(vector_, x->alignment(own));
@@ -117,10 +120,10 @@ class Chooser {
       }
       return;
     }
-    const bool small = matrix_.rows * vectors_ < int64{1024} * hardware_.multiprocessors;
-    const int usual = power_within(vectors_in(small ? 16 : 32), 8);
-    for (const int each : {usual, 2 * usual, std::max(usual / 2, 1)}) {
-      for (const int threads : {128, 256}) add(pointwise(threads, each));
+    // One vector a thread is enough to fill the memory bus. Narrower accesses need several.
+    const int usual = power_within(vectors_in(vector_ > 1 ? 16 : 32), 8);
+    for (const int each : {usual, 2 * usual}) {
+      for (const int threads : {256, 128}) add(pointwise(threads, shifted_ ? 2 * each : each));
     }
   }
 
@@ -159,12 +162,12 @@ class Chooser {
     const bool fills = blocks(streamed) >= 4 * sms;
     if (best && (reuses || tiles <= 2 || blocks(*best) <= 2 * sms)) add(best);
     if (tiles <= 2 || (fills && tiles <= most_streamed_tiles)) add(streamed);
-    add(split(streamed, 8));
+    add(split(streamed, 4));
 
     for (const int bytes : {32, 64, 128, 256}) add(held(bytes));
     if (tiles <= most_streamed_tiles) add(streamed);
-    add(split(streamed, 4));
-    if (!rows) add(split(columns_streamed(8), 8));
+    add(split(streamed, 8));
+    if (!rows) add(split(columns_streamed(8), 4));
   }
 
   /// The narrowest team whose threads hold a row in `bytes` each.
@@ -181,6 +184,21 @@ class Chooser {
     Tiling t = tiling(Kind::held, std::max(width, 128), width, across, down);
     t.cluster = team / width;
     t.cols *= t.cluster;
+    return t;
+  }
+
+  /// Rows held by as many blocks as run at once, but not so few that one sums too many terms.
+  [[nodiscard]] std::optional<Tiling> persistent(int values) const {
+    std::optional<Tiling> t = rows_held(std::max(values, vector_) * element_bytes_);
+    if (!t) return {};
+    const int64 tiles = t->tiles(matrix_, 0);
+    const int64 resident =
+        hardware_.multiprocessors * persistent_threads / (t->threads * t->cluster);
+    t->kind = Kind::persistent;
+    const int64 wanted =
+        std::max({std::min(tiles, resident), divide_up<int64>(tiles, 128), int64{2}});
+    // Every block of the grid has a row of sums, so their number must make an exact grid.
+    t->parts = round_up(wanted, divide_up(wanted, most_grid_rows));
     return t;
   }
 
@@ -244,12 +262,13 @@ std::string Tiling::configuration() const {
                      " threads, " + to_string(width) + " across, vectors of " + to_string(vector);
   if (cluster > 1) text += ", clusters of " + to_string(cluster);
   if (shifted) text += ", shifted";
-  if (kind == Kind::split) text += ", " + to_string(parts) + " parts";
+  if (parts > 1) text += ", " + to_string(parts) + " parts";
   return text;
 }
 
 std::string schedule_name(const Tiling& tiling, const Matrix& matrix, const Passes& passes) {
   if (tiling.kind == Kind::pointwise) return "pointwise";
+  if (tiling.kind == Kind::persistent) return "rows held and summed";
   return std::string(passes.scan >= 0 ? "scan " : "") +
          (matrix.swept_axis == 1 ? "rows" : "columns") +
          (tiling.kind == Kind::held    ? " held"

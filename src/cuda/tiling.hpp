@@ -18,8 +18,15 @@ struct Hardware {
   [[nodiscard]] int max_cluster() const { return compute_capability >= 90 ? 8 : 1; }
 };
 
+/// A grid's limit along y. More rows of tiles go on along z.
+inline constexpr std::int64_t most_grid_rows = 65535;
+
+/// A persistent block keeps its sums and two tiles in registers, so few threads fit a
+/// multiprocessor.
+inline constexpr int persistent_threads = 512;
+
 struct Tiling {
-  enum class Kind : std::uint8_t { pointwise, held, streamed, split };
+  enum class Kind : std::uint8_t { pointwise, held, streamed, split, persistent };
 
   Kind kind = Kind::pointwise;
   int rows = 1;  ///< The tile's shape.
@@ -27,9 +34,10 @@ struct Tiling {
   int threads = 128;
   int cluster = 1;
   int vector = 1;
-  int width = 1;           ///< A block's threads along the columns.
-  bool shifted = false;    ///< Each row starts at the vector boundary before it.
-  std::int64_t parts = 1;  ///< The blocks that share the swept axis, if split.
+  int width = 1;         ///< A block's threads along the columns.
+  bool shifted = false;  ///< Each row starts at the vector boundary before it.
+  std::int64_t parts =
+      1;  ///< The blocks that share the swept axis if split, or the rows if persistent.
 
   [[nodiscard]] int extent(int axis) const { return axis == 0 ? rows : cols; }
   [[nodiscard]] int values_per_thread() const { return rows * cols / (threads * cluster); }

@@ -56,9 +56,9 @@ class EmulatedKernel final : public detail::Executable {
 
 const BackEnd emulated{
     [](const detail::Program& program) {
-      return one_a_schedule(list_candidates(program, hopper, [](Emitted emitted) {
-        return std::make_unique<EmulatedKernel>(std::move(emitted));
-      }));
+      return one_a_schedule(detail::emitter::list_candidates(
+          program, {.multiprocessors = 1, .compute_capability = 90},
+          [](Emitted emitted) { return std::make_unique<EmulatedKernel>(std::move(emitted)); }));
     },
     [](const detail::Executable& executable, Memory& memory, const detail::Number* scalars) {
       std::vector<void*> buffers;

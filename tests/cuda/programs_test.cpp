@@ -45,6 +45,17 @@ void long_sums(const Visit& visit) {
   }
 }
 
+void row_sums(const Visit& visit) {
+  for (const Box& box : std::vector<Box>{{{2}, {2}},
+                                         {{20000}, {17}},
+                                         {{700}, {4096}},
+                                         {{5}, {16383}},
+                                         {{130}, {70}, {1, 130}},
+                                         {{3, 5}, {9, 8}, {8, 240, 24, 1}}}) {
+    visit(summed_rows(box, DType::bfloat16));
+  }
+}
+
 class GpuPrograms : public testing::TestWithParam<int> {};
 
 TEST_P(GpuPrograms, MatchTheOracle) {
@@ -53,8 +64,9 @@ TEST_P(GpuPrograms, MatchTheOracle) {
   const Visit visit = [&](const Example& example) {
     if (count++ % shards == GetParam()) check(on_gpu, example);
   };
-  for (const auto family : {samples, normalisations, reductions, special_rows, scans, indexing,
-                            long_sums, strided_pointwise, in_place, conversions, primitives}) {
+  for (const auto family :
+       {samples, normalisations, reductions, special_rows, scans, indexing, long_sums, row_sums,
+        strided_pointwise, in_place, conversions, primitives}) {
     family(visit);
   }
   random_programs(visit, shards);

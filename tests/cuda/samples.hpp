@@ -21,11 +21,26 @@ inline std::vector<detail::Candidate> one_a_schedule(std::vector<detail::Candida
 }
 
 inline std::set<std::string> every_schedule() {
-  std::set<std::string> names{"pointwise"};
+  std::set<std::string> names{"pointwise", "rows held and summed"};
   for (const char* lying : {"rows", "columns", "scan rows", "scan columns"}) {
     for (const char* how : {" held", " streamed", " split"}) names.insert(std::string(lying) + how);
   }
   return names;
+}
+
+/// The shape of a norm's backward pass: a result for each element, and two sums over the rows.
+inline Example summed_rows(const examples::Box& box, DType dtype) {
+  using namespace examples;
+  Example e("summed", box.kept, box.swept);
+  const int x = e.input({dtype, box.strides});
+  const int product = e.apply(P::mul, x, e.input({dtype}));
+  const int scaled = e.apply(P::mul, product, e.input({DType::float32, e.by_row()}));
+  e.output(e.apply(P::sub, scaled, mean(e, product)), {dtype});
+  for (const int step : {scaled, x}) {
+    e.output(step, {step == x ? dtype : DType::float32, e.by_position()});
+    e.program.outputs.back().summed = true;
+  }
+  return e;
 }
 
 inline void samples(const examples::Visit& visit) {
@@ -38,6 +53,8 @@ inline void samples(const examples::Visit& visit) {
     e.output(e.apply(P::less, sum, e.scalar(0.5)), {DType::boolean});
     visit(e);
   }
+
+  visit(summed_rows({{45}, {200}}, DType::bfloat16));
 
   Example take("take", {40, 70});
   const int index = take.input({DType::int64, {1, 0}}, [](int64 i, int64) { return i % 13 - 2; });

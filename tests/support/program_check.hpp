@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -25,14 +26,23 @@ class Checker {
  public:
   explicit Checker(const Example& example) : example_(example) {
     const detail::Program& program = example.program;
-    for (int64 row = 0; row < product(program.kept); ++row) {
+    std::map<std::pair<const detail::Operand*, int64>, Expected> sums;
+    const int64 rows = product(program.kept);
+    for (int64 row = 0; row < rows; ++row) {
       const std::vector<oracle::Row> values = oracle::evaluate(example, row);
-      for (const auto& [operand, step] : program.outputs) {
+      for (const auto& [operand, step, summed] : program.outputs) {
         const bool by_row = !operand.swept.empty() && operand.swept.back() == 0;
         for (int64 i = 0; i < (by_row ? 1 : product(program.swept)); ++i) {
-          elements_.push_back(
-              {&operand, offset_of(program, operand, row, i), row, i,
-               oracle::converted(values[step][i], example.type_of(step), operand.dtype)});
+          Expected value = values[step][i];
+          if (summed) {
+            Expected& sum = sums[{&operand, i}];
+            sum.real += value.real;
+            sum.error += value.error + 1e-5 * std::abs(value.real);
+            if (row + 1 < rows) continue;
+            value = sum;
+          }
+          elements_.push_back({&operand, offset_of(program, operand, row, i), row, i,
+                               oracle::converted(value, example.type_of(step), operand.dtype)});
         }
       }
     }

@@ -77,7 +77,7 @@ class Frame {
   TILERY_KERNEL void shift_for(const Viewed<along_both, V>& x) {
     const int64 first = x.view.addressing_.locate({{own_[0], 0}}).offset;
     const uint64 base = reinterpret_cast<uint64>(x.view.data_) / sizeof(*x.view.data_);
-    shift_ = static_cast<int>((base + first) % Width);
+    shift_ = static_cast<int>((base + first) % uint64{Width});
   }
 
   /// An operand's tile at this block's own index.
@@ -152,6 +152,8 @@ class Frame {
     tile.values_ = {};
     if constexpr (A >= 0)
       tile.valid_[A] = clip(origin<along_both>(at)[A], S::extent(A), lengths_[A]);
+    // The same value, in a form from which the compiler sees that only the first vector is cut.
+    if constexpr (A == 1) tile.valid_[1].begin = at[1] == 0 ? shift_ : 0;
     return tile;
   }
 

@@ -1,6 +1,7 @@
 // What a generated GPU kernel includes besides its schedule: no more of the back end than it needs.
 #pragma once
 
+#include <tilery/math/approximate.hpp>
 #include <tilery/math/functions.hpp>
 #include <tilery/tile/cuda/context.hpp>
 #include <tilery/tile/cuda/elementwise.hpp>

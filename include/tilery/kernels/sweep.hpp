@@ -109,7 +109,38 @@ class SweepSchedule : public PointwiseSchedule<Context, S, Divisor, Shifted> {
     });
   }
 
+  // A persistent block holds one tile of rows after another, and adds some values over all of them.
+
+  template <class X>
+  TILERY_KERNEL auto hold_next(const X& x) const {
+    return this->fetch(x, Index{{this->own_[0] + blocks(), 0}});
+  }
+
+  TILERY_KERNEL bool advance() {
+    this->own_[0] += blocks();
+    return this->own_[0] * S::extent(0) < this->lengths_[0];
+  }
+
+  template <class T>
+  TILERY_KERNEL static auto start_sums() {
+    return Running<Tile<T, S, typename Base::Home, Grain<1, 0>>, 0, decltype(summing<T>())>(
+        summing<T>());
+  }
+
+  template <class Sums, class F, class... Xs>
+  TILERY_KERNEL void add_rows(Sums& sums, const F& f, const Xs&... xs) const {
+    sums.add(this->template mapped<0>(this->own_, f, xs...));
+  }
+
+  /// To this block's own row of `y`.
+  template <class Y, class Sums>
+  TILERY_KERNEL void write_sums(const Y& y, const Sums& sums) const {
+    this->put(y, sums.result(), Index{{this->own_[0] % blocks(), 0}});
+  }
+
  private:
+  TILERY_KERNEL int64 blocks() const { return this->block_.count(1) * this->block_.count(2); }
+
   TILERY_KERNEL Index index(int64 j) const {
     return {{A == 0 ? j : this->own_[0], A == 0 ? this->own_[1] : j}};
   }

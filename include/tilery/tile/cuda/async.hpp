@@ -96,12 +96,11 @@ void set_registers() {}
 
 #endif
 
-/// Arrives, and makes the phase also wait for this many bytes from the copy engine.
-template <int Bytes>
-TILERY_KERNEL void expect_bytes([[maybe_unused]] uint64* barrier) {
+/// Arrives, and makes the phase also wait for this many bytes of asynchronous writes.
+TILERY_KERNEL void expect_bytes([[maybe_unused]] uint64* barrier, [[maybe_unused]] uint32 bytes) {
 #if defined(__CUDA_ARCH__)
   asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(barrier)),
-               "n"(Bytes)
+               "r"(bytes)
                : "memory");
 #endif
 }

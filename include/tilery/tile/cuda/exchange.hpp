@@ -3,20 +3,25 @@
 #pragma once
 
 #include <tilery/tile/cuda/home.hpp>
+#include <tilery/tile/cuda/mail.hpp>
 
 namespace tilery::detail {
+
+/// A value padded to whole words.
+template <class T>
+struct alignas(alignof(T) < 4 ? 4 : alignof(T)) Padded {
+  T value;
+};
+template <class T>
+using WordsOf = Array<uint32, sizeof(Padded<T>) / 4>;
 
 /// Applies a 32-bit shuffle to each word of a value.
 template <class T, class Shuffle>
 TILERY_KERNEL T shuffled(const T& value, const Shuffle& shuffle) {
-  struct alignas(alignof(T) < 4 ? 4 : alignof(T)) Padded {
-    T value;
-  };
-  constexpr int count = sizeof(Padded) / 4;
-  auto words = bit_cast<Array<uint32, count>>(Padded{value});
+  auto words = bit_cast<WordsOf<T>>(Padded<T>{value});
   TILERY_UNROLL
-  for (int i = 0; i < count; ++i) words[i] = shuffle(words[i]);
-  return bit_cast<Padded>(words).value;
+  for (uint32& word : words.items) word = shuffle(word);
+  return bit_cast<Padded<T>>(words).value;
 }
 
 /// Shows each thread the values of its peers: the threads that differ from it only in the warp and
@@ -32,34 +37,50 @@ TILERY_KERNEL void exchange(const Values& mine, const Read& read) {
   constexpr int blocks = Home::spread.size(Unit::block, Peers);
   constexpr int groups = lanes * Home::spread.size(Unit::warp, ~Peers);
   constexpr int slots = groups * warps * blocks;
-  constexpr int round =
-      least<int>(Values::count, greatest<int>(max_scratch / sizeof(T) / slots, 1));
+  constexpr int fit = max_scratch / sizeof(Padded<T>) / slots;
+  constexpr int round = least<int>(Values::count, greatest(fit, 1));
 
-  T* const board = scratch<T, round * slots>() + Home::template own<Unit::lane, ~same>() +
-                   lanes * Home::template own<Unit::warp, ~Peers>();
+  auto* const board = scratch<Padded<T>, round * slots>() +
+                      Home::template own<Unit::lane, ~same>() +
+                      lanes * Home::template own<Unit::warp, ~Peers>();
   const int own_block = Home::template own<Unit::block, Peers>();
-  const int peer = Home::template own<Unit::warp, Peers>() + warps * own_block;
+  auto* const own = board + groups * (Home::template own<Unit::warp, Peers>() + warps * own_block);
+  const bool writes = Home::template own<Unit::lane, same>() == 0;
   TILERY_UNROLL
   for (int first = 0; first < Values::count; first += round) {
-    const int end = least(first + round, +Values::count);
-    Team::template wait<(blocks > 1)>();
-    if (Home::template own<Unit::lane, same>() == 0) {
+    const int count = least(round, Values::count - first);
+    gpu::barrier(Team::threads);
+    if constexpr (blocks == 1) {
       TILERY_UNROLL
-      for (int b = 0; b < blocks; ++b) {
-        T* to = board + peer * groups;
-        if constexpr (blocks > 1) {
-          const int distance = evaluate<Home::spread.place(Unit::block, Peers)>(b) -
-                               evaluate<Home::spread.place(Unit::block, Peers)>(own_block);
-          to = static_cast<T*>(gpu::in_block(to, Team::index(Unit::block) + distance));
-        }
-        TILERY_UNROLL
-        for (int k = first; k < end; ++k) to[(k - first) * slots] = mine[k];
+      for (int k = 0; k < count; ++k) {
+        if (writes) own[k * slots].value = mine[first + k];
       }
+      gpu::barrier(Team::threads);
+    } else {
+      gpu::open_mail(count * slots * sizeof(Padded<T>));
+      // Lanes that agree share the sending, so that it takes few instructions.
+      constexpr int senders = Home::spread.size(Unit::lane, same);
+      TILERY_UNROLL
+      for (int turn = 0; turn < blocks; turn += senders) {
+        const int b = turn + Home::template own<Unit::lane, same>();
+        if (b >= blocks) continue;
+        const uint32 rank = Team::index(Unit::block) +
+                            evaluate<Home::spread.place(Unit::block, Peers)>(b) -
+                            evaluate<Home::spread.place(Unit::block, Peers)>(own_block);
+        TILERY_UNROLL
+        for (int k = 0; k < count; ++k) {
+          const auto words = bit_cast<WordsOf<T>>(Padded<T>{mine[first + k]});
+          TILERY_UNROLL
+          for (int w = 0; w < static_cast<int>(sizeof(words)) / 4; ++w) {
+            gpu::send_mail(reinterpret_cast<uint32*>(own + k * slots) + w, rank, words[w]);
+          }
+        }
+      }
+      gpu::await_mail(Team::threads);
     }
-    Team::template wait<(blocks > 1)>();
     TILERY_UNROLL
-    for (int k = first; k < end; ++k) {
-      read(k, [&](int p) { return board[(k - first) * slots + p * groups]; });
+    for (int k = 0; k < count; ++k) {
+      read(first + k, [&](int p) { return board[k * slots + p * groups].value; });
     }
   }
 }

@@ -72,10 +72,9 @@ struct GpuTeam {
     return unit == Unit::lane ? gpu::thread_index() % warp_size : gpu::thread_index() / warp_size;
   }
 
-  /// Waits for this block's threads or, if `Wide`, for the whole cluster's.
-  template <bool Wide = true>
+  /// Waits for the whole team, and orders its accesses to memory.
   TILERY_KERNEL static void wait() {
-    if constexpr (Wide && Cluster > 1) {
+    if constexpr (Cluster > 1) {
       gpu::cluster_barrier();
     } else {
       gpu::barrier(Threads);

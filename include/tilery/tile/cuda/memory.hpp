@@ -58,19 +58,19 @@ class WindowAccess {
     if constexpr (strided) {
       const auto strides = window_.view.addressing_.strides();
       const auto lengths = window_.view.addressing_.extents();
-      int64 below = 0;
-      int64 above = 0;
+      uint64 below = 0;  // Unsigned, so that a window far outside only wraps.
+      uint64 above = 0;
       TILERY_UNROLL
       for (int a = 0; a < V::rank; ++a) {
         Interval part =
             a < W::leading ? Interval{0, 1} : window_.valid[greatest(a - W::leading, 0)];
         if (a == view_axis) part = {part.begin / width * width, round_up(part.end, width)};
-        const int64 before = window_.origin[a] + part.begin;
-        const int64 after = lengths[a] - window_.origin[a] - part.end;
+        const uint64 before = static_cast<uint64>(window_.origin[a]) + part.begin;
+        const uint64 after = static_cast<uint64>(lengths[a]) - window_.origin[a] - part.end;
         below += strides[a] * (strides[a] < 0 ? -after : before);
         above += strides[a] * (strides[a] < 0 ? -before : after);
       }
-      return below >= 0 && above >= 0;
+      return static_cast<int64>(below | above) >= 0;
     }
     return false;
   }
@@ -150,7 +150,7 @@ TILERY_KERNEL void store_values(InRegisters<Team, P> /*home*/, const X& tile, co
     TILERY_UNROLL
     for (int v = 0; v < InRegisters<Team, P>::values; v += Way::width) {
       if (aligned && access.all_valid(v)) {
-        access.at(v, [&](T* to) { write_vector<Way::width>(tile.values_, v, to); });
+        access.at(v, [&](T* to) { write_vector<Way::width, Space::global>(tile.values_, v, to); });
       }
     }
     if (aligned && access.cuts_no_vector()) return;

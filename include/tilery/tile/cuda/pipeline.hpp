@@ -79,7 +79,7 @@ struct Feed : Partition<V, S> {
     for (int d = 0; d < V::rank; ++d) at[d] = static_cast<int>(window.origin[V::rank - 1 - d]);
     // An index far outside could wrap to one inside. The engine writes zeros for rows before 0.
     if (window.valid[0].size() == 0 || window.valid[1].size() == 0) at = {{0, -Stored::rows}};
-    gpu::expect_bytes<panels.bytes()>(full);
+    gpu::expect_bytes(full, panels.bytes());
     TILERY_UNROLL
     for (int done = 0; done < panels.bytes(); done += panels.panel_bytes()) {
       gpu::copy_box<V::rank>(slot + done, ring_->map, at, full);

@@ -89,7 +89,8 @@ TILERY_KERNEL void publish(const Part& part, T* buffer, int first, int count) {
     T* target = buffer;
     if constexpr (Remote) target = static_cast<T*>(gpu::in_block(buffer, b));
     PieceAccess<Part>::template each<Scrambled>(part, target, first, count, [&](int v, T* to) {
-      write_vector<PieceAccess<Part>::width>(part.tile.values_, v, to);
+      write_vector<PieceAccess<Part>::width, Remote ? Space::generic : Space::shared>(
+          part.tile.values_, v, to);
     });
   }
 }

@@ -34,7 +34,9 @@ TILERY_KERNEL void fold_values(InRegisters<Team, P> /*home*/, Partial& partial, 
     TILERY_UNROLL
     for (int i = 1; i < together; ++i) run = extend(reducer.combine, run, tile.values_[v + i]);
     const int k = evaluate<P.pick(Unit::value, ~P.on(A))>(v);
-    const bool first = evaluate<P.pick(Unit::value, P.on(A))>(v) == 0;
+    // in_order may leave a tie to the identity, and then must do so in every thread.
+    constexpr bool ordered = requires { reducer.combine.in_order(run, run); };
+    const bool first = !ordered && evaluate<P.pick(Unit::value, P.on(A))>(v) == 0;
     const auto after = first ? run : extend(reducer.combine, own[k], run);
     if (seat.template within<A, grain>(v, tile.valid_[A])) own[k] = after;
   }

@@ -51,20 +51,54 @@ struct alignas(Bytes) Words {
   uint32 word[Bytes / 4];
 };
 
-/// Copies one aligned vector. The host's compiler must be told that it may alias anything.
-template <int Bytes>
-TILERY_KERNEL void copy_words(void* to, const void* from) {
+enum class Space : uint8 { global, shared, generic };
+
 #if defined(__CUDA_ARCH__)
+template <int Bytes>
+TILERY_KERNEL Words<Bytes> read_words(const void* from) {
   using Vector = If<Bytes == 16, uint4, If<Bytes == 8, uint2, uint32>>;
-  // Without the promise, NVVM may split the access into words.
-  *static_cast<Vector*>(__builtin_assume_aligned(to, Bytes)) =
-      *static_cast<const Vector*>(__builtin_assume_aligned(from, Bytes));
-#else
-  require((reinterpret_cast<uint64>(to) | reinterpret_cast<uint64>(from)) % Bytes == 0,
-          "a vector access is misaligned");
-  __builtin_memcpy(to, from, Bytes);
-#endif
+  const auto vector = *static_cast<const Vector*>(__builtin_assume_aligned(from, Bytes));
+  return bit_cast<Words<Bytes>>(vector);
 }
+
+/// In PTX, because NVVM often splits a vector store that is written in C++ into words.
+template <Space Where, int Bytes>
+TILERY_KERNEL void write_words(void* to, Words<Bytes> words) {
+  const uint32* w = words.word;
+#define TILERY_DETAIL_STORE(space, address)                                                        \
+  if constexpr (Bytes == 16) {                                                                     \
+    asm volatile("st" space ".v4.b32 [%0], {%1, %2, %3, %4};" ::address, "r"(w[0]), "r"(w[1]),     \
+                 "r"(w[2]), "r"(w[3])                                                              \
+                 : "memory");                                                                      \
+  } else if constexpr (Bytes == 8) {                                                               \
+    asm volatile("st" space ".v2.b32 [%0], {%1, %2};" ::address, "r"(w[0]), "r"(w[1]) : "memory"); \
+  } else {                                                                                         \
+    asm volatile("st" space ".b32 [%0], %1;" ::address, "r"(w[0]) : "memory");                     \
+  }
+  if constexpr (Where == Space::global) {
+    TILERY_DETAIL_STORE(".global", "l"(__cvta_generic_to_global(to)))
+  } else if constexpr (Where == Space::shared) {
+    TILERY_DETAIL_STORE(".shared", "r"(static_cast<uint32>(__cvta_generic_to_shared(to))))
+  } else {
+    TILERY_DETAIL_STORE("", "l"(to))
+  }
+#undef TILERY_DETAIL_STORE
+}
+#else
+// The emulator checks what the hardware would.
+template <int Bytes>
+Words<Bytes> read_words(const void* from) {
+  require(reinterpret_cast<uint64>(from) % Bytes == 0, "a vector load is misaligned");
+  Words<Bytes> words;
+  __builtin_memcpy(&words, from, Bytes);
+  return words;
+}
+template <Space Where, int Bytes>
+void write_words(void* to, Words<Bytes> words) {
+  require(reinterpret_cast<uint64>(to) % Bytes == 0, "a vector store is misaligned");
+  __builtin_memcpy(to, &words, Bytes);
+}
+#endif
 
 /// Values [first, first + Width) in one access.
 template <int Width, class T, int N, bool Packed>
@@ -73,8 +107,7 @@ TILERY_KERNEL void read_vector(Registers<T, N, Packed>& values, int first, const
     values.set(first, *from);
   } else {
     constexpr int bytes = Width * sizeof(T);
-    Words<bytes> vector;
-    copy_words<bytes>(&vector, from);
+    const Words<bytes> vector = read_words<bytes>(from);
     if constexpr (Packed) {
       TILERY_UNROLL
       for (int i = 0; i < bytes / 4; ++i) values.words[first * sizeof(T) / 4 + i] = vector.word[i];
@@ -86,7 +119,7 @@ TILERY_KERNEL void read_vector(Registers<T, N, Packed>& values, int first, const
   }
 }
 
-template <int Width, class T, int N, bool Packed>
+template <int Width, Space Where, class T, int N, bool Packed>
 TILERY_KERNEL void write_vector(const Registers<T, N, Packed>& values, int first, T* to) {
   if constexpr (Width == 1) {
     *to = values[first];
@@ -102,7 +135,7 @@ TILERY_KERNEL void write_vector(const Registers<T, N, Packed>& values, int first
       for (int i = 0; i < Width; ++i) elements[i] = values[first + i];
       vector = bit_cast<Words<bytes>>(elements);
     }
-    copy_words<bytes>(to, &vector);
+    write_words<Where>(to, vector);
   }
 }
 

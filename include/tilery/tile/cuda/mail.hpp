@@ -1,0 +1,60 @@
+// Words sent between the shared memories of a cluster's blocks (sm_90). Each block counts the bytes
+// that arrive, which spares the memory fences that make a full cluster barrier slow. All threads of
+// the cluster call open_mail and await_mail, and may call send_mail in between.
+#pragma once
+
+#include <tilery/tile/cuda/async.hpp>
+#include <tilery/tile/cuda/intrinsics.hpp>
+
+namespace tilery::detail::gpu {
+
+#if defined(__CUDA_ARCH__)
+
+__device__ __forceinline__ uint64* mailbox() {
+  __shared__ uint64 barrier;
+  return &barrier;
+}
+
+/// Returns when every block is ready for its `bytes`.
+__device__ __forceinline__ void open_mail(uint32 bytes) {
+  if (thread_index() == 0) {
+    init_barrier(mailbox(), 1);
+    expect_bytes(mailbox(), bytes);
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  }
+  __syncwarp();
+  asm volatile("barrier.cluster.arrive.relaxed.aligned;\nbarrier.cluster.wait.aligned;" ::
+                   : "memory");
+}
+
+/// Writes `word` where `own` lies, but in block `rank`.
+__device__ __forceinline__ void send_mail(uint32* own, uint32 rank, uint32 word) {
+  asm volatile(
+      "{ .reg .b32 to, box;\n"
+      "mapa.shared::cluster.u32 to, %0, %2;\n"
+      "mapa.shared::cluster.u32 box, %1, %2;\n"
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [to], %3, [box]; }" ::"r"(
+          shared_address(own)),
+      "r"(shared_address(mailbox())), "r"(rank), "r"(word)
+      : "memory");
+}
+
+__device__ __forceinline__ void await_mail(int threads) {
+  await(mailbox(), 0);
+  barrier(threads);
+  if (thread_index() == 0) {
+    asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(shared_address(mailbox())) : "memory");
+  }
+}
+
+#else
+
+inline void open_mail(uint32 /*bytes*/) { cluster_barrier(); }
+inline void send_mail(uint32* own, uint32 rank, uint32 word) {
+  __builtin_memcpy(in_block(own, rank), &word, sizeof(word));
+}
+inline void await_mail(int /*threads*/) { cluster_barrier(); }
+
+#endif
+
+}  // namespace tilery::detail::gpu
