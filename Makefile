@@ -9,7 +9,7 @@ CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 CPP_FILES = $(shell find examples include python src tests -name '*.[ch]pp' -o -name '*.cc')
 ACTIVATIONS := build/data/distilgpt2.pt
 
-.PHONY: demo test test-gpu sanitize lint format bench build configure venv clean
+.PHONY: demo test test-full test-gpu sanitize lint format bench build configure venv clean
 
 demo:  ## Builds the library, and runs and checks its operators from C++. Needs no Python.
 	@scripts/install-packages library
@@ -21,6 +21,9 @@ test: build $(ACTIVATIONS)  ## Every test. Those that need a GPU are skipped whe
 	$(TESTING) $(CTEST) build/release
 	$(TESTING) $(VENV)/pytest -q -n $(JOBS)
 	$(MAKE) sanitize
+
+test-full:  ## Also all of PyTorch's reference inputs, and more random cases.
+	TILERY_TEST_FULL=1 $(MAKE) test
 
 sanitize:  ## The tile language's tests, under AddressSanitizer and UndefinedBehaviorSanitizer.
 	@scripts/install-packages library tests

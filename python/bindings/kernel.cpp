@@ -9,6 +9,7 @@
 
 #include <tilery/kernel.hpp>
 
+#include "api/replacement.hpp"
 #include "bindings/bind.hpp"
 #include "bindings/exchange.hpp"
 #include "runtime/message.hpp"
@@ -109,22 +110,12 @@ std::size_t run(const nb::tuple& arguments, const nb::list& ways) {
   return winner;
 }
 
-KernelArgument to_argument(const Value& value) {
-  if (const auto* tensor = std::get_if<Tensor>(&value.held)) return *tensor;
-  const auto& number = std::get<Scalar>(value.held);
-  if (number.kind() == Scalar::Kind::real) return number.real();
-  if (number.kind() == Scalar::Kind::integer) return number.integer();
-  return number.integer() != 0;
-}
-
 }  // namespace
 
 Replacement to_replacement(const nb::list& ways) {
   return [ways = to_trials(ways)](std::span<const Value> values, Stream stream) {
     std::vector<KernelTrial> trials = ways;
-    for (KernelTrial& trial : trials) {
-      for (const Value& value : values) trial.arguments.push_back(to_argument(value));
-    }
+    for (KernelTrial& trial : trials) trial.arguments = detail::kernel_arguments(values);
     launch_fastest(trials, stream);
   };
 }

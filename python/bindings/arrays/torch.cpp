@@ -47,7 +47,7 @@ class TorchLibrary final : public Library {
     if (has_tangent(tensor)) {
       use.refuse(Error::Kind::runtime, "has a forward-mode tangent, which would be lost");
     }
-    if (is_neg_(tensor).is(Py_True)) {
+    if (checked(PyObject_CallOneArg(is_neg_.ptr(), tensor.ptr())).is(Py_True)) {
       use.forbid_writing("a lazily negated view");
       tensor = use.kept.emplace_back(tensor.attr("resolve_neg")());
     }
@@ -87,7 +87,8 @@ class TorchLibrary final : public Library {
 
  private:
   [[nodiscard]] bool has_tangent(nb::handle tensor) const {
-    if (nb::cast<int>(forward_ad_.attr(current_level_)) < 0) return false;
+    PyObject* level = PyDict_GetItem(PyModule_GetDict(forward_ad_.ptr()), current_level_.ptr());
+    if (level != nullptr && PyLong_AsLong(level) < 0) return false;
     return !forward_ad_.attr("unpack_dual")(tensor).attr("tangent").is_none();
   }
 
