@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,17 @@ from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parents[1]
 _FOLDERS = ("examples", "python", "src", "tests")
+
+
+def _adapt_to_clang(commands: list[dict[str, str]], folder: Path) -> None:
+    """Lends clang g++'s omp.h, and takes away what only g++ understands."""
+    header = subprocess.check_output(["g++", "-print-file-name=include/omp.h"], text=True)
+    (folder / "omp.h").symlink_to(header.strip())
+    for command in commands:
+        command["command"] = command["command"].replace(" -fno-gnu-unique", "")
+        command["command"] += (
+            f" -idirafter {shlex.quote(str(folder))} '-D__malloc__(...)=__malloc__'"
+        )
 
 
 def main() -> int:
@@ -30,6 +42,7 @@ def main() -> int:
         parser.error("the build has no such source")
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
+        _adapt_to_clang(list(commands.values()), Path(folder))
         Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
         tidy = [str(Path(sys.executable).with_name("clang-tidy")), "--quiet", "-p", folder]
 
