@@ -117,6 +117,17 @@ TYPED_TEST(Views, APadsBorderIsReadAsAValueAndNeverWritten) {
   }
 }
 
+TYPED_TEST(Views, APadOverAnyStride) {
+  using namespace ty::transform;
+  Array<int, 2> x({3, 11}, noise(1, 99), {.strides = {1, -3}});
+  Array<int, 2> y({3, 40});
+  const auto padded = chain(beside(pass_through(3), pad(11, 20, 9)),
+                            embed(ty::make_tuple(3, 11), ty::make_tuple(1, -3)));
+  TypeParam::template run<32>(ty::grid(1), CopyTiles<>{}, ty::view(x.data(), padded), y.view());
+  EXPECT_TRUE(y.holds(
+      [&](const At& at) { return at[1] >= 20 && at[1] < 31 ? x({at[0], at[1] - 20}) : 0; }));
+}
+
 TYPED_TEST(Views, AMergedAxisCrossesItsStrides) {
   for (const int inner : {8, 5}) {
     Array<ty::half, 3> x({6, 3, inner}, noise(-99, 99), {.strides = {16, 96, 1}});

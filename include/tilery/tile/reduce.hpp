@@ -74,13 +74,41 @@ using Summed =
 template <class X>
 using Truth = bool;
 
+/// Each line's extreme and its first position: by finding the value, and then looking for it.
+template <bool Largest, bool SkipNan, class X, int A>
+TILERY_KERNEL auto search_twice(const X& tile, Axis<A> along) {
+  using T = Element<X>;
+  const auto extreme = [] {
+    if constexpr (Largest) {
+      return maximising<T>();
+    } else {
+      return minimising<T>();
+    }
+  }();
+  const auto counted = [worst = extreme.identity](T x) {
+    return SkipNan && fn::NotEqual{}(x, x) ? worst : x;
+  };
+  const auto best = reduce_with<A>(map_zipped(counted, tile), extreme);
+  const auto place = [](T x, T wanted, int position) {
+    const bool found = (x == wanted) | (!SkipNan && fn::NotEqual{}(x, x));
+    return found ? position : highest<int>();
+  };
+  return map_zipped(
+      Rank{}, best,
+      reduce_with<A>(map_zipped(place, tile, best, iota(tile, along)), minimising<int>()));
+}
+
 template <bool Largest, bool SkipNan, class X, int A>
 TILERY_KERNEL auto search(const X& x, Axis<A> along) {
   const auto& tile = as<Compared<X>>(x);
   const Interval valid = tile.valid_[checked_axis<A, X::rank>()];
-  return map_zipped(Found<SkipNan>{valid.size() > 0 ? valid.begin : 0},
-                    reduce_with<A>(map_zipped(Rank{}, tile, iota(tile, along)),
-                                   ranking<Compared<X>, int, Largest, SkipNan>()));
+  const Found<SkipNan> found{valid.size() > 0 ? valid.begin : 0};
+  if constexpr (requires { TeamOf<X>::searches_in_two_passes; }) {
+    return map_zipped(found, search_twice<Largest, SkipNan>(tile, along));
+  } else {
+    return map_zipped(found, reduce_with<A>(map_zipped(Rank{}, tile, iota(tile, along)),
+                                            ranking<Compared<X>, int, Largest, SkipNan>()));
+  }
 }
 
 /// Runs `f` on a tile with a custom reducer, or on a tuple of tiles as one tile of tuples.

@@ -52,6 +52,7 @@ struct Addressing {
   static_assert(is_tuple<Strides>, "a view's layout needs a tuple as its shape, even at rank 1");
   static constexpr int rank = sizeof(coordinate_of(declare<Strides>())) / sizeof(int64);
   static constexpr bool strided = true;
+  static constexpr bool affine = true;
   static constexpr bool unit_stride = unit_stride_axis(Type<Strides>{}) >= 0;
   static constexpr int fastest = unit_stride ? unit_stride_axis(Type<Strides>{}) : rank - 1;
 
@@ -84,6 +85,7 @@ template <Chained Map>
 struct Addressing<Map> {
   static constexpr int rank = Map::rank;
   static constexpr bool strided = false;
+  static constexpr bool affine = requires { requires Map::affine_; };
   static constexpr bool unit_stride = false;
   static constexpr int fastest = rank - 1;
 

@@ -14,6 +14,7 @@ template <class Left, class Right>
 struct BesideRule : Tuple<Left, Right> {
   static constexpr int uppers = Left::uppers + Right::uppers;
   static constexpr int lowers = Left::lowers + Right::lowers;
+  static constexpr bool affine = Left::affine && Right::affine;
 
   TILERY_KERNEL constexpr decltype(auto) left() const { return get<0>(*this); }
   TILERY_KERNEL constexpr decltype(auto) right() const { return get<1>(*this); }
@@ -46,6 +47,7 @@ template <class Inner, int... Order>
 struct PermuteRule : Tuple<Inner> {
   static constexpr int uppers = Inner::uppers;
   static constexpr int lowers = Inner::lowers;
+  static constexpr bool affine = Inner::affine;
 
   TILERY_KERNEL constexpr decltype(auto) inner() const { return get<0>(*this); }
   TILERY_KERNEL constexpr auto lengths() const {

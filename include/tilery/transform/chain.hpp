@@ -18,6 +18,7 @@ template <class Top, class Below>
 struct SeriesRule : Tuple<Top, Below> {
   static constexpr int uppers = Top::uppers;
   static constexpr int lowers = Below::lowers;
+  static constexpr bool affine = Top::affine && Below::affine;
 
   TILERY_KERNEL constexpr decltype(auto) top() const { return get<0>(*this); }
   TILERY_KERNEL constexpr decltype(auto) below() const { return get<1>(*this); }
@@ -122,6 +123,9 @@ class Cursor {
 template <class Rule>
 class Chain : public Transform<Rule> {
  public:
+  /// Whether, along any line, the valid coordinates are one interval with evenly spaced offsets.
+  static constexpr bool affine_ = Rule::affine;
+
   Chain() = default;
   TILERY_KERNEL constexpr explicit Chain(const Transform<Rule>& stages) : Transform<Rule>(stages) {}
 

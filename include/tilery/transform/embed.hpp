@@ -49,6 +49,7 @@ template <class Lengths, class Strides>
 struct EmbedRule : Tuple<Lengths, Strides> {
   static constexpr int uppers = rank_of<Lengths>;
   static constexpr int lowers = 1;
+  static constexpr bool affine = true;
 
   TILERY_KERNEL constexpr Lengths lengths() const { return get<0>(*this); }
   TILERY_KERNEL constexpr Strides strides() const { return get<1>(*this); }
@@ -120,6 +121,7 @@ template <class Lengths>
 struct ReplicateRule : Tuple<Lengths> {
   static constexpr int uppers = rank_of<Lengths>;
   static constexpr int lowers = 0;
+  static constexpr bool affine = true;
 
   TILERY_KERNEL constexpr Lengths lengths() const { return get<0>(*this); }
 

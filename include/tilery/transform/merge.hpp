@@ -35,6 +35,7 @@ template <class... Lengths>
 struct MergeRule : Tuple<Lengths...> {
   static constexpr int uppers = 1;
   static constexpr int lowers = sizeof...(Lengths);
+  static constexpr bool affine = false;
 
   template <int... Is>
   TILERY_KERNEL constexpr auto radices(Sequence<Is...>) const {

@@ -15,6 +15,7 @@ template <class Length, class Shift>
 struct OffsetRule : Tuple<Length, Shift> {
   static constexpr int uppers = 1;
   static constexpr int lowers = 1;
+  static constexpr bool affine = true;
 
   TILERY_KERNEL constexpr int64 shift() const { return get<1>(*this); }
   TILERY_KERNEL constexpr Tuple<Length> lengths() const { return {get<0>(*this)}; }
@@ -39,6 +40,7 @@ template <class Length, class Before, class After>
 struct PadRule : Tuple<Length, Before, After> {
   static constexpr int uppers = 1;
   static constexpr int lowers = 1;
+  static constexpr bool affine = true;
 
   TILERY_KERNEL constexpr int64 length() const { return get<0>(*this); }
   TILERY_KERNEL constexpr int64 before() const { return get<1>(*this); }
@@ -68,6 +70,7 @@ template <class Index>
 struct FreezeRule : Tuple<Index> {
   static constexpr int uppers = 0;
   static constexpr int lowers = 1;
+  static constexpr bool affine = true;
 
   TILERY_KERNEL constexpr int64 index() const { return get<0>(*this); }
   TILERY_KERNEL constexpr Tuple<> lengths() const { return {}; }

@@ -3,6 +3,7 @@
 // Each kind of transform is a rule: a tuple of its parameters, with these members.
 //
 //   uppers, lowers         how many dimensions it has on each side
+//   affine                 whether `down` is an affine map, valid on a convex set
 //   lengths()              the upper dimensions' lengths, as a Tuple
 //   down(upper, lower)     maps a coordinate; false if it lies in a pad's border
 //   up(lower, upper)       the inverse; Transform checks its answer

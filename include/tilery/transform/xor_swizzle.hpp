@@ -15,6 +15,7 @@ template <class Rows, class Columns>
 struct XorRule : Tuple<Rows, Columns> {
   static constexpr int uppers = 2;
   static constexpr int lowers = 2;
+  static constexpr bool affine = false;
 
   TILERY_KERNEL constexpr Tuple<Rows, Columns> lengths() const { return *this; }
 

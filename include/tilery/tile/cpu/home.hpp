@@ -7,6 +7,8 @@ namespace tilery::detail {
 
 struct Cpu : SingleHome<Cpu> {
   static constexpr bool pipelined = false;
+  /// Vector instructions want plain numbers, and a second reduction needs no communication.
+  static constexpr bool searches_in_two_passes = true;
 
   template <class T, class S>
   struct alignas(sizeof(T) * S::size >= 64 ? 64 : alignof(T)) Storage : Array<T, S::size> {};
