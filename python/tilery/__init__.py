@@ -1,6 +1,9 @@
 """Fused operators and tile kernels for NumPy, PyTorch, CuPy and JAX arrays, on GPUs and CPUs."""
 
+import importlib as _importlib
+
 from tilery import _nvrtc, _operators, layout
+from tilery._fuse.fused import Fused, fuse
 from tilery._kernel import Kernel, partition, pipelined
 from tilery._operators import *  # noqa: F403
 from tilery._plan import Plan, Spec, plan
@@ -8,7 +11,14 @@ from tilery._plan import Plan, Spec, plan
 __version__ = "0.1.0"
 
 __all__ = ["Kernel", "Plan", "Spec", "partition", "pipelined", "plan"]
-__all__ += ["layout"]
+__all__ += ["Fused", "fuse", "layout"]
 __all__ += _operators.__all__
 
 _nvrtc.register_wheels()
+
+
+def __getattr__(name: str) -> object:
+    # tilery.nn imports torch, so it waits until it is asked for.
+    if name != "nn":
+        raise AttributeError(f"module 'tilery' has no attribute {name!r}")
+    return _importlib.import_module("tilery.nn")

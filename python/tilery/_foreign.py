@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-_DLPACK_GPUS = (2, 13)
+DLPACK_GPUS = (2, 13)
 _LEGACY_DEFAULT_STREAM = 1
 
 
@@ -30,7 +30,7 @@ def current_stream(array: Any) -> int:
 def export(array: Any) -> object:
     """A capsule, whose data is ready in the order of `current_stream(array)`."""
     options: dict[str, int] = {}
-    if array.__dlpack_device__()[0] in _DLPACK_GPUS:
+    if array.__dlpack_device__()[0] in DLPACK_GPUS:
         options["stream"] = current_stream(array) or _LEGACY_DEFAULT_STREAM
     try:
         return array.__dlpack__(max_version=(1, 1), **options)

@@ -3,11 +3,15 @@
 import dataclasses
 import operator
 import sys
+import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tilery import _operators, _signatures
 from tilery._core import operators as _core
+from tilery._fuse.detour import planned_detour_of
+from tilery._fuse.fused import Fused
+from tilery._fuse.planned import PlannedFunction
 from tilery._kernel import Kernel
 
 _ROWS = {getattr(_operators, row.name): row for row in _core.table()}
@@ -33,7 +37,7 @@ def _without_specs(argument: object) -> object:
         return _core.Placeholder(argument.shape, argument.dtype, argument.device)
     if isinstance(argument, list | tuple):
         return [_without_specs(item) for item in argument]
-    return argument
+    return argument.detach() if getattr(argument, "requires_grad", False) else argument  # type: ignore[attr-defined]
 
 
 def _current_stream(arguments: Sequence[object]) -> int:
@@ -52,7 +56,9 @@ def _current_stream(arguments: Sequence[object]) -> int:
 def _row_of(function: object) -> _core.Operator:
     row = _ROWS.get(getattr(_operators, function, None) if isinstance(function, str) else function)
     if row is None:
-        raise TypeError(f"plan: needs one of tilery's operators or its name, got {function!r}")
+        raise TypeError(
+            f"plan: needs one of tilery's operators, its name or a fused function, got {function!r}"
+        )
     return row
 
 
@@ -73,18 +79,29 @@ class Plan:
         kernels: Mapping[str, object] | None = None,
         _candidate: int = -1,
     ) -> None:
-        row = _row_of(function)
-        out, *bound = _signatures.define(row, lambda *given: given)(*arguments, **options)
-        if out is not None:
-            raise TypeError("plan: out belongs to each call of the plan, and not to its making")
         replacements = {name: _ways_to_launch(name, way) for name, way in (kernels or {}).items()}
-        stream = _current_stream(bound)
-        self._planned = row.plan(
-            tune, replacements, _candidate, stream, *map(_without_specs, bound)
-        )
+
+        def make_plan(callee: Any, given: Sequence[object]) -> _core.PlannedCall:
+            settings = (tune, replacements, _candidate, _current_stream(given))
+            planned: _core.PlannedCall = callee.plan(*settings, *map(_without_specs, given))
+            return planned
+
+        if options.get("out") is not None:
+            raise TypeError("plan: out belongs to each call of the plan, and not to its making")
+        if isinstance(function, types.MethodType) and isinstance(function.__func__, Fused):
+            function = Fused(types.MethodType(function.__func__.__wrapped__, function.__self__))
+        if isinstance(function, Fused):
+            made = PlannedFunction(function, (arguments, options), Spec, make_plan, bool(kernels))
+            self._planned = made.planned
+            self._call: Callable[..., Any] = made
+            return
+        row = _row_of(function)
+        _, *bound = _signatures.define(row, lambda *given: given)(*arguments, **options)
+        self._planned = make_plan(row, bound)
         pairs = zip(row.parameters, bound, strict=True)
         defaults = {parameter.name: value for parameter, value in pairs if parameter.is_option}
-        self._call = _signatures.define(row, self._planned.call, defaults)
+        detour = planned_detour_of(row.name, self._planned, bool(kernels))
+        self._call = _signatures.define(row, self._planned.call, defaults, detour)
 
     if TYPE_CHECKING:
 

@@ -7,7 +7,9 @@ that the same text can be its entry in the type stub.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from tilery._core.fuse import needs_detour
 from tilery._core.operators import Operator, Parameter
+from tilery._fuse.fused import is_compiling
 
 Array = TypeVar("Array")
 
@@ -71,9 +73,15 @@ def _refuse_both(function: str, name: str) -> None:
 
 
 def define(
-    operator: Operator, call: Callable[..., Any], defaults: Mapping[str, object] | None = None
+    operator: Operator,
+    call: Callable[..., Any],
+    defaults: Mapping[str, object] | None = None,
+    detour: Callable[..., Any] | None = None,
 ) -> Callable[..., Any]:
-    """A function with the operator's signature, which returns `call(out, *arguments)`."""
+    """A function with the operator's signature, which returns `call(out, *arguments)`.
+
+    It calls `detour` instead inside a fused function, and where PyTorch must see the call.
+    """
     texts = {name: f"_defaults[{name!r}]" for name in defaults or {}}
     lines = [header(operator, texts), f"    {docstring(operator)!r}"]
     for parameter in operator.parameters:
@@ -85,15 +93,22 @@ def define(
                 f"        {name} = {alias}",
             ]
     names = ", ".join(parameter.name for parameter in operator.parameters)
+    if detour is not None:
+        lines.append(f"    if _is_compiling() or _needs_detour(out, {names}):")
+        lines.append(f"        return _detour(out, {names})")
     lines.append(f"    return _call(out, {names})")
+    # With a __name__ here, torch.compile would look for these in the module of that name.
     scope: dict[str, Any] = {
-        "__name__": "tilery",
         "Array": Array,
         "Sequence": Sequence,
         "_call": call,
         "_defaults": defaults,
+        "_detour": detour,
+        "_is_compiling": is_compiling,
+        "_needs_detour": needs_detour,
         "_refuse_both": _refuse_both,
     }
     exec(compile("\n".join(lines), f"<tilery.{operator.name}>", "exec"), scope)
     function: Callable[..., Any] = scope.pop(operator.name)
+    function.__module__ = "tilery"
     return function

@@ -20,7 +20,13 @@ class Function:
         self, plan: PlannedCall, out: Sequence[object] | None, *arguments: object
     ) -> list[Any]: ...
     def plan(
-        self, tune: bool, kernels: dict[str, object], candidate: int, stream: int, /, *arguments: object
+        self,
+        tune: bool,
+        kernels: dict[str, object],
+        candidate: int,
+        stream: int,
+        /,
+        *arguments: object,
     ) -> PlannedCall: ...
     def differentiate(
         self, descriptions: tuple[object, ...], wanted: Sequence[int], arguments_only: bool, /

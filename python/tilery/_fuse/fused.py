@@ -1,0 +1,158 @@
+"""Fused: the callable that `ty.fuse` gives."""
+
+import functools
+import sys
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tilery._core.fuse import needs_detour
+from tilery._fuse import purity, recording, trees
+from tilery._fuse.number import Traced
+from tilery._fuse.program import Program
+from tilery._fuse.recording import Recording
+from tilery._fuse.trace import OUTLIVED, Trace
+
+_MOST_RECORDINGS = 256
+
+
+def is_compiling() -> bool:
+    """Whether torch.compile is reading this code, rather than running it."""
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_dynamo_compiling()
+
+
+class Launcher(NamedTuple):
+    """A plan's own way to run the forward pass. It keeps its planned dtypes under autocast."""
+
+    launch: Callable[[Program, Any, Sequence[Any]], list[Any]]
+    """Takes the outs, or None, and the pool."""
+    has_kernels: bool
+    """The user's own, which only `launch` runs."""
+
+
+class Fused:
+    """Call it as the function itself. `out` takes an array for each array that it returns."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"fuse: needs a function, got {type(function).__name__}")
+        functools.update_wrapper(self, function, updated=())
+        self.__wrapped__ = function
+        self.__name__: str = getattr(function, "__name__", type(function).__name__)
+        self._parameters = recording.parameters_of(function)
+        self._recordings: dict[tuple[object, ...], Recording] = {}
+        self._watches: list[purity.Watch] | None = None
+        self._examined = False
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> Any:
+        # A decorated function is found under its own name; any other is fused anew.
+        found: Any = sys.modules.get(self.__module__)
+        for name in getattr(self, "__qualname__", "").split("."):
+            found = getattr(found, name, None)
+        return self.__qualname__ if found is self else (Fused, (self.__wrapped__,))
+
+    def __repr__(self) -> str:
+        return f"<fused {self.__name__}>"
+
+    def __call__(self, /, *arguments: Any, out: Any = None, **options: Any) -> Any:
+        if is_compiling():
+            from tilery._torch import compiler
+
+            return compiler.call_fused(self.__name__, self.__wrapped__, arguments, options, out)
+        if not options and self._recordings:
+            # What `call` would do, where that is nothing but a look-up and a launch.
+            leaves: list[Any] = []
+            key: list[object] = []
+            trees.scan(arguments, leaves, key)
+            known = None if needs_detour(out, *leaves) else self._recordings.get(tuple(key))
+            if known is not None and purity.holds(self._watches or []):
+                outs = None if out is None else trees.leaves_of(out)
+                return known.arrange(known.program.function.call(outs, *known.pool(leaves)))
+        return self.call(arguments, options, out)
+
+    def call(
+        self,
+        arguments: Sequence[object],
+        options: Mapping[str, object],
+        out: object,
+        plan: Launcher | None = None,
+    ) -> Any:
+        leaves: list[Any] = []
+        key: list[object] = []
+        trees.scan(arguments, leaves, key)
+        if options:
+            key.append("options")
+            trees.scan([options], leaves, key)
+        outer = recording.ACTIVE.get()
+        # Given no stand-in, it may still reach one, unless it is known to reach nothing.
+        if outer is not None and (any(map(_is_traced, leaves)) or not self._is_closed()):
+            return self._inline(outer, arguments, options, out)
+
+        start: Callable[..., Trace] = Trace
+        if needs_detour(*leaves):
+            if any(map(_is_traced, leaves)):
+                raise ValueError(f"{self.__name__}: {OUTLIVED}")
+            from tilery._torch import route
+
+            start = route.trace_maker(leaves, key, follows_autocast=plan is None)
+        found = self._recording(start, arguments, options, leaves, key)
+        outs = None if out is None else trees.leaves_of(out)
+        pool, program = found.pool(leaves), found.program
+        if needs_detour(outs, *pool):
+            from tilery._torch import route
+
+            return found.arrange(route.run(program, outs, pool, plan))
+        results = plan.launch(program, outs, pool) if plan else program.function.call(outs, *pool)
+        return found.arrange(results)
+
+    def _is_closed(self) -> bool:
+        return purity.watches_for(self.__wrapped__) is not None
+
+    def _inline(self, trace: Trace, arguments: Any, options: Any, out: object) -> Any:
+        if out is not None:
+            raise ValueError("out belongs to the call of a fused function, and not inside it")
+        arguments, options = trees.map_leaves(trace.lift, (arguments, options))
+        return self.__wrapped__(*arguments, **options)
+
+    def _recording(
+        self,
+        start: Callable[..., Trace],
+        arguments: Sequence[object],
+        options: Mapping[str, object],
+        leaves: list[Any],
+        key: list[object],
+    ) -> Recording:
+        if self._watches is not None and not purity.holds(self._watches):
+            self._recordings.clear()
+            self._examined = False
+        keyed = not any(part is trees.OPAQUE for part in key)
+        if keyed and (known := self._recordings.get(tuple(key))) is not None:
+            return known
+        trace = start(recording.dialect_of(leaves), leaves)
+        names = recording.leaf_names(self._parameters, arguments, options)
+        made = recording.record(self.__name__, self.__wrapped__, trace, (arguments, options), names)
+        # Only now have the tables of the libraries that it calls been loaded.
+        if keyed and not self._examined:
+            self._watches, self._examined = purity.watches_for(self.__wrapped__), True
+        if keyed and trace.reusable and self._watches is not None:
+            if len(self._recordings) >= _MOST_RECORDINGS:
+                self._recordings.clear()
+            self._recordings[tuple(key)] = made
+        return made
+
+
+def _is_traced(value: object) -> bool:
+    return isinstance(value, Traced)
+
+
+def fuse(function: Callable[..., Any]) -> Fused:
+    """Makes `function` run as the fewest kernels that it fits in, forward and backward.
+
+    It may use tilery's operators, Python's, array methods, and NumPy or torch functions. Floats are
+    run-time values, and nothing that it reads from a closure, a global or `self` is frozen.
+    """
+    return Fused(function)

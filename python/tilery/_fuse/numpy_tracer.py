@@ -1,0 +1,73 @@
+"""The stand-ins for NumPy's and CuPy's arrays, and for JAX's."""
+
+import math
+from typing import Any
+
+from tilery._fuse import numpy_calls, trees, views
+from tilery._fuse.calls import Function
+from tilery._fuse.trace import dtype_name
+from tilery._fuse.tracer import IN_PLACE, Tracer
+
+_UFUNCS = {
+    operator.__name__: name
+    for name, operator in (numpy_calls.BINARY | numpy_calls.COMPARISONS).items()
+} | {"neg": "negative", "abs": "absolute", "bitwise_not": "invert"}
+_METHODS = """sum prod mean var std max min argmax argmin all any cumsum cumprod clip round astype
+    squeeze swapaxes ravel take copy"""
+
+
+class NumpyTracer(Tracer):
+    __slots__ = ()
+
+    @staticmethod
+    def _ask(name: str, *operands: Any, **options: Any) -> str:
+        return numpy_calls.ask_numpy(name, *operands, **options)
+
+    @property
+    def dtype(self) -> Any:
+        return numpy_calls.numpy_dtype(self._dtype)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def reshape(self, *shape: Any) -> Tracer:
+        return views.reshape(self, *shape)
+
+    def transpose(self, *axes: Any) -> Tracer:
+        return self.T if axes in ((), (None,)) else views.permute(self, *axes)
+
+    def flatten(self) -> Tracer:
+        return +views.reshape(self, -1)
+
+    def _call(self, name: str, *arguments: object, **options: object) -> Any:
+        translation = numpy_calls.TABLE[name]
+        return numpy_calls.call(self._trace, self._ask, name, translation, arguments, options)
+
+    def _operate(self, name: str, *operands: object) -> Tracer:
+        result: Tracer = self._call(_UFUNCS[name], *operands)
+        return result
+
+
+class JaxTracer(NumpyTracer):
+    __slots__ = ()
+
+    @staticmethod
+    def _ask(name: str, *operands: Any, **options: Any) -> str:
+        import jax
+
+        samples = trees.map_leaves(numpy_calls.sample, operands)
+        return dtype_name(
+            jax.eval_shape(lambda: getattr(jax.numpy, name)(*samples, **options)).dtype
+        )
+
+
+def _method(name: str) -> Function:
+    return lambda self, *arguments, **options: self._call(name, self, *arguments, **options)
+
+
+for _name in _METHODS.split():
+    setattr(NumpyTracer, _name, _method(_name))
+# JAX's arrays never change: `+=` binds the name to a new one.
+for _name, _pure in IN_PLACE.items():
+    setattr(JaxTracer, _name, getattr(Tracer, _pure))

@@ -1,0 +1,69 @@
+"""torch's functions and methods on stand-ins. tilery promotes as torch does, so most only rename."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from tilery._fuse import purity, trees
+from tilery._fuse.calls import Function, translate
+from tilery._fuse.number import concrete
+from tilery._fuse.torch_math import MATH
+from tilery._fuse.torch_views import VIEWS
+from tilery._fuse.tracer import Tracer, refuse_write, unsupported
+
+__all__ = ["METHODS", "VIEWS", "call", "dispatch"]
+
+TABLE = MATH | VIEWS
+METHODS = TABLE | {"where": lambda x, condition, other: TABLE["where"](condition, x, other)}
+
+_ALIASES = {"input": "x", "tensor": "x", "axis": "dim", "keepdims": "keepdim"}
+_FUNCTIONS: dict[object, Function] = {
+    found: translation
+    for owner in (
+        torch,
+        torch.nn.functional,
+        torch._C._nn,
+        torch.special,
+        torch.linalg,
+        torch.Tensor,
+    )
+    for name, translation in (METHODS if owner is torch.Tensor else TABLE).items()
+    if inspect.isroutine(found := getattr(owner, name, None))
+}
+purity.COMPUTING.update(map(id, [*_FUNCTIONS, torch.finfo, torch.iinfo]))
+
+
+def call(
+    label: str, translation: Function, arguments: Sequence[Any], options: Mapping[str, Any]
+) -> Any:
+    trace = next(x for x in trees.leaves_of((arguments, options)) if isinstance(x, Tracer))._trace
+    renamed = {_ALIASES.get(name, name): value for name, value in options.items()}
+    arguments, renamed = trees.map_leaves(trace.lift, (arguments, renamed))
+    target = arguments[0] if renamed.pop("inplace", False) else renamed.pop("out", None)
+    result = translate(label, translation, arguments, renamed)
+    return result if target is None or result is target else target._assign(result, label)
+
+
+def dispatch(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    given = (tuple(arguments), dict(options))
+    if not any(isinstance(x, Tracer) for x in trees.leaves_of(given)):
+        arguments, options = trees.map_leaves(concrete, given)
+        return function(*arguments, **options)
+    name = getattr(function, "__name__", repr(function))
+    label = torch.overrides.resolve_name(function) if function not in _FUNCTIONS else None  # type: ignore[no-untyped-call]
+    label = label or f"torch.{name}"
+    if function in _FUNCTIONS:
+        return call(label, _FUNCTIONS[function], *given)
+    if not _writes(name):
+        unsupported(label)
+    if not arguments or not isinstance(arguments[0], Tracer):
+        refuse_write(label)
+    return getattr(arguments[0], name)(*arguments[1:], **options)
+
+
+def _writes(name: str) -> bool:
+    if name.startswith("__"):
+        return name in ("__setitem__", "__iand__", "__ior__", "__ixor__", "__ipow__", "__imod__")
+    return name.endswith("_")

@@ -1,0 +1,60 @@
+"""Subclasses of torch's modules that differ only in `forward`, so they have the same state."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+import tilery as ty
+
+
+@ty.fuse
+def layer_norm(x: Any, shape: Any, weight: Any, bias: Any, eps: float) -> Any:
+    return F.layer_norm(x, shape, weight, bias, eps)
+
+
+@ty.fuse
+def rms_norm(x: Any, shape: Any, weight: Any, eps: float | None) -> Any:
+    return F.rms_norm(x, shape, weight, eps)
+
+
+@ty.fuse
+def cross_entropy(logits: Any, target: Any, ignore_index: int, reduction: str) -> Any:
+    return F.cross_entropy(logits, target, ignore_index=ignore_index, reduction=reduction)
+
+
+class LayerNorm(torch.nn.LayerNorm):
+    def forward(self, input: torch.Tensor) -> Any:
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class RMSNorm(torch.nn.RMSNorm):
+    def forward(self, x: torch.Tensor) -> Any:
+        return rms_norm(x, self.normalized_shape, self.weight, self.eps)
+
+
+class GELU(torch.nn.GELU):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return ty.gelu(input, approximate=self.approximate)
+
+
+class CrossEntropyLoss(torch.nn.CrossEntropyLoss):
+    """As torch's, with the classes on axis 1, but with no class weights or label smoothing."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._require_supported()
+
+    def forward(self, input: torch.Tensor, target: torch.Tensor) -> Any:
+        self._require_supported()
+        return cross_entropy(input, target, self.ignore_index, self.reduction)
+
+    def _require_supported(self) -> None:
+        if lacking := unsupported_option(self):
+            raise ValueError(f"CrossEntropyLoss: {lacking}")
+
+
+def unsupported_option(loss: torch.nn.CrossEntropyLoss) -> str | None:
+    if loss.weight is not None:
+        return "class weights are not supported"
+    return "label smoothing is not supported" if loss.label_smoothing else None
