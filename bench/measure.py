@@ -40,7 +40,7 @@ def streaming_rate() -> float:
 def _contenders(row: Row, ours: Function, peer_names: Collection[str]) -> dict[str, Function]:
     functions = {"tilery": ours}
     if "eager" in peer_names:
-        functions["eager"] = row.work.torch
+        functions["eager"] = row.whole(row.work.torch)
     if "compiled" in peer_names:
         functions["compiled"] = peers.compiled(row)
     return functions
@@ -48,12 +48,15 @@ def _contenders(row: Row, ours: Function, peer_names: Collection[str]) -> dict[s
 
 def _check(row: Row, ours: Function, inputs: list[torch.Tensor]) -> Result:
     outputs = accuracy.as_tuple(ours(*inputs))
-    exact = accuracy.as_tuple(row.work.torch(*(x.double() for x in inputs)))
+    wide = (x.double() if x.is_floating_point() else x for x in inputs)
+    exact = accuracy.as_tuple(row.whole(row.work.torch)(*wide))
+    # A backward pass reads the inputs again, or a result as large.
+    moved = (*inputs, *outputs, *(inputs[:-1] if row.work.trains else ()))
     pairs = zip(outputs, exact, strict=True)
     faults = (accuracy.fault(*pair, inputs[0].dtype, row.work.slack) for pair in pairs)
     return Result(
         row.label,
-        bytes=sum(x.nbytes for x in (*inputs, *outputs)),
+        bytes=sum(x.nbytes for x in moved),
         flops=row.work.flops(*row.shapes) if row.work.flops else None,
         fault=next(filter(None, faults), None),
     )
@@ -61,7 +64,7 @@ def _check(row: Row, ours: Function, inputs: list[torch.Tensor]) -> Result:
 
 def measure(row: Row, peer_names: Collection[str]) -> Result:
     torch.manual_seed(0)
-    inputs, ours = row.inputs(), row.work.ours()
+    inputs, ours = row.inputs(), row.whole(row.work.ours())
     result = _check(row, ours, inputs)
     if result.fault:
         return result

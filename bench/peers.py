@@ -19,7 +19,7 @@ def compiled(row: Row) -> Function:
     torch.compiler.reset()
     tuned = row.device == "cuda" and row.work.flops is None
     options = {"coordinate_descent_tuning": tuned, "compile_threads": 1}
-    return torch.compile(row.work.torch, dynamic=False, options=options)
+    return row.whole(torch.compile(row.work.torch, dynamic=False, options=options))
 
 
 def _take_turns_at_timing(lock_path: str) -> None:

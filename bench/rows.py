@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 
 from bench.kernels import KERNEL_WORKS
-from bench.works import WORKS, Work
+from bench.training import TRAINING_WORKS, trained, with_cotangent
+from bench.works import WORKS, Function, Work
 
 _TINY = """
     add     float32  4x64 4x64
@@ -54,6 +55,13 @@ _TABLES = {
         linear_gelu       bfloat16  16384x768 3072x768 3072
         causal_attention  bfloat16  4x32x4096x128 4x32x4096x128 4x32x4096x128
     """,
+    "training": """
+        layer_norm     bfloat16  16384x4096 4096 4096
+        rms_norm       bfloat16  16384x4096 4096
+        softmax        bfloat16  16384x4096
+        swiglu         bfloat16  16384x4096 16384x4096
+        cross_entropy  bfloat16  8192x50257
+    """,
     "kernels": """
         vector_add  float32   67108864 67108864
         transpose   bfloat16  8192x8192
@@ -81,6 +89,12 @@ _TABLES = {
     "cpu-matrix": """
         matmul  float32  1024x1024 1024x1024
     """,
+    "cpu-training": """
+        layer_norm     float32  8192x768 768 768
+        softmax        float32  2048x4096
+        swiglu         float32  2048x4096 2048x4096
+        cross_entropy  float32  256x50257
+    """,
     "cpu-kernels": """
         vector_add  float32  16777216 16777216
         transpose   float32  4096x4096
@@ -101,7 +115,8 @@ class Row:
 
     @property
     def work(self) -> Work:
-        return (KERNEL_WORKS if self.group.endswith("kernels") else WORKS)[self.name]
+        works = {"kernels": KERNEL_WORKS, "training": TRAINING_WORKS}
+        return works.get(self.group.removeprefix("cpu-"), WORKS)[self.name]
 
     @property
     def device(self) -> str:
@@ -114,7 +129,12 @@ class Row:
 
     def inputs(self) -> list[torch.Tensor]:
         dtype = getattr(torch, self.dtype)
-        return [torch.randn(shape, dtype=dtype, device=self.device) for shape in self.shapes]
+        inputs = [torch.randn(shape, dtype=dtype, device=self.device) for shape in self.shapes]
+        return with_cotangent(self.name, inputs) if self.work.trains else inputs
+
+    def whole(self, forward: Function) -> Function:
+        """What is timed, given one way to compute the work."""
+        return trained(forward) if self.work.trains else forward
 
 
 def _parse(group: str, line: str) -> Row:

@@ -21,6 +21,7 @@ class Work:
     torch: Function
     numpy: Function | None = None
     fused: bool = False
+    trains: bool = False
     flops: Callable[..., int] | None = None
     """Of the inputs' shapes; only for work that arithmetic bounds."""
     slack: float = 1e-5

@@ -41,7 +41,7 @@ class TorchLibrary final : public Library {
     if (checked(PyObject_GetAttr(tensor.ptr(), requires_grad_.ptr())).is(Py_True) &&
         is_grad_enabled_().is(Py_True)) {
       use.refuse(Error::Kind::runtime,
-                 "requires grad, and tilery computes no gradients: detach it, or call under "
+                 "requires grad, and this call has no gradient: detach it, or call under "
                  "torch.no_grad()");
     }
     if (has_tangent(tensor)) {
