@@ -65,6 +65,7 @@ TYPED_TEST(FloatArithmetic, TreatsNanAndZeroAsStated) {
   TILERY_UNARY_ROW(fn::Neg, -a);
   TILERY_UNARY_ROW(fn::Abs, std::abs(a));
   TILERY_UNARY_ROW(fn::Sign, a < 0 ? -1 : a > 0);
+  TILERY_ROW(fn::Div, a / b);
   TILERY_ROW(fn::ClampMin, std::isnan(b) || a < b ? b : a);
   TILERY_ROW(fn::ClampMax, std::isnan(b) || a > b ? b : a);
   const auto extreme = [](T got, T a, T b, T want) {

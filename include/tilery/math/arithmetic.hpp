@@ -38,7 +38,7 @@ struct Div : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T a, T b) const {
     static_assert(!is_integral<T>, "div needs floats: integers have floor_divide");
-    return a / b;
+    return Lanes<T>::divide(a, b);
   }
 };
 

@@ -36,7 +36,7 @@ struct Rsqrt : Batched<float, double> {
     if constexpr (is_same<T, float>) return ::rsqrtf(x);
     if constexpr (is_same<T, double>) return ::rsqrt(x);
 #endif
-    return splat<T>(1) / Sqrt{}(x);
+    return Div{}(splat<T>(1), Sqrt{}(x));
   }
 };
 

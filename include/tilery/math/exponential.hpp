@@ -100,7 +100,7 @@ struct Sigmoid : Batched<float, double> {
 #if defined(__CUDA_ARCH__)
     if constexpr (is_same<T, float>) return ptx::reciprocal(denominator);
 #endif
-    return splat<T>(1) / denominator;
+    return Lanes<T>::divide(splat<T>(1), denominator);
   }
 };
 
@@ -136,7 +136,7 @@ struct Tanh : Batched<float> {
                                             0.0214577932, -0.0076658125, 0.00174175669),
                                  size);
       const T decay = exp2_of_negative(size * splat<T>(-2 * log2e));
-      const T large = splat<T>(1) - (decay + decay) / (splat<T>(1) + decay);
+      const T large = splat<T>(1) - L::divide(decay + decay, splat<T>(1) + decay);
       return L::signed_like(x, L::select(size > splat<T>(0.75), large, small));
     }
   }

@@ -41,6 +41,7 @@ struct Lanes {
   /// `a` if it is greater, else `b`: so `b` for a tie or a NaN.
   TILERY_KERNEL static T greater_else(T a, T b) { return a > b ? a : b; }
   TILERY_KERNEL static T less_else(T a, T b) { return a < b ? a : b; }
+  TILERY_KERNEL static T divide(T a, T b) { return a / b; }
   TILERY_KERNEL static Word to_word(T x) { return bit_cast<Word>(x); }
   TILERY_KERNEL static T from_word(Word word) { return bit_cast<T>(word); }
 

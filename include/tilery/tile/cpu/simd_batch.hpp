@@ -154,7 +154,14 @@ struct Lanes<simd::Batch<T>> {
   static V fabs(V x) { return xsimd::abs(x); }
   /// `result`, made negative where x is.
   static V signed_like(V x, V result) { return result | (x & V(T{-0.0})); }
-  static V sqrt(V x) { return xsimd::sqrt(x); }
+  // On NEON, xsimd 8's quotients and roots of floats are only refined estimates.
+  static V divide(V a, V b) { return a.data / b.data; }
+  static V sqrt(V x) {
+#if defined(__aarch64__)
+    if constexpr (is_same<T, float>) return vsqrtq_f32(x);
+#endif
+    return xsimd::sqrt(x);
+  }
 
   static V fma(V a, V b, V c) {
     if constexpr (has_fast_fma) return mul_add(a, b, c);
