@@ -29,6 +29,8 @@ endif()
 if(TILERY_SANITIZE)
   add_compile_options(-fsanitize=${TILERY_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${TILERY_SANITIZE})
+  # From here on only its truth matters, and a comma would split a generator expression.
+  set(TILERY_SANITIZE ON)
 endif()
 
 # Sets `result` to the names of the folders directly inside the current source folder.
