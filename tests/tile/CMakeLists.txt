@@ -11,3 +11,11 @@ target_link_libraries(test_tile PRIVATE tilery_emulator)
 
 add_test(NAME tile_manual COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
                                   -P ${CMAKE_CURRENT_SOURCE_DIR}/manual.cmake)
+
+if(TILERY_BUILD_CUDA_TESTS AND TILERY_NVCC)
+  add_test(NAME fails_tile_unmarked_kernel
+    COMMAND ${TILERY_NVCC} -std=c++20 -ptx -ccbin ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR}/include
+            ${CMAKE_CURRENT_SOURCE_DIR}/failures/unmarked_kernel.cu)
+  set_tests_properties(fails_tile_unmarked_kernel PROPERTIES LABELS compile_failure
+                       PASS_REGULAR_EXPRESSION "error: calling a __host__ function")
+endif()

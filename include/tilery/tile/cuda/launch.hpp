@@ -10,7 +10,11 @@
 
 #include <string>
 
+// A kernel that lacks TILERY_KERNEL would get only a warning, and then do nothing.
+#pragma nv_diagnostic push
+#pragma nv_diag_error 20011, 20014
 #include <tilery/tile/cuda/entry.hpp>
+#pragma nv_diagnostic pop
 
 namespace tilery {
 namespace detail {
