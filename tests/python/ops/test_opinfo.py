@@ -55,7 +55,7 @@ def oracle(name, arguments, options):
     if name in ("eq", "ne", "lt", "le", "gt", "ge") and not arguments[0].is_floating_point():
         unwrapped = map_tensors(lambda x: x if x.is_floating_point() else x.long(), arguments)
         return op(*unwrapped)
-    if not native.is_floating_point():
+    if not native.is_floating_point() or name == "nan_to_num":
         return native
     if name == "remainder" and all(map(torch.is_tensor, arguments)):
         # In float32, PyTorch gives NaN where the quotient would overflow.
