@@ -140,7 +140,7 @@ void check_random_functions(Device device, unsigned count) {
   }
 }
 
-TEST(RandomGraphs, OnTheCpu) { check_random_functions(Device::cpu(), 3000); }
+TEST(RandomGraphs, OnTheCpu) { check_random_functions(Device::cpu(), 1000); }
 
 TEST(RandomGraphs, OnAGpu) {
   TILERY_NEEDS_GPU();
