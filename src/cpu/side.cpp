@@ -51,7 +51,7 @@ bool Side::moves(int operand) const {
 
 std::optional<int64> Side::step(int operand) const {
   if (axes_.empty()) return 0;
-  for (auto a = static_cast<std::size_t>(cut_ + (run_ == 1 ? 1 : 0)); a + 1 < axes_.size(); ++a) {
+  for (int a = run_ == 1 ? cut_ + 1 : cut_; a + 1 < std::ssize(axes_); ++a) {
     const Axis& next = axes_[a + 1];
     if (axes_[a].strides[operand] != next.extent * next.strides[operand]) return std::nullopt;
   }
