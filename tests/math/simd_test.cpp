@@ -34,6 +34,20 @@ TEST(Simd, AResultDoesNotDependOnItsNeighbours) {
       fn::Cos{});
 }
 
+template <class T>
+void expect_one_rounding() {
+  constexpr T step = std::numeric_limits<T>::epsilon();
+  const T above_one = 1 + step;
+  T result = 0;
+  simd::map(fn::Fma{}, 1, &result, &above_one, simd::Splat<T>{1 - step}, simd::Splat<T>{-1});
+  EXPECT_EQ(result, -step * step);
+}
+
+TEST(Simd, FmaRoundsOnce) {
+  expect_one_rounding<float>();
+  expect_one_rounding<double>();
+}
+
 TEST(Simd, MapsAnyCallableOverArraysAndSplats) {
   for (int n = 0; n < 140; ++n) {
     std::vector<int16> in(n);

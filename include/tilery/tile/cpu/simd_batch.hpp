@@ -150,7 +150,14 @@ struct Lanes<simd::Batch<T>> {
   static V less_else(V a, V b) { return a.data < b.data ? a.data : b.data; }
   static Word to_word(V x) { return detail::bit_cast<Word>(x); }
   static V from_word(Word word) { return detail::bit_cast<V>(word); }
-  static V mul_add(V a, V b, V c) { return xsimd::fma(a, b, c); }
+  static V mul_add(V a, V b, V c) {
+#if defined(__AVX512F__)
+    // xsimd 8 multiplies and adds apart there.
+    if constexpr (is_same<T, float>) return _mm512_fmadd_ps(a, b, c);
+    if constexpr (is_same<T, double>) return _mm512_fmadd_pd(a, b, c);
+#endif
+    return xsimd::fma(a, b, c);
+  }
   static V fabs(V x) { return xsimd::abs(x); }
   /// `result`, made negative where x is.
   static V signed_like(V x, V result) { return result | (x & V(T{-0.0})); }
