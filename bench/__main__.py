@@ -29,7 +29,7 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--peers", nargs="*", choices=_PEERS, default=_PEERS)
     parser.add_argument("--json", type=Path, help="also write the results here, after each row")
     parser.add_argument(
-        "--jobs", type=int, default=_PROCESSORS, help="processes that run torch.compile beforehand"
+        "--jobs", type=int, default=_PROCESSORS, help="processes that compile beforehand"
     )
     parser.add_argument("--list", action="store_true", help="print the labels and stop")
     return parser.parse_args()
@@ -61,8 +61,8 @@ def main() -> int:
         return 0 if labels else 2
     skipped = {row.label: why for row in ROWS if chosen(row.label) and (why := _obstacle(row))}
     rows = [row for row in ROWS if chosen(row.label) and row.label not in skipped]
-    if "compiled" in options.peers and (jobs := min(options.jobs, len(rows))) > 1:
-        peers.warm(rows, jobs)
+    if (jobs := min(options.jobs, len(rows))) > 1:
+        peers.warm(rows, jobs, peer="compiled" in options.peers)
 
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
     rate = streaming_rate() if any(row.device == "cuda" for row in rows) else None

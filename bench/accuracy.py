@@ -25,7 +25,7 @@ def fault(got: torch.Tensor, exact: torch.Tensor, dtype: torch.dtype, slack: flo
     if wrong := int((~(error <= _RELATIVE[dtype] * size + slack * size.max())).sum()):
         return f"{wrong} elements are off, by up to {float(error.max()):.3g}"
     # The bound above says little of elements far below the largest, as most of a softmax are.
-    share = float(error.sum() / size.sum())
+    share = float(error.sum() / size.sum().clamp_min(1e-300))
     return (
         None if share <= _RELATIVE[dtype] + slack else f"the mean error is {share:.3g} of the mean"
     )

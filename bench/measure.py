@@ -12,6 +12,7 @@ from bench.rows import Row
 from bench.works import Function
 
 _ROTATED_BYTES = 200 * 2**20
+_MOST_SETS = 64
 
 
 @dataclass
@@ -41,7 +42,7 @@ def _contenders(row: Row, ours: Function, peer_names: Collection[str]) -> dict[s
     functions = {"tilery": ours}
     if "eager" in peer_names:
         functions["eager"] = row.whole(row.work.torch)
-    if "compiled" in peer_names:
+    if "compiled" in peer_names and row.has_compiled_peer:
         functions["compiled"] = peers.compiled(row)
     return functions
 
@@ -73,7 +74,7 @@ def measure(row: Row, peer_names: Collection[str]) -> Result:
         result.bytes = None
         result.microseconds = timing.on_host(functions, inputs)
     elif row.device == "cuda":
-        sets = math.ceil(_ROTATED_BYTES / sum(x.nbytes for x in inputs))
+        sets = min(math.ceil(_ROTATED_BYTES / sum(x.nbytes for x in inputs)), _MOST_SETS)
         rotated = [inputs, *(row.inputs() for _ in range(sets - 1))]
         result.microseconds = timing.on_gpu(functions, rotated)
     else:

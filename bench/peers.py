@@ -1,5 +1,6 @@
-"""torch.compile as a peer, and the filling of its caches by several processes at once."""
+"""torch.compile as a peer, and the filling of all compile caches by several processes at once."""
 
+import contextlib
 import fcntl
 import multiprocessing
 import sys
@@ -36,18 +37,25 @@ def _take_turns_at_timing(lock_path: str) -> None:
     benchmarker.benchmark_gpu = alone
 
 
-def _compile(row: Row) -> str:
-    compiled(row)(*row.inputs())
+def _compile(row: Row, peer: bool) -> str:
+    inputs = row.inputs()
+    # Measuring meets the same error again, and reports it.
+    with contextlib.suppress(OSError, RuntimeError, TypeError, ValueError):
+        row.whole(row.work.ours())(*inputs)
+    if peer and row.has_compiled_peer:
+        compiled(row)(*inputs)
+    del inputs
     if row.device == "cuda":
         torch.cuda.empty_cache()
     return row.label
 
 
-def warm(rows: Sequence[Row], jobs: int) -> None:
+def warm(rows: Sequence[Row], jobs: int, peer: bool) -> None:
     context = multiprocessing.get_context("spawn")
     with (
         tempfile.NamedTemporaryFile() as lock,
         ProcessPoolExecutor(jobs, context, _take_turns_at_timing, (lock.name,)) as pool,
     ):
-        for done, task in enumerate(as_completed(pool.submit(_compile, row) for row in rows), 1):
-            print(f"[{done}/{len(rows)}] compiled the peer of {task.result()}", file=sys.stderr)
+        tasks = [pool.submit(_compile, row, peer) for row in rows]
+        for done, task in enumerate(as_completed(tasks), 1):
+            print(f"[{done}/{len(rows)}] compiled {task.result()}", file=sys.stderr)

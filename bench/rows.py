@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
+from bench import random_rows
 from bench.kernels import KERNEL_WORKS
 from bench.training import TRAINING_WORKS, trained, with_cotangent
 from bench.works import WORKS, Function, Work
@@ -112,6 +113,8 @@ class Row:
     name: str
     dtype: str
     shapes: tuple[tuple[int, ...], ...]
+    view: str = ""
+    """How the first input lies in memory, if it is not contiguous."""
 
     @property
     def work(self) -> Work:
@@ -125,11 +128,17 @@ class Row:
     @property
     def label(self) -> str:
         shapes = dict.fromkeys("x".join(map(str, shape)) for shape in self.shapes)
-        return f"{self.group} {self.name} {self.dtype} {','.join(shapes)}"
+        return f"{self.group} {self.name} {self.dtype} {','.join(shapes)} {self.view}".rstrip()
+
+    @property
+    def has_compiled_peer(self) -> bool:
+        return self.group != "random"
 
     def inputs(self) -> list[torch.Tensor]:
         dtype = getattr(torch, self.dtype)
         inputs = [torch.randn(shape, dtype=dtype, device=self.device) for shape in self.shapes]
+        if self.view:
+            inputs[0] = random_rows.viewed(inputs[0], self.view)
         return with_cotangent(self.name, inputs) if self.work.trains else inputs
 
     def whole(self, forward: Function) -> Function:
@@ -143,3 +152,4 @@ def _parse(group: str, line: str) -> Row:
 
 
 ROWS = [_parse(group, line) for group, text in _TABLES.items() for line in text.strip().split("\n")]
+ROWS += [Row("random", *workload) for workload in random_rows.workloads(200)]

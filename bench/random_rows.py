@@ -1,0 +1,64 @@
+"""Seeded workloads of any size and layout, which look for cliffs between the fixed rows."""
+
+import math
+import random
+from collections.abc import Iterator
+
+import torch
+
+_MOST_EXTENT = 1_000_000
+_MOST_ELEMENTS = 2**28
+# The inputs of each work: the matrix, a row of it or a column of it.
+_INPUTS = {
+    "add": "mm",
+    "gelu": "m",
+    "bias_relu": "mr",
+    "clamp_tensor": "mrc",
+    "sum_all": "m",
+    "sum_rows": "m",
+    "sum_cols": "m",
+    "max_rows": "m",
+    "var_rows": "m",
+    "argmax_rows": "m",
+    "softmax": "m",
+    "softmax_cols": "m",
+    "layer_norm": "mrr",
+    "rms_norm": "mr",
+}
+_VIEWS = ["", "", "", "", "transposed", "padded", "offset", "stepped"]
+
+Shapes = tuple[tuple[int, ...], ...]
+
+
+def _extent(generator: random.Random) -> int:
+    """Every order of magnitude is as likely, and half of the sizes are multiples of 8."""
+    extent = round(math.exp(generator.uniform(0, math.log(_MOST_EXTENT))))
+    return extent if extent < 8 or generator.random() < 0.5 else extent // 8 * 8
+
+
+def workloads(count: int) -> Iterator[tuple[str, str, Shapes, str]]:
+    """Each is a work's name, a dtype, the shapes of its inputs and the view of the first."""
+    generator = random.Random(0)
+    for _ in range(count):
+        name = generator.choice(list(_INPUTS))
+        # float16 cannot hold the probabilities of a long row.
+        dtypes = ["float32", "bfloat16"] + ["float16"] * ("softmax" not in name)
+        rows = cols = _MOST_EXTENT
+        while rows * cols > _MOST_ELEMENTS:
+            rows, cols = _extent(generator), _extent(generator)
+        shapes = {"m": (rows, cols), "r": (cols,), "c": (rows, 1)}
+        inputs = tuple(shapes[kind] for kind in _INPUTS[name])
+        yield name, generator.choice(dtypes), inputs, generator.choice(_VIEWS)
+
+
+def viewed(x: torch.Tensor, view: str) -> torch.Tensor:
+    """The same matrix, laid out in memory as `view` says."""
+    rows, cols = x.shape
+    strides, offset = {
+        "transposed": ((1, rows), 0),
+        "padded": ((cols + 24, 1), 0),
+        "offset": ((cols, 1), 1),
+        "stepped": ((2 * cols, 2), 0),
+    }[view]
+    span = offset + (rows - 1) * strides[0] + (cols - 1) * strides[1] + 1
+    return x.new_empty(span).as_strided(x.shape, strides, offset).copy_(x)
