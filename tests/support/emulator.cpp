@@ -170,7 +170,6 @@ uint32 read_lane(uint32 word, uint32 lane) {
 }
 uint32 swap_lanes(uint32 word, uint32 bits) { return read_lane(word, thread_index() % 32 ^ bits); }
 
-void warp_barrier() { emulator::across_warp(0); }
 void barrier(int threads) { emulator::meet(own_block().team, threads); }
 void block_barrier() { emulator::meet(own_block().all, machine->launch.threads); }
 void cluster_barrier() {

@@ -29,8 +29,6 @@ __device__ __forceinline__ uint32 dynamic_shared_bytes() {
 /// Waits for consumers and producers alike.
 __device__ __forceinline__ void block_barrier() { asm volatile("bar.sync 1;" ::: "memory"); }
 
-__device__ __forceinline__ void warp_barrier() { __syncwarp(); }
-
 __device__ __forceinline__ void init_barrier(uint64* barrier, uint32 arrivals) {
   asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(barrier)), "r"(arrivals)
                : "memory");
@@ -40,6 +38,12 @@ __device__ __forceinline__ void arrive(uint64* barrier) {
   asm volatile(
       "{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(shared_address(barrier))
       : "memory");
+}
+
+__device__ __forceinline__ void arrive_for_warp([[maybe_unused]] uint64* barrier) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0], 32;" ::"r"(shared_address(barrier)) : "memory");
+#endif
 }
 
 /// Returns once the phase of this parity is complete. On a new barrier, parity 1 is.
@@ -86,10 +90,10 @@ uint32 shared_address(const void* pointer);
 uint8* dynamic_shared();
 uint32 dynamic_shared_bytes();
 void block_barrier();
-void warp_barrier();
 void init_barrier(uint64* barrier, uint32 arrivals);
 void arrive(uint64* barrier);
 void await(uint64* barrier, uint32 parity);
+inline void arrive_for_warp(uint64* /*barrier*/) {}
 inline void fence_async() {}
 template <int Count, bool More>
 void set_registers() {}

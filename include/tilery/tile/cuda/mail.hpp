@@ -19,12 +19,21 @@ __device__ __forceinline__ uint64* mailbox() {
 __device__ __forceinline__ void open_mail(uint32 bytes) {
   if (thread_index() == 0) {
     init_barrier(mailbox(), 1);
-    expect_bytes(mailbox(), bytes);
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
   __syncwarp();
-  asm volatile("barrier.cluster.arrive.relaxed.aligned;\nbarrier.cluster.wait.aligned;" ::
-                   : "memory");
+  // Only this block's reads of its own shared memory must precede the others' writes. From PTX 8.6
+  // a fence can say just that; a full release makes a clustered softmax a tenth slower.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile(
+      "fence.release.sync_restrict::shared::cta.cluster;\n"
+      "barrier.cluster.arrive.relaxed.aligned;\nbarrier.cluster.wait.aligned;" ::
+          : "memory");
+#else
+  cluster_barrier();
+#endif
+  // Mail that comes sooner is counted too: the phase cannot end without this arrival.
+  if (thread_index() == 0) expect_bytes(mailbox(), bytes);
 }
 
 /// Writes `word` where `own` lies, but in block `rank`.

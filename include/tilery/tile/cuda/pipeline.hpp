@@ -123,7 +123,7 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, const Kernel& ker
       threads_copy = threads_copy || !ring.by_engine();
       if (const int slot = static_cast<int>(gpu::thread_index()); slot < stages) {
         gpu::init_barrier(ring.full(slot), ring.by_engine() ? 1 : producer_threads);
-        gpu::init_barrier(ring.empty(slot), Team::threads / warp_size);
+        gpu::init_barrier(ring.empty(slot), Team::threads);
       }
     }
   };

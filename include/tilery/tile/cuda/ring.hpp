@@ -21,6 +21,7 @@ struct Ring {
   int slot = 0;
   uint32 lap = 0;   ///< Its parity.
   uint32 held = 0;  ///< One bit for each slot whose tile the kernel still has.
+  bool read_by_threads = false;
 
   TILERY_KERNEL bool by_engine() const { return gpu::has_copy_engine && map->usable; }
   TILERY_KERNEL uint64* full(int which) const { return barriers + which; }
@@ -45,10 +46,16 @@ struct Ring {
     return next;
   }
 
+  /// Every consumer counts. When only matrix units have read the slot, which a warp waits for as
+  /// one, a single lane can speak for its warp.
   TILERY_KERNEL void release(int which) {
     held &= ~(1U << which);
-    gpu::warp_barrier();
-    if (gpu::thread_index() % warp_size == 0) gpu::arrive(empty(which));
+    if (read_by_threads || !gpu::has_copy_engine) {
+      gpu::fence_async();
+      gpu::arrive(empty(which));
+    } else if (gpu::thread_index() % warp_size == 0) {
+      gpu::arrive_for_warp(empty(which));
+    }
   }
 };
 

@@ -62,6 +62,7 @@ class Staged {
     Tile<T, Shape_, Home_, Grain_> tile;
     tile.values_ = {};
     tile.valid_ = valid_;
+    ring_->read_by_threads = true;
     const Seat<Home_, Shape_> seat;
     TILERY_UNROLL
     for (int v = 0; v < Home_::values; v += width) {
