@@ -29,8 +29,8 @@ std::size_t buffer_count(std::span<const Argument> arguments, const Routine& rou
 
 Compiled::Compiled(const Function& function, const TracedCall& call, const BuildOptions& options)
     : device_(call.device),
-      routine_(plan_graph(function.name(), call.graph, call.arguments, call.outputs), device_,
-               options),
+      routine_(plan_graph(function.name(), call.graph, call.arguments, call.outputs, device_),
+               device_, options),
       workspace_bytes_(routine_.workspace_bytes()) {
   std::int64_t bytes = 0;
   for (const PlannedKernel& kernel : routine_.kernels()) bytes += kernel.bytes;

@@ -106,7 +106,8 @@ bool tunes_everything() {
 std::optional<std::size_t> tuned_choice(const Program& program,
                                         std::span<const Candidate> candidates, Device device,
                                         Stream stream) {
-  if (candidates.size() == 1) return 0;
+  // A trial needs the CPU's results, and the CPU sums no rows.
+  if (candidates.size() == 1 || std::ranges::any_of(program.outputs, &Output::summed)) return 0;
   const std::string key = key_of(program, candidates, device);
   // Two timings at once would disturb each other.
   static std::mutex mutex;

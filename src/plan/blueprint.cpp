@@ -86,7 +86,8 @@ Number number_of(Scalar value, DType type) {
 }
 
 Blueprint plan_graph(std::string_view name, const Graph& graph,
-                     std::span<const ArrayType> arguments, std::vector<ArrayType> outputs) {
+                     std::span<const ArrayType> arguments, std::vector<ArrayType> outputs,
+                     Device device) {
   const std::vector<NodeFacts> facts = survey(graph, arguments);
   std::vector<int> alignments;
   for (const ArrayType& argument : arguments) alignments.push_back(argument.alignment);
@@ -98,7 +99,7 @@ Blueprint plan_graph(std::string_view name, const Graph& graph,
     alignments.push_back(output.alignment);
   }
   const int first_temporary = static_cast<int>(alignments.size());
-  const Cut pieces = cut(graph, facts, placements, first_temporary);
+  const Cut pieces = cut(graph, facts, placements, first_temporary, device.is_cuda());
   alignments.resize(alignments.size() + pieces.temporaries.size(), ArrayType().alignment);
 
   Blueprint blueprint;

@@ -1,10 +1,12 @@
-// Blueprint: the kernels that compute a graph for given array types, on any device.
+// Blueprint: the kernels that compute a graph for given array types.
 #pragma once
 
 #include <span>
 #include <string>
 #include <variant>
 #include <vector>
+
+#include <tilery/device.hpp>
 
 #include "graph/graph.hpp"
 #include "plan/placement.hpp"
@@ -49,7 +51,8 @@ struct Blueprint {
 /// strides are left out gets compact ones, in the memory order of the inputs. No output may overlap
 /// another buffer, except as `runs_in_place` allows.
 Blueprint plan_graph(std::string_view name, const Graph& graph,
-                     std::span<const ArrayType> arguments, std::vector<ArrayType> outputs);
+                     std::span<const ArrayType> arguments, std::vector<ArrayType> outputs,
+                     Device device = {});
 
 /// Whether buffer `output` may start at the same address as buffer `input`.
 bool runs_in_place(const Blueprint& blueprint, int output, int input);

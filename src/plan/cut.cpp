@@ -30,8 +30,12 @@ struct Demand {
 
 class Cutter {
  public:
-  Cutter(const Graph& graph, std::span<const NodeFacts> facts, int first_temporary)
-      : graph_(graph), facts_(facts), first_temporary_(first_temporary), demands_(facts.size()) {
+  Cutter(const Graph& graph, std::span<const NodeFacts> facts, int first_temporary, bool sums_rows)
+      : graph_(graph),
+        facts_(facts),
+        first_temporary_(first_temporary),
+        sums_rows_(sums_rows),
+        demands_(facts.size()) {
     for (const NodeFacts& known : facts) cut_.homes.push_back(known.memory);
   }
 
@@ -117,6 +121,24 @@ class Cutter {
     for (const Placement& to : std::exchange(demands_[at(site).node].stores, {})) {
       cut_.groups[site.group].stores.push_back({site.use, to, at(site).map});
     }
+  }
+
+  /// Lets a sum down the columns, such as a norm's weight gradient, join a kernel along the rows.
+  bool store_as_sum_of_rows(int node) {
+    const int count = static_cast<int>(cut_.groups.size());
+    const int first = std::max(demands_[node].reader + 1, count - joinable_groups);
+    for (int index = count - 1; index >= first; --index) {
+      Group& group = cut_.groups[index];
+      if (group.stores.size() >= joinable_stores) continue;
+      const auto maps = group.align_sum_of_rows(node);
+      if (!maps) continue;
+      const int use = site(index, graph_.nodes[node].operands[0], maps->first).use;
+      for (const Placement& to : std::exchange(demands_[node].stores, {})) {
+        group.stores.push_back({use, to, maps->second, true});
+      }
+      return true;
+    }
+    return false;
   }
 
   /// Writing a rearranged value is writing its operands to rearranged places, which needs no
@@ -226,12 +248,14 @@ class Cutter {
     const auto writer = std::ranges::find_if(demand.sites, [&](Site site) {
       return at(site).computed && site.group > demand.reader && covers(site);
     });
-    store_at(writer != demand.sites.end() ? *writer : open(node, true));
+    if (writer != demand.sites.end()) return store_at(*writer);
+    if (!sums_rows_ || !store_as_sum_of_rows(node)) store_at(open(node, true));
   }
 
   const Graph& graph_;
   std::span<const NodeFacts> facts_;
   int first_temporary_;
+  bool sums_rows_;
   std::vector<Demand> demands_;
   Cut cut_;
 };
@@ -239,8 +263,8 @@ class Cutter {
 }  // namespace
 
 Cut cut(const Graph& graph, std::span<const NodeFacts> facts, std::span<const Placement> outputs,
-        int first_temporary) {
-  return Cutter(graph, facts, first_temporary).run(outputs);
+        int first_temporary, bool sums_rows) {
+  return Cutter(graph, facts, first_temporary, sums_rows).run(outputs);
 }
 
 }  // namespace tilery::detail

@@ -22,8 +22,8 @@ struct Cut {
   std::vector<std::int64_t> temporaries;        ///< The bytes of each.
 };
 
-/// Temporaries are numbered from `first_temporary`.
+/// Temporaries are numbered from `first_temporary`. Only with `sums_rows` may a store be summed.
 Cut cut(const Graph& graph, std::span<const NodeFacts> facts, std::span<const Placement> outputs,
-        int first_temporary);
+        int first_temporary, bool sums_rows);
 
 }  // namespace tilery::detail

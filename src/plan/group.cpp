@@ -3,6 +3,9 @@
 
 #include <algorithm>
 
+#include "graph/promotion.hpp"
+#include "plan/program.hpp"
+
 namespace tilery::detail {
 namespace {
 
@@ -88,6 +91,25 @@ std::optional<int> Group::align(const Dims& shape) {
   };
   if (!std::ranges::equal(shape, whole.shape, spreads)) return std::nullopt;
   return domain.intern(domain[whole.map].then(IndexMap::broadcast(whole.shape, shape)));
+}
+
+std::optional<std::pair<int, int>> Group::align_sum_of_rows(int node) {
+  const Graph::Vertex& sum = graph_->nodes[node];
+  if (sum.kind != Kind::reduce || sum.reduction != Reduction::sum || !graph::is_real(sum.type)) {
+    return std::nullopt;
+  }
+  const std::int64_t length = element_count(sum.shape);
+  if (!reduces || row_spacing_ != 1 || is_full() || length > longest_summed_row ||
+      length != domain.size(domain.swept())) {
+    return std::nullopt;
+  }
+  const Dims& operand = graph_->nodes[sum.operands[0]].shape;
+  const std::optional<int> inner = align(operand);
+  if (!inner || domain.idle(*inner).any() || !covers(sum.operands[0], *inner, 0)) return {};
+  const int outer = domain.intern(domain[*inner].then(IndexMap::broadcast(operand, sum.shape)));
+  // Its own extent is then that of the swept axes, so it is idle along all the others.
+  if ((domain.idle(outer) & domain.swept()).any()) return std::nullopt;
+  return std::pair(*inner, outer);
 }
 
 }  // namespace tilery::detail

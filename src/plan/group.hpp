@@ -25,7 +25,8 @@ class Group {
   struct Store {
     int use = 0;
     Placement to;
-    int map = 0;  ///< That of the use.
+    int map = 0;          ///< That of the use, or if it is summed, onto the sum.
+    bool summed = false;  ///< Over the rows.
   };
 
   /// Map 0 of the domain is the one onto `root`.
@@ -44,6 +45,9 @@ class Group {
 
   /// A map that lines an otherwise unrelated value up with this kernel's elements or rows.
   std::optional<int> align(const Dims& shape);
+
+  /// If the reduction `node` adds up this kernel's rows, the maps onto its operand and onto itself.
+  std::optional<std::pair<int, int>> align_sum_of_rows(int node);
 
   /// A kernel's parameters and its compile time are both limited.
   [[nodiscard]] bool is_full() const { return uses.size() > 2048 || parameters > 128; }

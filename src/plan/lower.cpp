@@ -41,8 +41,8 @@ class Lowering {
   ProgramCall run(std::vector<Group::Store> stores) && {
     for (Group::Store& store : stores) store.use = without_final_cast(store);
     for (const int use : needed_by(stores)) steps_[use] = step_of(group_.uses[use]);
-    for (const auto& [use, to, map] : stores) {
-      call_.program.outputs.push_back({operand_of(to, group_.domain[map]), steps_[use]});
+    for (const auto& [use, to, map, summed] : stores) {
+      call_.program.outputs.push_back({operand_of(to, group_.domain[map]), steps_[use], summed});
     }
     call_.program.name = identifier(context_.name);
     return std::move(call_);
@@ -56,8 +56,8 @@ class Lowering {
   /// A store converts anyway.
   [[nodiscard]] int without_final_cast(const Group::Store& store) const {
     const Graph::Vertex& node = vertex(store.use);
-    const bool repeats = group_.uses[store.use].computed && node.kind == Kind::cast &&
-                         node.storage == store.to.dtype;
+    const bool repeats = !store.summed && group_.uses[store.use].computed &&
+                         node.kind == Kind::cast && node.storage == store.to.dtype;
     return repeats ? group_.uses[store.use].operands[0] : store.use;
   }
 
@@ -113,18 +113,6 @@ class Lowering {
     return add({.kind = Step::Kind::scalar, .type = node.type, .slot = slot});
   }
 
-  /// Positions exist only beside a reduction or a scan, so on their own they are counted by a scan.
-  int add_position() {
-    constexpr DType type = DType::int64;
-    if (group_.reduces || group_.scans) return add({.kind = Step::Kind::position, .type = type});
-    const int one = add({.kind = Step::Kind::constant, .type = type, .constant = {.integer = 1}});
-    const int count = add({.kind = Step::Kind::scan, .type = type, .args = {one, -1, -1}});
-    return add({.kind = Step::Kind::pointwise,
-                .type = type,
-                .args = {count, one, -1},
-                .pointwise = Pointwise::sub});
-  }
-
   int step_of(const Group::Use& use) {
     const Graph::Vertex& node = context_.graph.nodes[use.node];
     const Domain& domain = group_.domain;
@@ -146,7 +134,8 @@ class Lowering {
       case Kind::scalar:
         return add_scalar(node);
       case Kind::position:
-        return add_position();
+        step.kind = Step::Kind::position;
+        break;
       case Kind::constant:
         step.kind = Step::Kind::constant;
         step.constant = number_of(node.value, node.type);

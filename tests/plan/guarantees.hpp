@@ -32,13 +32,15 @@ inline void expect_guarantees(const detail::Program& program) {
   expect_merged(program, program.swept, &detail::Operand::swept);
   const auto reductions = std::ranges::count(program.steps, Kind::reduce, &detail::Step::kind);
   const auto scans = std::ranges::count(program.steps, Kind::scan, &detail::Step::kind);
-  EXPECT_EQ(program.swept.empty(), reductions + scans == 0);
+  const auto positions = std::ranges::count(program.steps, Kind::position, &detail::Step::kind);
+  EXPECT_EQ(program.swept.empty(), reductions + scans + positions == 0);
   EXPECT_TRUE(scans == 0 || (scans == 1 && reductions == 0));
 
   std::vector<bool> live(program.steps.size());
   for (const detail::Output& output : program.outputs) {
     live[output.step] = true;
-    EXPECT_EQ(std::ranges::count(output.operand.kept, 0), 0);
+    EXPECT_EQ(std::ranges::count(output.operand.kept, 0),
+              output.summed ? std::ssize(program.kept) : 0);
   }
   for (int step = static_cast<int>(live.size()) - 1; step >= 0; --step) {
     EXPECT_TRUE(live[step]) << "step " << step;
@@ -55,7 +57,8 @@ inline std::vector<detail::Program> programs_of(const detail::Function& function
   for (const Tensor& input : inputs) arguments.emplace_back(&input);
   const detail::TracedCall call = trace_call(function, arguments, {}, {});
   std::vector<detail::Program> programs;
-  for (const auto& stage : plan_graph("test", call.graph, call.arguments, call.outputs).stages) {
+  for (const auto& stage :
+       plan_graph("test", call.graph, call.arguments, call.outputs, call.device).stages) {
     expect_guarantees(programs.emplace_back(std::get<detail::ProgramCall>(stage).program));
   }
   return programs;
