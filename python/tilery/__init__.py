@@ -3,7 +3,7 @@
 import importlib as _importlib
 
 from tilery import _nvrtc, _operators, layout
-from tilery._fuse.fused import Fused, fuse
+from tilery._fuse.fused import fuse
 from tilery._kernel import Kernel, partition, pipelined
 from tilery._operators import *  # noqa: F403
 from tilery._plan import Plan, Spec, plan
@@ -11,7 +11,7 @@ from tilery._plan import Plan, Spec, plan
 __version__ = "0.1.0"
 
 __all__ = ["Kernel", "Plan", "Spec", "partition", "pipelined", "plan"]
-__all__ += ["Fused", "fuse", "layout"]
+__all__ += ["fuse", "layout"]
 __all__ += _operators.__all__
 
 _nvrtc.register_wheels()

@@ -1,16 +1,14 @@
 """Plans: calls that are checked and compiled once."""
 
 import dataclasses
-import operator
 import sys
-import types
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tilery import _operators, _signatures
 from tilery._core import operators as _core
 from tilery._fuse.detour import planned_detour_of
-from tilery._fuse.fused import Fused
+from tilery._fuse.fused import fused_behind
 from tilery._fuse.planned import PlannedFunction
 from tilery._kernel import Kernel
 
@@ -88,10 +86,8 @@ class Plan:
 
         if options.get("out") is not None:
             raise TypeError("plan: out belongs to each call of the plan, and not to its making")
-        if isinstance(function, types.MethodType) and isinstance(function.__func__, Fused):
-            function = Fused(types.MethodType(function.__func__.__wrapped__, function.__self__))
-        if isinstance(function, Fused):
-            made = PlannedFunction(function, (arguments, options), Spec, make_plan, bool(kernels))
+        if fused := fused_behind(function):
+            made = PlannedFunction(fused, (arguments, options), Spec, make_plan, bool(kernels))
             self._planned = made.planned
             self._call: Callable[..., Any] = made
             return
@@ -103,13 +99,9 @@ class Plan:
         detour = planned_detour_of(row.name, self._planned, bool(kernels))
         self._call = _signatures.define(row, self._planned.call, defaults, detour)
 
-    if TYPE_CHECKING:
-
-        def __call__(self, *arguments: object, **options: object) -> Any: ...
-
-    else:
-        # A method would add a Python frame to every call.
-        __call__ = property(operator.attrgetter("_call"))
+    # A property would save a Python frame, but torch.compile can follow only a method.
+    def __call__(self, *arguments: object, **options: object) -> Any:
+        return self._call(*arguments, **options)
 
     @property
     def kernels(self) -> list[_core.PlannedKernel]:

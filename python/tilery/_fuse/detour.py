@@ -25,7 +25,7 @@ def fused_operator(name: str) -> Fused:
     step.__name__ = name
     purity.COMPUTING.add(id(step))
     fused = Fused(step)
-    fused._parameters = [parameter.name for parameter in PARAMETERS[name]]
+    fused.parameters = [parameter.name for parameter in PARAMETERS[name]]
     return fused
 
 
@@ -49,7 +49,7 @@ def planned_detour_of(name: str, planned: PlannedCall, has_kernels: bool) -> Cal
         if is_compiling():
             from tilery._torch import compiler
 
-            return compiler.call_planned(has_kernels, lambda: unplanned(out, *arguments))
+            return compiler.call_planned(has_kernels, unplanned, out, *arguments)
         launcher = Launcher(lambda *_: [planned.call(out, *arguments)], has_kernels)
         return fused_operator(name).call(arguments, {}, out, launcher)
 

@@ -1,4 +1,4 @@
-"""Fused: the callable that `ty.fuse` gives."""
+"""`fuse`, and what its functions do with each call: find or make a recording, and run it."""
 
 import functools
 import sys
@@ -32,39 +32,17 @@ class Launcher(NamedTuple):
 
 
 class Fused:
-    """Call it as the function itself. `out` takes an array for each array that it returns."""
-
     def __init__(self, function: Callable[..., Any]) -> None:
-        if not callable(function):
-            raise TypeError(f"fuse: needs a function, got {type(function).__name__}")
-        functools.update_wrapper(self, function, updated=())
-        self.__wrapped__ = function
-        self.__name__: str = getattr(function, "__name__", type(function).__name__)
-        self._parameters = recording.parameters_of(function)
+        self.function = function
+        self.name: str = getattr(function, "__name__", type(function).__name__)
+        self.parameters = recording.parameters_of(function)
         self._recordings: dict[tuple[object, ...], Recording] = {}
         self._watches: list[purity.Watch] | None = None
         self._examined = False
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else types.MethodType(self, instance)
-
-    def __reduce__(self) -> Any:
-        # A decorated function is found under its own name; any other is fused anew.
-        found: Any = sys.modules.get(self.__module__)
-        for name in getattr(self, "__qualname__", "").split("."):
-            found = getattr(found, name, None)
-        return self.__qualname__ if found is self else (Fused, (self.__wrapped__,))
-
-    def __repr__(self) -> str:
-        return f"<fused {self.__name__}>"
-
-    def __call__(self, /, *arguments: Any, out: Any = None, **options: Any) -> Any:
-        if is_compiling():
-            from tilery._torch import compiler
-
-            return compiler.call_fused(self.__name__, self.__wrapped__, arguments, options, out)
-        if not options and self._recordings:
-            # What `call` would do, where that is nothing but a look-up and a launch.
+    def call_again(self, arguments: Sequence[object], out: object) -> Any:
+        """As `call`, and quicker where that is nothing but a look-up and a launch."""
+        if self._recordings:
             leaves: list[Any] = []
             key: list[object] = []
             trees.scan(arguments, leaves, key)
@@ -72,7 +50,7 @@ class Fused:
             if known is not None and purity.holds(self._watches or []):
                 outs = None if out is None else trees.leaves_of(out)
                 return known.arrange(known.program.function.call(outs, *known.pool(leaves)))
-        return self.call(arguments, options, out)
+        return self.call(arguments, {}, out)
 
     def call(
         self,
@@ -95,7 +73,7 @@ class Fused:
         start: Callable[..., Trace] = Trace
         if needs_detour(*leaves):
             if any(map(_is_traced, leaves)):
-                raise ValueError(f"{self.__name__}: {OUTLIVED}")
+                raise ValueError(f"{self.name}: {OUTLIVED}")
             from tilery._torch import route
 
             start = route.trace_maker(leaves, key, follows_autocast=plan is None)
@@ -110,13 +88,13 @@ class Fused:
         return found.arrange(results)
 
     def _is_closed(self) -> bool:
-        return purity.watches_for(self.__wrapped__) is not None
+        return purity.watches_for(self.function) is not None
 
     def _inline(self, trace: Trace, arguments: Any, options: Any, out: object) -> Any:
         if out is not None:
             raise ValueError("out belongs to the call of a fused function, and not inside it")
         arguments, options = trees.map_leaves(trace.lift, (arguments, options))
-        return self.__wrapped__(*arguments, **options)
+        return self.function(*arguments, **options)
 
     def _recording(
         self,
@@ -133,11 +111,11 @@ class Fused:
         if keyed and (known := self._recordings.get(tuple(key))) is not None:
             return known
         trace = start(recording.dialect_of(leaves), leaves)
-        names = recording.leaf_names(self._parameters, arguments, options)
-        made = recording.record(self.__name__, self.__wrapped__, trace, (arguments, options), names)
+        names = recording.leaf_names(self.parameters, arguments, options)
+        made = recording.record(self.name, self.function, trace, (arguments, options), names)
         # Only now have the tables of the libraries that it calls been loaded.
         if keyed and not self._examined:
-            self._watches, self._examined = purity.watches_for(self.__wrapped__), True
+            self._watches, self._examined = purity.watches_for(self.function), True
         if keyed and trace.reusable and self._watches is not None:
             if len(self._recordings) >= _MOST_RECORDINGS:
                 self._recordings.clear()
@@ -149,10 +127,37 @@ def _is_traced(value: object) -> bool:
     return isinstance(value, Traced)
 
 
-def fuse(function: Callable[..., Any]) -> Fused:
+def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     """Makes `function` run as the fewest kernels that it fits in, forward and backward.
 
     It may use tilery's operators, Python's, array methods, and NumPy or torch functions. Floats are
-    run-time values, and nothing that it reads from a closure, a global or `self` is frozen.
+    run-time values, and nothing that it reads from a closure, a global or `self` is frozen. The
+    fused function also takes `out`, with an array for each array that it returns.
     """
-    return Fused(function)
+    if not callable(function):
+        raise TypeError(f"fuse: needs a function, got {type(function).__name__}")
+    fused = Fused(function)
+    name = fused.name
+
+    # A plain function binds, pickles and compiles as the user's own did.
+    @functools.wraps(function, updated=())
+    def call(*arguments: Any, out: Any = None, **options: Any) -> Any:
+        if is_compiling():
+            from tilery._torch import compiler
+
+            return compiler.call_fused(name, function, arguments, options, out)
+        return fused.call(arguments, options, out) if options else fused.call_again(arguments, out)
+
+    # torch.compile keeps its graphs, and counts them against a limit, by code object.
+    call.__code__ = call.__code__.replace(co_name=name)
+    purity.FUSED.add(call)
+    return call
+
+
+def fused_behind(function: object) -> Fused | None:
+    """A Fused of its own, if `function` came from `fuse` or is a bound method of one that did."""
+    if isinstance(function, types.MethodType):
+        inner = fused_behind(function.__func__)
+        return inner and Fused(types.MethodType(inner.function, function.__self__))
+    known = isinstance(function, types.FunctionType) and function in purity.FUSED
+    return Fused(function.__wrapped__) if known else None  # type: ignore[attr-defined]

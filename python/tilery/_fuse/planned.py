@@ -44,11 +44,11 @@ class PlannedFunction:
             # A Spec belongs to no library, so take the first whose methods the function uses.
             dialects += map(recording.dialect_named, ("torch", "numpy"))
         for dialect in (dialects := list(dict.fromkeys(dialects))):
-            names = recording.leaf_names(fused._parameters, *given)
+            names = recording.leaf_names(fused.parameters, *given)
             try:
                 made = recording.record(
-                    fused.__name__,
-                    fused.__wrapped__,
+                    fused.name,
+                    fused.function,
                     Trace(dialect, leaves),
                     given,
                     names,
@@ -65,14 +65,13 @@ class PlannedFunction:
 
     def __call__(self, *arguments: object, out: object = None, **options: object) -> Any:
         if self._defaults:
-            bound = self._fused._parameters[: len(arguments)]
+            bound = self._fused.parameters[: len(arguments)]
             options = {k: v for k, v in self._defaults.items() if k not in bound} | options
         if is_compiling():
             from tilery._torch import compiler
 
-            return compiler.call_planned(
-                self._launcher.has_kernels, lambda: self._fused(*arguments, out=out, **options)
-            )
+            given = (self._fused.name, self._fused.function, arguments, options, out)
+            return compiler.call_planned(self._launcher.has_kernels, compiler.call_fused, *given)
         return self._fused.call(arguments, options, out, self._launcher)
 
     def _launch(self, program: Program, outs: Any, pool: Sequence[Any]) -> list[Any]:

@@ -8,6 +8,7 @@ variables are then watched, since any of them may yet be bound to something else
 import builtins
 import dis
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,8 @@ _EFFECTS = {"IMPORT_NAME", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME", "LOAD_B
 
 COMPUTING: set[int] = set()
 """The ids of library functions that only compute. Each table of calls adds its own."""
+FUSED: weakref.WeakSet[object] = weakref.WeakSet()
+"""What `fuse` has returned. Each is as pure as the function that it wraps."""
 
 
 def holds(watches: list[Watch]) -> bool:
@@ -54,8 +57,8 @@ class _Search:
             return all(map(self.accepts, value))
         if isinstance(value, types.BuiltinFunctionType):
             return value.__module__ in ("math", "_operator")
-        if type(value).__module__ == "tilery._fuse.fused":
-            return self.accepts(value.__wrapped__)
+        if type(value) is types.FunctionType and value in FUSED:
+            return self.accepts(vars(value)["__wrapped__"])
         if type(value) is not types.FunctionType or vars(value):
             return False
         self._seen.add(id(value))

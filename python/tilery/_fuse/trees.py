@@ -24,10 +24,10 @@ def is_dtype(value: object) -> bool:
 
 
 def _is_sequence(value: object) -> bool:
-    """Other subclasses may hold more than their items."""
-    return type(value) in (tuple, list) or (
-        isinstance(value, tuple) and (hasattr(value, "_fields") or hasattr(value, "n_fields"))
-    )
+    """Named tuples and torch.fx's lists count. Other subclasses may hold more than their items."""
+    if isinstance(value, tuple):
+        return type(value) is tuple or hasattr(value, "_fields") or hasattr(value, "n_fields")
+    return type(value) is list or type(value).__name__ == "immutable_list"
 
 
 def scan(values: Iterable[Any], leaves: list[Any], key: list[object]) -> None:

@@ -23,11 +23,9 @@ def call_operator(name: str, *arguments: object) -> Any:
 
 
 def _fuse_graph(name: str, graph: torch.fx.GraphModule) -> Callable[..., Any]:
-    def body(*arguments: object) -> Any:
-        return graph.forward(*arguments)
-
-    body.__name__ = name
-    return Fused(body)
+    fused = Fused(graph.forward)
+    fused.name = name
+    return lambda *arguments: fused.call(arguments, {}, None)
 
 
 def call_fused(
@@ -41,11 +39,11 @@ def call_fused(
     return deliver(dynamo_bypassing_wrapper(fuse, lambda: function(*arguments, **options)), out)
 
 
-def call_planned(has_kernels: bool, call: Callable[[], Any]) -> Any:
+def call_planned(has_kernels: bool, call: Callable[..., Any], *arguments: object) -> Any:
     if has_kernels:
         raise RuntimeError(route.NO_KERNELS)
     with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
-        return call()
+        return call(*arguments)
 
 
 def deliver(result: Any, out: object) -> Any:
