@@ -18,4 +18,6 @@ def pytest_terminal_summary(terminalreporter):
             counts.update(dict(report.user_properties).get("opinfo_samples", {}))
     if checked := counts.pop("checked", 0):
         reasons = ", ".join(f"{count} {reason}" for reason, count in counts.most_common())
-        terminalreporter.write_line(f"OpInfo: {checked} samples checked; not offered: {reasons}")
+        terminalreporter.write_line(
+            f"OpInfo: {checked} samples checked; not offered: {reasons or 0}"
+        )

@@ -183,3 +183,19 @@ def test_a_new_threads_first_action():
     with ThreadPoolExecutor(1) as pool:
         pool.submit(ty.add, x, 2, out=out).result()
     assert (out == 3).all()
+
+
+FORKED = """
+import os, sys, numpy as np, tilery as ty
+assert ty.sum(np.ones(1 << 22, np.float32)) == 1 << 22
+if os.fork() == 0:
+    import torch
+    x = torch.from_numpy(np.ones(1 << 22, np.float32)).to(sys.argv[1])
+    os._exit(ty.sum(x).item() != 1 << 22)
+sys.exit(os.wait()[1] != 0)
+"""
+
+
+def test_a_child_forked_after_cpu_work_can_use_any_device(device):
+    result = subprocess.run([sys.executable, "-c", FORKED, device], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[-300:]
