@@ -64,7 +64,8 @@ Machine* machine = nullptr;
 Block& own_block() { return machine->blocks[machine->current->block]; }
 
 void sleep_while(const uint32& phase, uint32 stale) {
-  if (phase != stale) return;
+  // A thread that has thrown ends the launch, and must not be dropped halfway through unwinding.
+  if (phase != stale || std::uncaught_exceptions() > 0) return;
   machine->current->awaited = &phase;
   machine->current->stale = stale;
   Fiber::pause();
