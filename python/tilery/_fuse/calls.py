@@ -36,4 +36,4 @@ def translate(
             reason = str(mismatch)
         else:
             raise
-    unsupported(f"this form of {label} ({reason})")
+    return unsupported(f"this form of {label} ({reason})")

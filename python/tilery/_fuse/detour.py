@@ -1,6 +1,6 @@
 """The way round for an operator that cannot go straight to its kernel.
 
-Inside a fused function it is recorded. Where PyTorch must see it, it is a fused function of one step.
+Inside a fused function it is recorded. Where PyTorch must see it, it is fused on its own.
 """
 
 import functools

@@ -15,8 +15,8 @@ _MOST_VARIANTS = 64
 
 
 class PlannedFunction:
-    """The function is still followed as `Fused` follows it, so a plan freezes nothing either. A call
-    that records other steps, on the planned arrays, gets a plan of its own with the same settings.
+    """The function is followed as in any call, so a plan freezes nothing either. A call that
+    records other steps, on the planned arrays, gets a plan of its own with the same settings.
     """
 
     def __init__(

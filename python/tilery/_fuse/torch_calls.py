@@ -1,4 +1,4 @@
-"""torch's functions and methods on stand-ins. tilery promotes as torch does, so most only rename."""
+"""Finds the translation of a torch function or method that is called on a stand-in."""
 
 import inspect
 from collections.abc import Mapping, Sequence

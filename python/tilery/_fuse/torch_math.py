@@ -14,9 +14,9 @@ from tilery._fuse.tracer import Tracer, unsupported
 
 MATH = Table()
 
-_UNARY = """neg abs sign reciprocal square sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos tanh erf
-    floor ceil round trunc isnan isinf isfinite logical_not bitwise_not relu selu sigmoid silu mish
-    hardsigmoid hardswish"""
+_UNARY = """neg abs sign reciprocal square sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos tanh
+    erf floor ceil round trunc isnan isinf isfinite logical_not bitwise_not relu selu sigmoid silu
+    mish hardsigmoid hardswish"""
 _BINARY = """mul floor_divide remainder maximum minimum eq ne lt le gt ge logical_and logical_or
     logical_xor bitwise_and bitwise_or bitwise_xor"""
 _SYNONYMS = """negative:neg absolute:abs fix:trunc expit:sigmoid multiply:mul subtract:sub divide:div

@@ -40,7 +40,7 @@ class Trace:
         self.pool: list[Any] = list(leaves)
         self.formulas: list[Formula] = []
         self.reusable = True
-        """Whether a call with other values, but the same types and shapes, would record the same."""
+        """Whether other values of the same types and shapes would leave the same record."""
         self.finished = False
         self.device: object = None
         self._widened = widened
@@ -69,7 +69,7 @@ class Trace:
         return self.dialect(self, self._leaves[slot], is_input=True)
 
     def lift(self, value: Any) -> Any:
-        """A stand-in for an array that the function found for itself. Anything else is left as is."""
+        """A stand-in for an array that the function found for itself. Anything else is kept."""
         if isinstance(value, Traced) or not _core.is_array(value) or is_numpy_scalar(value):
             return value
         self.reusable = False

@@ -70,7 +70,7 @@ class Fused(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *cotangents: torch.Tensor | None) -> tuple[Any, ...]:
-        # once_differentiable would let a second derivative come out as 0 when no cotangent needs one.
+        # once_differentiable gives a second derivative of 0 if no cotangent requires grad.
         if torch.is_grad_enabled():
             raise RuntimeError(
                 f"{context.program.name}: second derivatives (create_graph=True) are not offered"

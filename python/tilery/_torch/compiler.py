@@ -6,7 +6,7 @@ captured tensors into arguments. The graph that it makes is then fused as any fu
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch._higher_order_ops.wrap import dynamo_bypassing_wrapper
@@ -22,10 +22,27 @@ def call_operator(name: str, *arguments: object) -> Any:
     return detour.fused_operator(name).call(arguments, {}, None)
 
 
+class _Float(NamedTuple):
+    value: object
+
+    def item(self) -> object:
+        return self.value
+
+
 def _fuse_graph(name: str, graph: torch.fx.GraphModule) -> Callable[..., Any]:
     fused = Fused(graph.forward)
     fused.name = name
-    return lambda *arguments: fused.call(arguments, {}, None)
+    # Dynamo passes a float that may change as a tensor, which the graph only reads back.
+    floats = [
+        bool(node.users) and all(user.target == "item" for user in node.users)
+        for node in graph.graph.find_nodes(op="placeholder")
+    ]
+
+    def call(*arguments: Any) -> Any:
+        pairs = zip(arguments, floats, strict=True)
+        return fused.call([_Float(x.item()) if is_float else x for x, is_float in pairs], {}, None)
+
+    return call
 
 
 def call_fused(

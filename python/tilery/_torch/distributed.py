@@ -21,7 +21,7 @@ def is_distributed(tensor: object) -> bool:
 
 
 def _carried(step: Step, operand: int, x: Shape, y: Shape, parts: int) -> dict[int, int]:
-    """The axes of an operand `x` along which the step is independent, and where each goes in `y`."""
+    """The axes of an operand `x` along which nothing is mixed, and where each goes in `y`."""
     name, rank = step[0], len(x)
     aligned = {a: a + len(y) - rank for a in range(rank) if rank <= len(y)}
     aligned = {a: b for a, b in aligned.items() if x[a] == y[b]}

@@ -112,7 +112,7 @@ def _backward(ctx: Any, cotangents: Sequence[torch.Tensor]) -> Any:
     given = [g if is_float else None for g, is_float in zip(cotangents, ctx.floats, strict=True)]
     made = _gradient(ctx.text, arrays, ctx.numbers, ctx.sizes, given, wanted)
     gradients = dict(zip(wanted, made, strict=True))
-    # It must have the structure that torch saw in the inputs, where a list may or may not be a leaf.
+    # torch wants the structure that it saw in the inputs, where a list may be a leaf.
     _, _, numbers, sizes = trees.map_leaves(lambda _: None, tuple(ctx.needs_input_grad))
     return None, [gradients.get(position) for position in range(len(arrays))], numbers, sizes
 

@@ -1,6 +1,6 @@
 """Tracing with torch.compile's symbolic sizes.
 
-The compiled library checks each step and finds its dtype on the sizes of the example. The shapes are
+The compiled library checks each step and finds its dtype on the sizes of the example. Shapes are
 worked out again here, as expressions, so that one compiled graph serves other sizes too.
 """
 

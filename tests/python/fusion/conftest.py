@@ -1,0 +1,9 @@
+"""Seeds each test."""
+
+import pytest
+import torch
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)

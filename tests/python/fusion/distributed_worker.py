@@ -1,0 +1,74 @@
+"""One of two processes that check DTensors and DDP. Takes its rank and a file to meet at."""
+
+import copy
+import datetime
+import sys
+
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from torch import nn
+from torch.distributed.tensor import Replicate, Shard, distribute_tensor, init_device_mesh
+from torch.distributed.tensor.debug import CommDebugMode
+
+import tilery as ty
+
+WHOLE = Replicate()
+
+# A function, the placements of x (4, 6, 8) and w (8), and that of the result.
+CASES = [
+    (lambda x, w: F.layer_norm(x, [8], w), Shard(1), WHOLE, Shard(1)),
+    (lambda x, w: F.layer_norm(x, [8], w), Shard(2), Shard(0), WHOLE),
+    (lambda x, w: F.silu(x) * w, Shard(2), Shard(0), Shard(2)),
+    (lambda x, w: (x * w).softmax(1).sum(0) / x.shape[2], Shard(2), Shard(0), Shard(1)),
+    (lambda x, w: (x + w).mean(0), Shard(0), WHOLE, WHOLE),
+    (lambda x, w: (x.reshape(24, 8) * w).T[1:], Shard(0), WHOLE, Shard(1)),
+    (lambda x, w: x[1:] * w, Shard(0), WHOLE, WHOLE),
+    (lambda x, w: x[:, :4] * x[:, :4].transpose(0, 1) + w, Shard(0), WHOLE, WHOLE),
+    (lambda x, w: w.expand(4, 6, 8).exp() * x, Shard(0), WHOLE, Shard(0)),
+]
+
+
+def check_dtensors():
+    mesh = init_device_mesh("cpu", (2,))
+    for number, (function, *placements, expected) in enumerate(CASES):
+        whole = [torch.randn(shape, requires_grad=True) for shape in [(4, 6, 8), (8,)]]
+        pairs = zip(whole, placements, strict=True)
+        spread = [distribute_tensor(x.detach(), mesh, [p]).requires_grad_() for x, p in pairs]
+        with CommDebugMode() as traffic:
+            result = ty.fuse(function)(*spread)
+        assert result.placements == (expected,), f"case {number}: {result.placements}"
+        assert (traffic.get_total_counts() == 0) == (expected != WHOLE), f"case {number}"
+        results = [result.full_tensor(), function(*whole)]
+        torch.testing.assert_close(*results)
+        sum(y.sin().sum() for y in results).backward()
+        for got, exact in zip(spread, whole, strict=True):
+            torch.testing.assert_close(got.grad.full_tensor(), exact.grad, atol=1e-4, rtol=1e-5)
+
+    x = torch.randn(5, 8)
+    uneven = distribute_tensor(x, mesh, [Shard(0)])
+    torch.testing.assert_close(ty.softmax(uneven).full_tensor(), x.softmax(-1))
+    partial = uneven.sum(0)
+    torch.testing.assert_close(ty.tanh(partial).full_tensor(), x.sum(0).tanh())
+
+
+def check_ddp(rank):
+    plain = nn.Sequential(nn.Linear(8, 8), nn.LayerNorm(8), nn.GELU(), nn.Linear(8, 3))
+    patched = copy.deepcopy(plain)
+    ty.nn.patch(patched)
+    parallel = nn.parallel.DistributedDataParallel(patched)
+    for _ in range(2):
+        x, target = torch.randn(2, 6, 8), torch.randint(3, (2, 6))
+        ty.cross_entropy(parallel(x[rank]), target[rank]).backward()
+        F.cross_entropy(plain(x.flatten(0, 1)), target.flatten()).backward()
+    for got, exact in zip(patched.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(got.grad, exact.grad)
+
+
+if __name__ == "__main__":
+    rank, timeout = int(sys.argv[1]), datetime.timedelta(seconds=120)
+    dist.init_process_group("gloo", f"file://{sys.argv[2]}", timeout, world_size=2, rank=rank)
+    torch.manual_seed(0)
+    check_dtensors()
+    check_ddp(rank)
+    dist.destroy_process_group()

@@ -1,0 +1,223 @@
+"""Every operator's gradient, at ordinary points and awkward ones, and what autograd keeps."""
+
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.autograd import forward_ad
+
+import tilery as ty
+from tilery._core import operators
+
+from .support import assert_near, check_gradients
+
+ROWS = {row.name: row for row in operators.table()}
+NOT_DIFFERENTIABLE = set(
+    """isnan isinf isfinite logical_not bitwise_not eq ne lt le gt ge logical_and logical_or
+    logical_xor bitwise_and bitwise_or bitwise_xor argmax argmin nanargmax nanargmin all any
+    count_nonzero""".split()  # noqa: SIM905
+)
+POSITIVE = {"sqrt", "rsqrt", "log", "log2", "log1p", "pow", "reciprocal"}
+TARGET = torch.tensor([3, -100, 0, 6, 3])
+
+# What the operator and its twin are given, where the manifest's twin is not enough.
+SPECIAL = {
+    "floor_divide": (ty.floor_divide, lambda x, y: torch.div(x, y, rounding_mode="floor")),
+    "bias_relu": (ty.bias_relu, lambda x, y: F.relu(x + y)),
+    "where": (lambda x, y: ty.where(x > 0, x, y), lambda x, y: torch.where(x > 0, x, y)),
+    "masked_fill": (lambda x, y: ty.masked_fill(x, y > 0, 2), lambda x, y: x.masked_fill(y > 0, 2)),
+    "lerp": (lambda x, y: ty.lerp(x, y, x), lambda x, y: torch.lerp(x, y, x)),
+    "clamp": (lambda x, y: ty.clamp(x, y, y[:1] + 1), lambda x, y: torch.clamp(x, y, y[:1] + 1)),
+    "astype": (lambda x, y: ty.astype(x, "float64").to(x.dtype), lambda x, y: x.double()),
+    "concat": (lambda x, y: ty.concat([x, y[None], x], 0), lambda x, y: torch.cat([x, y[None], x])),
+    "take": (lambda x, y: ty.take(x, TARGET.to(x.device) % 7, 1), lambda x, y: x[:, TARGET % 7]),
+    "var": (lambda x, y: ty.var(x, 0, correction=1), lambda x, y: x.var(0)),
+    "std": (lambda x, y: ty.std(x, 1, correction=1), lambda x, y: x.std(1)),
+    "vector_norm": (lambda x, y: ty.vector_norm(x, 1, ord=3), lambda x, y: x.norm(3, 1)),
+    "layer_norm": (lambda x, y: ty.layer_norm(x, y, y), lambda x, y: F.layer_norm(x, [7], y, y)),
+    "rms_norm": (ty.rms_norm, lambda x, y: F.rms_norm(x, [7], y, 1e-6)),
+    "cross_entropy": (
+        lambda x, y: ty.cross_entropy(x, TARGET.to(x.device)),
+        lambda x, y: F.cross_entropy(x, TARGET),
+    ),
+}
+
+
+def twins(name):
+    if name in SPECIAL:
+        return SPECIAL[name]
+    theirs = torch
+    for part in ROWS[name].torch.split("."):
+        theirs = getattr(theirs, part)
+    second = [parameter.role for parameter in ROWS[name].parameters[1:2]]
+
+    def calling(function):
+        if second == ["operand"]:
+            return function
+        return lambda x, y: function(x, 1) if second in (["axis"], ["axes"]) else function(x)
+
+    return calling(getattr(ty, name)), calling(theirs)
+
+
+@pytest.mark.parametrize("name", sorted(ROWS.keys() - NOT_DIFFERENTIABLE))
+def test_each_operator(name, device):
+    x, y = torch.randn(5, 7) * 2, torch.randn(7)
+    x = x.abs() + 0.1 if name in POSITIVE else x
+    check_gradients(*twins(name), x, y, device=device, label=name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    "abs relu leaky_relu elu selu softplus mish silu sigmoid tanh gelu hardtanh hardsigmoid "  # noqa: SIM905
+    "hardswish maximum minimum clamp_min clamp_max max min prod cumprod softmax log_softmax "
+    "logsumexp std vector_norm".split(),
+)
+def test_ties_zeros_and_large_values(name, device):
+    x = torch.tensor(
+        [[0, 1, -1, 3, -3, 3, -3], [0] * 7, [2, 0, 2, 0, 1, 1, 4], [200, -200] + [1] * 5]
+    )
+    y = torch.tensor([0.0, 1, 0, 3, 0, 1, 1])
+    check_gradients(*twins(name), x.float(), y, device=device, label=name, floor=1)
+
+
+def test_powers_of_zero():
+    x, y = torch.tensor([0.0, 0, 0, 2]), torch.tensor([0.0, 1, 2, 0])
+    check_gradients(ty.pow, torch.pow, x, y)
+
+
+def test_masked_logits_get_no_gradient(device):
+    x = torch.randn(5, 7)
+    x[:, 1:3] = -math.inf
+    for name in ("softmax", "logsumexp", "cross_entropy"):
+        check_gradients(*twins(name), x, x[0], device=device, label=name)
+
+
+VIEWS = [
+    lambda x: x[1],
+    lambda x: x[::2, 1:5:3, -1],
+    lambda x: x.permute(2, 0, 1)[1:, None].expand(-1, 3, -1, -1),
+    lambda x: x.flip(0, 2)[1::2],
+    lambda x: x[:, :4] * x[:, 2:] + x[:, :4],
+    lambda x: torch.cat([x[..., 2:], -x[..., :2]], -1),
+    lambda x: F.silu(x.chunk(2, -1)[0]) * x.chunk(2, -1)[1],
+    lambda x: x.transpose(0, 1).reshape(8, -1)[:, 3:],
+    lambda x: x[:, :0].sum(1) + x[2:3, 1:2].sum(),
+    lambda x: x.round().max(1),
+    lambda x: (x + (x.round() - x).detach()).min(-1, keepdim=True).values,
+]
+
+
+@pytest.mark.parametrize("number", range(len(VIEWS)))
+def test_views(number, device):
+    check_gradients(ty.fuse(VIEWS[number]), VIEWS[number], torch.randn(5, 6, 4), device=device)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(3, 100, 768), (700, 33), (1, 64), (40, 4096), (3, 20001)], ids=str
+)
+def test_training_rows(shape, dtype, device):
+    x, y = torch.randn(2, *shape).to(dtype)
+    w, b = torch.randn(2, shape[-1]).to(dtype)
+    target = torch.randint(shape[-1], shape[:-1])
+
+    def check(label, function, *inputs):
+        check_gradients(ty.fuse(function), function, *inputs, device=device, label=label)
+
+    check("layer_norm", lambda x, w, b: F.layer_norm(x, w.shape, w, b), x, w, b)
+    check("add_rms_norm", lambda x, y, w: (F.rms_norm(h := x + y, w.shape, w, 1e-6), h), x, y, w)
+    check("softmax", lambda x: x.softmax(-1), x)
+    check("loss", lambda x, t: F.cross_entropy(x.flatten(0, -2), t.flatten()), x, target)
+
+
+def test_strided_inputs_and_cotangents(device):
+    base, w = torch.randn(12, 24, device=device), torch.randn(12)
+    for x in (base[:1, :12].expand(12, 12), base[:, :12].T, base[:, ::2]):
+        ours, theirs = (
+            lambda *x: ty.rms_norm(*x).T.sum(0),
+            lambda x, w: F.rms_norm(x, [12], w, 1e-6).sum(1),
+        )
+        check_gradients(ours, theirs, x, w, device=device, label=str(x.stride()))
+
+
+def test_weight_gradients_are_deterministic(device):
+    x, g = torch.randn(2, 3000, 256, device=device)
+    w = torch.randn(256, device=device, requires_grad=True)
+    x.requires_grad_()
+    first, second = (torch.autograd.grad(ty.layer_norm(x, w), (x, w), g)[1] for _ in range(2))
+    assert torch.equal(first, second)
+
+
+def saved_by(function, *inputs):
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
+        result = function(*inputs)
+    known = {x.data_ptr(): name for name, x in [*enumerate(inputs), ("result", result)]}
+    return sorted(str(known.get(x.data_ptr(), tuple(x.shape))) for x in saved)
+
+
+def test_only_inputs_outputs_and_row_statistics_are_saved():
+    x, w = torch.randn(8, 32, requires_grad=True), torch.randn(32, requires_grad=True)
+    assert saved_by(ty.add, x, w) == []
+    assert saved_by(ty.exp, x) == ["result"]
+    assert saved_by(ty.layer_norm, x, w) == ["(8, 1)", "(8, 1)", "0", "1"]
+    assert saved_by(ty.fuse(lambda x, w: F.silu(x * w).tanh() * x), x, w) == ["0", "1"]
+
+
+def test_changing_a_saved_tensor_is_noticed():
+    x = torch.randn(4, requires_grad=True) * 1
+    y = ty.sin(x)
+    x += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+
+
+def test_unused_results_and_arguments():
+    x, idle = torch.zeros(3, requires_grad=True), torch.ones(3, requires_grad=True)
+    double, _, constant = ty.fuse(lambda x, idle: (2 * x, x.sqrt(), idle.detach() + 1))(x, idle)
+    assert not constant.requires_grad
+    double.sum().backward()
+    assert (x.grad.tolist(), idle.grad) == ([2, 2, 2], None)
+
+
+def test_empty_and_scalar_tensors():
+    check_gradients(
+        lambda x, w: ty.sum(ty.mul(x, w)),
+        lambda x, w: (x * w).sum(),
+        torch.ones(0, 3),
+        torch.ones(3),
+    )
+    check_gradients(ty.softmax, lambda x: x.softmax(0), torch.tensor(2.0))
+
+
+def test_plans_have_gradients(device):
+    x, w = torch.randn(2, 6, 16, device=device)
+    fused = ty.fuse(lambda x, w: F.silu(x) * w)
+    check_gradients(ty.plan(fused, x, w), fused.__wrapped__, x, w, device=device)
+    check_gradients(ty.plan(ty.softmax, x, 0), lambda x: x.softmax(0), x, device=device)
+    with pytest.raises(ValueError, match="x was planned as"):
+        ty.plan(ty.exp, x)(x[1:].requires_grad_())
+
+
+def test_checkpointing():
+    x = torch.randn(4, 8, requires_grad=True)
+    result = torch.utils.checkpoint.checkpoint(ty.layer_norm, x, use_reentrant=False)
+    (got,) = torch.autograd.grad(result[0, 0], x)
+    assert_near(got, torch.autograd.grad(F.layer_norm(x, [8])[0, 0], x)[0], "gradient")
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+@pytest.mark.parametrize("function", [ty.exp, ty.fuse(lambda x: x * x)], ids=["operator", "fused"])
+def test_what_is_not_offered_raises(function):
+    x = torch.ones(3, requires_grad=True)
+    with pytest.raises(RuntimeError, match="second derivatives"):
+        torch.autograd.grad(function(x).sum(), x, create_graph=True)
+    for primal in (x, x.detach()):
+        with forward_ad.dual_level(), pytest.raises(RuntimeError, match="forward-mode"):
+            function(forward_ad.make_dual(primal, torch.ones(3)))
+    for transform in (torch.func.jacfwd, torch.func.jacrev, torch.func.vmap):
+        with pytest.raises((RuntimeError, TypeError)):
+            transform(function)(x.detach())
+    with pytest.raises(RuntimeError, match="out cannot be used"):
+        function(x, out=torch.ones(3))
