@@ -16,15 +16,15 @@ function(tilery_add_nvcc_source target source)
   set(object ${PROJECT_BINARY_DIR}/nvcc/${name}.o)
   get_filename_component(folder ${object} DIRECTORY)
   file(MAKE_DIRECTORY ${folder})
-  set(includes ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/tests ${tilery_xsimd_include}
-      $<TARGET_PROPERTY:GTest::gtest,INTERFACE_INCLUDE_DIRECTORIES>)
+  set(includes ${tilery_xsimd_include} $<TARGET_PROPERTY:GTest::gtest,INTERFACE_INCLUDE_DIRECTORIES>)
   # Naming a standard folder would reorder the standard library's own search.
   set(includes "$<FILTER:${includes},EXCLUDE,^(/usr/include)?$>")
   set(gpu ${TILERY_CUDA_ARCHITECTURE})
   add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d
     COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${TILERY_NVCC} -x cu -std=c++20
             -ccbin ${CMAKE_CXX_COMPILER} -gencode=arch=compute_${gpu},code=sm_${gpu}
-            ${TILERY_TEST_OPTIMIZATION} -Xcompiler=-fopenmp,-fPIC "-I$<JOIN:${includes},;-I>"
+            ${TILERY_TEST_OPTIMIZATION} -Xcompiler=-fopenmp,-fPIC -I${PROJECT_SOURCE_DIR}/include
+            -I${PROJECT_SOURCE_DIR}/tests "$<$<BOOL:${includes}>:-isystem;$<JOIN:${includes},;-isystem;>>"
             -MD -MF ${object}.d -c ${source} -o ${object}
     WORKING_DIRECTORY ${PROJECT_BINARY_DIR} COMMENT "Building CUDA object ${name}.o"
     COMMAND_EXPAND_LISTS VERBATIM)

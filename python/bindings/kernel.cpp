@@ -69,7 +69,7 @@ KernelArgument to_argument(Exchange& exchange, nb::handle object, const Kernel& 
 std::vector<KernelTrial> to_trials(const nb::list& ways) {
   std::vector<KernelTrial> trials;
   for (const nb::handle way : ways) {
-    const auto& kernel = nb::cast<const Kernel&>(way[0]);
+    const auto kernel = nb::cast<Kernel>(way[0]);
     const auto options = nb::cast<nb::tuple>(way[1]);
     const auto option = [&](std::size_t i, const char* name) {
       const std::int64_t value = to_integer(options[i], kernel, name);
