@@ -3,7 +3,15 @@
 
 #include <limits>
 
+#if defined(__CUDACC__) && !defined(__clang__)
+// nvcc loses the `...` of a pack that newer xsimd passes to this builtin, so hide it from xsimd's
+// __has_builtin.
+#define __builtin_shufflevector tilery_no_such_builtin
 #include <xsimd/xsimd.hpp>
+#undef __builtin_shufflevector
+#else
+#include <xsimd/xsimd.hpp>
+#endif
 
 #include <tilery/core/config.hpp>
 #include <tilery/core/floats.hpp>
