@@ -22,7 +22,7 @@ class Writer {
   Writer(const Program& program, const Tiling& tiling)
       : program_(program),
         tiling_(tiling),
-        matrix_(matrix_of(program)),
+        matrix_(matrix_of(program, tiling.generic)),
         passes_(passes_of(program)),
         axis_(matrix_.swept_axis),
         arithmetic_(program, result_.parameters, axis_ == 0 ? "p.rows" : "p.cols",

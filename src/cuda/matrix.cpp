@@ -76,13 +76,22 @@ Groups pointwise_groups(const Program& program) {
   return groups;
 }
 
+/// Ranks 2 to 4 share one kernel.
+void make_generic(Side& side) {
+  side.generic = true;
+  if (side.extents.size() != 2 && side.extents.size() != 3) return;
+  side.strides.insert(side.strides.begin(), 4 - side.extents.size(), 0);
+  side.extents.insert(side.extents.begin(), 4 - side.extents.size(), 1);
+}
+
 }  // namespace
 
 bool Side::varies() const {
-  return std::ranges::any_of(strides, [](std::int64_t stride) { return stride != 0; });
+  return generic || std::ranges::any_of(strides, [](std::int64_t stride) { return stride != 0; });
 }
 
 bool Side::linear() const {
+  if (generic) return strides.size() <= 1;
   for (std::size_t a = 1; a < strides.size(); ++a) {
     if (strides[a - 1] != strides[a] * extents[a]) return false;
   }
@@ -112,13 +121,13 @@ std::vector<const MatrixOperand*> Matrix::full() const {
   return found;
 }
 
-Matrix matrix_of(const Program& program) {
+Matrix matrix_of(const Program& program, bool generic) {
   Matrix matrix;
   const Numbers extents = joined(program.kept, program.swept);
   Groups groups{range(0, program.kept.size()), range(program.kept.size(), extents.size())};
   if (program.swept.empty()) {
-    groups = pointwise_groups(program);
-  } else if (runs_across(program)) {
+    groups = generic ? Groups{{}, groups.rows} : pointwise_groups(program);
+  } else if (!generic && runs_across(program)) {
     matrix.swept_axis = 0;
     std::swap(groups.rows, groups.cols);
   } else {
@@ -139,6 +148,10 @@ Matrix matrix_of(const Program& program) {
     placed.transposed = matrix.swept_axis < 0 && placed.rows.fastest_stride() == 1 &&
                         std::abs(placed.cols.fastest_stride()) > 1 &&
                         std::min(matrix.cols, placed.rows.extents.back()) >= least_transposed;
+    if (generic) {
+      make_generic(placed.rows);
+      if (matrix.swept_axis < 0 || placed.cols.varies()) make_generic(placed.cols);
+    }
     const bool input = matrix.inputs.size() < program.inputs.size();
     (input ? matrix.inputs : matrix.outputs).push_back(std::move(placed));
   }

@@ -15,6 +15,7 @@ using Numbers = std::vector<std::int64_t>;
 struct Side {
   Numbers extents;
   Numbers strides;
+  bool generic = false;  ///< Nothing about the strides is to be compiled in.
 
   [[nodiscard]] bool varies() const;
   /// Whether one stride describes the whole group.
@@ -53,6 +54,7 @@ struct Matrix {
 };
 
 /// Points into `program`. Throws if an operand is not aligned to its own element.
-Matrix matrix_of(const Program& program);
+/// A `generic` matrix depends only on the ranks of the two groups, and barely on those.
+Matrix matrix_of(const Program& program, bool generic = false);
 
 }  // namespace tilery::detail::emitter

@@ -43,6 +43,7 @@ class Chooser {
   }
 
   std::vector<Tiling> list() && {
+    add(generic());
     if (matrix_.swept_axis < 0) {
       pointwise();
     } else if (!passes_.summed_outputs.empty()) {
@@ -110,6 +111,20 @@ class Chooser {
 
   void add(const std::optional<Tiling>& t) {
     if (t && std::ranges::find(list_, *t) == list_.end()) list_.push_back(*t);
+  }
+
+  /// A launch takes longer than this much work, so one kernel may as well serve every small shape.
+  [[nodiscard]] std::optional<Tiling> generic() const {
+    const int64 size = matrix_.rows * matrix_.cols;
+    if (matrix_.swept_axis < 0) {
+      if (size > 16384) return {};
+      return Tiling{.cols = 128, .width = 128, .generic = true};
+    }
+    if (size > 4096 || matrix_.length(matrix_.swept_axis) > 128 ||
+        !passes_.summed_outputs.empty()) {
+      return {};
+    }
+    return Tiling{.kind = Kind::held, .rows = 4, .cols = 128, .width = 32, .generic = true};
   }
 
   void pointwise() {
@@ -267,6 +282,7 @@ std::string Tiling::configuration() const {
 }
 
 std::string schedule_name(const Tiling& tiling, const Matrix& matrix, const Passes& passes) {
+  if (tiling.generic) return "generic";
   if (tiling.kind == Kind::pointwise) return "pointwise";
   if (tiling.kind == Kind::persistent) return "rows held and summed";
   return std::string(passes.scan >= 0 ? "scan " : "") +

@@ -36,6 +36,7 @@ struct Tiling {
   int vector = 1;
   int width = 1;         ///< A block's threads along the columns.
   bool shifted = false;  ///< Each row starts at the vector boundary before it.
+  bool generic = false;  ///< For work too small to gain from a kernel of its own: see `matrix_of`.
   std::int64_t parts =
       1;  ///< The blocks that share the swept axis if split, or the rows if persistent.
 

@@ -44,11 +44,11 @@ std::string view_of(const MatrixOperand& x, const std::string& name, bool output
       strides.emplace_back("Int<0>{}");
     } else if (side.linear()) {
       lengths.push_back("p." + group);
-      add_stride(side.fastest_stride(), fast);
+      add_stride(side.fastest_stride(), fast && !side.generic);
     } else {
       for (std::size_t a = 0; a < side.extents.size(); ++a) {
         lengths.push_back(parameters.divisor(group + to_string(a), side.extents[a]));
-        add_stride(side.strides[a], fast && a + 1 == side.extents.size());
+        add_stride(side.strides[a], fast && !side.generic && a + 1 == side.extents.size());
       }
     }
   };

@@ -21,7 +21,7 @@ inline std::vector<detail::Candidate> one_a_schedule(std::vector<detail::Candida
 }
 
 inline std::set<std::string> every_schedule() {
-  std::set<std::string> names{"pointwise", "rows held and summed"};
+  std::set<std::string> names{"generic", "pointwise", "rows held and summed"};
   for (const char* lying : {"rows", "columns", "scan rows", "scan columns"}) {
     for (const char* how : {" held", " streamed", " split"}) names.insert(std::string(lying) + how);
   }
@@ -55,6 +55,13 @@ inline void samples(const examples::Visit& visit) {
   }
 
   visit(summed_rows({{45}, {200}}, DType::bfloat16));
+
+  Example small("small", {3, 5}, {2, 7});
+  const int z = small.input({DType::float32, {1, 3, 105, 15}});
+  small.output(layer_norm(small, z, DType::float32));
+  small.row_output(
+      small.apply(P::add, mean(small, z), small.input({DType::float32, {0, 1, 0, 0}})));
+  visit(small);
 
   Example take("take", {40, 70});
   const int index = take.input({DType::int64, {1, 0}}, [](int64 i, int64) { return i % 13 - 2; });

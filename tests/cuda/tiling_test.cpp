@@ -57,17 +57,30 @@ TEST(GpuTilings, EverySizeHasALegalLaunchThatCoversIt) {
           EXPECT_LE(emit(program, tilings[0]).workspace_bytes,
                     std::max<int64>(16 << 20, kept * swept * 4 / 100));
           for (const Tiling& tiling : tilings) {
+            const Matrix seen = matrix_of(program, tiling.generic);
             EXPECT_LE(tiling.cluster, hardware.max_cluster());
             EXPECT_TRUE(tiling.kind != Tiling::Kind::held ||
-                        tiling.tiles(matrix, matrix.swept_axis) == 1);
+                        tiling.tiles(seen, seen.swept_axis) == 1);
             const auto [x, y, z] = emit(program, tiling).grids.back();
             EXPECT_TRUE(int64{x} * tiling.cluster < int64{1} << 31 && y < 65536 && z < 65536);
-            EXPECT_GE(columns ? int64{x} * tiling.cols : int64{y} * z * tiling.rows, kept);
+            EXPECT_GE(seen.swept_axis == 0 ? int64{x} * tiling.cols : int64{y} * z * tiling.rows,
+                      kept);
           }
         }
       }
     }
   }
+}
+
+TEST(GpuTilings, SmallShapesShareOneKernel) {
+  std::set<std::string> sources;
+  for (const int64 length : {2, 7, 16, 50}) {
+    for (const bool columns : {false, true}) {
+      sources.insert(
+          list_candidates(softmax_of(length + 3, length, columns), hopper, {}).front().source());
+    }
+  }
+  EXPECT_EQ(sources.size(), 1);
 }
 
 TEST(GpuTilings, RefusesElementsAtOddAddresses) {
