@@ -41,7 +41,7 @@ TILERY_KERNEL To saturate(From value) {
 #endif
   // Zero or powers of two, so both are exact.
   constexpr auto low = static_cast<From>(lowest<To>());
-  constexpr auto past = static_cast<From>(highest<To>() / 2 + 1) * 2;
+  constexpr auto past = static_cast<From>((highest<To>() >> 1) + 1) * 2;
   const bool above = value >= past;
   const bool below = value < low;
   const auto inside = static_cast<To>(value >= low && value < past ? value : From{0});
