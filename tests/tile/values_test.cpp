@@ -37,7 +37,7 @@ TYPED_TEST(Elementwise, OperatorsAreThoseOfCpp) {
   EXPECT_TRUE(y.holds([&](const At& at) {
     const auto a = static_cast<int>(x({0, at[1]}));
     const auto b = static_cast<int>(x({1, at[1]}));
-#define TILERY_TEST_LIST(expression) static_cast<double>(expression),
+#define TILERY_TEST_LIST(expression) static_cast<int>(expression),
     return std::array{TILERY_TEST_OPERATORS(TILERY_TEST_LIST)}[at[0]];
   }));
 }
