@@ -76,7 +76,7 @@ inline constexpr std::int64_t longest_summed_row = 16384;
 /// - every extent is 2 or more, so either group may be empty and nothing is run for no elements;
 /// - each group has its fastest axis last, with neighbours merged wherever all operands allow, but
 ///   swept axes keep their logical order when a position, an arg reduction or a scan depends on it;
-/// - `swept` is empty unless there is a reduce or scan step, and there is none when it is empty;
+/// - `swept` is empty exactly when there is no reduce, scan or position step;
 /// - a program with a scan has exactly one, and no reduce;
 /// - every step leads to an output;
 /// - an output overlaps no other operand, except that in a pointwise program it may be exactly an

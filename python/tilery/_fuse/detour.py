@@ -22,9 +22,8 @@ def fused_operator(name: str) -> Fused:
         assert trace is not None
         return trace.apply(name, *arguments)
 
-    step.__name__ = name
     purity.COMPUTING.add(id(step))
-    fused = Fused(step)
+    fused = Fused(step, name)
     fused.parameters = [parameter.name for parameter in PARAMETERS[name]]
     return fused
 

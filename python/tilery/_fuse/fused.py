@@ -14,6 +14,7 @@ from tilery._fuse.recording import Recording
 from tilery._fuse.trace import OUTLIVED, Trace
 
 _MOST_RECORDINGS = 256
+_MOST_REBINDINGS = 16
 
 
 def is_compiling() -> bool:
@@ -32,13 +33,14 @@ class Launcher(NamedTuple):
 
 
 class Fused:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], name: str = "") -> None:
         self.function = function
-        self.name: str = getattr(function, "__name__", type(function).__name__)
+        self.name = name or str(getattr(function, "__name__", type(function).__name__))
         self.parameters = recording.parameters_of(function)
         self._recordings: dict[tuple[object, ...], Recording] = {}
         self._watches: list[purity.Watch] | None = None
         self._examined = False
+        self._rebindings = 0
 
     def call_again(self, arguments: Sequence[object], out: object) -> Any:
         """As `call`, and quicker where that is nothing but a look-up and a launch."""
@@ -106,7 +108,9 @@ class Fused:
     ) -> Recording:
         if self._watches is not None and not purity.holds(self._watches):
             self._recordings.clear()
-            self._examined = False
+            self._rebindings += 1
+            # Examining the code costs more than tracing it, so a restless function stays unknown.
+            self._watches, self._examined = None, self._rebindings > _MOST_REBINDINGS
         keyed = not any(part is trees.OPAQUE for part in key)
         if keyed and (known := self._recordings.get(tuple(key))) is not None:
             return known
@@ -140,7 +144,6 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     name = fused.name
 
     # A plain function binds, pickles and compiles as the user's own did.
-    @functools.wraps(function, updated=())
     def call(*arguments: Any, out: Any = None, **options: Any) -> Any:
         if is_compiling():
             from tilery._torch import compiler
@@ -151,7 +154,7 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     # torch.compile keeps its graphs, and counts them against a limit, by code object.
     call.__code__ = call.__code__.replace(co_name=name)
     purity.FUSED.add(call)
-    return call
+    return functools.update_wrapper(call, function, updated=())
 
 
 def fused_behind(function: object) -> Fused | None:

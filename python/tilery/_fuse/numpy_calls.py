@@ -22,7 +22,7 @@ Oracle = Callable[..., str]
 """From the name of a function and its arguments, to the name of its result's dtype."""
 
 
-def numpy_dtype(name: str) -> np.dtype[Any]:
+def numpy_dtype(name: str) -> Any:
     if name.startswith(("bfloat", "float8")):
         import ml_dtypes
 

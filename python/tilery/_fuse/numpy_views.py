@@ -25,8 +25,6 @@ VIEWS = Table(
         views.reshape(x, -1) if axis is None else x, indices, axis or 0
     ),
     copy=lambda x: ty.copy(x),
-    zeros_like=lambda x, dtype=None: _full_like(x, 0, dtype),
-    ones_like=lambda x, dtype=None: _full_like(x, 1, dtype),
     shape=lambda x: tuple(x.shape),
     ndim=lambda x: x.ndim,
     size=lambda x: math.prod(x.shape),
@@ -46,6 +44,12 @@ def _astype(x: Tracer, dtype: Any, *, copy: bool = True) -> Tracer:
 @VIEWS.add()
 def _full_like(x: Tracer, fill_value: Any, dtype: Any = None) -> Tracer:
     return x._trace.full(x.shape, fill_value, x._dtype if dtype is None else _named(dtype))
+
+
+VIEWS.update(
+    zeros_like=lambda x, dtype=None: _full_like(x, 0, dtype),
+    ones_like=lambda x, dtype=None: _full_like(x, 1, dtype),
+)
 
 
 @VIEWS.add()

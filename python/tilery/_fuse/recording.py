@@ -18,6 +18,7 @@ from tilery._fuse.tracer import Tracer
 ACTIVE: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("trace", default=None)
 
 _RESULT = object()
+_PASSED_ON = (type(None), int, float, str, tuple)
 _LIBRARIES = ("tilery", "torch", "numpy", "jax", "cupy")
 
 
@@ -112,9 +113,7 @@ def record(
 
     def mark(leaf: object) -> object:
         if not isinstance(leaf := trace.lift(leaf), Tracer):
-            if not (
-                leaf is None or isinstance(leaf, int | float | str | tuple) or trees.is_dtype(leaf)
-            ):
+            if not (isinstance(leaf, _PASSED_ON) or trace.is_number(leaf) or trees.is_dtype(leaf)):
                 raise TypeError(f"may return arrays in tuples, lists and dicts, got {leaf!r}")
             return concrete(leaf)
         results.append(trace.value_of(leaf))

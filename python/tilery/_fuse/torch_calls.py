@@ -52,7 +52,7 @@ def dispatch(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]
         arguments, options = trees.map_leaves(concrete, given)
         return function(*arguments, **options)
     name = getattr(function, "__name__", repr(function))
-    label = torch.overrides.resolve_name(function) if function not in _FUNCTIONS else None  # type: ignore[no-untyped-call]
+    label = torch.overrides.resolve_name(function) if function not in _FUNCTIONS else None
     label = label or f"torch.{name}"
     if function in _FUNCTIONS:
         return call(label, _FUNCTIONS[function], *given)

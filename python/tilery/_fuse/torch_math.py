@@ -19,8 +19,9 @@ _UNARY = """neg abs sign reciprocal square sqrt rsqrt exp exp2 expm1 log log2 lo
     mish hardsigmoid hardswish"""
 _BINARY = """mul floor_divide remainder maximum minimum eq ne lt le gt ge logical_and logical_or
     logical_xor bitwise_and bitwise_or bitwise_xor"""
-_SYNONYMS = """negative:neg absolute:abs fix:trunc expit:sigmoid multiply:mul subtract:sub divide:div
-    true_divide:div not_equal:ne less:lt less_equal:le greater:gt greater_equal:ge clip:clamp"""
+_SYNONYMS = """negative:neg absolute:abs fix:trunc expit:sigmoid multiply:mul subtract:sub
+    divide:div true_divide:div not_equal:ne less:lt less_equal:le greater:gt greater_equal:ge
+    clip:clamp"""
 
 
 def _unary(operator: Function) -> Function:
@@ -217,7 +218,7 @@ def _cross_entropy(
             f"cross_entropy: probabilities need the shape {tuple(x.shape)} and a known reduction, "
             f"got {tuple(target.shape)} and {reduction!r}"
         )
-    losses = -ty.sum(ty.log_softmax(logits) * views.move_axes(target, axis, -1), -1)
+    losses = ty.sum(ty.mul(ty.log_softmax(logits), views.move_axes(-target, axis, -1)), -1)
     return losses if reduction == "none" else getattr(ty, reduction)(losses)
 
 
@@ -227,7 +228,7 @@ def _glu(x: Any, dim: int = -1) -> Any:
     if 2 * half != x.shape[dim]:
         raise ValueError(f"glu: axis {dim} must have an even extent, got shape {tuple(x.shape)}")
     value, gate = views.split_at(x, [half], dim)
-    return value * ty.sigmoid(gate)
+    return ty.mul(value, ty.sigmoid(gate))
 
 
 @MATH.add()

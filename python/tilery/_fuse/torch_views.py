@@ -31,9 +31,8 @@ VIEWS = Table(
     unbind=lambda x, dim=0: tuple(views.move_axes(x, dim, 0)),
     index_select=lambda x, dim, index: ty.take(x, views.reshape(index, -1), dim),
     clone=lambda x: ty.copy(x),
-    contiguous=lambda x: x,
+    contiguous=lambda x: views.reshape(x, x.shape),
     detach=lambda x: x._alias(x._trace.step("detach", x._trace.value_of(x))),
-    type_as=lambda x, other: _to(x, other),
     full_like=lambda x, fill_value, *, dtype=None: _filled(x, x.shape, fill_value, dtype),
     zeros_like=lambda x, *, dtype=None: _filled(x, x.shape, 0, dtype),
     ones_like=lambda x, *, dtype=None: _filled(x, x.shape, 1, dtype),
@@ -117,7 +116,7 @@ def _chunk(x: Tracer, chunks: int, dim: int = 0) -> tuple[Tracer, ...]:
     return parts
 
 
-@VIEWS.add("type")
+@VIEWS.add("type type_as")
 def _to(
     x: Tracer,
     *targets: Any,

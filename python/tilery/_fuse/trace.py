@@ -169,7 +169,7 @@ class Trace:
         if "float" not in x._dtype or exponent not in _SIMPLE_POWERS:
             return None
         result = x
-        for name in _SIMPLE_POWERS[exponent]:  # type: ignore[index]
+        for name in _SIMPLE_POWERS[exponent]:
             result = self.apply(name, result, x) if name == "mul" else self.apply(name, result)
         return result
 

@@ -121,6 +121,9 @@ class Tracer(Traced):
     def __pos__(self) -> "Tracer":
         return self._trace.apply("copy", self)
 
+    def __invert__(self) -> "Tracer":
+        return self._operate("bitwise_not", self)
+
     def __matmul__(self, other: object) -> NoReturn:
         unsupported("the operator @")
 
@@ -182,4 +185,3 @@ for _method, _name in _ARITHMETIC.items():
     setattr(Tracer, f"__i{_method}__", _in_place(_name))
 for _name in ("neg", "abs", "eq", "ne", "lt", "le", "gt", "ge"):
     setattr(Tracer, f"__{_name}__", _operator(_name))
-Tracer.__invert__ = _operator("bitwise_not")  # type: ignore[attr-defined]

@@ -105,7 +105,7 @@ def _is_integer(item: object) -> bool:
 
 
 def index(x: "Tracer", key: object) -> "Tracer":
-    items = list(key) if isinstance(key, tuple) else [key]
+    items: list[Any] = list(key) if isinstance(key, tuple) else [key]
     for item in items:
         if not (item is None or item is ... or isinstance(item, slice) or _is_integer(item)):
             raise TypeError(
@@ -131,7 +131,7 @@ def index(x: "Tracer", key: object) -> "Tracer":
             shape.append(x.shape[axis])
         else:
             extent = x.shape[axis := next(axes)]
-            if not -extent <= item < extent:
+            if not -extent <= (item := whole(item)) < extent:
                 raise IndexError(f"index {item} is outside axis {axis}, of extent {extent}")
-            x = cut(x, axis, whole(item), _FAR if item == -1 else whole(item) + 1)
+            x = cut(x, axis, item, _FAR if item == -1 else item + 1)
     return reshape(x, shape)

@@ -27,7 +27,7 @@ def derivative(
     program: Program, pool: Sequence[Any], wanted: tuple[int, ...], arguments_only: bool
 ) -> Derivative:
     types = [(pool[slot].shape, pool[slot].dtype) for slot in program.arrays]
-    kinds = [type(pool[slot]) for slot in program.numbers]
+    kinds: list[Any] = [type(pool[slot]) for slot in program.numbers]
     return _derive(program, tuple(types), tuple(kinds), wanted, arguments_only)
 
 

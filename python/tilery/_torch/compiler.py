@@ -6,15 +6,16 @@ captured tensors into arguments. The graph that it makes is then fused as any fu
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import torch
 from torch._higher_order_ops.wrap import dynamo_bypassing_wrapper
 from torch.utils import _pytree
 
 from tilery._fuse import detour
 from tilery._fuse.fused import Fused
-from tilery._torch import library, route
+from tilery._torch import graphs, library, route
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
@@ -22,25 +23,13 @@ def call_operator(name: str, *arguments: object) -> Any:
     return detour.fused_operator(name).call(arguments, {}, None)
 
 
-class _Float(NamedTuple):
-    value: object
-
-    def item(self) -> object:
-        return self.value
-
-
-def _fuse_graph(name: str, graph: torch.fx.GraphModule) -> Callable[..., Any]:
-    fused = Fused(graph.forward)
-    fused.name = name
-    # Dynamo passes a float that may change as a tensor, which the graph only reads back.
-    floats = [
-        bool(node.users) and all(user.target == "item" for user in node.users)
-        for node in graph.graph.find_nodes(op="placeholder")
-    ]
-
+def _fuse_graph(name: str, graph: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
-        pairs = zip(arguments, floats, strict=True)
-        return fused.call([_Float(x.item()) if is_float else x for x, is_float in pairs], {}, None)
+        # Where Dynamo cannot trace the function it breaks its graph, and passes the function on.
+        if not isinstance(graph, torch.fx.GraphModule):
+            return Fused(graph, name).call(arguments, {}, None)
+        given = graphs.arguments_for(graph, arguments)
+        return Fused(graphs.function_of(graph), name).call(given, {}, None)
 
     return call
 
@@ -53,7 +42,17 @@ def call_fused(
     out: object,
 ) -> Any:
     fuse = functools.partial(_fuse_graph, name)
-    return deliver(dynamo_bypassing_wrapper(fuse, lambda: function(*arguments, **options)), out)
+    results = dynamo_bypassing_wrapper(
+        fuse, lambda given, named: function(*given, **named), arguments, options
+    )
+    # To Dynamo a NumPy call gives an ndarray, even of tensors.
+    if any(isinstance(x, torch.Tensor) for x in _pytree.tree_leaves((arguments, options))):
+        results = _pytree.tree_map(_as_tensor, results)
+    return deliver(results, out)
+
+
+def _as_tensor(value: object) -> object:
+    return torch.from_numpy(value) if isinstance(value, np.ndarray) else value
 
 
 def call_planned(has_kernels: bool, call: Callable[..., Any], *arguments: object) -> Any:

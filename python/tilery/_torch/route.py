@@ -29,7 +29,7 @@ def trace_maker(
 ) -> Callable[..., Trace]:
     """Adds to `key` whatever of torch's state the trace will depend on."""
     tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
-    device = "cuda" if tensors[0].is_cuda else "cpu"
+    device = "cuda" if any(x.is_cuda for x in tensors) else "cpu"
     widened = _WIDENED[device] if follows_autocast and torch.is_autocast_enabled(device) else ()
     if widened:
         key.append(widened)
@@ -57,11 +57,7 @@ def run(
         raise RuntimeError(
             f"{program.name}: out cannot be used when a tensor requires grad, as in PyTorch"
         )
-    if (
-        torch._C._len_torch_dispatch_stack()
-        or torch.jit.is_tracing()
-        or any(map(_is_opaque, tensors))
-    ):  # type: ignore[attr-defined,no-untyped-call]
+    if _is_observed() or any(map(_is_opaque, tensors)):
         if plan and plan.has_kernels:
             raise RuntimeError(f"{program.name}: {NO_KERNELS}")
         return _run_registered(program, outs, pool)
@@ -69,6 +65,10 @@ def run(
         results: Sequence[Any] = autograd.Fused.apply(program, plan and plan.launch, *pool)  # type: ignore[no-untyped-call]
         return results
     return plan.launch(program, outs, pool) if plan else program.function.call(outs, *pool)
+
+
+def _is_observed() -> bool:
+    return torch._C._len_torch_dispatch_stack() > 0 or torch._C._get_tracing_state() is not None
 
 
 def _is_opaque(tensor: torch.Tensor) -> bool:
@@ -79,7 +79,7 @@ def _run_registered(program: Program, outs: Sequence[Any] | None, pool: list[Any
     from tilery._torch import distributed, library
 
     # A registered operator would answer with a tangent of zeros.
-    unpack = torch.autograd.forward_ad.unpack_dual
+    unpack: Any = torch.autograd.forward_ad.unpack_dual
     if any(unpack(pool[slot]).tangent is not None for slot in program.arrays):
         raise RuntimeError(f"{program.name}: forward-mode derivatives are not offered")
     sharded = any(distributed.is_distributed(pool[slot]) for slot in program.arrays)

@@ -92,7 +92,7 @@ def shape_of(step: Step, shapes: Sequence[Shape]) -> Shape:
         case "cross_entropy":
             return x[:-1] if step[4] == "none" else ()
         case _:
-            return tuple(torch.broadcast_shapes(*operands))
+            return tuple(torch.broadcast_shapes(*operands))  # type: ignore[no-untyped-call]
 
 
 class SymbolicTrace(Trace):

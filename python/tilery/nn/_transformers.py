@@ -108,7 +108,7 @@ def _computes_as(module: torch.nn.Module, model: type[torch.nn.Module]) -> bool:
 
 def replacement_for(module: torch.nn.Module) -> type | str | None:
     """A class for the module to become, or why it cannot, or None if it is none of ours."""
-    kind = type(module)
+    kind: Any = type(module)
     if hasattr(kind, "_original"):
         return None
     if _activation_of(module) not in (None, "silu") and not isinstance(module, torch.nn.GELU):

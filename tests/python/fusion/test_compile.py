@@ -1,5 +1,6 @@
 """autocast, torch.compile, CUDA graphs and the registered operators."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -78,6 +79,26 @@ def test_state_is_not_frozen_by_compiling():
             *(torch.autograd.grad(y.sum(), module.weight)[0] for y in (got, expected)), "dw"
         )
         module.weight.data += 1
+
+
+def test_numpy_calls_and_in_place_work_compile():
+    @ty.fuse
+    def function(x):
+        h = x * 2
+        h += x
+        e = np.exp(h - np.max(h, axis=-1, keepdims=True))
+        return {"softmax": (e / e.sum(-1, keepdims=True)).T, "rows": x.shape[0]}
+
+    x = torch.randn(4, 8)
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+    assert compiled(x)["rows"] == 4
+    check_gradients(lambda x: compiled(x)["softmax"], lambda x: (3 * x).softmax(-1).T, x)
+
+
+def test_a_function_that_dynamo_cannot_trace_still_runs(capsys):
+    function = ty.fuse(lambda x: print("traced") or x * 2)
+    compiled = torch.compile(lambda x: function(x) + 1, backend="aot_eager")
+    assert (compiled(torch.ones(1)).item(), capsys.readouterr().out) == (3, "traced\n")
 
 
 def test_plans_and_out_compile():

@@ -131,6 +131,25 @@ def test_training_rows(shape, dtype, device):
     check("loss", lambda x, t: F.cross_entropy(x.flatten(0, -2), t.flatten()), x, target)
 
 
+BOTH_WAYS = [
+    lambda x, w: x.softmax(-1) * w,
+    lambda x, w: x.softmax(-1) * w[:, None],
+    lambda x, w: x.softmax(-1) * w[:, None, None],
+    lambda x, w: x.softmax(0) * w,
+    lambda x, w: (x.permute(2, 1, 0).softmax(-1) * w).mT,
+    lambda x, w: F.layer_norm(x, [24, 24], x[0].detach() * w, w.expand(24, 24)),
+    lambda x, w: F.rms_norm(x.view(24, 2, -1)[..., :12], [12], w[::2], 1e-6),
+    lambda x, w: ((y := (x * w).softmax(-1)), y.sum((0, 1)), x.sum(-1), y.sum(1)),
+]
+
+
+@pytest.mark.parametrize("number", range(len(BOTH_WAYS)))
+def test_sums_along_and_across_rows_of_a_cube(number, device):
+    """All extents are equal, so no count of elements can tell one axis from another."""
+    function, x = BOTH_WAYS[number], torch.randn(24, 24, 24)
+    check_gradients(ty.fuse(function), function, x, torch.randn(24), device=device)
+
+
 def test_strided_inputs_and_cotangents(device):
     base, w = torch.randn(12, 24, device=device), torch.randn(12)
     for x in (base[:1, :12].expand(12, 12), base[:, :12].T, base[:, ::2]):

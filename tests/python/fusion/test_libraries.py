@@ -167,7 +167,8 @@ def test_unusual_numpy_arrays():
         )
 
 
-def test_jax(device):
+def test_jax(device, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = pytest.importorskip("jax")
     try:
         place = jax.devices(device)[0]
