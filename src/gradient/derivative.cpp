@@ -63,10 +63,8 @@ class Backward final : public Function {
     for (const Argument& x : arguments.subspan(read_count_)) cotangents.push_back(term_of(x));
     std::vector<Term> roots = pass_.gradients(cotangents);
     for (std::size_t i = 0; i < roots.size(); ++i) {
-      if (!roots[i]) roots[i] = graph::zeros({}, DType::float32);
-      if (inputs_[i] && roots[i]->shape != inputs_[i]->shape) {
-        roots[i] = graph::zeros(inputs_[i]->shape, inputs_[i]->type);
-      }
+      if (!roots[i])
+        roots[i] = graph::zeros(inputs_[i] ? inputs_[i]->shape : Dims(), DType::float32);
     }
     for (const auto& [term, slot] : saved_) roots.push_back(term);
 

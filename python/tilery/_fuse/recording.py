@@ -125,7 +125,7 @@ def record(
         returned = trees.map_leaves(mark, function(*arguments, **options))
         if not results:
             raise TypeError(f"must return at least one array, got {returned!r}")
-    except (TypeError, ValueError, IndexError, AttributeError) as error:
+    except (TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:
         _locate(error, name)
         raise
     finally:

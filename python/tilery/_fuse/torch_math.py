@@ -147,6 +147,20 @@ def _vector_norm(
 
 
 @MATH.add()
+def _norm(x: Any, p: Any = "fro", dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Any:
+    if p == "nuc":
+        unsupported("the nuclear norm")
+    return _vector_norm(x, 2 if p in ("fro", None) else p, dim, keepdim, dtype=dtype)
+
+
+@MATH.add()
+def _var_mean(x: Any, dim: Any = None, *, correction: Any = 1, keepdim: bool = False) -> Any:
+    return MATH["var"](x, dim, keepdim=keepdim, correction=correction), MATH["mean"](
+        x, dim, keepdim
+    )
+
+
+@MATH.add()
 def _normalize(x: Any, p: Any = 2.0, dim: Any = 1, eps: Any = 1e-12) -> Any:
     norm = ty.vector_norm(x, dim, keepdims=True, ord=p)
     return x / ty.clamp_min(norm, eps)

@@ -33,19 +33,29 @@ VIEWS = Table(
     clone=lambda x: ty.copy(x),
     contiguous=lambda x: views.reshape(x, x.shape),
     detach=lambda x: x._alias(x._trace.step("detach", x._trace.value_of(x))),
-    full_like=lambda x, fill_value, *, dtype=None: _filled(x, x.shape, fill_value, dtype),
-    zeros_like=lambda x, *, dtype=None: _filled(x, x.shape, 0, dtype),
-    ones_like=lambda x, *, dtype=None: _filled(x, x.shape, 1, dtype),
-    new_full=lambda x, size, fill_value, *, dtype=None: _filled(x, size, fill_value, dtype),
-    new_zeros=lambda x, *size, dtype=None: _filled(x, views.listed(*size), 0, dtype),
-    new_ones=lambda x, *size, dtype=None: _filled(x, views.listed(*size), 1, dtype),
+    full_like=lambda x, fill_value, **options: _filled(x, x.shape, fill_value, **options),
+    zeros_like=lambda x, **options: _filled(x, x.shape, 0, **options),
+    ones_like=lambda x, **options: _filled(x, x.shape, 1, **options),
+    new_full=lambda x, size, fill_value, **options: _filled(x, size, fill_value, **options),
+    new_zeros=lambda x, *size, **options: _filled(x, views.listed(*size), 0, **options),
+    new_ones=lambda x, *size, **options: _filled(x, views.listed(*size), 1, **options),
     is_floating_point=lambda x: "float" in x._dtype,
     numel=lambda x: x.shape.numel(),
 )
 
 
-def _filled(x: Tracer, shape: Sequence[int], value: object, dtype: object) -> Tracer:
+def _filled(
+    x: Tracer, shape: Sequence[int], value: object, dtype: object = None, device: object = None
+) -> Tracer:
+    _require_device(x, device)
     return x._trace.full(shape, value, dtype_name(dtype or x._dtype))
+
+
+def _require_device(x: Tracer, device: Any) -> None:
+    if device is not None:
+        wanted, own = torch.device(device), x.device
+        if wanted.type != own.type or wanted.index not in (None, own.index):
+            unsupported(f"moving a tensor from {own} to {wanted}")
 
 
 @VIEWS.add()
@@ -130,10 +140,7 @@ def _to(
             dtype = getattr(target, "dtype", target)
         else:
             device = target
-    if device is not None:
-        wanted, own = torch.device(device), x.device
-        if wanted.type != own.type or wanted.index not in (None, own.index):
-            unsupported(f"moving a tensor from {own} to {wanted}")
+    _require_device(x, device)
     if dtype is None:
         return ty.copy(x) if copy else x
     # Even to its own dtype, this rounds; but then it is still the same tensor.

@@ -108,6 +108,7 @@ TORCH_CALLS = [
         torch.addcmul(x, x, y, value=2),
         x.lerp(y, 0.3),
     ),
+    lambda x, y: (x.norm(), torch.norm(x, 1, 0), torch.var_mean(x, 1), x.to(x.device).to(y)),
     lambda x, y: (x.chunk(4, 1), x.split([1, 3]), x.unbind(1), x.narrow(1, -3, 2), x.select(0, 1)),
     lambda x, y: (x.unflatten(1, (2, -1)).flatten(0, 1), y.expand(2, -1), x[None].squeeze(), x.t()),
     lambda x, y: (torch.cat([x, x], dim=1), torch.stack((y, y)), x.flip(1), x.to(torch.int16)),
