@@ -20,6 +20,13 @@ def is_immutable(array: object) -> bool:
     return _library(array) in ("jax", "jaxlib")
 
 
+def require_values(array: object) -> None:
+    if _library(array) == "jax" and isinstance(array, sys.modules["jax"].core.Tracer):
+        raise TypeError(
+            "tilery needs arrays with values, so it cannot run under jax.jit, grad or vmap"
+        )
+
+
 def current_stream(array: Any) -> int:
     if not is_stream_ordered(array):
         return 0
@@ -29,6 +36,7 @@ def current_stream(array: Any) -> int:
 
 def export(array: Any) -> object:
     """A capsule, whose data is ready in the order of `current_stream(array)`."""
+    require_values(array)
     options: dict[str, int] = {}
     if array.__dlpack_device__()[0] in DLPACK_GPUS:
         options["stream"] = current_stream(array) or _LEGACY_DEFAULT_STREAM
@@ -55,7 +63,7 @@ def adopt(like: Any, exported: object) -> object:
     return from_dlpack(exported) if from_dlpack else exported
 
 
-def native_copy(array: Any) -> object:
+def native_copy(array: Any) -> Any:
     """An aligned copy of a NumPy array in the machine's byte order, still broadcast as it was."""
     distinct = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
     copy = distinct.astype(array.dtype.newbyteorder("="))

@@ -72,13 +72,16 @@ class Fused:
         if outer is not None and (any(map(_is_traced, leaves)) or not self._is_closed()):
             return self._inline(outer, arguments, options, out)
 
-        start: Callable[..., Trace] = Trace
+        kind = Trace
         if needs_detour(*leaves):
             if any(map(_is_traced, leaves)):
                 raise ValueError(f"{self.name}: {OUTLIVED}")
             from tilery._torch import route
 
-            start = route.trace_maker(leaves, key, follows_autocast=plan is None)
+            kind = route.trace_kind(leaves, key)
+        if plan:
+            key.append("planned")
+        start = functools.partial(kind, follows_autocast=plan is None)
         found = self._recording(start, arguments, options, leaves, key)
         outs = None if out is None else trees.leaves_of(out)
         pool, program = found.pool(leaves), found.program
@@ -116,10 +119,20 @@ class Fused:
             return known
         trace = start(recording.dialect_of(leaves), leaves)
         names = recording.leaf_names(self.parameters, arguments, options)
-        made = recording.record(self.name, self.function, trace, (arguments, options), names)
+        # A function that may ask whether two arguments are one array must get one stand-in.
+        repeats = len(set(map(id, leaves))) < len(leaves)
+        shares = repeats and self._watches is None and not self._is_closed()
+        trace.reusable = not shares
+        given = (arguments, options)
+        made = recording.record(
+            self.name, self.function, trace, given, names, trees.is_array, shares
+        )
         # Only now have the tables of the libraries that it calls been loaded.
         if keyed and not self._examined:
             self._watches, self._examined = purity.watches_for(self.function), True
+        if self._watches is not None:
+            watched = {read for read, _, _ in self._watches}
+            self._watches += [each for each in trace.dialect._watches() if each[0] not in watched]
         if keyed and trace.reusable and self._watches is not None:
             if len(self._recordings) >= _MOST_RECORDINGS:
                 self._recordings.clear()

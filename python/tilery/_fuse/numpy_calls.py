@@ -39,7 +39,10 @@ def sample(value: Any) -> Any:
 
 def ask_numpy(name: str, *operands: Any, **options: Any) -> str:
     with np.errstate(all="ignore"):
-        return dtype_name(getattr(np, name)(*trees.map_leaves(sample, operands), **options).dtype)
+        dtype = getattr(np, name)(*trees.map_leaves(sample, operands), **options).dtype
+    if dtype.kind == "u" and dtype.itemsize > 1:
+        unsupported(f"{name} with a {dtype} result (pass dtype=np.int64, or convert first)")
+    return dtype_name(dtype)
 
 
 def _converted(operands: Sequence[Any], dtype: str) -> list[Any]:

@@ -16,7 +16,9 @@ _METHODS = """sum prod mean var std max min argmax argmin all any cumsum cumprod
     squeeze swapaxes ravel take copy"""
 
 
-class NumpyTracer(Tracer):
+class CupyTracer(Tracer):
+    """What the three libraries share."""
+
     __slots__ = ()
 
     @staticmethod
@@ -49,7 +51,21 @@ class NumpyTracer(Tracer):
         return result
 
 
-class JaxTracer(NumpyTracer):
+class NumpyTracer(CupyTracer):
+    """An element, or a result of rank 0, is a scalar: a value of its own that never changes."""
+
+    __slots__ = ()
+
+    def __getitem__(self, index: object) -> Tracer:
+        part = super().__getitem__(index)
+        is_view = part.ndim > 0 or any(item is ... for item in trees.leaves_of(index))
+        return part if is_view else NumpyTracer(self._trace, part._value)
+
+    def _is_scalar(self) -> bool:
+        return not self._memory.is_input and not self._trace.shape(self._memory.first_value)
+
+
+class JaxTracer(CupyTracer):
     __slots__ = ()
 
     @staticmethod
@@ -66,8 +82,13 @@ def _method(name: str) -> Function:
     return lambda self, *arguments, **options: self._call(name, self, *arguments, **options)
 
 
+def _unless_scalar(in_place: Function, pure: Function) -> Function:
+    return lambda self, other: (pure if self._is_scalar() else in_place)(self, other)
+
+
 for _name in _METHODS.split():
-    setattr(NumpyTracer, _name, _method(_name))
+    setattr(CupyTracer, _name, _method(_name))
 # JAX's arrays never change: `+=` binds the name to a new one.
 for _name, _pure in IN_PLACE.items():
     setattr(JaxTracer, _name, getattr(Tracer, _pure))
+    setattr(NumpyTracer, _name, _unless_scalar(getattr(Tracer, _name), getattr(Tracer, _pure)))

@@ -49,7 +49,7 @@ class PlannedFunction:
                 made = recording.record(
                     fused.name,
                     fused.function,
-                    Trace(dialect, leaves),
+                    Trace(dialect, leaves, follows_autocast=False),
                     given,
                     names,
                     is_array,
@@ -82,9 +82,16 @@ class PlannedFunction:
                     raise ValueError(
                         f"{program.name}: {name} was planned as {expected}, got {arrays.get(name)}"
                     )
+            planned = self._make_plan(program.function, pool)
+            if planned.outputs != self.planned.outputs:
+                raise TypeError(
+                    f"{program.name}: the results were planned as {self.planned.outputs}, but this "
+                    f"call makes them {planned.outputs}; a Spec has no library's rules, so plan "
+                    "with an array"
+                )
             if len(self._variants) >= _MOST_VARIANTS:
                 self._variants.clear()
-            planned = self._variants[program] = self._make_plan(program.function, pool)
+            self._variants[program] = planned
         return program.function.call_planned(planned, outs, *pool)
 
 

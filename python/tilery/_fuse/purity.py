@@ -86,6 +86,8 @@ class _Search:
             name = step.argval
             if step.opname in _EFFECTS or (step.opname == "STORE_DEREF" and name in cells):
                 return False
+            if step.opname == "IS_OP" and steps[position - 1].opname != "LOAD_CONST":
+                return False
             if step.opname == "LOAD_GLOBAL":
                 value = self._watch(function.__globals__, name)
                 value = getattr(builtins, name, value) if value is _MISSING else value

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from tilery import _foreign
 from tilery._fuse import trees
 from tilery._fuse.number import Number, concrete
 from tilery._fuse.program import Program
@@ -53,8 +54,8 @@ def dialect_of(leaves: Sequence[object]) -> type[Tracer]:
         libraries = {kind.__module__.partition(".")[0] for kind in type(leaf).__mro__}
         if "torch" in libraries:
             return dialect_named("torch")
-        if libraries & {"numpy", "cupy"}:
-            return dialect_named("numpy")
+        if known := libraries & {"numpy", "cupy"}:
+            return dialect_named(known.pop())
         return dialect_named("jax" if libraries & {"jax", "jaxlib"} else "")
     return Tracer
 
@@ -66,9 +67,9 @@ def dialect_named(library: str) -> type[Tracer]:
         from tilery._fuse.torch_tracer import TorchTracer
 
         return TorchTracer
-    from tilery._fuse.numpy_tracer import JaxTracer, NumpyTracer
+    from tilery._fuse.numpy_tracer import CupyTracer, JaxTracer, NumpyTracer
 
-    return JaxTracer if library == "jax" else NumpyTracer
+    return {"jax": JaxTracer, "cupy": CupyTracer}.get(library, NumpyTracer)
 
 
 def leaf_names(
@@ -98,15 +99,22 @@ def record(
     given: tuple[Sequence[object], Mapping[str, object]],
     names: Iterator[str],
     is_array: Callable[[object], bool] = trees.is_array,
+    shares: bool = False,
 ) -> Recording:
-    """The trace's pool holds the leaves of `given`, which is the arguments and the options."""
+    """The trace's pool holds the leaves of `given`, which is the arguments and the options.
+
+    With `shares`, an array that is given twice has one stand-in.
+    """
+    first: dict[int, Tracer] = {}
     count = len(trace.pool)
     slots = iter(range(count))
 
     def stand_in(leaf: object) -> object:
+        _foreign.require_values(leaf)
         slot, label = next(slots), next(names)
         if is_array(leaf):
-            return trace.array(slot, label)
+            own = trace.array(slot, label)
+            return first.setdefault(id(leaf), own) if shares else own
         return Number(trace, slot) if type(leaf) is float or is_numpy_scalar(leaf) else leaf
 
     results: list[int] = []
@@ -123,6 +131,7 @@ def record(
     try:
         arguments, options = trees.map_leaves(stand_in, given)
         returned = trees.map_leaves(mark, function(*arguments, **options))
+        trace.captures.require_unchanged()
         if not results:
             raise TypeError(f"must return at least one array, got {returned!r}")
     except (TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:

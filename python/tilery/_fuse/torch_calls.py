@@ -13,7 +13,7 @@ from tilery._fuse.torch_math import MATH
 from tilery._fuse.torch_views import VIEWS
 from tilery._fuse.tracer import Tracer, refuse_write, unsupported
 
-__all__ = ["METHODS", "VIEWS", "call", "dispatch"]
+__all__ = ["METHODS", "VIEWS", "call", "dispatch", "require_default_dtype"]
 
 TABLE = MATH | VIEWS
 METHODS = TABLE | {"where": lambda x, condition, other: TABLE["where"](condition, x, other)}
@@ -35,6 +35,16 @@ _FUNCTIONS: dict[object, Function] = {
 purity.COMPUTING.update(map(id, [*_FUNCTIONS, torch.finfo, torch.iinfo]))
 
 
+def require_default_dtype(label: str, given: object, result: object) -> None:
+    """Where torch turns integers into its default dtype, tilery turns them into float32."""
+    default = torch.get_default_dtype()
+    if default is torch.float32 or getattr(result, "dtype", None) is not torch.float32:
+        return
+    dtypes = (getattr(x, "dtype", x) for x in trees.leaves_of(given))
+    if not any(isinstance(each, torch.dtype) and each.is_floating_point for each in dtypes):
+        unsupported(f"{label} of integers with the default dtype {default} (convert them first)")
+
+
 def call(
     label: str, translation: Function, arguments: Sequence[Any], options: Mapping[str, Any]
 ) -> Any:
@@ -43,6 +53,8 @@ def call(
     arguments, renamed = trees.map_leaves(trace.lift, (arguments, renamed))
     target = arguments[0] if renamed.pop("inplace", False) else renamed.pop("out", None)
     result = translate(label, translation, arguments, renamed)
+    if translation in MATH.values():
+        require_default_dtype(label, (arguments, renamed), result)
     return result if target is None or result is target else target._assign(result, label)
 
 

@@ -1,16 +1,42 @@
 """The stand-in for a torch tensor."""
 
+import sys
 from typing import Any
 
 import torch
 
 from tilery._fuse import torch_calls
 from tilery._fuse.calls import Function
-from tilery._fuse.tracer import Tracer
+from tilery._fuse.torch_state import TorchState
+from tilery._fuse.tracer import Tracer, unsupported
 
 
 class TorchTracer(Tracer):
     __slots__ = ()
+
+    @staticmethod
+    def _state(follows_autocast: bool) -> TorchState:
+        return TorchState(follows_autocast)
+
+    @staticmethod
+    def _watches() -> list[Any]:
+        return [(torch.get_default_dtype, (), torch.get_default_dtype())]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """isinstance asks for this, which is the only sign that two of torch's functions give.
+
+        It cannot always say Tensor, because torch's C++ would then read this object as one.
+        """
+        asker = sys._getframe(1).f_code
+        if asker.co_qualname.startswith("unwrap_dead_wrappers") and torch.is_grad_enabled():
+            unsupported("a torch.autograd.Function, whose backward would be lost,")
+        return torch.Tensor if asker is torch.is_tensor.__code__ else type(self)
+
+    def _operate(self, name: str, *operands: object) -> Tracer:
+        result = super()._operate(name, *operands)
+        torch_calls.require_default_dtype(name, operands, result)
+        return result
 
     @property
     def shape(self) -> torch.Size:

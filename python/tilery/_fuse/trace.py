@@ -1,11 +1,12 @@
 """Trace: the record that one run of a function is making."""
 
 import operator
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tilery._core import fuse as _core
 from tilery._core import operators as _table
+from tilery._fuse.captures import Captures
 from tilery._fuse.number import Number, Traced, concrete
 from tilery._fuse.program import Program, Step, shared_program
 
@@ -33,9 +34,8 @@ def dtype_name(dtype: object) -> str:
 
 class Trace:
     def __init__(
-        self, dialect: type["Tracer"], leaves: Sequence[object], widened: Collection[str] = ()
+        self, dialect: type["Tracer"], leaves: Sequence[object], follows_autocast: bool = True
     ) -> None:
-        """The operators in `widened` take their 16-bit floats as float32."""
         self.dialect = dialect
         self.pool: list[Any] = list(leaves)
         self.formulas: list[Formula] = []
@@ -43,7 +43,8 @@ class Trace:
         """Whether other values of the same types and shapes would leave the same record."""
         self.finished = False
         self.device: object = None
-        self._widened = widened
+        self.captures = Captures()
+        self.state = dialect._state(follows_autocast)
         self._names: dict[int, str] = {}
         self._steps: list[Step] = []
         self._tape = _core.Tape()
@@ -64,6 +65,7 @@ class Trace:
         """The stand-in for the array in that slot."""
         if slot not in self._leaves:
             array = self.pool[slot]
+            self.captures.watch(array)
             self.device = self.device or getattr(array, "device", None)
             self._add_leaf("array", slot, name, (array.shape, dtype_name(array.dtype)))
         return self.dialect(self, self._leaves[slot], is_input=True)
@@ -73,7 +75,7 @@ class Trace:
         if isinstance(value, Traced) or not _core.is_array(value) or is_numpy_scalar(value):
             return value
         self.reusable = False
-        return self.array(self._slot_of(value), CAPTURED)
+        return self.array(self._slot_of(self.captures.as_it_is_now(value)), CAPTURED)
 
     def formula(self, function: Callable[..., Any], operands: Sequence[object]) -> Number:
         slots = tuple(self._slot_of(operand) for operand in operands)
@@ -100,11 +102,13 @@ class Trace:
     def step(self, *step: object) -> "Tracer":
         self._check(step)
         self._steps.append(step)
+        if step[0] != "detach" and self.state and self.state.detaches():
+            return self.step("detach", len(self._steps) - 1)
         return self.dialect(self, len(self._steps) - 1)
 
     def apply(self, name: str, *arguments: Any) -> "Tracer":
         """Records an operator. There is one argument for each of its parameters."""
-        if name in self._widened:
+        if self.state and self.state.widens(name, self.device):
             arguments = tuple(map(self._widen, arguments))
         if name == "pow" and (cheaper := self._simple_power(*arguments)) is not None:
             return cheaper

@@ -14,6 +14,7 @@ class _Memory:
     """What an array and its views would share if the function were not fused."""
 
     is_input: bool
+    first_value: int
     writes: int = 0
 
 
@@ -23,7 +24,10 @@ def unsupported(what: str) -> NoReturn:
 
 def refuse_write(what: str) -> NoReturn:
     # No TypeError: torch would turn that into NotImplemented, and Python would then rebind.
-    raise ValueError(f"{what} would change an input, which a fused function may not do")
+    raise ValueError(
+        f"{what} would change an input, or an array that is no result of the fused arithmetic; "
+        "make a new one instead, as in y = y + x"
+    )
 
 
 def _kind(dtype: str) -> int:
@@ -39,8 +43,18 @@ class Tracer(Traced):
     def __init__(self, trace: Trace, value: int, is_input: bool = False) -> None:
         self._trace = trace
         self._value = value
-        self._memory = _Memory(is_input)
+        self._memory = _Memory(is_input, value)
         self._writes = 0
+
+    @staticmethod
+    def _state(follows_autocast: bool) -> Any:
+        """What follows the library's modes during a trace, if it has any."""
+        return None
+
+    @staticmethod
+    def _watches() -> list[Any]:
+        """The library's settings that every recording depends on."""
+        return []
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -90,6 +104,8 @@ class Tracer(Traced):
     def _assign(self, result: "Tracer", what: str) -> "Tracer":
         if self._memory.is_input:
             refuse_write(what)
+        if self._trace.state and self._trace.state.detaches():
+            unsupported(f"{what} with gradients turned off")
         if result.shape != self.shape:
             raise ValueError(f"{what} cannot put shape {result.shape} into shape {self.shape}")
         if _kind(result._dtype) > _kind(self._dtype):

@@ -82,7 +82,7 @@ def merge_axes(x: "Tracer", first: int, last: int) -> "Tracer":
 
 def flip(x: "Tracer", axes: Iterable[int]) -> "Tracer":
     for axis in axes:
-        x = cut(x, axis, -1, -_FAR, -1)
+        x = cut(x, axis, -1, -_FAR, -1) if x.ndim > 0 else without_axes(x, [axis])
     return x
 
 

@@ -1,12 +1,11 @@
 """Chooses how a program runs on tensors: directly, under autograd, or as a registered operator."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from tilery._fuse import trees
+from tilery._fuse import torch_state, trees
 from tilery._fuse.fused import Launcher
 from tilery._fuse.program import Program
 from tilery._fuse.trace import Trace
@@ -14,30 +13,15 @@ from tilery._torch import autograd, symbolic
 
 NO_KERNELS = "a plan with kernels= runs only on plain tensors, and not under torch.compile"
 
-_WIDENED = {
-    "cpu": frozenset({"prod", "cross_entropy"}),
-    "cuda": frozenset(
-        """reciprocal rsqrt exp expm1 log log2 log1p pow square softplus sum prod cumsum cumprod
-        logsumexp vector_norm softmax log_softmax layer_norm cross_entropy""".split()  # noqa: SIM905
-    ),
-}
-"""What torch's autocast runs in float32 on each kind of device."""
 
-
-def trace_maker(
-    leaves: Sequence[object], key: list[object], follows_autocast: bool
-) -> Callable[..., Trace]:
+def trace_kind(leaves: Sequence[object], key: list[object]) -> type[Trace]:
     """Adds to `key` whatever of torch's state the trace will depend on."""
-    tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
-    device = "cuda" if any(x.is_cuda for x in tensors) else "cpu"
-    widened = _WIDENED[device] if follows_autocast and torch.is_autocast_enabled(device) else ()
-    if widened:
-        key.append(widened)
-    sizes = [*leaves, *(extent for x in tensors if _is_opaque(x) for extent in x.shape)]
-    if any(map(symbolic.is_symbolic, sizes)):
+    key.extend(torch_state.autocasting())
+    opaque = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor) and _is_opaque(leaf)]
+    if any(map(symbolic.is_symbolic, [*leaves, *(extent for x in opaque for extent in x.shape)])):
         key.append(trees.OPAQUE)
-        return functools.partial(symbolic.SymbolicTrace, widened=widened)
-    return functools.partial(Trace, widened=widened)
+        return symbolic.SymbolicTrace
+    return Trace
 
 
 def run(

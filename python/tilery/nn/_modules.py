@@ -1,4 +1,7 @@
-"""Subclasses of torch's modules that differ only in `forward`, so they have the same state."""
+"""Subclasses of torch's modules that differ only in `forward`, so they have the same state.
+
+tilery lays a result out as its input is, but callers count on a contiguous one from these.
+"""
 
 from typing import Any
 
@@ -25,12 +28,14 @@ def cross_entropy(logits: Any, target: Any, ignore_index: int, reduction: str) -
 
 class LayerNorm(torch.nn.LayerNorm):
     def forward(self, input: torch.Tensor) -> Any:
-        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+        return layer_norm(
+            input, self.normalized_shape, self.weight, self.bias, self.eps
+        ).contiguous()
 
 
 class RMSNorm(torch.nn.RMSNorm):
     def forward(self, x: torch.Tensor) -> Any:
-        return rms_norm(x, self.normalized_shape, self.weight, self.eps)
+        return rms_norm(x, self.normalized_shape, self.weight, self.eps).contiguous()
 
 
 class GELU(torch.nn.GELU):
@@ -47,7 +52,7 @@ class CrossEntropyLoss(torch.nn.CrossEntropyLoss):
 
     def forward(self, input: torch.Tensor, target: torch.Tensor) -> Any:
         self._require_supported()
-        return cross_entropy(input, target, self.ignore_index, self.reduction)
+        return cross_entropy(input, target, self.ignore_index, self.reduction).contiguous()
 
     def _require_supported(self) -> None:
         if lacking := unsupported_option(self):

@@ -1,0 +1,32 @@
+"""The modes of torch that a function may switch as it runs, and what each does to a step."""
+
+import torch
+
+_WIDENED = {
+    "cpu": frozenset({"prod", "cross_entropy"}),
+    "cuda": frozenset(
+        """reciprocal rsqrt exp expm1 log log2 log1p pow square softplus sum prod cumsum cumprod
+        logsumexp vector_norm softmax log_softmax layer_norm cross_entropy""".split()  # noqa: SIM905
+    ),
+}
+"""What torch's autocast runs in float32 on each kind of device."""
+
+
+def autocasting() -> tuple[str, ...]:
+    return tuple(device for device in _WIDENED if torch.is_autocast_enabled(device))
+
+
+class TorchState:
+    def __init__(self, follows_autocast: bool) -> None:
+        """Without `follows_autocast`, only an autocast that the function turns on itself counts."""
+        self._ignored = () if follows_autocast else autocasting()
+        self._trains = torch.is_grad_enabled()
+
+    def widens(self, operator: str, device: object) -> bool:
+        kind = str(device).partition(":")[0]
+        listed = operator in _WIDENED.get(kind, ())
+        return listed and kind not in self._ignored and torch.is_autocast_enabled(kind)
+
+    def detaches(self) -> bool:
+        """Whether the function has turned gradients off."""
+        return self._trains and not torch.is_grad_enabled()

@@ -1,0 +1,142 @@
+"""Modes, aliases and writes that the recorded steps alone would not show."""
+
+import numpy as np
+import pytest
+import torch
+
+import tilery as ty
+
+from .support import check_gradients
+
+
+class Reversed(torch.autograd.Function):
+    forward = staticmethod(lambda context, x: x)
+    backward = staticmethod(lambda context, g: -g)
+
+
+def test_a_custom_backward_is_never_lost():
+    function, x = ty.fuse(lambda x: Reversed.apply(x) * 2), torch.ones(2, requires_grad=True)
+    with pytest.raises(TypeError, match=r"torch\.autograd\.Function"):
+        function(x)
+    with pytest.raises(Exception, match=r"torch\.autograd\.Function"):
+        torch.compile(function, fullgraph=True, backend="aot_eager")(x)
+    with torch.no_grad():
+        assert function(x).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_gradients_turned_off_inside(mode):
+    def function(x):
+        with mode():
+            peak = x.abs().max()
+        return x - peak
+
+    def write(x):
+        h = x * 2
+        with mode():
+            h += 1
+        return h
+
+    check_gradients(ty.fuse(function), function, torch.randn(5))
+    if mode is torch.no_grad:
+        compiled = torch.compile(ty.fuse(function), fullgraph=True, backend="aot_eager")
+        check_gradients(compiled, function, torch.randn(5))
+    with pytest.raises(TypeError, match="gradients turned off"):
+        ty.fuse(write)(torch.ones(2))
+
+
+@pytest.mark.parametrize("outer", [False, True])
+def test_autocast_switched_inside(outer):
+    def function(x):
+        with torch.autocast("cpu", enabled=not outer):
+            inner = x.prod()
+        return inner, x.prod()
+
+    x = torch.ones(2, dtype=torch.bfloat16)
+    with torch.autocast("cpu", enabled=outer):
+        assert [y.dtype for y in ty.fuse(function)(x)] == [y.dtype for y in function(x)]
+
+
+def test_another_default_dtype():
+    x, functions = torch.arange(3), [ty.fuse(lambda x: x / 3), ty.fuse(lambda x: x.exp())]
+    assert [function(x).dtype for function in functions] == [torch.float32] * 2
+    torch.set_default_dtype(torch.float64)
+    try:
+        for function in functions:
+            with pytest.raises(TypeError, match="default dtype"):
+                function(x)
+            assert function(x.float()).dtype == torch.float32
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_an_array_that_changes_after_its_use():
+    def function(x, make):
+        w = make(3)
+        y = x * w
+        w += 1
+        return y + x * w
+
+    assert ty.fuse(function)(np.ones(3), np.ones).tolist() == [3, 3, 3]
+    with torch.inference_mode():
+        assert ty.fuse(function)(torch.ones(3), torch.ones).tolist() == [3, 3, 3]
+    with pytest.raises(ValueError, match="changed in place after"):
+        ty.fuse(function)(torch.ones(3), torch.ones)
+    with pytest.raises(ValueError, match=r"y = y \+ x"):
+        ty.fuse(lambda x: torch.zeros(3).add_(x))(torch.ones(3))
+
+
+def test_numpy_scalars_never_change():
+    def function(x):
+        total = alias = x.sum()
+        alias += 1
+        element = x[0]
+        element *= 1.5
+        h = x * 2
+        before = h[1]
+        h += 1
+        return total, alias, element, before, h[1]
+
+    x = np.arange(1, 4)
+    assert ty.fuse(function)(x) == function(x)
+
+
+def test_identity_and_is_tensor():
+    function = ty.fuse(lambda a, b: a * 3 if a is b and torch.is_tensor(a) else a - b)
+    same = ty.fuse(lambda a, b: a * 3 if a is b else a - b)
+    x, y = torch.ones(1), torch.ones(1)
+    for each in (function, same):
+        assert [each(x, other).item() for other in (y, x, y, x)] == [0, 3, 0, 3]
+
+
+def test_a_plan_keeps_the_results_that_it_promised():
+    plan = ty.plan(ty.fuse(lambda x: x / 2), ty.Spec((3,), "int32"))
+    assert plan(torch.ones(3, dtype=torch.int32)).dtype == torch.float32
+    with pytest.raises(TypeError, match=r"planned as .*float32.*float64"):
+        plan(np.ones(3, np.int32))
+
+
+def test_modules_give_contiguous_results():
+    x = torch.randn(2, 4, 3).mT
+    for module in (ty.nn.LayerNorm(4), ty.nn.RMSNorm(4)):
+        assert module(x).is_contiguous()
+
+
+def test_unsigned_sums_and_flips_of_rank_zero():
+    x = np.full(3, 200, np.uint8)
+    with pytest.raises(TypeError, match=r"uint64 result \(pass dtype=np.int64"):
+        ty.fuse(lambda x: x.sum())(x)
+    assert ty.fuse(lambda x: x.sum(dtype=np.int64))(x) == 600
+    assert ty.fuse(lambda x: x.flip(0))(torch.tensor(2.0)).item() == 2
+
+
+def test_jax_transforms_are_refused_and_its_narrowing_is_its_own(monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax = pytest.importorskip("jax")
+    with jax.default_device(jax.devices("cpu")[0]):
+        for function in (ty.sum, ty.fuse(lambda x: x.sum())):
+            for transform in (jax.jit, jax.grad, jax.vmap):
+                with pytest.raises(TypeError, match=r"cannot run under jax\.jit"):
+                    transform(function)(jax.numpy.ones(3))
+        x = jax.numpy.full(3, 2**30, "int32")
+        assert (ty.sum(x).dtype, ty.sum(x)) == (x.sum().dtype, x.sum())
