@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -46,7 +47,7 @@ struct OnGpu {
 
 template <class F, class Out, class... In>
 std::vector<Path<Out>> by_every_path(const std::vector<In>&... in) {
-  std::vector<Out> results((in.size(), ...));
+  std::vector<Out> results(std::min({in.size()...}));
   const int n = static_cast<int>(results.size());
   const OnGpu<Out> out(results);
   map_kernel<F, Out, In...><<<(n + 255) / 256, 256>>>(n, out.data, OnGpu<In>(in).data...);
