@@ -7,7 +7,7 @@
 
 using namespace tilery::python::dl;
 
-#define SAME_FIELD(Ours, ours, Theirs, theirs)                       \
+#define SAME_FIELD(Ours, ours, Theirs, theirs)                      \
   static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs) && \
                 sizeof(Ours{}.ours) == sizeof(Theirs{}.theirs))
 #define SAME(Ours, Theirs, field) SAME_FIELD(Ours, field, Theirs, field)
@@ -35,4 +35,5 @@ SAME(ExchangeApi, DLPackExchangeAPI, dltensor_from_py_object_no_sync);
 SAME(ExchangeApi, DLPackExchangeAPI, current_work_stream);
 static_assert(cpu == kDLCPU && cuda == kDLCUDA);
 static_assert(cuda_host == kDLCUDAHost && cuda_managed == kDLCUDAManaged);
-static_assert(read_only == DLPACK_FLAG_BITMASK_READ_ONLY && copied == DLPACK_FLAG_BITMASK_IS_COPIED);
+static_assert(read_only == DLPACK_FLAG_BITMASK_READ_ONLY &&
+              copied == DLPACK_FLAG_BITMASK_IS_COPIED);
