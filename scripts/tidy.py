@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parents[1]
+_GCC_ONLY = re.compile(r" -f(no-gnu-unique|sched\S*)")
 _FOLDERS = ("examples", "python", "src", "tests")
 
 
@@ -18,7 +20,7 @@ def _adapt_to_clang(commands: list[dict[str, str]], folder: Path) -> None:
     header = subprocess.check_output(["g++", "-print-file-name=include/omp.h"], text=True)
     (folder / "omp.h").symlink_to(header.strip())
     for command in commands:
-        command["command"] = command["command"].replace(" -fno-gnu-unique", "")
+        command["command"] = _GCC_ONLY.sub("", command["command"])
         command["command"] += (
             f" -idirafter {shlex.quote(str(folder))} '-D__malloc__(...)=__malloc__'"
         )
