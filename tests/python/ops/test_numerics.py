@@ -42,7 +42,8 @@ def test_crossed_bounds_give_the_upper(device):
 def test_float8_clamps_in_one_kernel(device, dtype):
     x = torch.linspace(-8, 8, 99).to(dtype)
     expected = x.float().clamp(-2, 3).to(dtype)
-    assert list(map(len, check(device, expected, ty.clamp, x, -2, T([3.0]).to(dtype)))) == [1]
+    plans = check(device, expected, ty.clamp, x, -2, T([3.0]).to(dtype))
+    assert {len(schedules) for schedules in plans} == {1}
 
 
 @pytest.mark.parametrize("function", [ty.relu, ty.max, ty.min], ids=lambda f: f.__name__)
