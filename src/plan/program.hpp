@@ -11,12 +11,14 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <tilery/dtype.hpp>
 
 #include "graph/primitive.hpp"
+#include "plan/contraction.hpp"
 
 namespace tilery::detail {
 
@@ -48,6 +50,7 @@ struct Step {
     reduce,     ///< `reduction` of args[0] over the row.
     scan,       ///< Inclusive `reduction` of args[0] along the row.
     lookup,     ///< inputs[slot] moved by int64 args[0] times `stride`; 0 outside [0, `extent`).
+    product,    ///< The element of the program's contraction.
   };
 
   Kind kind = Kind::load;
@@ -81,6 +84,9 @@ inline constexpr std::int64_t longest_summed_row = 16384;
 /// - every step leads to an output;
 /// - an output overlaps no other operand, except that in a pointwise program it may be exactly an
 ///   input.
+///
+/// With a contraction, `kept` is its box, where an extent may be 1, and `swept` is empty. Step 0 is
+/// then the only product, there is no lookup, and no output is a factor.
 struct Program {
   std::string name;  ///< A C identifier, for profilers.
   std::vector<std::int64_t> kept;
@@ -88,6 +94,7 @@ struct Program {
   std::vector<Operand> inputs;
   std::vector<Step> steps;
   std::vector<Output> outputs;
+  std::optional<Contraction> contraction = {};
 };
 
 }  // namespace tilery::detail
