@@ -77,6 +77,7 @@ std::string Arithmetic::type(int step) const {
 Leaf Arithmetic::leaf(int step) const {
   const Step& s = program_.steps[step];
   if (s.kind == Kind::position) return positions();
+  if (s.kind == Kind::product) return {"product", type(step)};
   if (s.kind == Kind::load || s.kind == Kind::lookup) {
     const std::string element = stored_type(program_.inputs[s.slot].dtype);
     if (s.kind == Kind::load) return {"x" + to_string(s.slot), element};

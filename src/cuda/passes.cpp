@@ -35,7 +35,8 @@ bool is_per_row(const Output& output) {
 
 bool is_leaf(const Step& step) {
   using enum Step::Kind;
-  return step.kind == load || step.kind == position || step.kind == reduce || step.kind == scan;
+  return step.kind == load || step.kind == position || step.kind == reduce || step.kind == scan ||
+         step.kind == product;
 }
 
 std::vector<int> needed_by(const Program& program, const std::vector<int>& roots) {
