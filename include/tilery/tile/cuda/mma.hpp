@@ -5,6 +5,7 @@
 #include <tilery/math/arithmetic.hpp>
 #include <tilery/tile/cuda/mma_warpgroup.hpp>
 #include <tilery/tile/cuda/rearrange.hpp>
+#include <tilery/tile/cuda/warp_ptx.hpp>
 
 namespace tilery::detail {
 

@@ -6,6 +6,7 @@
 #include <tilery/tile/block.hpp>
 #include <tilery/tile/cuda/idle.hpp>
 #include <tilery/tile/cuda/staged.hpp>
+#include <tilery/tile/cuda/thread_copy.hpp>
 
 namespace tilery::detail {
 
@@ -57,18 +58,7 @@ struct Feed : Partition<V, S> {
     if constexpr (gpu::has_copy_engine && V::rank <= 5) {
       if (ring_->by_engine()) return copy_by_engine_(window, slot, full);
     }
-    TILERY_NO_UNROLL
-    for (int i = thread; i < S::size; i += producer_threads) {
-      const Point<2> point{{i / Stored::columns, i % Stored::columns}};
-      T value{};
-      if (window.valid[0].contains(point[0]) && window.valid[1].contains(point[1])) {
-        const Address at = window.locate(point);
-        if (at.present) value = this->view_.data_[at.offset];
-      }
-      *Stored::at(slot, point[0], point[1]) = value;
-    }
-    gpu::fence_async();
-    gpu::arrive(full);
+    copy_by_threads<T, S>(window, slot, thread, full);
   }
 
   TILERY_KERNEL void copy_by_engine_(const Window<V, S, true>& window, uint8* slot,
