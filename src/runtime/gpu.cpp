@@ -1,13 +1,25 @@
 #include "runtime/gpu.hpp"
 
+#include <algorithm>
 #include <memory>
 
 #include "runtime/driver.hpp"
 #include "runtime/message.hpp"
 #include "runtime/once_map.hpp"
+#include "runtime/settings.hpp"
 
 namespace tilery::detail {
 namespace {
+
+int usable_capability(int capability) {
+  const std::string cap = setting("TILERY_GPU_FEATURES");
+  if (cap.empty()) return capability;
+  if (cap != "80" && cap != "sm_80") {
+    throw_error(Error::Kind::value, "TILERY_GPU_FEATURES is '", cap,
+                "', but must be sm_80 or not set");
+  }
+  return std::min(capability, 80);
+}
 
 DeviceProperties read_properties(int device) {
   const int handle = device_handle(device);
@@ -22,11 +34,13 @@ DeviceProperties read_properties(int device) {
   check(driver().DeviceGetName(name, sizeof name - 1, handle), doing);
   check(driver().DeviceTotalMem(&memory_bytes, handle), doing);
   const int capability = 10 * attribute(cu::capability_major) + attribute(cu::capability_minor);
+  const int usable = usable_capability(capability);
   return {
       .name = name,
-      .compute_capability = capability,
+      .compute_capability = usable,
       // Hopper's matrix instructions exist only in its own variant of the architecture.
       .architecture = join("sm_", capability, capability == 90 ? "a" : ""),
+      .preamble = usable < capability ? "#define TILERY_GPU_FEATURES 80\n#line 1\n" : "",
       .multiprocessors = attribute(cu::multiprocessors),
       .threads_per_multiprocessor = attribute(cu::threads_per_multiprocessor),
       .shared_bytes_per_block = attribute(cu::shared_per_block),

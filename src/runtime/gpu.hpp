@@ -12,8 +12,9 @@ namespace tilery::detail {
 
 struct DeviceProperties {
   std::string name;
-  int compute_capability = 0;  ///< 90 for 9.0.
+  int compute_capability = 0;  ///< Whose features to use, 90 for 9.0: TILERY_GPU_FEATURES caps it.
   std::string architecture;    ///< What kernels are compiled for: "sm_80", "sm_90a".
+  std::string preamble;        ///< Goes before every kernel's source, to tell it of that cap.
   int multiprocessors = 0;
   int threads_per_multiprocessor = 0;
   int shared_bytes_per_block = 0;  ///< The most that a kernel can ask for.

@@ -106,9 +106,10 @@ const GpuKernel& load_kernel(std::string_view source, std::string_view entry, in
   static auto& images = *new OnceMap<Text, std::string>;
   static auto& kernels = *new OnceMap<std::pair<Text, int>, std::unique_ptr<GpuKernel>>;
   return *kernels.get({Text(source, entry), device}, [&] {
-    const std::string& architecture = device_properties(device).architecture;
-    const std::string& image =
-        images.get(Text(source, architecture), [&] { return cached_cubin(source, architecture); });
+    const DeviceProperties& gpu = device_properties(device);
+    const std::string text = join(gpu.preamble, source);
+    const std::string& image = images.get(Text(text, gpu.architecture),
+                                          [&] { return cached_cubin(text, gpu.architecture); });
     return std::make_unique<GpuKernel>(image, std::string(entry), device);
   });
 }

@@ -38,17 +38,39 @@ using MatrixTile =
     Tile<Element<C>, typename C::Shape_,
          typename TeamOf<C>::template MatrixHome<typename C::Shape_>, typename C::Grain_>;
 
+struct Tf32 {};
+
+template <class... Option>
+inline constexpr bool is_option_of_mma = sizeof...(Option) <= 1 && (is_same<Option, Tf32> && ...);
+
+/// A back end with no TF32 units multiplies exactly.
+template <class Home, class C, class A, class B>
+TILERY_KERNEL void multiply_as_tf32(Home home, C& c, const A& a, const B& b, Interval common) {
+  multiply_values(home, c, a, b, common);
+}
+
 }  // namespace detail
+
+/// As `mma`'s last argument, lets a GPU round float operands to 11 significant bits for speed.
+TILERY_CONSTANT detail::Tf32 tf32{};
 
 /// accumulator + a * b, with the accumulator's validity. What is not valid in `a` or `b`, or lies
 /// outside their common K, counts as zero.
-template <detail::TileLike A, detail::TileLike B, detail::TileLike C>
-TILERY_KERNEL auto mma(const A& a, const B& b, const C& accumulator) {
+template <detail::TileLike A, detail::TileLike B, detail::TileLike C, class... Option>
+  requires(detail::is_option_of_mma<Option...>)
+TILERY_KERNEL auto mma(const A& a, const B& b, const C& accumulator, Option... /*tf32*/) {
+  static_assert(sizeof...(Option) == 0 || detail::is_same<detail::Element<A>, float>,
+                "mma takes ty::tf32 only with float operands");
   if constexpr (detail::can_multiply<A, B, C>()) {
     using Result = detail::MatrixTile<C>;
     using Home = typename Result::Home_;
     Result result = detail::moved_to<Home>(detail::resident(accumulator));
-    multiply_values(Home{}, result, a, b, detail::intersect(a.valid_[1], b.valid_[0]));
+    const detail::Interval common = detail::intersect(a.valid_[1], b.valid_[0]);
+    if constexpr (sizeof...(Option) == 0) {
+      multiply_values(Home{}, result, a, b, common);
+    } else {
+      multiply_as_tf32(Home{}, result, a, b, common);
+    }
     return result;
   } else {
     return accumulator;
@@ -56,8 +78,9 @@ TILERY_KERNEL auto mma(const A& a, const B& b, const C& accumulator) {
 }
 
 /// a * b, valid in the valid rows of `a` and the valid columns of `b`.
-template <detail::TileLike A, detail::TileLike B>
-TILERY_KERNEL auto mma(const A& a, const B& b) {
+template <detail::TileLike A, detail::TileLike B, class... Option>
+  requires(detail::is_option_of_mma<Option...>)
+TILERY_KERNEL auto mma(const A& a, const B& b, Option... option) {
   using T = detail::Accumulated<detail::Element<A>>;
   using S = Shape<A::extent(0), B::extent(B::rank - 1)>;
   using Home = typename detail::TeamOf<A>::template MatrixHome<S>;
@@ -66,7 +89,7 @@ TILERY_KERNEL auto mma(const A& a, const B& b) {
   Tile<T, S, Home, G> zeros;
   zeros.valid_ = {{a.valid_[0], b.valid_[B::rank - 1]}};
   generate_values(Home{}, zeros, detail::Constant<T>{0});
-  return mma(a, b, zeros);
+  return mma(a, b, zeros, option...);
 }
 
 namespace detail {
