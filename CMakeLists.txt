@@ -10,6 +10,7 @@ set(TILERY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 
 include(GNUInstallDirs)
 include(cmake/options.cmake)
+include(cmake/precompile.cmake)
 include(cmake/xsimd.cmake)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 

@@ -12,6 +12,9 @@ nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN til
 target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O2>)
 target_include_directories(_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(_core PRIVATE tilery::tilery tilery_internal)
+if(TILERY_PRECOMPILE_HEADERS)
+  target_precompile_headers(_core PRIVATE <nanobind/nanobind.h> ${tilery_standard_headers})
+endif()
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
 if(SKBUILD)

@@ -12,6 +12,25 @@ target_include_directories(tilery_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}
 target_link_libraries(tilery_internal INTERFACE tilery::headers)
 target_link_libraries(tilery PRIVATE $<BUILD_INTERFACE:tilery_internal>)
 
+# These are planning and bookkeeping, where -O3 only lengthens the build.
+function(tilery_use_library_flags target)
+  target_link_libraries(${target} PRIVATE tilery_internal)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
+endfunction()
+
+tilery_add_precompiled_header(tilery_library_header OBJECT ${tilery_standard_headers})
+if(TILERY_PRECOMPILE_HEADERS)
+  tilery_use_library_flags(tilery_library_header)
+endif()
+
+# The object library tilery_<folder>, as a part of libtilery.
+function(tilery_add_layer folder)
+  add_library(tilery_${folder} OBJECT ${ARGN})
+  tilery_use_library_flags(tilery_${folder})
+  tilery_reuse_precompiled_header(tilery_${folder} tilery_library_header)
+  target_sources(tilery PRIVATE $<TARGET_OBJECTS:tilery_${folder}>)
+endfunction()
+
 tilery_subfolders(folders)
 foreach(folder IN LISTS folders)
   file(GLOB own_rules CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
@@ -19,10 +38,6 @@ foreach(folder IN LISTS folders)
   if(own_rules)
     add_subdirectory(${folder})
   elseif(sources)
-    add_library(tilery_${folder} OBJECT ${sources})
-    target_link_libraries(tilery_${folder} PRIVATE tilery_internal)
-    # This is planning and bookkeeping, where -O3 only lengthens the build.
-    target_compile_options(tilery_${folder} PRIVATE $<$<CONFIG:Release>:-O2>)
-    target_sources(tilery PRIVATE $<TARGET_OBJECTS:tilery_${folder}>)
+    tilery_add_layer(${folder} ${sources})
   endif()
 endforeach()

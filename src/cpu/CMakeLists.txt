@@ -1,10 +1,7 @@
 # The CPU back end: the evaluator, and its routines once for each instruction set.
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(tilery_cpu OBJECT ${sources})
-target_link_libraries(tilery_cpu PRIVATE tilery_internal)
-target_compile_options(tilery_cpu PRIVATE $<$<CONFIG:Release>:-O2>)
-target_sources(tilery PRIVATE $<TARGET_OBJECTS:tilery_cpu>)
+tilery_add_layer(cpu ${sources})
 
 # The linker keeps one copy of each inline function, so an AVX-512 copy could end up serving the
 # baseline. Each set is therefore linked on its own, and all its symbols but the table made local.

@@ -1,10 +1,7 @@
 # The runtime, with the headers that it hands to compilers.
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(tilery_runtime OBJECT ${sources})
-target_link_libraries(tilery_runtime PRIVATE tilery_internal)
-target_compile_options(tilery_runtime PRIVATE $<$<CONFIG:Release>:-O2>)
-target_sources(tilery PRIVATE $<TARGET_OBJECTS:tilery_runtime>)
+tilery_add_layer(runtime ${sources})
 
 function(tilery_embed variable root)
   set(output ${CMAKE_CURRENT_BINARY_DIR}/${variable}.cpp)

@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-tilery_add_test(cpu LIBRARY ${sources})
+# Only the release has every instruction set.
+tilery_add_test(cpu LIBRARY ${sources} LABELS sanitized optimized)
 
 add_test(NAME cpu_isolation
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}

@@ -1,7 +1,8 @@
-tilery_add_test(cuda LIBRARY programs_test.cpp compile_test.cpp tiling_test.cpp)
+tilery_add_test(cuda LIBRARY SHARDS 16 programs_test.cpp compile_test.cpp tiling_test.cpp)
+tilery_add_gpu_check(test_cuda 1 memcheck --gtest_filter=Shard/*/0)
 
 # Compiles generated kernels for the host while it runs; they call back into its emulator.
-tilery_add_test(cuda_emulated LIBRARY emulated_test.cpp)
+tilery_add_test(cuda_emulated LIBRARY emulated_test.cpp LABELS sanitized)
 target_link_libraries(test_cuda_emulated PRIVATE tilery_emulator ${CMAKE_DL_LIBS})
 target_compile_definitions(test_cuda_emulated PRIVATE
   HOST_COMPILER="${CMAKE_CXX_COMPILER}" HEADERS="${PROJECT_SOURCE_DIR}/include")

@@ -8,6 +8,8 @@ import torch
 
 
 def pytest_configure(config):
+    # Otherwise the first worker to use JAX takes most of the GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # Workers inherit the folder, so they share compiled kernels.
     if "TILERY_CACHE_DIR" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="tilery-tests-")

@@ -7,14 +7,15 @@ add_library(fake_driver SHARED driver/fake_driver.cpp)
 target_link_libraries(fake_driver PRIVATE tilery_internal)
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/fake_driver)
-tilery_add_test(driver LIBRARY driver/driver_test.cpp)
+tilery_add_test(driver LIBRARY driver/driver_test.cpp LABELS sanitized)
 target_link_libraries(test_driver PRIVATE fake_driver)
 # As RPATH, it is searched before LD_LIBRARY_PATH, which may hold the real driver.
 target_link_options(test_driver PRIVATE LINKER:--disable-new-dtags)
 
-if(TILERY_NVCC)
-  file(REAL_PATH ${TILERY_NVCC} nvcc)
-  get_filename_component(bin ${nvcc} DIRECTORY)
-  target_sources(test_driver PRIVATE driver/declarations.cpp)
-  target_include_directories(test_driver SYSTEM PRIVATE ${bin}/../include)
+if(tilery_has_nvcc)
+  # Compiling it is the test.
+  add_library(driver_declarations OBJECT driver/declarations.cpp)
+  target_link_libraries(driver_declarations PRIVATE tilery_internal)
+  target_include_directories(driver_declarations SYSTEM PRIVATE ${tilery_cuda_bin}/../include)
+  add_dependencies(optimized_tests driver_declarations)
 endif()
