@@ -55,6 +55,7 @@ _TABLES = {
         matmul            bfloat16  16x4096 14336x4096
         linear_gelu       bfloat16  16384x768 3072x768 3072
         causal_attention  bfloat16  4x32x4096x128 4x32x4096x128 4x32x4096x128
+        conv2d            bfloat16  64x128x56x56 128x128x3x3
     """,
     "training": """
         layer_norm     bfloat16  16384x4096 4096 4096
@@ -137,6 +138,7 @@ class Row:
     def inputs(self) -> list[torch.Tensor]:
         dtype = getattr(torch, self.dtype)
         inputs = [torch.randn(shape, dtype=dtype, device=self.device) for shape in self.shapes]
+        inputs = [x.contiguous(memory_format=self.work.memory_format) for x in inputs]
         if self.view:
             inputs[0] = random_rows.viewed(inputs[0], self.view)
         return with_cotangent(self.name, inputs) if self.work.trains else inputs

@@ -1,5 +1,6 @@
 """Each kind of work that is timed, as tilery, PyTorch and NumPy users would write it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,7 @@ class Work:
     """Of the inputs' shapes; only for work that arithmetic bounds."""
     slack: float = 1e-5
     """The error allowed besides the output's own rounding, as a share of the largest result."""
+    memory_format: torch.memory_format = torch.contiguous_format
 
     def missing(self) -> list[str]:
         names = self.needs.split() + ["fuse"] * self.fused
@@ -150,5 +152,13 @@ WORKS = {
         _attention,
         flops=lambda q, k, _: 2 * q[0] * q[1] * q[2] * k[2] * q[3],
         slack=2**-8,
+    ),
+    "conv2d": Work(
+        "conv2d",
+        lambda x, w: ty.conv2d(x, w, padding=1),
+        lambda x, w: F.conv2d(x, w, padding=1),
+        flops=lambda x, w: 2 * x[0] * x[2] * x[3] * math.prod(w),
+        slack=1e-4,
+        memory_format=torch.channels_last,
     ),
 }

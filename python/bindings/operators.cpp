@@ -20,9 +20,9 @@ using detail::Parameter;
 using detail::PlannedCall;
 
 std::string_view role_name(const Parameter& parameter) {
-  constexpr std::array names = {"array",  "arrays", "operand", "array",   "operand",
-                                "number", "array",  "array",   "integer", "axes",
-                                "axis",   "flag",   "number",  "choice",  "dtype"};
+  constexpr std::array names = {"array", "arrays", "operand", "array", "operand", "number",
+                                "array", "array",  "integer", "axes",  "pair",    "axis",
+                                "flag",  "number", "choice",  "dtype"};
   static_assert(names.size() == static_cast<std::size_t>(Parameter::Role::dtype) + 1);
   return names[static_cast<std::size_t>(parameter.role)];
 }

@@ -74,14 +74,16 @@ Argument PythonCaller::read(const Parameter& parameter, nb::handle object, const
     case Role::index:
       return read_number(parameter, object, parameter.role == Role::index);
     case Role::axes:
-      axes_.emplace();
+    case Role::pair: {
+      Dims& listed = axes_ ? more_axes_.emplace_front() : axes_.emplace();
       if (!is_sequence(object)) {
-        axes_->push_back(read_number(parameter, object, true).integer());
+        listed.push_back(read_number(parameter, object, true).integer());
       } else {
         for (const nb::handle axis : object)
-          axes_->push_back(read_number(parameter, axis, true).integer());
+          listed.push_back(read_number(parameter, axis, true).integer());
       }
-      return &*axes_;
+      return &listed;
+    }
     case Role::axis:
     case Role::order:
       return detail::Fixed{read_number(parameter, object, parameter.role == Role::axis)};

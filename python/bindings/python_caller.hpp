@@ -57,6 +57,7 @@ class PythonCaller final : public detail::Caller {
   std::vector<detail::Argument> more_arguments_;
   std::forward_list<Tensor> more_tensors_;
   std::optional<Dims> axes_;
+  std::forward_list<Dims> more_axes_;
   nb::object kept_;  ///< What an argument borrows from, if not from the caller's own object.
   std::optional<Array> result_;
 };

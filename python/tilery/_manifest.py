@@ -8,12 +8,21 @@ from typing import Any
 from tilery import _signatures
 from tilery._core import operators as _core
 
+_TERMS = {
+    "matmul": "size(out) * columns(a)",
+    "linear": "size(out) * columns(x)",
+    "conv2d": "size(out) * size(weight[0])",
+    "attention": "(size(q) + size(out)) * length(k)",
+}
+"""How many products each operator of the matrix family adds up."""
+
 
 def _entry(row: _core.Operator) -> dict[str, Any]:
     arrays = [each.name for each in row.parameters if each.role in ("array", "arrays", "operand")]
     # A lookup reads only the entries that it returns.
     read = ["out" if name == "table" else name for name in arrays]
     largest = "out" if row.family in ("pointwise", "movement") else arrays[0]
+    elements = _TERMS.get(row.name, f"size({largest})")
     return {
         "name": row.name,
         "family": row.family,
@@ -22,7 +31,7 @@ def _entry(row: _core.Operator) -> dict[str, Any]:
         "dtypes": row.dtypes,
         "torch": f"torch.{row.torch}" if row.torch else None,
         "flops_per_element": row.flops,
-        "flops": f"{row.flops} * size({largest})",
+        "flops": f"{row.flops} * {elements}",
         "bytes": " + ".join(f"bytes({name})" for name in [*read, "out"]),
     }
 
@@ -34,7 +43,9 @@ def manifest() -> list[dict[str, Any]]:
 def _dtype_group(dtypes: list[str]) -> str:
     if "bool" in dtypes:
         return "all" if "float32" in dtypes else "bool, integers"
-    return "integers, floats" if "int32" in dtypes else "floats"
+    if "int32" in dtypes:
+        return "integers, floats"
+    return "floats" if "float8_e5m2" in dtypes else "floats but fp8"
 
 
 def markdown() -> str:

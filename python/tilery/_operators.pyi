@@ -6,7 +6,7 @@ from typing import TypeVar
 
 Array = TypeVar("Array")
 
-__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "copy", "concat", "take"]
+__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "copy", "concat", "take", "matmul", "linear", "conv2d", "attention"]
 
 def neg(x: Array, *, out: Array | None = None) -> Array:
     """-x. Matches torch.neg."""
@@ -196,3 +196,11 @@ def concat(arrays: Sequence[Array], axis: int | None = None, *, dim: int | None 
     """The arrays end to end along the axis. Matches torch.cat."""
 def take(table: Array, indices: Array, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
     """The table's entries along the axis at each index. Negative ones count from the end. Matches torch.index_select."""
+def matmul(a: Array, b: Array, *, tf32: bool = False, out: Array | None = None) -> Array:
+    """The matrix product over the last two axes. The others broadcast, and either may be a vector. Matches torch.matmul."""
+def linear(x: Array, weight: Array, bias: Array | None = None, *, tf32: bool = False, out: Array | None = None) -> Array:
+    """x @ weight.T + bias. Matches torch.nn.functional.linear."""
+def conv2d(x: Array, weight: Array, bias: Array | None = None, *, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, tf32: bool = False, out: Array | None = None) -> Array:
+    """Slides each filter over (images, channels, height, width), and adds the bias. Matches torch.nn.functional.conv2d."""
+def attention(q: Array, k: Array, v: Array, *, causal: bool = False, scale: float | None = None, key_lengths: Array | None = None, out: Array | None = None) -> Array:
+    """softmax(scale * q @ k.mT) @ v over (batch, heads, length, size). If causal, the last query lines up with the last key. Matches torch.nn.functional.scaled_dot_product_attention."""

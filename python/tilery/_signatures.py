@@ -20,12 +20,13 @@ _ANNOTATIONS = {
     "number": "float",
     "integer": "int",
     "axes": "int | Sequence[int]",
+    "pair": "int | Sequence[int]",
     "axis": "int",
     "flag": "bool",
     "choice": "str",
     "dtype": "object",
 }
-_KEYWORD_ONLY = {"number", "integer", "flag", "choice"}
+_KEYWORD_ONLY = {"number", "integer", "pair", "flag", "choice"}
 _TORCH_NAMES = {"axis": "dim", "keepdims": "keepdim"}
 
 
@@ -41,12 +42,19 @@ def _default(parameter: Parameter) -> str:
     return parameter.default or ("None" if parameter.name in _TORCH_NAMES else "")
 
 
+def _is_keyword_only(operator: Operator, parameter: Parameter) -> bool:
+    """Whether it is an option, or comes after one."""
+    roles = [each.role for each in operator.parameters]
+    place = [each.name for each in operator.parameters].index(parameter.name)
+    return not _KEYWORD_ONLY.isdisjoint(roles[: place + 1])
+
+
 def short_signature(operator: Operator) -> str:
     """Without types, and without what every operator takes."""
     groups: tuple[list[str], list[str]] = ([], ["*"])
     for parameter in operator.parameters:
         text = _declaration(parameter.name, parameter.role, parameter.default, typed=False)
-        groups[parameter.role in _KEYWORD_ONLY].append(text)
+        groups[_is_keyword_only(operator, parameter)].append(text)
     return f"{operator.name}({', '.join(groups[0] + groups[1]).removesuffix(', *')})"
 
 
@@ -57,7 +65,7 @@ def header(operator: Operator, defaults: Mapping[str, str] | None = None) -> str
     for parameter in operator.parameters:
         default = (defaults or {}).get(parameter.name, _default(parameter))
         text = _declaration(parameter.name, parameter.role, default, typed=True)
-        groups[parameter.role in _KEYWORD_ONLY].append(text)
+        groups[_is_keyword_only(operator, parameter)].append(text)
         if alias := _TORCH_NAMES.get(parameter.name):
             aliases.append(_declaration(alias, parameter.role, "None", typed=True))
     declarations = [*groups[0], *groups[1], *aliases, "out: Array | None = None"]

@@ -29,13 +29,13 @@ Planned as_taken(const Operator& definition, const Parameter& parameter, Planned
   if (const auto* number = std::get_if<Scalar>(&given.held);
       number != nullptr && !parameter.is_traced()) {
     const Scalar value = *number;
-    if (parameter.role == Role::axes) return Axes(value.integer());
+    if (parameter.is_list()) return Axes(value.integer());
     given.held = Fixed{value};
   }
   const bool text = parameter.role >= Role::choice;
   if (std::holds_alternative<std::monostate>(given.held) ||
       (text == std::holds_alternative<std::string>(given.held) &&
-       (parameter.role == Role::axes) == std::holds_alternative<Dims>(given.held) &&
+       parameter.is_list() == std::holds_alternative<Dims>(given.held) &&
        (parameter.is_traced() || !std::holds_alternative<Tensor>(given.held)))) {
     return given;
   }

@@ -11,6 +11,7 @@
 
 #include "graph/promotion.hpp"
 #include "plan/blueprint.hpp"
+#include "plan/box.hpp"
 #include "plan/strides.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/memory.hpp"
@@ -29,9 +30,10 @@ void with_elements(const Tensor& flat, const auto& work) {
 }
 
 /// Floats lie around 1, so that sums, products and logarithms all stay tame; integers are 0 to 3.
-void fill(const Tensor& flat, std::uint64_t seed) {
+void fill(const Tensor& flat, std::uint64_t seed, std::optional<std::int64_t> everywhere) {
   const bool real = graph::is_real(flat.dtype());
   with_elements(flat, [&]<class T>(std::span<T> elements) {
+    if (everywhere) return std::fill(elements.begin(), elements.end(), convert<T>(*everywhere));
     for (T& element : elements) {
       seed = (seed * 6364136223846793005U) + 1442695040888963407U;
       element = convert<T>(real ? 0.5F + (static_cast<float>(seed >> 60U) / 16)
@@ -41,8 +43,8 @@ void fill(const Tensor& flat, std::uint64_t seed) {
 }
 
 /// Loose enough for another order of summing, and tight enough for a missed or misplaced element.
-bool agrees(const Tensor& actual, const Tensor& expected) {
-  const int size = size_of(actual.dtype());
+bool agrees(const Tensor& actual, const Tensor& expected, int precision) {
+  const int size = std::min(size_of(actual.dtype()), precision);
   constexpr std::array<double, 3> by_size = {0.26, 0x1p-6, 1e-4};
   const double tolerance = graph::is_real(actual.dtype()) ? by_size[std::min(size - 1, 2)] : 0;
   bool close = true;
@@ -73,10 +75,20 @@ void Trial::reach(const Operand& operand, const Program& program, const Step* lo
   const Reach swept = reach_of(program.swept, operand.swept);
   const Reach looked =
       lookup != nullptr ? reach_of({&lookup->extent, 1}, {&lookup->stride, 1}) : Reach{0, 1};
-  Buffer& buffer = buffers_[operand.buffer];
-  buffer.dtype = operand.dtype;
-  buffer.begin = std::min(buffer.begin, operand.offset + kept.begin + swept.begin + looked.begin);
-  buffer.end = std::max(buffer.end, operand.offset + kept.end + swept.end + looked.end - 2);
+  reach(operand.buffer, operand.dtype, operand.offset + kept.begin + swept.begin + looked.begin,
+        operand.offset + kept.end + swept.end + looked.end - 2);
+}
+
+void Trial::reach(int index, DType dtype, std::int64_t begin, std::int64_t end) {
+  Buffer& buffer = buffers_[index];
+  buffer.dtype = dtype;
+  buffer.begin = std::min(buffer.begin, begin);
+  buffer.end = std::max(buffer.end, end);
+}
+
+void Trial::set_scalar(int slot, Scalar value, DType type) {
+  scalars_.resize(std::max<std::size_t>(scalars_.size(), slot + 1));
+  scalars_[slot] = number_of(value, type);
 }
 
 Trial::Trial(const Program& program, Device device, Stream stream)
@@ -84,9 +96,20 @@ Trial::Trial(const Program& program, Device device, Stream stream)
   for (const Step& step : program.steps) {
     if (step.kind == Step::Kind::load) reach(program.inputs[step.slot], program, nullptr);
     if (step.kind == Step::Kind::lookup) reach(program.inputs[step.slot], program, &step);
-    if (step.kind != Step::Kind::scalar) continue;
-    scalars_.resize(std::max<std::size_t>(scalars_.size(), step.slot + 1));
-    scalars_[step.slot] = number_of(1, step.type);
+    if (step.kind == Step::Kind::scalar) set_scalar(step.slot, 1, step.type);
+  }
+  for (const Factor& factor : factors_of(program)) {
+    const Reach span = reach_of(factor.shape, factor.strides);
+    reach(factor.buffer, factor.dtype, factor.offset + span.begin, factor.offset + span.end);
+  }
+  if (const auto* attention =
+          program.contraction ? std::get_if<Attention>(&*program.contraction) : nullptr) {
+    set_scalar(attention->scale, 1, program.steps[0].type);
+    precision_ = size_of(attention->queries.dtype);
+    // A full cache, which is what takes the time.
+    if (const auto& lengths = attention->key_lengths) {
+      buffers_[lengths->buffer].everywhere = attention->keys.shape[2];
+    }
   }
   for (const Output& output : program.outputs) {
     reach(output.operand, program, nullptr);
@@ -97,7 +120,7 @@ Trial::Trial(const Program& program, Device device, Stream stream)
     buffer.begin = -round_up<std::int64_t>(-buffer.begin, 16);
     const Dims shape = {buffer.end - buffer.begin};
     buffer.initial = buffer.expected = Tensor::empty(shape, buffer.dtype);
-    fill(buffer.initial, index);
+    fill(buffer.initial, index, buffer.everywhere);
     if (buffer.written)
       overwrite(buffer.expected = Tensor::empty(shape, buffer.dtype), buffer.initial, stream);
     buffer.live = buffer.written ? Tensor::empty(shape, buffer.dtype, device)
@@ -138,7 +161,8 @@ std::optional<double> Trial::measure(const Executable& executable) {
   const Bindings bindings{live.data(), scalars_.data(), workspace.get(), stream_};
   double least = time(executable, bindings, 1);
   for (const auto& [index, buffer] : buffers_) {
-    if (buffer.written && !agrees(buffer.live.to(Device::cpu(), stream_), buffer.expected))
+    if (buffer.written &&
+        !agrees(buffer.live.to(Device::cpu(), stream_), buffer.expected, precision_))
       return std::nullopt;
   }
   constexpr double round_milliseconds = 2;

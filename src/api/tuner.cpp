@@ -12,6 +12,7 @@
 #include <unordered_map>
 
 #include "api/trial.hpp"
+#include "plan/box.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/message.hpp"
@@ -53,11 +54,19 @@ std::string key_of(const Program& program, std::span<const Candidate> candidates
       for (const std::int64_t stride : *strides) put(std::clamp<std::int64_t>(stride, -2, 2));
     }
   };
-  for (const auto* extents : {&program.kept, &program.swept}) {
-    for (const std::int64_t extent : *extents)
+  const auto put_extents = [&](const Dims& extents) {
+    for (const std::int64_t extent : extents)
       put(std::bit_width(static_cast<std::uint64_t>(extent - 1)));
     key += "\n";
+  };
+  put_extents(program.kept);
+  put_extents(program.swept);
+  for (const Factor& factor : factors_of(program)) {
+    put_operand(
+        {factor.dtype, 0, 0, factor.alignment, {factor.strides.begin(), factor.strides.end()}, {}});
+    put_extents(factor.shape);
   }
+  for (const std::int64_t option : options_of(program)) put(option);
   for (const Operand& input : program.inputs) put_operand(input);
   for (const Output& output : program.outputs) put_operand(output.operand);
   for (const Step& step : program.steps) {

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "gradient/products.hpp"
 #include "gradient/rules.hpp"
 #include "gradient/shares.hpp"
 #include "graph/promotion.hpp"
@@ -36,6 +37,13 @@ Term share_of(const Term& y, std::size_t operand, const Term& g) {
       return graph::scan_share(y, g);
     case Kind::lookup:
       return graph::lookup_share(y, g);
+    case Kind::matmul:
+      return graph::matmul_share(y, operand, g);
+    case Kind::convolution:
+    case Kind::attention:
+      throw_error(Error::Kind::runtime, y->kind == Kind::attention ? "attention" : "conv2d",
+                  " has no gradient, but one of its operands requires it; turn gradients off ",
+                  "around it, or detach them");
     case Kind::cast:
       return graph::convert(g, x->type);
     case Kind::reshape:

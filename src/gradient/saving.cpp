@@ -46,8 +46,9 @@ std::vector<bool> reach(const Graph& graph, std::span<const int> roots, const au
 
 std::int64_t bytes_of(const Graph& graph, const Saving& saving) {
   std::int64_t bytes = 0;
-  for (const std::vector<int>* nodes : {&saving.leaves, &saving.results}) {
+  for (const std::vector<int>* nodes : {&saving.leaves, &saving.results, &saving.statistics}) {
     for (const int node : *nodes) {
+      if (nodes == &saving.statistics && !graph.nodes[node].is_contraction()) continue;
       bytes += element_count(graph.nodes[node].shape) * size_of(graph.nodes[node].storage);
     }
   }
@@ -70,13 +71,14 @@ Saving choose_saving(const Graph& graph, std::span<const DType> result_dtypes, b
   const auto attempt = [&](bool with_results) {
     Saving saving;
     reach(graph, gradients, [&](int node) {
-      const bool small = !leaves_only && forward[node] && sizes[node] == Size::statistic;
+      const bool worth_saving =
+          sizes[node] == Size::statistic || graph.nodes[node].is_contraction();
       if (graph.nodes[node].slot >= 0) {
         saving.leaves.push_back(node);
-      } else if (small) {
-        saving.statistics.push_back(node);
       } else if (with_results && exact[node] && sizes[node] == Size::full) {
         saving.results.push_back(node);
+      } else if (!leaves_only && forward[node] && worth_saving) {
+        saving.statistics.push_back(node);
       } else {
         return false;
       }

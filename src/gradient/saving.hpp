@@ -11,9 +11,10 @@ namespace tilery::detail {
 
 /// Each list holds nodes of the graph.
 struct Saving {
-  std::vector<int> leaves;      ///< Array and number arguments, and cotangents.
-  std::vector<int> results;     ///< Only those that their dtype holds exactly.
-  std::vector<int> statistics;  ///< Reductions, or what was worked out from nothing larger.
+  std::vector<int> leaves;   ///< Array and number arguments, and cotangents.
+  std::vector<int> results;  ///< Only those that their dtype holds exactly.
+  /// Contractions, reductions, and what was worked out from nothing larger than reductions.
+  std::vector<int> statistics;
 };
 
 /// The graph's outputs are results of these dtypes, and then gradients. With `leaves_only`, the

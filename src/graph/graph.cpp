@@ -26,6 +26,10 @@ std::string identity_of(const Graph::Vertex& vertex) {
   for (const int operand : vertex.operands) put(operand);
   for (const IndexMap::Move move : vertex.map.moves) put(move.axis, move.step);
   for (const std::int64_t index : vertex.map.origin) put(index);
+  if (vertex.is_contraction()) {
+    const auto& [stride, padding, dilation, tf32, causal] = vertex.options;
+    put(stride[0], stride[1], padding[0], padding[1], dilation[0], dilation[1], tf32, causal);
+  }
   if (vertex.application) key += vertex.application->name;
   return key;
 }

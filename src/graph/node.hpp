@@ -3,6 +3,7 @@
 // it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -46,6 +47,17 @@ struct Application {
   std::vector<NumberCheck> checks;
 };
 
+/// What decides a contraction's result, apart from its operands.
+struct ContractionOptions {
+  using Pair = std::array<std::int64_t, 2>;  ///< Along the height, then the width.
+
+  Pair stride = {1, 1};
+  Pair padding = {0, 0};
+  Pair dilation = {1, 1};
+  bool tf32 = false;
+  bool causal = false;
+};
+
 /// A node apart from its operands.
 struct Operation {
   enum class Kind : std::uint8_t {
@@ -65,7 +77,14 @@ struct Operation {
     applied,    ///< Operand 0. Then come the operator's arguments, and what each check examines.
     gate,       ///< Operand 0, whose gradient passes only where there is an operand 1 that holds.
     external,   ///< The result of a kernel that is no Program, and takes its operands from memory.
+    // The contractions.
+    matmul,       ///< Of two operands of the node's rank. A batch axis of extent 1 broadcasts.
+    convolution,  ///< Of an image by filters.
+    attention,    ///< Of queries, keys and values. Then come the scale and any key lengths.
   };
+
+  [[nodiscard]] bool is_view() const { return kind == Kind::view || kind == Kind::reshape; }
+  [[nodiscard]] bool is_contraction() const { return kind >= Kind::matmul; }
 
   Kind kind = Kind::constant;
   DType type = DType::float32;     ///< float32, float64, int32 or int64.
@@ -78,6 +97,7 @@ struct Operation {
   Reduction reduction = Reduction::sum;
   Scalar value = {};
   IndexMap map = {};
+  ContractionOptions options = {};
   std::shared_ptr<const Application> application = {};
 };
 

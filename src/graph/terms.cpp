@@ -81,16 +81,16 @@ Term convert(const Term& x, DType type) {
   return Term(Node(std::move(retyped)));
 }
 
-Term pointwise(Pointwise primitive, std::initializer_list<Factor> operands) {
+Term pointwise(Pointwise primitive, std::initializer_list<Formula> operands) {
   Operation operation{.kind = Kind::pointwise, .pointwise = primitive};
-  const Factor* values = operands.begin() + (primitive == Pointwise::select ? 1 : 0);
-  for (const Factor& operand : operands) {
+  const Formula* values = operands.begin() + (primitive == Pointwise::select ? 1 : 0);
+  for (const Formula& operand : operands) {
     if (!operand.term) continue;
     operation.shape = broadcast_shapes(operation.shape, operand.term->shape);
     if (&operand >= values) operation.type = operand.term->type;
   }
   std::vector<Term> terms;
-  for (const Factor& operand : operands) {
+  for (const Formula& operand : operands) {
     const Term term = operand.term ? operand.term : constant(operand.number, operation.type);
     terms.push_back(broadcast(term, operation.shape));
   }

@@ -79,7 +79,8 @@ DType common_dtype(const Typing& typing, std::span<const Traced> arguments) {
   }
   DType dtype = graph::promote(operands);
   if (!typing.accepts(dtype)) {
-    constexpr std::array wanted = {"", "an integer or a float", "a float", "bool or an integer"};
+    constexpr std::array wanted = {"", "an integer or a float", "a float", "bool or an integer",
+                                   "a float of 16 bits or more"};
     throw_error(Error::Kind::type, "the dtype must be ", wanted[static_cast<int>(typing.takes)],
                 ", got ", dtype);
   }
@@ -173,6 +174,7 @@ Expr apply(const Operator& definition, std::span<const Argument> arguments) {
 
 bool Typing::accepts(DType dtype) const {
   if (takes == Takes::no_bool) return dtype != DType::boolean;
+  if (takes == Takes::wide_floats) return is_real(dtype) && size_of(dtype) > 1;
   return takes == Takes::all || is_real(dtype) == (takes == Takes::floats);
 }
 

@@ -27,6 +27,7 @@ struct Parameter {
     index,    ///< An integer, as int64.
     // These decide which graph it is.
     axes,
+    pair,  ///< One integer, or one for the height and one for the width.
     axis,
     flag,
     order,  ///< A real number.
@@ -42,12 +43,13 @@ struct Parameter {
   bool bounded = false;
 
   [[nodiscard]] bool is_traced() const { return role < Role::axes; }
+  [[nodiscard]] bool is_list() const { return role == Role::axes || role == Role::pair; }
   [[nodiscard]] bool is_option() const { return role == Role::number || role >= Role::index; }
 };
 
 /// What an operator makes of its operands' common dtype.
 struct Typing {
-  enum class Takes : std::uint8_t { all, no_bool, floats, no_floats };
+  enum class Takes : std::uint8_t { all, no_bool, floats, no_floats, wide_floats };
   enum class Reads : std::uint8_t {
     values,
     bounds,      ///< As values, and each number is `bounded`.
@@ -68,6 +70,7 @@ namespace typing {
 inline constexpr Typing general{};
 inline constexpr Typing numeric{.takes = Typing::Takes::no_bool};
 inline constexpr Typing floats{.takes = Typing::Takes::floats};
+inline constexpr Typing wide_floats{.takes = Typing::Takes::wide_floats};
 inline constexpr Typing bitwise{.takes = Typing::Takes::no_floats};
 inline constexpr Typing floating{.booleans = DType::float32, .integers = DType::float32};
 inline constexpr Typing counting{.booleans = DType::int64};
@@ -117,6 +120,7 @@ struct OperatorRow {
   Typing typing;
   std::string_view torch;  ///< The function under `torch.` that it matches, if there is one.
   int flops = 0;           ///< For each element of the largest operand; exp and the like count 1.
+  ///< In the matrix family, for each term of its sums.
   std::string_view summary;
   Term (*graph)(OperatorCall& call) = nullptr;
   bool fills_out = false;
@@ -160,6 +164,7 @@ Rows activation_rows();
 Rows reduction_rows();
 Rows normalization_rows();
 Rows movement_rows();
+Rows matrix_rows();
 }  // namespace graph
 
 }  // namespace tilery::detail

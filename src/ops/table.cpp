@@ -20,6 +20,7 @@ const std::vector<const Operator*>* gather() {
   add("reduction", graph::reduction_rows());
   add("normalization", graph::normalization_rows());
   add("movement", graph::movement_rows());
+  add("matrix", graph::matrix_rows());
   return table;
 }
 

@@ -7,7 +7,9 @@
 #include <tilery/core/arithmetic.hpp>
 
 #include "graph/promotion.hpp"
+#include "plan/box.hpp"
 #include "plan/lower.hpp"
+#include "runtime/message.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 std::vector<int> buffers_of(const ProgramCall& call) {
   std::vector<int> buffers;
   for (const Operand& input : call.program.inputs) buffers.push_back(input.buffer);
+  for (const Factor& factor : factors_of(call.program)) buffers.push_back(factor.buffer);
   for (const Output& output : call.program.outputs) buffers.push_back(output.operand.buffer);
   return buffers;
 }
@@ -66,15 +69,15 @@ void lay_out(Blueprint& blueprint, std::vector<std::int64_t> sizes, int first_te
   }
 }
 
+std::int64_t distinct_elements(const Dims& shape, const Dims& strides) {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < shape.size(); ++axis) count *= strides[axis] != 0 ? shape[axis] : 1;
+  return count;
+}
+
 std::int64_t bytes_of(const Program& program, const Operand& operand) {
-  std::int64_t bytes = size_of(operand.dtype);
-  for (std::size_t axis = 0; axis < program.kept.size(); ++axis) {
-    if (operand.kept[axis] != 0) bytes *= program.kept[axis];
-  }
-  for (std::size_t axis = 0; axis < program.swept.size(); ++axis) {
-    if (operand.swept[axis] != 0) bytes *= program.swept[axis];
-  }
-  return bytes;
+  return size_of(operand.dtype) * distinct_elements(program.kept, operand.kept) *
+         distinct_elements(program.swept, operand.swept);
 }
 
 }  // namespace
@@ -99,18 +102,28 @@ Blueprint plan_graph(std::string_view name, const Graph& graph,
     alignments.push_back(output.alignment);
   }
   const int first_temporary = static_cast<int>(alignments.size());
-  const Cut pieces = cut(graph, facts, placements, first_temporary, device.is_cuda());
-  alignments.resize(alignments.size() + pieces.temporaries.size(), ArrayType().alignment);
-
   Blueprint blueprint;
   blueprint.outputs = std::move(outputs);
-  const LoweringContext context{name, graph, pieces.homes, alignments};
-  for (const Group& group : pieces.groups) {
-    if (group.stores.empty()) blueprint.stages.emplace_back(lower_external(context, group.root));
-    for (ProgramCall& call : lower(context, group)) blueprint.stages.emplace_back(std::move(call));
+  // Whether an epilogue fits its contraction depends on strides that are known only after the cut.
+  // Any that does not is parted from it in the next.
+  for (std::set<int> alone;; blueprint.stages.clear()) {
+    const Cut pieces = cut(graph, facts, placements, first_temporary, device.is_cuda(), alone);
+    alignments.resize(first_temporary + pieces.temporaries.size(), ArrayType().alignment);
+    const LoweringContext context{name, graph, facts, pieces.homes, alignments};
+    const std::size_t parted = alone.size();
+    for (const Group& group : pieces.groups) {
+      if (group.stores.empty()) blueprint.stages.emplace_back(lower_external(context, group.root));
+      if (auto calls = lower(context, group)) {
+        std::ranges::move(*calls, std::back_inserter(blueprint.stages));
+      } else if (!alone.insert(group.product).second) {
+        throw_error(Error::Kind::runtime, "no kernel fits a product of shape ",
+                    graph.nodes[group.product].shape);
+      }
+    }
+    if (alone.size() > parted) continue;
+    lay_out(blueprint, pieces.temporaries, first_temporary);
+    return blueprint;
   }
-  lay_out(blueprint, pieces.temporaries, first_temporary);
-  return blueprint;
 }
 
 bool runs_in_place(const Blueprint& blueprint, int output, int input) {
@@ -118,6 +131,8 @@ bool runs_in_place(const Blueprint& blueprint, int output, int input) {
   const auto* call = std::get_if<ProgramCall>(blueprint.stages.data());
   if (call == nullptr || !call->program.swept.empty()) return false;
   const Program& program = call->program;
+  // A contraction's kernel may write an element before it has read all that it needs.
+  if (program.contraction) return false;
   for (const Step& step : program.steps) {
     if (step.kind != Step::Kind::load && step.kind != Step::Kind::lookup) continue;
     const Operand& read = program.inputs[step.slot];
@@ -136,6 +151,9 @@ bool runs_in_place(const Blueprint& blueprint, int output, int input) {
 std::int64_t bytes_moved(const Program& program) {
   std::int64_t bytes = 0;
   for (const Output& output : program.outputs) bytes += bytes_of(program, output.operand);
+  for (const Factor& factor : factors_of(program)) {
+    bytes += size_of(factor.dtype) * distinct_elements(factor.shape, factor.strides);
+  }
   for (const Step& step : program.steps) {
     if (step.kind == Step::Kind::load) bytes += bytes_of(program, program.inputs[step.slot]);
     if (step.kind == Step::Kind::lookup) {

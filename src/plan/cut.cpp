@@ -26,15 +26,18 @@ struct Demand {
   std::vector<Placement> stores;
   int reader = -1;      ///< The latest-opened kernel that reads it from memory.
   bool pinned = false;  ///< It needs a home, whatever its sites do.
+  bool viewed = false;  ///< Factors are views of that home, so it must have the node's own strides.
 };
 
 class Cutter {
  public:
-  Cutter(const Graph& graph, std::span<const NodeFacts> facts, int first_temporary, bool sums_rows)
+  Cutter(const Graph& graph, std::span<const NodeFacts> facts, int first_temporary, bool sums_rows,
+         const std::set<int>& alone)
       : graph_(graph),
         facts_(facts),
         first_temporary_(first_temporary),
         sums_rows_(sums_rows),
+        alone_(alone),
         demands_(facts.size()) {
     for (const NodeFacts& known : facts) cut_.homes.push_back(known.memory);
   }
@@ -69,6 +72,11 @@ class Cutter {
 
   Group::Use& at(Site site) { return cut_.groups[site.group].uses[site.use]; }
 
+  void load_at(Site site) {
+    pin(at(site).node, site.group);
+    ++cut_.groups[site.group].parameters;
+  }
+
   bool covers(Site site) {
     const Group::Use& use = at(site);
     return cut_.groups[site.group].covers(use.node, use.map, facts_[use.node].row_length);
@@ -79,6 +87,14 @@ class Cutter {
     if (std::exchange(at(user).computed, true)) return;
     const Graph::Vertex& node = graph_.nodes[at(user).node];
     std::span<const int> operands = node.operands;
+    if (node.is_contraction()) {
+      for (const int factor : operands) {
+        if (node.kind == Kind::attention && factor == operands[3]) continue;
+        pin(facts_[factor].base, user.group);
+        demands_[facts_[factor].base].viewed = true;
+      }
+      return;
+    }
     if (node.kind == Kind::lookup) {
       pin(operands[0], user.group);
       operands = operands.subspan(1);
@@ -103,8 +119,11 @@ class Cutter {
       Group& group = cut_.groups[index];
       // An external kernel has no stores.
       if (group.stores.empty() || group.stores.size() >= joinable_stores) continue;
+      // Work that has nothing to do with a contraction would only keep it from its epilogue.
+      if (facts_[group.root].contraction != facts_[node].contraction) continue;
       const std::optional<int> map = group.align(graph_.nodes[node].shape);
       if (!map || group.is_full() || !group.covers(node, *map, facts_[node].row_length)) continue;
+      if (computed && alone_.contains(node)) continue;
       const std::optional<int> inner = computed ? group.admit(node, *map) : map;
       if (!inner) continue;
       const Site joined = site(index, node, *map);
@@ -153,7 +172,7 @@ class Cutter {
       }
       return true;
     }
-    if (node.kind != Kind::view && node.kind != Kind::reshape) return false;
+    if (!node.is_view()) return false;
     const Dims& source = graph_.nodes[node.operands[0]].shape;
     const std::optional<Dims> strides = node.kind == Kind::view
                                             ? strides_before_permute(node, to.strides, source)
@@ -183,7 +202,12 @@ class Cutter {
   void find_home(int index) {
     const Graph::Vertex& node = graph_.nodes[index];
     std::vector<Placement>& stores = demands_[index].stores;
-    const auto exact = std::ranges::find(stores, node.storage, &Placement::dtype);
+    const IndexMap whole = IndexMap::identity(node.shape);
+    const auto exact = std::ranges::find_if(stores, [&](const Placement& to) {
+      return to.dtype == node.storage &&
+             (!demands_[index].viewed ||
+              whole.strides(to.strides) == whole.strides(facts_[index].strides));
+    });
     if (exact != stores.end()) {
       cut_.homes[index] = *exact;
       return;
@@ -196,14 +220,28 @@ class Cutter {
     request(index, home, -1);
   }
 
-  void visit_external(int node) {
+  /// For a kernel that writes only to the node's home, from which its other stores are copied.
+  void copy_from_home(int node) {
     Demand& demand = demands_[node];
-    if (demand.sites.empty() && demand.stores.empty() && !demand.pinned) return;
     find_home(node);
     std::erase_if(demand.stores, [&](const Placement& to) {
       return to.buffer == cut_.homes[node]->buffer && to.offset == cut_.homes[node]->offset;
     });
     if (!demand.stores.empty()) store_at(open(node, false));
+  }
+
+  void visit_alone(int node) {
+    Demand& demand = demands_[node];
+    for (const Site& user : demand.sites) load_at(user);
+    if (demand.pinned || demand.stores.size() > 1) {
+      copy_from_home(node);
+      demand.stores = {*cut_.homes[node]};
+    }
+    store_at(open(node, true));
+  }
+
+  void visit_external(int node) {
+    copy_from_home(node);
     for (const int operand : graph_.nodes[node].operands) {
       if (graph_.nodes[operand].kind == Kind::scalar) continue;
       pin(operand, static_cast<int>(cut_.groups.size()));
@@ -216,23 +254,25 @@ class Cutter {
     Demand& demand = demands_[node];
     if (demand.sites.empty()) return;
     const Kind kind = graph_.nodes[node].kind;
-    const bool sweeps = kind == Kind::reduce || kind == Kind::scan;
-    const bool repeat = kind == Kind::view || kind == Kind::reshape ||
-                        (!sweeps && facts_[node].cost <= cheap_cost) ||
+    const bool dear =
+        kind == Kind::reduce || kind == Kind::scan || graph_.nodes[node].is_contraction();
+    const bool repeat = graph_.nodes[node].is_view() ||
+                        (!dear && facts_[node].cost <= cheap_cost) ||
                         (demand.sites.size() == 1 && demand.stores.empty() && !demand.pinned);
     std::ranges::stable_sort(demand.sites, {}, &Site::group);
     for (const Site& user : demand.sites) {
       const bool writes = &user == &demand.sites.back() && user.group > demand.reader;
-      if ((repeat || (writes && covers(user))) && compute(user)) continue;
-      pin(node, user.group);
-      ++cut_.groups[user.group].parameters;
+      const bool computes = (repeat || (writes && covers(user))) && compute(user);
+      if (!computes) load_at(user);
     }
   }
 
   void visit(int node) {
     const Kind kind = graph_.nodes[node].kind;
-    if (kind == Kind::external) return visit_external(node);
     Demand& demand = demands_[node];
+    if (demand.sites.empty() && demand.stores.empty() && !demand.pinned) return;
+    if (kind == Kind::external) return visit_external(node);
+    if (alone_.contains(node)) return visit_alone(node);
     forward_stores(node);
     // These may turn out to be loads, so the kernel that stores them must be a site like any other.
     const bool in_memory = facts_[node].memory.has_value();
@@ -256,6 +296,7 @@ class Cutter {
   std::span<const NodeFacts> facts_;
   int first_temporary_;
   bool sums_rows_;
+  const std::set<int>& alone_;
   std::vector<Demand> demands_;
   Cut cut_;
 };
@@ -263,8 +304,8 @@ class Cutter {
 }  // namespace
 
 Cut cut(const Graph& graph, std::span<const NodeFacts> facts, std::span<const Placement> outputs,
-        int first_temporary, bool sums_rows) {
-  return Cutter(graph, facts, first_temporary, sums_rows).run(outputs);
+        int first_temporary, bool sums_rows, const std::set<int>& alone) {
+  return Cutter(graph, facts, first_temporary, sums_rows, alone).run(outputs);
 }
 
 }  // namespace tilery::detail

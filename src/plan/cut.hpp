@@ -5,9 +5,13 @@
 // of those kernels, by an unrelated one of the same shape, or failing both by a new one. Kernels
 // run in the reverse of the order in which they were opened, so a writer is valid exactly when it
 // was opened after all the readers, and no choice can make a cycle.
+//
+// A contraction is computed once: in a kernel that does only pointwise work on all of it, or else
+// in one of its own. Its factors are always read from memory.
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -23,7 +27,8 @@ struct Cut {
 };
 
 /// Temporaries are numbered from `first_temporary`. Only with `sums_rows` may a store be summed.
+/// The contractions in `alone` get no epilogue.
 Cut cut(const Graph& graph, std::span<const NodeFacts> facts, std::span<const Placement> outputs,
-        int first_temporary, bool sums_rows);
+        int first_temporary, bool sums_rows, const std::set<int>& alone);
 
 }  // namespace tilery::detail

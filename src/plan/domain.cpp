@@ -63,11 +63,25 @@ void Domain::insert_axis(int axis, std::int64_t extent, bool swept, Rule move) {
   std::rotate(extents_.begin() + axis, extents_.end() - 1, extents_.end());
   for (int later = extents_.size() - 1; later > axis; --later) swept_[later] = swept_[later - 1];
   swept_[axis] = swept;
+  for (IndexMap& map : maps_) map.moves.insert(map.moves.begin() + axis, move(map));
+  renumber();
+}
+
+void Domain::renumber() {
   numbers_.clear();
-  for (IndexMap& map : maps_) {
-    map.moves.insert(map.moves.begin() + axis, move(map));
-    numbers_.emplace(map, &map - maps_.data());
+  for (const IndexMap& map : maps_) numbers_.emplace(map, &map - maps_.data());
+}
+
+void Domain::face_along(int map) {
+  for (int axis = 0; axis < extents_.size(); ++axis) {
+    if (maps_[map].moves[axis].step >= 0) continue;
+    for (IndexMap& each : maps_) {
+      Move& move = each.moves[axis];
+      if (move.moves()) each.origin[move.axis] += move.step * (extents_[axis] - 1);
+      move.step = -move.step;
+    }
   }
+  renumber();
 }
 
 void Domain::split(int axis, std::int64_t inner) {

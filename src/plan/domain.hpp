@@ -34,6 +34,9 @@ class Domain {
   /// axes can make that affine.
   std::optional<int> reshaped(int map, const Dims& shape, const Dims& wanted);
 
+  /// Turns round each axis along which `map` moves backwards.
+  void face_along(int map);
+
   /// Whether the swept axes are `axes`, which they become if there were none.
   bool sweep(AxisSet axes);
   /// Given the map onto a reduction's result, sweeps its rows and gives the map onto its operand.
@@ -46,6 +49,7 @@ class Domain {
   /// Puts a new axis at `axis`, with what `move` makes of each map.
   template <class Rule>
   void insert_axis(int axis, std::int64_t extent, bool swept, Rule move);
+  void renumber();
   void split(int axis, std::int64_t inner);
   /// The map that counts through `axes` in row-major order.
   [[nodiscard]] IndexMap counting(AxisSet axes) const;

@@ -18,6 +18,11 @@ std::int64_t row_spacing(const Dims& result, const Dims& operand) {
   return spacing;
 }
 
+bool fits_epilogue(Kind kind) {
+  return kind != Kind::reduce && kind != Kind::scan && kind != Kind::position &&
+         kind != Kind::lookup;
+}
+
 }  // namespace
 
 Group::Group(const Graph& graph, int root_node)
@@ -36,7 +41,12 @@ std::optional<int> Group::admit(int node, int map) {
   const Graph::Vertex& vertex = graph_->nodes[node];
   if (vertex.kind == Kind::view) return domain.intern(domain[map].then(vertex.map));
   if (!vertex.operands.empty() && is_full()) return std::nullopt;
+  if (vertex.is_contraction()) return admit_contraction(node, map);
+  if (product >= 0 && !fits_epilogue(vertex.kind)) return std::nullopt;
   switch (vertex.kind) {
+    case Kind::lookup:
+      looks_up = true;
+      return map;
     case Kind::reshape:
       return domain.reshaped(map, vertex.shape, graph_->nodes[vertex.operands[0]].shape);
     case Kind::reduce:
@@ -70,6 +80,16 @@ std::optional<int> Group::admit_reduction(const Graph::Vertex& node, int map) {
   row_spacing_ = spacing;
   ordered |= node.reduction >= Reduction::argmax;
   return inner;
+}
+
+std::optional<int> Group::admit_contraction(int node, int map) {
+  if (product >= 0 || reduces || ordered || looks_up || domain.idle(map).any() ||
+      !covers(node, map, 0)) {
+    return std::nullopt;
+  }
+  domain.face_along(map);
+  product = node;
+  return map;
 }
 
 bool Group::covers(int node, int map, std::int64_t row_length) {

@@ -60,9 +60,12 @@ class Group {
   bool reduces = false;
   bool scans = false;
   bool ordered = false;  ///< Something depends on the order within a row.
+  bool looks_up = false;
+  int product = -1;  ///< The node of the contraction whose epilogue this is.
 
  private:
   std::optional<int> admit_reduction(const Graph::Vertex& node, int map);
+  std::optional<int> admit_contraction(int node, int map);
 
   struct Frame {
     Dims shape;

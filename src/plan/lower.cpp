@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "plan/axes.hpp"
+#include "plan/box.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -33,6 +34,10 @@ std::string identifier(std::string_view name) {
   return "tilery_" + text;
 }
 
+bool is_product(const Group& group, const Group::Use& use) {
+  return use.computed && use.node == group.product;
+}
+
 class Lowering {
  public:
   Lowering(const LoweringContext& context, const Group& group)
@@ -40,7 +45,10 @@ class Lowering {
 
   ProgramCall run(std::vector<Group::Store> stores) && {
     for (Group::Store& store : stores) store.use = without_final_cast(store);
-    for (const int use : needed_by(stores)) steps_[use] = step_of(group_.uses[use]);
+    std::vector<int> needed = needed_by(stores);
+    std::ranges::stable_partition(needed,
+                                  [&](int use) { return is_product(group_, group_.uses[use]); });
+    for (const int use : needed) steps_[use] = step_of(group_.uses[use]);
     for (const auto& [use, to, map, summed] : stores) {
       call_.program.outputs.push_back({operand_of(to, group_.domain[map]), steps_[use], summed});
     }
@@ -106,11 +114,31 @@ class Lowering {
                   call_.program.steps, step);
   }
 
-  int add_scalar(const Graph::Vertex& node) {
-    const int slot =
-        intern(scalars_, key_of(node.slot, node.value.kind(), node.value.bits(), node.type),
-               call_.scalars, {node.slot, node.value, node.type});
-    return add({.kind = Step::Kind::scalar, .type = node.type, .slot = slot});
+  [[nodiscard]] Factor factor_of(int node) const {
+    const NodeFacts& facts = context_.facts[node];
+    const Placement& home = context_.homes[facts.base].value();
+    const Dims& shape = context_.graph.nodes[node].shape;
+    const Operand operand =
+        operand_of({home.buffer, home.dtype, facts.strides, home.offset + facts.offset},
+                   IndexMap::identity(shape));
+    return {operand.dtype, operand.buffer, operand.offset, operand.alignment, shape, operand.kept};
+  }
+
+  Contraction contraction_of(const Graph::Vertex& node) {
+    const auto factor = [&](int index) { return factor_of(node.operands[index]); };
+    const auto& [stride, padding, dilation, tf32, causal] = node.options;
+    if (node.kind == Kind::matmul) return Matmul{factor(0), factor(1), tf32};
+    if (node.kind == Kind::convolution) {
+      return Convolution{factor(0), factor(1), stride, padding, dilation, tf32};
+    }
+    const auto lengths = node.operands.size() > 4 ? std::optional(factor(4)) : std::nullopt;
+    const int scale = slot_of(context_.graph.nodes[node.operands[3]]);
+    return Attention{factor(0), factor(1), factor(2), lengths, scale, causal};
+  }
+
+  int slot_of(const Graph::Vertex& node) {
+    return intern(scalars_, key_of(node.slot, node.value.kind(), node.value.bits(), node.type),
+                  call_.scalars, {node.slot, node.value, node.type});
   }
 
   int step_of(const Group::Use& use) {
@@ -132,7 +160,15 @@ class Lowering {
         }
         [[fallthrough]];
       case Kind::scalar:
-        return add_scalar(node);
+        step.kind = Step::Kind::scalar;
+        step.slot = slot_of(node);
+        break;
+      case Kind::matmul:
+      case Kind::convolution:
+      case Kind::attention:
+        step.kind = Step::Kind::product;
+        call_.program.contraction = contraction_of(node);
+        break;
       case Kind::position:
         step.kind = Step::Kind::position;
         break;
@@ -177,7 +213,7 @@ class Lowering {
 
 }  // namespace
 
-std::vector<ProgramCall> lower(const LoweringContext& context, const Group& group) {
+std::optional<std::vector<ProgramCall>> lower(const LoweringContext& context, const Group& group) {
   const Domain& domain = group.domain;
   const bool sweeps = group.reduces || group.ordered;
   std::map<unsigned long, std::vector<Group::Store>> by_idle_axes;
@@ -187,6 +223,12 @@ std::vector<ProgramCall> lower(const LoweringContext& context, const Group& grou
   std::vector<ProgramCall> calls;
   for (auto& [idle, stores] : by_idle_axes) {
     calls.push_back(Lowering(context, group).run(std::move(stores)));
+    if (Program& program = calls.back().program; program.contraction) {
+      const auto product = std::ranges::find_if(
+          group.uses, [&](const Group::Use& use) { return is_product(group, use); });
+      if (!arrange_box(program, domain.extents(), domain[product->map])) return std::nullopt;
+      continue;
+    }
     Dims extents = domain.extents();
     for (int axis = 0; axis < extents.size(); ++axis) {
       if (Domain::AxisSet(idle)[axis]) extents[axis] = 1;

@@ -15,6 +15,11 @@ struct NodeFacts {
   Dims strides;                     ///< Those that eager PyTorch would give the value.
   int cost = 1;                     ///< Of computing it again from memory and row statistics.
   std::int64_t row_length = 0;      ///< Of the latest reduction that it depends on.
+  int contraction = -1;             ///< The latest that it is or depends on.
+  /// If that node lies in memory with its own `strides`, this one lies `offset` further on with
+  /// these. Only a view has a base other than itself.
+  int base = 0;
+  std::int64_t offset = 0;
 };
 
 /// Values that cost no more than this are computed wherever they are needed. The bound on repeated

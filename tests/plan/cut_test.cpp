@@ -9,16 +9,6 @@
 namespace tilery::test {
 namespace {
 
-using Extents = std::vector<std::int64_t>;
-
-Tensor array(const Dims& shape, DType dtype = DType::bfloat16) {
-  return detail::placeholder({dtype, shape, row_major_strides(shape)}, Device::cpu());
-}
-
-std::vector<detail::Program> cut(const auto& body, const std::vector<Tensor>& inputs) {
-  return programs_of(*fuse(body).function(), inputs);
-}
-
 const ReduceOptions rows = {.axis = -1, .keepdims = true};
 
 TEST(Cut, MergesAxesAndFollowsMemory) {

@@ -5,8 +5,11 @@
 
 #include <algorithm>
 
+#include <tilery/fuse.hpp>
+
 #include "api/trace.hpp"
 #include "plan/blueprint.hpp"
+#include "plan/box.hpp"
 
 namespace tilery::test {
 
@@ -26,9 +29,28 @@ inline void expect_merged(const detail::Program& program, const std::vector<std:
   }
 }
 
+inline void expect_epilogue(const detail::Program& program) {
+  using Kind = detail::Step::Kind;
+  EXPECT_EQ(program.steps[0].kind, Kind::product);
+  EXPECT_EQ(std::ranges::count(program.steps, Kind::product, &detail::Step::kind), 1);
+  EXPECT_EQ(std::ranges::count(program.steps, Kind::lookup, &detail::Step::kind), 0);
+  EXPECT_TRUE(program.swept.empty());
+  for (const detail::Operand& input : program.inputs) {
+    EXPECT_EQ(input.kept.size(), program.kept.size());
+  }
+  for (const detail::Factor& factor : factors_of(program)) {
+    EXPECT_GT(detail::element_count(factor.shape), 0);
+    EXPECT_EQ(factor.offset * size_of(factor.dtype) % factor.alignment, 0);
+  }
+}
+
 inline void expect_guarantees(const detail::Program& program) {
   using Kind = detail::Step::Kind;
-  expect_merged(program, program.kept, &detail::Operand::kept);
+  if (program.contraction) {
+    expect_epilogue(program);
+  } else {
+    expect_merged(program, program.kept, &detail::Operand::kept);
+  }
   expect_merged(program, program.swept, &detail::Operand::swept);
   const auto reductions = std::ranges::count(program.steps, Kind::reduce, &detail::Step::kind);
   const auto scans = std::ranges::count(program.steps, Kind::scan, &detail::Step::kind);
@@ -39,8 +61,9 @@ inline void expect_guarantees(const detail::Program& program) {
   std::vector<bool> live(program.steps.size());
   for (const detail::Output& output : program.outputs) {
     live[output.step] = true;
-    EXPECT_EQ(std::ranges::count(output.operand.kept, 0),
-              output.summed ? std::ssize(program.kept) : 0);
+    for (std::size_t axis = 0; axis < program.kept.size(); ++axis) {
+      EXPECT_EQ(output.operand.kept[axis] == 0, output.summed || program.kept[axis] == 1);
+    }
   }
   for (int step = static_cast<int>(live.size()) - 1; step >= 0; --step) {
     EXPECT_TRUE(live[step]) << "step " << step;
@@ -63,5 +86,15 @@ inline std::vector<detail::Program> programs_of(const detail::Function& function
   }
   return programs;
 }
+
+inline Tensor array(const Dims& shape, DType dtype = DType::bfloat16) {
+  return detail::placeholder({dtype, shape, row_major_strides(shape)}, Device::cpu());
+}
+
+std::vector<detail::Program> cut(const auto& body, const std::vector<Tensor>& inputs) {
+  return programs_of(*fuse(body).function(), inputs);
+}
+
+using Extents = std::vector<std::int64_t>;
 
 }  // namespace tilery::test

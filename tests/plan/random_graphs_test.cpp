@@ -66,13 +66,29 @@ class RandomFunction {
     return compact(x).reshape(shape);
   }
 
+  /// Small enough that float64 adds products of them exactly.
+  static X real(const X& x) { return astype(remainder(x, 100), DType::float64); }
+
+  X multiplied(const X& x) {
+    const X other = partner(x);
+    const X right = other.shape(2) == x.shape(2) ? real(other) : real(x);
+    return astype(matmul(real(x), right.permute({0, 2, 1})), DType::int64);
+  }
+
+  X convolved(const X& x) {
+    const X filters = compact(real(x).permute({1, 0, 2}).slice(2, 0, 2));
+    const Conv2dOptions options = {.stride = {1 + below(2), 1}, .padding = {0, below(2)}};
+    const Dims shape = {x.shape(1), x.shape(0), 1, -1};
+    return astype(conv2d(real(x), filters.reshape(shape), {}, options), DType::int64);
+  }
+
   /// Every value has rank 3.
   X step(const X& x) {
     const int axis = below(3);
     const Dims axes = below(3) == 0 ? Dims{axis, (axis + 1) % 3} : Dims{axis};
     const std::int64_t extent = x.shape(axis);
     const bool small = detail::element_count(x.shape()) < 300;
-    switch (below(16)) {
+    switch (below(19)) {
       case 0:
       case 1:
         return sum(x, {.axis = axes, .keepdims = true});
@@ -98,6 +114,11 @@ class RandomFunction {
         return astype(astype(mul(x, 37), DType::int8), DType::int64);
       case 12:
         return bitwise_xor(x, partner(x));
+      case 13:
+      case 14:
+        return small && x.shape(1) < 20 ? multiplied(x) : neg(x);
+      case 15:
+        return small && x.shape(1) < 20 ? convolved(x) : neg(x);
       default:
         return add(x, partner(x));
     }

@@ -132,7 +132,8 @@ class Fused:
             self._watches, self._examined = purity.watches_for(self.function), True
         if self._watches is not None:
             watched = {read for read, _, _ in self._watches}
-            self._watches += [each for each in trace.dialect._watches() if each[0] not in watched]
+            settings = {each[0]: each for each in trace.dialect._watches() + trace.watches}
+            self._watches += [each for read, each in settings.items() if read not in watched]
         if keyed and trace.reusable and self._watches is not None:
             if len(self._recordings) >= _MOST_RECORDINGS:
                 self._recordings.clear()

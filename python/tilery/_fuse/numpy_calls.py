@@ -14,6 +14,7 @@ from tilery import _operators as ty
 from tilery._fuse import purity, trees, views
 from tilery._fuse.calls import Function, Table, translate
 from tilery._fuse.number import Number
+from tilery._fuse.numpy_matrix import MATRIX
 from tilery._fuse.numpy_views import VIEWS
 from tilery._fuse.trace import Trace, dtype_name
 from tilery._fuse.tracer import Tracer, unsupported
@@ -161,6 +162,7 @@ for _name in ("sum", "prod", "mean", "var", "std"):
     TABLE[_name] = _reduction(_name, getattr(ty, _name))
 for _name in ("max", "min", "argmax", "argmin", "all", "any"):
     TABLE[_name] = _selection(_name, getattr(ty, _name))
+TABLE.update(MATRIX)
 TABLE.update(amax=TABLE["max"], amin=TABLE["min"], cumsum=_scan("cumsum"), cumprod=_scan("cumprod"))
 
 

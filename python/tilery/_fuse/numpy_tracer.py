@@ -11,9 +11,9 @@ from tilery._fuse.tracer import IN_PLACE, Tracer
 _UFUNCS = {
     operator.__name__: name
     for name, operator in (numpy_calls.BINARY | numpy_calls.COMPARISONS).items()
-} | {"neg": "negative", "abs": "absolute", "bitwise_not": "invert"}
+} | {"neg": "negative", "abs": "absolute", "bitwise_not": "invert", "matmul": "matmul"}
 _METHODS = """sum prod mean var std max min argmax argmin all any cumsum cumprod clip round astype
-    squeeze swapaxes ravel take copy"""
+    squeeze swapaxes ravel dot take copy"""
 
 
 class CupyTracer(Tracer):

@@ -10,12 +10,13 @@ from tilery._fuse import purity, trees
 from tilery._fuse.calls import Function, translate
 from tilery._fuse.number import concrete
 from tilery._fuse.torch_math import MATH
+from tilery._fuse.torch_matrix import MATRIX
 from tilery._fuse.torch_views import VIEWS
 from tilery._fuse.tracer import Tracer, refuse_write, unsupported
 
 __all__ = ["METHODS", "VIEWS", "call", "dispatch", "require_default_dtype"]
 
-TABLE = MATH | VIEWS
+TABLE = MATH | MATRIX | VIEWS
 METHODS = TABLE | {"where": lambda x, condition, other: TABLE["where"](condition, x, other)}
 
 _ALIASES = {"input": "x", "tensor": "x", "axis": "dim", "keepdims": "keepdim"}

@@ -12,8 +12,9 @@ _WIDENED = {
 """What torch's autocast runs in float32 on each kind of device."""
 
 
-def autocasting() -> tuple[str, ...]:
-    return tuple(device for device in _WIDENED if torch.is_autocast_enabled(device))
+def autocasting() -> dict[str, torch.dtype]:
+    devices = filter(torch.is_autocast_enabled, _WIDENED)
+    return {device: torch.get_autocast_dtype(device) for device in devices}
 
 
 class TorchState:
@@ -26,6 +27,11 @@ class TorchState:
         kind = str(device).partition(":")[0]
         listed = operator in _WIDENED.get(kind, ())
         return listed and kind not in self._ignored and torch.is_autocast_enabled(kind)
+
+    def narrow_dtype(self, device: object) -> torch.dtype | None:
+        """What autocast runs matmuls in, if it is on."""
+        kind = str(device).partition(":")[0]
+        return None if kind in self._ignored else autocasting().get(kind)
 
     def detaches(self) -> bool:
         """Whether the function has turned gradients off."""

@@ -34,6 +34,9 @@ class TorchTracer(Tracer):
         return torch.Tensor if asker is torch.is_tensor.__code__ else type(self)
 
     def _operate(self, name: str, *operands: object) -> Tracer:
+        if name == "matmul":
+            product: Tracer = torch_calls.call("@", torch_calls.TABLE[name], operands, {})
+            return product
         result = super()._operate(name, *operands)
         torch_calls.require_default_dtype(name, operands, result)
         return result
@@ -52,6 +55,10 @@ class TorchTracer(Tracer):
 
     def size(self, dim: int | None = None) -> Any:
         return self.shape if dim is None else self.shape[dim]
+
+    def __imatmul__(self, other: object) -> Tracer:
+        """As a tensor's, this makes a new one."""
+        return self._operate("matmul", self, other)
 
     def dim(self) -> int:
         return self.ndim

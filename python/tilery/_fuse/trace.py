@@ -41,6 +41,8 @@ class Trace:
         self.formulas: list[Formula] = []
         self.reusable = True
         """Whether other values of the same types and shapes would leave the same record."""
+        self.watches: list[Any] = []
+        """The library's settings that this recording depends on."""
         self.finished = False
         self.device: object = None
         self.captures = Captures()
@@ -110,6 +112,8 @@ class Trace:
         """Records an operator. There is one argument for each of its parameters."""
         if self.state and self.state.widens(name, self.device):
             arguments = tuple(map(self._widen, arguments))
+        if ROWS[name].family == "matrix":
+            arguments = self.narrowed(arguments)
         if name == "pow" and (cheaper := self._simple_power(*arguments)) is not None:
             return cheaper
         fields: list[object] = []
@@ -128,6 +132,16 @@ class Trace:
     def full(self, shape: Sequence[int], value: object, dtype: str) -> "Tracer":
         element = self.apply("astype", self.step("reshape", self.value_of(value), ()), dtype)
         return self.step("broadcast_to", self.value_of(element), tuple(shape))
+
+    def narrowed(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        """As autocast hands them to a matmul."""
+        lifted = tuple(map(self.lift, arguments))
+        dtype = self.state and self.state.narrow_dtype(self.device)
+        floats = ("float16", "bfloat16", "float32") if dtype else ()
+        return tuple(
+            x._converted(dtype_name(dtype)) if getattr(x, "_dtype", None) in floats else x
+            for x in lifted
+        )
 
     def is_number(self, value: object) -> bool:
         return type(value) in _PLAIN_NUMBERS
@@ -194,7 +208,7 @@ def _fixed(label: str, role: str, argument: Any) -> object:
     """An argument that decides which graph an operator is."""
     try:
         match role:
-            case "axes":
+            case "axes" | "pair":
                 listed = argument if isinstance(argument, list | tuple) else [argument]
                 return tuple(operator.index(axis) for axis in listed)
             case "axis":

@@ -116,7 +116,7 @@ class Tracer(Traced):
 
     def _operate(self, name: str, *operands: object) -> "Tracer":
         """What a Python operator does. `name` is tilery's for it."""
-        return self._trace.apply(name, *operands)
+        return self._trace.apply(name, *operands, *([False] if name == "matmul" else []))
 
     def __getitem__(self, index: object) -> "Tracer":
         return views.index(self, index)
@@ -139,11 +139,6 @@ class Tracer(Traced):
 
     def __invert__(self) -> "Tracer":
         return self._operate("bitwise_not", self)
-
-    def __matmul__(self, other: object) -> NoReturn:
-        unsupported("the operator @")
-
-    __rmatmul__ = __matmul__
 
     def __bool__(self) -> NoReturn:
         unsupported("branching on an array's value (use where)")
@@ -191,7 +186,7 @@ def _in_place(name: str) -> Callable[..., Tracer]:
 
 
 _ARITHMETIC = {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "pow": "pow"}
-_ARITHMETIC |= {"floordiv": "floor_divide", "mod": "remainder"}
+_ARITHMETIC |= {"floordiv": "floor_divide", "mod": "remainder", "matmul": "matmul"}
 _ARITHMETIC |= {name: f"bitwise_{name}" for name in ("and", "or", "xor")}
 IN_PLACE = {f"__i{method}__": f"__{method}__" for method in _ARITHMETIC}
 

@@ -16,7 +16,7 @@ NO_KERNELS = "a plan with kernels= runs only on plain tensors, and not under tor
 
 def trace_kind(leaves: Sequence[object], key: list[object]) -> type[Trace]:
     """Adds to `key` whatever of torch's state the trace will depend on."""
-    key.extend(torch_state.autocasting())
+    key.extend(torch_state.autocasting().items())
     opaque = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor) and _is_opaque(leaf)]
     if any(map(symbolic.is_symbolic, [*leaves, *(extent for x in opaque for extent in x.shape)])):
         key.append(trees.OPAQUE)

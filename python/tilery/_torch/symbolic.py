@@ -13,6 +13,7 @@ import torch
 from tilery._fuse.program import Program, Step
 from tilery._fuse.trace import PARAMETERS, ROWS, Trace
 from tilery._fuse.tracer import Tracer
+from tilery._torch import matrix_shapes
 
 Shape = tuple[Any, ...]
 
@@ -74,6 +75,8 @@ def shape_of(step: Step, shapes: Sequence[Shape]) -> Shape:
     if is_reduction(name):
         axes = reduced_axes(step, len(x))
         return tuple(1 if a in axes else n for a, n in enumerate(x) if step[3] or a not in axes)
+    if name in ROWS and ROWS[name].family == "matrix":
+        return matrix_shapes.shape_of(step, operands)
     match name:
         case "reshape":
             known = math.prod(n for n in step[2] if n != -1)

@@ -12,7 +12,7 @@ from tilery._core import operators
 
 from .support import assert_near, check_gradients
 
-ROWS = {row.name: row for row in operators.table()}
+ROWS = {row.name: row for row in operators.table() if row.family != "matrix"}
 NOT_DIFFERENTIABLE = set(
     """isnan isinf isfinite logical_not bitwise_not eq ne lt le gt ge logical_and logical_or
     logical_xor bitwise_and bitwise_or bitwise_xor argmax argmin nanargmax nanargmin all any

@@ -20,6 +20,8 @@ from .support import DTYPES, FULL, map_tensors, mismatch, name_of, rounded, summ
 
 ENTRIES = {entry["name"]: entry for entry in manifest()}
 WITHOUT_OPINFO = {"astype", "bias_relu", "nanargmax", "nanargmin"}
+# These have bounds of their own, in test_matrix_opinfo.py.
+MATRIX = {name for name, entry in ENTRIES.items() if entry["family"] == "matrix"}
 # The only reasons for which a sample may go unchecked.
 NOT_OFFERED = {
     "add": {"alpha"},
@@ -86,7 +88,7 @@ def inputs_for(name, device):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", [name for name in ENTRIES if name not in WITHOUT_OPINFO])
+@pytest.mark.parametrize("name", [name for name in ENTRIES if name not in WITHOUT_OPINFO | MATRIX])
 def test_matches_pytorch(name, device, record_property):
     function = ADAPTERS.get(name, getattr(ty, name))
     counts, problems = collections.Counter(), []

@@ -1,0 +1,72 @@
+// The operators that sum products: matmul, convolution and attention. In a fused function, the
+// pointwise work after a matmul or a convolution joins its kernel.
+#pragma once
+
+#include <cstdint>
+
+#include <tilery/operators/call.hpp>
+
+namespace tilery {
+
+struct MatmulOptions {
+  bool tf32 = false;  ///< Whether float32 operands may be rounded to 10 bits of mantissa.
+  Tensor out = {};
+  Stream stream = nullptr;
+};
+
+/// By NumPy's rules for batches and vectors.
+template <detail::TensorOrExpr X>
+X matmul(const X& a, const X& b, const MatmulOptions& options = {}) {
+  return detail::call_operator<"matmul">(options, a, b, detail::Fixed{options.tf32});
+}
+
+/// `x` is (..., in) and `weight` is (out, in). Write {} for an absent bias.
+template <detail::TensorOrExpr X>
+X linear(const X& x, const X& weight, const Value& bias = {}, const MatmulOptions& options = {}) {
+  return detail::call_operator<"linear">(options, x, weight, bias, detail::Fixed{options.tf32});
+}
+
+/// One number for both, or {height, width}.
+struct HeightAndWidth {
+  HeightAndWidth(std::int64_t both) : height(both), width(both) {}
+  HeightAndWidth(std::int64_t down, std::int64_t across) : height(down), width(across) {}
+
+  std::int64_t height;
+  std::int64_t width;
+};
+
+struct Conv2dOptions {
+  HeightAndWidth stride = 1;
+  HeightAndWidth padding = 0;  ///< Zeros on both sides.
+  HeightAndWidth dilation = 1;
+  bool tf32 = false;
+  Tensor out = {};
+  Stream stream = nullptr;
+};
+
+/// `x` is (images, channels, height, width) and `weight` is (filters, channels, height, width). If
+/// the channels of `x` are its fastest axis in memory, so are those of the result.
+template <detail::TensorOrExpr X>
+X conv2d(const X& x, const X& weight, const Value& bias = {}, const Conv2dOptions& options = {}) {
+  const auto both = [](HeightAndWidth pair) { return Axes{pair.height, pair.width}; };
+  return detail::call_operator<"conv2d">(options, x, weight, bias, both(options.stride),
+                                         both(options.padding), both(options.dilation),
+                                         detail::Fixed{options.tf32});
+}
+
+struct AttentionOptions {
+  bool causal = false;     ///< The last query lines up with the last key that counts.
+  Value scale = {};        ///< By default 1 / sqrt(size).
+  Value key_lengths = {};  ///< Integers: how many keys count in each entry of the batch.
+  Tensor out = {};
+  Stream stream = nullptr;
+};
+
+/// Over (batch, heads, length, size). Neighbouring heads of `q` may share a head of `k` and `v`.
+template <detail::TensorOrExpr X>
+X attention(const X& q, const X& k, const X& v, const AttentionOptions& options = {}) {
+  return detail::call_operator<"attention">(options, q, k, v, detail::Fixed{options.causal},
+                                            options.scale, options.key_lengths);
+}
+
+}  // namespace tilery

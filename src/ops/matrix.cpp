@@ -1,0 +1,211 @@
+// Matmul, convolution and attention: the rules for their shapes and dtypes.
+#include <algorithm>
+#include <cmath>
+
+#include "graph/contractions.hpp"
+#include "graph/expr.hpp"
+#include "graph/promotion.hpp"
+#include "graph/terms.hpp"
+#include "graph/views.hpp"
+#include "ops/operator.hpp"
+#include "plan/contraction.hpp"
+
+namespace tilery::detail::graph {
+namespace {
+
+const Expr& given(const OperatorCall& call, std::size_t index) {
+  return *std::get<const Expr*>(call.arguments[index]);
+}
+
+/// "weight float32 (3, 4)", say.
+std::string shown(const OperatorCall& call, std::size_t index) {
+  const Expr& x = given(call, index);
+  return join(call.parameters[index].name, " ", x.dtype(), " ", x.shape());
+}
+
+/// Shows arguments `first` and `second` if they break the rule.
+void require(bool holds, const OperatorCall& call, std::size_t first, std::size_t second,
+             std::string_view rule, Error::Kind kind = Error::Kind::value) {
+  if (!holds) throw_error(kind, rule, ", got ", shown(call, first), " and ", shown(call, second));
+}
+
+/// Of the first `count` arguments, but for absent ones.
+void require_one_dtype(const OperatorCall& call, std::size_t count) {
+  for (std::size_t index = 1; index < count; ++index) {
+    require(!call[index] || given(call, index).dtype() == call.dtype, call, 0, index,
+            "the dtypes must be the same", Error::Kind::type);
+  }
+}
+
+Term factor(const OperatorCall& call, std::size_t index) {
+  return as_factor(call[index], call.dtype);
+}
+
+bool flag(const OperatorCall& call, std::size_t index) { return call.fixed(index).real() != 0; }
+
+/// By NumPy's rules: a vector is a matrix of one row on the left, and of one column on the right.
+Term product(const OperatorCall& call, const Term& a, const Term& b, bool tf32) {
+  const Term left = a->shape.size() == 1 ? reshape(a, {1, a->shape[0]}) : a;
+  const Term right = b->shape.size() == 1 ? reshape(b, {b->shape[0], 1}) : b;
+  for (int back = 3; back <= std::min(left->shape.size(), right->shape.size()); ++back) {
+    const std::int64_t own = *(left->shape.end() - back);
+    const std::int64_t other = *(right->shape.end() - back);
+    require(own == other || own == 1 || other == 1, call, 0, 1,
+            "the axes before the last two must broadcast together");
+  }
+  const Term result = matmul(left, right, tf32);
+  Dims shape = std::span(result->shape.begin(), result->shape.end() - 2);
+  if (a->shape.size() > 1) shape.push_back(*(result->shape.end() - 2));
+  if (b->shape.size() > 1) shape.push_back(result->shape.back());
+  return reshape(result, shape);
+}
+
+Term matmul_graph(OperatorCall& call) {
+  require_one_dtype(call, 2);
+  const Dims& a = call[0]->shape;
+  const Dims& b = call[1]->shape;
+  require(!a.empty() && !b.empty(), call, 0, 1, "the ranks must be 1 or more");
+  require(a.back() == b[std::max(b.size() - 2, 0)], call, 0, 1,
+          "a must have as many columns as b has rows");
+  return product(call, factor(call, 0), factor(call, 1), flag(call, 2));
+}
+
+Term linear_graph(OperatorCall& call) {
+  require_one_dtype(call, 3);
+  const Dims& x = call[0]->shape;
+  const Dims& weight = call[1]->shape;
+  require(!x.empty() && (weight.size() == 1 || weight.size() == 2) && x.back() == weight.back(),
+          call, 0, 1, "x must be (..., in), and weight (out, in) or (in,)");
+  const Term right = weight.size() == 2 ? transposed(factor(call, 1)) : factor(call, 1);
+  const Term result = product(call, factor(call, 0), right, flag(call, 3));
+  if (!call[2]) return result;
+  const Dims& bias = call[2]->shape;
+  require(bias.empty() || bias == Dims(std::span(weight.begin(), weight.end() - 1)), call, 1, 2,
+          "bias must have one element for each row of weight, or rank 0");
+  return result + call[2];
+}
+
+ContractionOptions::Pair pair_of(const OperatorCall& call, std::size_t index, std::int64_t least) {
+  constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
+  const Dims& listed = *std::get<const Dims*>(call.arguments[index]);
+  const auto fits = [&](std::int64_t value) { return value >= least && value <= most; };
+  if (listed.empty() || listed.size() > 2 || !std::ranges::all_of(listed, fits)) {
+    throw_error(Error::Kind::value, call.parameters[index].name,
+                " must be one or two integers in [", least, ", ", most, "], got ", listed);
+  }
+  return {listed[0], listed.back()};
+}
+
+Term conv2d_graph(OperatorCall& call) {
+  require_one_dtype(call, 3);
+  const Dims& x = call[0]->shape;
+  const Dims& weight = call[1]->shape;
+  require((x.size() == 3 || x.size() == 4) && weight.size() == 4 && *(x.end() - 3) == weight[1],
+          call, 0, 1,
+          "x must be ([images,] channels, height, width), and weight (filters, channels, height, "
+          "width)");
+  require(!call[2] || call[2]->shape == Dims{weight[0]}, call, 1, 2,
+          "bias must have one element for each filter");
+  const ContractionOptions options{.stride = pair_of(call, 3, 1),
+                                   .padding = pair_of(call, 4, 0),
+                                   .dilation = pair_of(call, 5, 1),
+                                   .tf32 = flag(call, 6) && call.dtype == DType::float32};
+  const Term image =
+      x.size() == 4 ? factor(call, 0) : reshape(factor(call, 0), {1, x[0], x[1], x[2]});
+  for (int side = 0; side < 2; ++side) {
+    const std::int64_t padded = image->shape[side + 2] + (2 * options.padding[side]);
+    const std::int64_t taps = weight[side + 2];
+    require(taps > 0 && padded > 0 && taps - 1 <= (padded - 1) / options.dilation[side], call, 0, 1,
+            join("a filter must have pixels, and with dilation ", Dims(options.dilation),
+                 " fit in the image with padding ", Dims(options.padding)));
+  }
+  Term result = convolution(image, factor(call, 1), options);
+  if (call[2]) result = result + reshape(call[2], {weight[0], 1, 1});
+  return reshape(result, std::span(result->shape.end() - x.size(), result->shape.end()));
+}
+
+Term scale_of(const OperatorCall& call) {
+  const double size = static_cast<double>(std::max<std::int64_t>(call[0]->shape[3], 1));
+  if (!call[4]) return convert(literal(1 / std::sqrt(size)), compute_type(call.dtype));
+  if (call[4]->kind == Operation::Kind::scalar) return call[4];
+  throw_error(Error::Kind::type,
+              "scale must be a number as it was given, got an operator's result");
+}
+
+Term key_lengths_of(const OperatorCall& call) {
+  if (!call[5]) return {};
+  const Expr& lengths = given(call, 5);
+  require(lengths.shape() == Dims{call[1]->shape[0]}, call, 1, 5,
+          "key_lengths must have one element for each entry of the batch");
+  return cast(ExprParts::term(lengths), compute_type(lengths.dtype()));
+}
+
+Term attention_graph(OperatorCall& call) {
+  require_one_dtype(call, 3);
+  const Dims& q = call[0]->shape;
+  const Dims& k = call[1]->shape;
+  const Dims& v = call[2]->shape;
+  require(q.size() == 4 && k.size() == 4 && q[0] == k[0] && q[3] == k[3], call, 0, 1,
+          "q and k must be (batch, heads, length, size), with one batch and one size");
+  require(k[1] == 0 ? q[1] == 0 : q[1] % k[1] == 0, call, 0, 1,
+          "the heads of q must be a multiple of those of k");
+  require(v.size() == 4 && std::equal(k.begin(), k.end() - 1, v.begin()), call, 1, 2,
+          "v must have the batch, heads and length of k");
+  require(std::max(k[3], v[3]) <= largest_head, call, 1, 2,
+          join("the size of a head must be at most ", largest_head));
+  return attention(factor(call, 0), factor(call, 1), factor(call, 2), scale_of(call),
+                   key_lengths_of(call), flag(call, 3));
+}
+
+}  // namespace
+
+Rows matrix_rows() {
+  const Parameter weight{"weight", Role::follower};
+  const Parameter bias{"bias", Role::follower, "None"};
+  const Parameter tf32{"tf32", Role::flag, "False"};
+  return {
+      {"matmul",
+       {{"a"}, {"b", Role::follower}, tf32},
+       typing::floats,
+       "matmul",
+       2,
+       "The matrix product over the last two axes. The others broadcast, and either may be a "
+       "vector.",
+       matmul_graph},
+      {"linear",
+       {{"x"}, weight, bias, tf32},
+       typing::floats,
+       "nn.functional.linear",
+       2,
+       "x @ weight.T + bias.",
+       linear_graph},
+      {"conv2d",
+       {{"x"},
+        weight,
+        bias,
+        {"stride", Role::pair, "1"},
+        {"padding", Role::pair, "0"},
+        {"dilation", Role::pair, "1"},
+        tf32},
+       typing::wide_floats,
+       "nn.functional.conv2d",
+       2,
+       "Slides each filter over (images, channels, height, width), and adds the bias.",
+       conv2d_graph},
+      {"attention",
+       {{"q"},
+        {"k", Role::follower},
+        {"v", Role::follower},
+        {"causal", Role::flag, "False"},
+        {"scale", Role::number, "None"},
+        {"key_lengths", Role::indices, "None"}},
+       typing::wide_floats,
+       "nn.functional.scaled_dot_product_attention",
+       2,
+       "softmax(scale * q @ k.mT) @ v over (batch, heads, length, size). If causal, the last query "
+       "lines up with the last key.",
+       attention_graph},
+  };
+}
+
+}  // namespace tilery::detail::graph
