@@ -2,6 +2,7 @@
 #include "support/emulator.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <cstring>
 #include <deque>
@@ -31,6 +32,13 @@ struct Barrier {
 struct Warp {
   Barrier barrier;
   tilery::detail::Array<uint64, 32> words[2];  // By phase, so that one wait a shuffle is enough.
+  Factors factors[2][32];
+};
+
+struct Copy {
+  void* to;
+  const void* from;  // Null for zeros.
+  int bytes;
 };
 
 struct Block {
@@ -46,6 +54,7 @@ struct Thread : Fiber {
   bool finished = false;
   const uint32* awaited = nullptr;  // It can go on once this differs from `stale`.
   uint32 stale = 0;
+  std::vector<Copy> copies;  // Started, and not yet tied to a barrier.
 };
 
 struct Machine {
@@ -53,6 +62,7 @@ struct Machine {
   const std::function<void()>& body;
   std::vector<Block> blocks = std::vector<Block>(launch.cluster);
   std::map<const uint64*, std::pair<Barrier, int>> shared_barriers{};
+  std::map<std::pair<const uint64*, uint32>, std::vector<Copy>> copies{};  // By barrier and phase.
   Barrier cluster{};
   uint32 index[3] = {};
   Thread* current = nullptr;
@@ -81,6 +91,23 @@ void meet(Barrier& barrier, int expected) {
   sleep_while(barrier.phase, phase);
 }
 
+void land(std::vector<Copy>& copies) {
+  for (const auto [to, from, bytes] : copies) {
+    from != nullptr ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes);
+  }
+  copies.clear();
+}
+
+/// Every lane of the calling warp gives `word`; returns all 32.
+const auto& across_warp(uint64 word) {
+  const int thread = machine->current->thread;
+  Warp& warp = own_block().warps[thread / 32];
+  auto& words = warp.words[warp.barrier.phase];
+  words[thread % 32] = word;
+  meet(warp.barrier, 32);
+  return words;
+}
+
 void thread_main() {
   try {
     machine->body();
@@ -97,7 +124,9 @@ void run_cluster(std::vector<Thread*>& fibers) {
     fiber->restart(thread_main);
     fiber->finished = false;
     fiber->awaited = nullptr;
+    fiber->copies.clear();
   }
+  machine->copies.clear();
   const auto ready = [](const Thread* fiber) {
     return !fiber->finished && (fiber->awaited == nullptr || *fiber->awaited != fiber->stale);
   };
@@ -138,13 +167,35 @@ void run(const Launch& launch, const std::function<void()>& thread) {
   machine = nullptr;
 }
 
-tilery::detail::Array<uint64, 32> across_warp(uint64 word) {
-  const int thread = machine->current->thread;
-  Warp& warp = own_block().warps[thread / 32];
-  auto& words = warp.words[warp.barrier.phase];
-  words[thread % 32] = word;
+void load_blocks(const void* row, int count, bool transposed, uint32* words) {
+  tilery::detail::require(std::bit_cast<uint64>(row) % 16 == 0, "ldmatrix: a row is misaligned");
+  const auto& rows = across_warp(std::bit_cast<uint64>(row));
+  const int lane = machine->current->thread % 32;
+  for (int i = 0; i < 2 * count; ++i) {
+    int at[] = {lane / 4, lane % 4 * 2 + i % 2};
+    if (transposed) std::swap(at[0], at[1]);
+    const auto* source = std::bit_cast<const uint8*>(rows[i / 2 * 8 + at[0]]);
+    tilery::uint16 element = 0;
+    std::memcpy(&element, source + int64{at[1]} * 2, 2);
+    words[i / 2] |= uint32{element} << (i % 2 * 16);
+  }
+}
+
+tilery::detail::Array<double, 4> multiply_in_warp(const Factors& factors) {
+  const int lane = machine->current->thread % 32;
+  Warp& warp = own_block().warps[machine->current->thread / 32];
+  auto& all = warp.factors[warp.barrier.phase];
+  all[lane] = factors;
   meet(warp.barrier, 32);
-  return words;
+  tilery::detail::Array<double, 4> sums{};
+  for (int i = 0; i < 4; ++i) {
+    for (int k = 0; k < 16; ++k) {
+      const Factors& left = all[lane / 4 * 4 + k % 8 / 2];
+      const Factors& right = all[(lane % 4 * 2 + i % 2) * 4 + k % 8 / 2];
+      sums[i] += left[k / 8 * 2 + i / 2][k % 2] * right[4 + k / 8][k % 2];
+    }
+  }
+  return sums;
 }
 
 }  // namespace emulator
@@ -170,6 +221,10 @@ uint32 read_lane(uint32 word, uint32 lane) {
   return emulator::across_warp(word)[static_cast<int>(lane)];
 }
 uint32 swap_lanes(uint32 word, uint32 bits) { return read_lane(word, thread_index() % 32 ^ bits); }
+
+uint64 read_in_group(uint64 word, int which, int lanes) {
+  return emulator::across_warp(word)[static_cast<int>(thread_index() % 32) / lanes * lanes + which];
+}
 
 void barrier(int threads) { emulator::meet(own_block().team, threads); }
 void block_barrier() { emulator::meet(own_block().all, machine->launch.threads); }
@@ -198,7 +253,21 @@ void arrive(uint64* barrier) {
 }
 void await(uint64* barrier, uint32 parity) {
   emulator::sleep_while(machine->shared_barriers.at(barrier).first.phase, parity);
+  emulator::land(machine->copies[{barrier, parity}]);
 }
+
+void copy_async(void* to, uint64 from, bool present, int bytes) {
+  require((shared_address(to) | (present ? from : 0)) % bytes == 0, "cp.async: misaligned");
+  std::memset(to, 0xff, bytes);
+  machine->current->copies.push_back({to, std::bit_cast<const void*>(present ? from : 0), bytes});
+}
+void arrive_after_copies(uint64* barrier) {
+  auto& tied = machine->copies[{barrier, machine->shared_barriers.at(barrier).first.phase}];
+  tied.insert(tied.end(), machine->current->copies.begin(), machine->current->copies.end());
+  machine->current->copies.clear();
+  arrive(barrier);
+}
+void finish_copies() { emulator::land(machine->current->copies); }
 
 void write_line(const char* line) { std::puts(line); }
 

@@ -1,10 +1,9 @@
 // Runs the GPU back end on the host, one fiber for each thread, so that its index maps, exchanges
 // and pipelines are tested where there is no GPU. Fibers run as far as they can before the next one
 // starts, and in the opposite order in every other block, so a missing barrier gives a wrong
-// result.
+// result. Asynchronous copies spoil their target at once, and land only when someone waits.
 #pragma once
 
-#include <bit>
 #include <functional>
 
 #include <tilery/tile.hpp>
@@ -22,8 +21,13 @@ struct Launch {
 /// Calls `thread` as each thread of each cluster. Throws what a thread throws, or on a deadlock.
 void run(const Launch& launch, const std::function<void()>& thread);
 
-/// Every lane of the calling warp gives `word`; returns all 32.
-tilery::detail::Array<tilery::uint64, 32> across_warp(tilery::uint64 word);
+/// ldmatrix, for `count` blocks.
+void load_blocks(const void* row, int count, bool transposed, tilery::uint32* words);
+
+/// The one or two numbers in each of a lane's registers for mma.sync: four of a, then two of b.
+using Factors = tilery::detail::Array<tilery::detail::Array<double, 2>, 6>;
+/// The calling lane's four elements of the product.
+tilery::detail::Array<double, 4> multiply_in_warp(const Factors& factors);
 
 template <class Arg>
 const Arg& parameter(const Arg& arg) {
@@ -52,37 +56,28 @@ void launch(tilery::CudaTarget<Threads, Cluster, Stages> /*target*/, tilery::Gri
 
 namespace tilery::detail::gpu {
 
-template <int N>
+template <int N, bool Transposed>
 Array<uint32, N> load_blocks(const void* row) {
-  require(reinterpret_cast<uint64>(row) % 16 == 0, "ldmatrix: a row is misaligned");
-  const auto rows = emulator::across_warp(reinterpret_cast<uint64>(row));
-  const int lane = static_cast<int>(thread_index() % 32);
   Array<uint32, N> words{};
-  for (int i = 0; i < 2 * N; ++i) {
-    const auto* source = std::bit_cast<const uint8*>(rows[i / 2 * 8 + lane % 4 * 2 + i % 2]);
-    uint16 element = 0;
-    __builtin_memcpy(&element, source + int64{lane / 4} * 2, 2);
-    words[i / 2] |= uint32{element} << (i % 2 * 16);
-  }
+  emulator::load_blocks(row, N, Transposed, words.items);
   return words;
 }
 
 template <class T>
-void warp_mma(float* d, Array<uint32, 4> a, Array<uint32, 2> b) {
-  const int lane = static_cast<int>(thread_index() % 32);
-  const auto right = emulator::across_warp(b[0] | uint64{b[1]} << 32);
-  for (int half = 0; half < 2; ++half) {
-    const auto left = emulator::across_warp(a[half] | uint64{a[half + 2]} << 32);
-    for (int i = 0; i < 32; ++i) {
-      const int column = i / 16;
-      const int k = i % 16;
-      const auto element = [&](uint64 words) {
-        return unpack<T>(static_cast<uint32>(words >> (k / 8 * 32)), k % 2);
-      };
-      d[2 * half + column] += element(left[lane / 4 * 4 + k % 8 / 2]) *
-                              element(right[(lane % 4 * 2 + column) * 4 + k % 8 / 2]);
+void warp_mma(Widened<T>* d, Array<MatrixWord<T>, 4> a, Array<MatrixWord<T>, 2> b) {
+  emulator::Factors factors{};
+  for (int w = 0; w < 6; ++w) {
+    const MatrixWord<T> word = w < 4 ? a[w] : b[w - 4];
+    if constexpr (is_same<T, double>) {
+      factors[w] = {{word}};
+    } else if constexpr (is_same<T, float>) {
+      factors[w] = {{bit_cast<float>(word & ~0x1fffU)}};
+    } else {
+      factors[w] = {{unpack<T>(word, 0), unpack<T>(word, 1)}};
     }
   }
+  const Array<double, 4> products = emulator::multiply_in_warp(factors);
+  for (int i = 0; i < 4; ++i) d[i] = static_cast<Widened<T>>(d[i] + products[i]);
 }
 
 }  // namespace tilery::detail::gpu

@@ -11,7 +11,7 @@
 namespace tilery {
 namespace detail {
 
-inline constexpr int widest_access = 16;  // bytes
+inline constexpr int widest_access = 128;  // bytes: a row of a pipelined tile's panel
 
 template <class Map>
 concept Chained = requires(const Map& map) { map.vector_width(1); };

@@ -1,49 +1,94 @@
-// mma on a GPU. Operands that wgmma cannot take go through scratch memory, K slowest, a round of K
-// at a time: to mma.sync if they are 16-bit floats, and otherwise to multiply-adds.
+// mma on a GPU: by warpgroups, else by warps, else by threads. The last two read a staged operand
+// where it lies, and one in registers from scratch memory, a round of K at a time.
 #pragma once
 
-#include <tilery/math/arithmetic.hpp>
+#include <tilery/tile/cuda/mma_thread.hpp>
+#include <tilery/tile/cuda/mma_warp.hpp>
 #include <tilery/tile/cuda/mma_warpgroup.hpp>
 #include <tilery/tile/cuda/rearrange.hpp>
-#include <tilery/tile/cuda/warp_ptx.hpp>
 
 namespace tilery::detail {
 
-/// c += the product of `depth` rows of `left` (K, M) and `right` (K, N), by each warp's matrix
-/// unit.
-template <int LeftPitch, int RightPitch, class C, class T>
-TILERY_KERNEL void multiply_by_warps(C& c, const T* left, const T* right, int depth) {
-  const SeatOf<C> seat;
-  const int lane = static_cast<int>(TeamOf<C>::index(Unit::lane));
-  left += (lane % 8 + lane / 16 * 8) * LeftPitch + seat.origin[0] - lane / 4 + lane / 8 % 2 * 8;
-  right += lane % 16 * RightPitch + seat.origin[1] - lane % 4 * 2;
-  TILERY_NO_UNROLL
-  for (int k = 0; k < depth; k += 16, left += 16 * LeftPitch, right += 16 * RightPitch) {
-    Array<uint32, 4> band{};
-    TILERY_UNROLL
-    for (int v = 0; v < C::Home_::values; v += 4) {
-      const Point<2> step = seat.step(v);
-      if (step[1] == 0) band = gpu::load_blocks<4>(left + step[0]);
-      gpu::warp_mma<T>(c.values_.items + v, band, gpu::load_blocks<2>(right + step[1]));
-    }
-  }
-}
+/// `Rounded` allows TF32.
+template <bool Rounded, class C, class A, class B>
+class BlockProduct {
+  using Team = TeamOf<C>;
+  using T = Element<A>;
+  static constexpr int m = A::extent(0);
+  static constexpr int k = A::extent(1);
+  static constexpr int n = B::extent(1);
+  static constexpr int warp_rows = matrix_warps(m, n, Team::geometry()).rows;
+  static constexpr bool suits_warps = gpu::has_warp_mma && is_float<T> &&
+                                      (Rounded || !is_same<T, float>) && warp_rows > 0 &&
+                                      k % warp_depth<T> == 0;
+  static constexpr bool in_place =
+      suits_warps && !is_staged<A> &&
+      A::Home_::spread == fragment_spread(m, k, {greatest(warp_rows, 1), 1}, Team::geometry());
 
-template <int LeftPitch, int RightPitch, class C, class T>
-TILERY_KERNEL void multiply_by_threads(C& c, const T* left, const T* right, int depth) {
-  using Sum = Element<C>;
-  const SeatOf<C> seat;
-  TILERY_NO_UNROLL
-  for (int k = 0; k < depth; ++k, left += LeftPitch, right += RightPitch) {
-    TILERY_UNROLL
-    for (int v = 0; v < C::Home_::values; ++v) {
-      if (!seat.exists(v)) continue;
-      const Point<2> at = seat.point(v);
-      c.values_.set(v,
-                    fn::Fma{}(convert<Sum>(left[at[0]]), convert<Sum>(right[at[1]]), c.values_[v]));
+  // Rows of whole 16-byte vectors, one more than needed so that they start in different banks.
+  static constexpr int vector = 16 / sizeof(T);
+  static constexpr int left_pitch = is_staged<A> || in_place ? 0 : round_up(m, vector) + vector;
+  static constexpr int right_pitch = is_staged<B> ? 0 : round_up(n, vector) + vector;
+  static constexpr int pitches = left_pitch + right_pitch;
+  static constexpr int fit = pitches == 0 ? k : max_scratch / sizeof(T) / greatest(pitches, 1);
+  static_assert(fit >= (in_place ? warp_depth<T> : 1), "mma: the tile is too large");
+  static constexpr bool by_warps = suits_warps && fit >= warp_depth<T>;
+  /// A power of two, unless there is only one round, so that every round starts on a vector.
+  static constexpr int round = k <= fit ? k : ceil_power_of_two(fit + 1) / 2;
+
+ public:
+  TILERY_KERNEL static void run(C& c, const A& a, const B& b, Interval common) {
+    // A staged tile is zero outside its own validity, so only unequal intervals of K need masks.
+    const bool masked =
+        (is_staged<A> && !(a.valid_[1] == common)) || (is_staged<B> && !(b.valid_[0] == common));
+    add_from<0>(c, prepared<1>(a, common), prepared<0>(b, common), common, masked);
+  }
+
+ private:
+  template <int Inner, class X>
+  TILERY_KERNEL static auto prepared(const X& x, Interval common) {
+    if constexpr (is_staged<X>) {
+      return StagedOperand<X, Inner, typename C::Home_>(x);
+    } else if constexpr (Inner == 1 && in_place) {
+      HeldOperand<X> held{x};
+      if (common.size() < k || x.valid_[0].size() < m)
+        held.tile.values_ = zeroed<1>(x, common).values_;
+      return held;
+    } else {
+      return zeroed<Inner>(x, common);
     }
   }
-}
+
+  template <int First, int Inner, int Pitch, class X>
+  TILERY_KERNEL static auto published(const X& x) {
+    if constexpr (Pitch == 0) {
+      return x;
+    } else {
+      T* const buffer = scratch<T, round * pitches>() + (Inner == 1 ? 0 : round * left_pitch);
+      using Pitches = If<Inner == 1, Sequence<1, Pitch>, Sequence<Pitch, 1>>;
+      publish<false, (Team::cluster > 1)>(piece<0>(x, Pitches{}, 0), buffer, First * Pitch,
+                                          least(round, k - First) * Pitch);
+      return ScratchOperand<T, Pitch>{buffer, First};
+    }
+  }
+
+  template <int First, class X, class Y>
+  TILERY_KERNEL static void add_from(C& c, const X& a, const Y& b, Interval common, bool masked) {
+    if constexpr (pitches > 0) Team::wait();
+    auto left = published<First, 1, left_pitch>(a);
+    auto right = published<First, 0, right_pitch>(b);
+    if constexpr (pitches > 0) Team::wait();
+    using Product = If<by_warps, WarpProduct<T, C, decltype(left), decltype(right)>,
+                       ThreadProduct<T, C, decltype(left), decltype(right)>>;
+    constexpr int count = least(round, k - First);
+    if (!masked) {
+      Product::template add<false, count>(c, left, right, First, common);
+    } else if constexpr (is_staged<A> || is_staged<B>) {
+      Product::template add<true, count>(c, left, right, First, common);
+    }
+    if constexpr (First + round < k) add_from<First + round>(c, a, b, common, masked);
+  }
+};
 
 template <class Team, Spread P, class C, class A, class B>
 TILERY_KERNEL void multiply_values(InRegisters<Team, P> /*home*/, C& c, const A& a, const B& b,
@@ -52,37 +97,14 @@ TILERY_KERNEL void multiply_values(InRegisters<Team, P> /*home*/, C& c, const A&
   if constexpr (Product::possible()) {
     Product::run(c, a, b, common);
   } else {
-    using T = Element<A>;
-    // Rows of whole 16-byte vectors, one more than needed so that they start in different banks.
-    constexpr int vector = 16 / sizeof(T);
-    constexpr int left_pitch = round_up(Product::m, vector) + vector;
-    constexpr int right_pitch = round_up(Product::n, vector) + vector;
-    constexpr int fit = max_scratch / sizeof(T) / (left_pitch + right_pitch);
-    static_assert(fit > 0, "mma: the tile is too large");
-    constexpr bool by_warps = gpu::has_warp_mma && is_one_of<T, half, bfloat16> &&
-                              Product::warp_rows > 0 && Product::k % 16 == 0 && fit >= 16;
-    constexpr int round = least(+Product::k, by_warps ? fit / 16 * 16 : fit);
-    constexpr bool remote = Team::cluster > 1;
-    T* const left = scratch<T, round*(left_pitch + right_pitch)>();
-    T* const right = left + round * left_pitch;
-    const auto first = zeroed<1>(a, common);
-    const auto second = zeroed<0>(b, common);
-    TILERY_UNROLL
-    for (int k = 0; k < Product::k; k += round) {
-      const int depth = least(round, Product::k - k);
-      Team::wait();
-      publish<false, remote>(piece<0>(first, Sequence<1, left_pitch>{}, 0), left, k * left_pitch,
-                             depth * left_pitch);
-      publish<false, remote>(piece<0>(second, Sequence<right_pitch, 1>{}, 0), right,
-                             k * right_pitch, depth * right_pitch);
-      Team::wait();
-      if constexpr (by_warps) {
-        multiply_by_warps<left_pitch, right_pitch>(c, left, right, depth);
-      } else {
-        multiply_by_threads<left_pitch, right_pitch>(c, left, right, depth);
-      }
-    }
+    BlockProduct<false, C, A, B>::run(c, a, b, common);
   }
+}
+
+template <class Team, Spread P, class C, class A, class B>
+TILERY_KERNEL void multiply_as_tf32(InRegisters<Team, P> /*home*/, C& c, const A& a, const B& b,
+                                    Interval common) {
+  BlockProduct<true, C, A, B>::run(c, a, b, common);
 }
 
 }  // namespace tilery::detail
