@@ -16,7 +16,9 @@ struct CopyWhole {
   TILERY_KERNEL void operator()(auto block, auto from, auto to) const {
     constexpr int columns = decltype(from)::shape().extent(1);
     for (int j = 0; j < to.extent(1) / columns; ++j) {
-      block.store(to, ty::fill(block.load(from, block.id(0), j), 0), block.id(0), j);
+      auto tile = ty::cast<ty::half>(block.load(from, block.id(0), j));
+      tile.valid_ = ty::detail::whole_box(tile.shape());
+      block.store(to, tile, block.id(0), j);
     }
   }
 };

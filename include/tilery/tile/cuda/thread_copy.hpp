@@ -81,8 +81,13 @@ class ThreadCopy {
     const int place = start + lane * width;
     const bool inside = is_valid(window, along, place);
     uint64 base = 0;
+    [[maybe_unused]] uint64 stride = 0;
     if constexpr (strided) {
       base = locate(window, line, place).address;
+      auto words =
+          bit_cast<Array<uint32, 2>>(window.view.addressing_.strides()[W::leading + across]);
+      gpu::forget(words[0]);
+      stride = bit_cast<uint64>(words) * (pitch * sizeof(T));
     } else if constexpr (Way == Walk::whole_rows) {
       // Each lane locates another line of the batch. No address is negative.
       const Source own = locate(window, line + lane * pitch, start);
@@ -90,9 +95,8 @@ class ThreadCopy {
     }
     const auto source = [&](int i) -> Source {
       if constexpr (strided) {
-        const uint64 stride = window.view.addressing_.strides()[W::leading + across];
         const uint64 address = base;
-        base += stride * (pitch * sizeof(T));
+        base += stride;
         return {address, is_valid(window, across, line, i * pitch)};
       } else if constexpr (Way == Walk::whole_rows) {
         const uint64 address = gpu::read_in_group<lanes>(base, i);
@@ -127,6 +131,16 @@ class ThreadCopy {
   }
 };
 
+/// The bytes in a piece that a window's type alone allows: an element's, or more.
+template <class W>
+TILERY_KERNEL constexpr int promised_piece() {
+  using V = typename W::View;
+  const int elements =
+      W::Addressing::fastest == V::rank - 1 ? gcd(V::alignment_, W::grains()[1]) : 1;
+  constexpr int size = sizeof(typename V::value_type);
+  return elements * size < 4 ? size : least(elements * size, 16);
+}
+
 /// A number of bytes whose every divisor, up to 16, is a size of piece that the window allows: each
 /// such piece of a row is contiguous and aligned, and lies wholly inside or wholly outside.
 template <class W>
@@ -135,13 +149,11 @@ TILERY_KERNEL uint32 piece_multiple(const W& window) {
   const auto& addressing = window.view.addressing_;
   // The valid part begins where the window or the view does.
   uint32 elements = window.origin[V::rank - 1] | window.valid[1].end;
-  if constexpr (V::Addressing_::strided) {
+  if constexpr (W::Addressing::strided) {
     const auto strides = addressing.strides();
     elements |= strides[V::rank - 1] == 1 ? 0 : 1;
     TILERY_UNROLL
-    for (int a = 0; a < V::rank - 1; ++a) {
-      elements |= addressing.extents()[a] > 1 ? strides[a] : 0;
-    }
+    for (int a = 0; a < V::rank - 1; ++a) elements |= addressing.extents()[a] > 1 ? strides[a] : 0;
   } else {
     elements |= addressing.widest;
   }
@@ -151,12 +163,10 @@ TILERY_KERNEL uint32 piece_multiple(const W& window) {
 template <int Bytes, class S, class W>
 TILERY_KERNEL void copy_in_pieces(const W& window, uint8* slot, int thread, uint64* full,
                                   uint32 multiple) {
-  constexpr int element = sizeof(typename W::View::value_type);
-  if constexpr (Bytes > element) {
-    if (multiple % Bytes != 0) {
-      return copy_in_pieces<(Bytes > 4 ? Bytes / 2 : element), S>(window, slot, thread, full,
-                                                                  multiple);
-    }
+  if constexpr (Bytes > promised_piece<W>()) {
+    constexpr int smaller = Bytes > 4 ? Bytes / 2 : promised_piece<W>();
+    if (multiple % Bytes != 0)
+      return copy_in_pieces<smaller, S>(window, slot, thread, full, multiple);
   }
   ThreadCopy<W, S, Bytes, Walk::rows>::run(window, slot, thread, full);
 }
