@@ -171,7 +171,8 @@ Instruction Assembler::encode(const Operation& operation) const {
            (value.form == full && value.pitch == schedule_.width().length() * size_of(value.dtype));
   };
   if (loop == full && operation.elementwise && operation.state < 0 && schedule_.width().is_even() &&
-      is_seamless(operation.out) && std::ranges::all_of(operation.in, is_seamless)) {
+      !schedule_.ragged && is_seamless(operation.out) &&
+      std::ranges::all_of(operation.in, is_seamless)) {
     instruction.lines = one;
     instruction.width = tile_size;
   }

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "cpu/contraction/candidates.hpp"
 #include "cpu/runner.hpp"
 #include "cpu/script.hpp"
 
@@ -11,6 +12,7 @@ namespace tilery::detail {
 
 std::vector<Candidate> evaluator::list_candidates(const Program& program,
                                                   const InstructionSet& set) {
+  if (program.contraction) return list_contraction_candidates(program, set);
   const auto shared = std::make_shared<const Program>(program);
   const Routines* routines = set.routines;
   std::vector<Candidate> candidates;

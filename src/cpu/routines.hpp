@@ -48,6 +48,9 @@ struct Formula {
   Routine sum = nullptr;
 };
 
+template <class T>
+struct ContractionRoutines;
+
 struct Routines {
   Routine convert[dtype_count][dtype_count] =
       {};  ///< [from][to], if they are equal or one computes.
@@ -55,6 +58,8 @@ struct Routines {
   ReductionRoutines reductions[reduction_count][dtype_count] = {};
   Routine transpose[4] = {};  ///< By log2 of the element's size.
   Formula formulas[32] = {};  ///< Longest first; unused ones have no length.
+  const ContractionRoutines<float>* float32_contractions = nullptr;
+  const ContractionRoutines<double>* float64_contractions = nullptr;
 };
 
 struct InstructionSet {

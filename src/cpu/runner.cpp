@@ -10,23 +10,13 @@
 #include <tilery/tile/cpu/parallel.hpp>
 
 #include "cpu/script.hpp"
+#include "cpu/threads.hpp"
 
 namespace tilery::detail::evaluator {
 namespace {
 
 /// Elements times instructions below which waking other threads costs more than it saves.
 constexpr int64 least_parallel_work = 1 << 16;
-
-/// This thread's memory, which only grows: a warm call allocates nothing.
-std::byte* thread_memory(int64 bytes) {
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-  thread_local std::vector<Line> lines;
-  const auto count = static_cast<std::size_t>(divide_up<int64>(bytes, sizeof(Line)));
-  if (lines.size() < count) lines = std::vector<Line>(count);
-  return reinterpret_cast<std::byte*>(lines.data());
-}
 
 struct Origin {
   int buffer;

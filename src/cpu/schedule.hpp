@@ -23,6 +23,7 @@ struct Schedule {
   Side kept;
   Side swept;
   int64 parts = 1;
+  bool ragged = false;  ///< Whether any tile may be narrower than its side says.
 
   [[nodiscard]] const Side& lines() const { return columns ? swept : kept; }
   [[nodiscard]] const Side& width() const { return columns ? kept : swept; }

@@ -268,6 +268,7 @@ class Writer {
     int result = -1;
     switch (step.kind) {
       case Kind::load:
+      case Kind::product:  // An Epilogue makes the product an input.
         result = access_.load(list, step.slot);
         break;
       case Kind::lookup:

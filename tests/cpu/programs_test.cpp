@@ -1,12 +1,10 @@
 // Every CPU candidate against the oracle, on every instruction set that this processor has.
 
 #include <gtest/gtest.h>
-#include <omp.h>
 
-#include <set>
 #include <string>
 
-#include "cpu/runner.hpp"
+#include "cpu/every_set.hpp"
 #include "support/program_check.hpp"
 #include "support/program_examples.hpp"
 
@@ -14,31 +12,6 @@ namespace tilery::test {
 namespace {
 
 using namespace examples;
-using Names = std::set<std::string>;
-
-void run(const detail::Executable& executable, Memory& memory, const detail::Number* scalars) {
-  std::vector<void*> buffers;
-  for (auto& buffer : memory) buffers.push_back(buffer.data());
-  std::vector<std::byte> workspace(executable.workspace_bytes(), std::byte{0xff});
-  executable.run({buffers.data(), scalars, workspace.data()});
-}
-
-std::vector<detail::Candidate> on_every_set(const detail::Program& program) {
-  std::vector<detail::Candidate> all;
-  for (const auto& set : detail::evaluator::instruction_sets()) {
-    for (auto& candidate : detail::evaluator::list_candidates(program, set))
-      all.push_back(std::move(candidate));
-  }
-  return all;
-}
-
-const BackEnd every_set{on_every_set, run};
-
-Names check_family(const std::function<void(const Visit&)>& family) {
-  Names schedules;
-  family([&](const Example& example) { schedules.merge(check(every_set, example)); });
-  return schedules;
-}
 
 Names every_sweep(const std::string& prefix = "") {
   Names names;
@@ -78,20 +51,9 @@ TEST(CpuPrograms, LongSumsKeepTheirBound) {
 }
 
 TEST(CpuPrograms, BitsDoNotDependOnTheThreadCount) {
-  const int usual = omp_get_max_threads();
   Example e("softmax", {3}, {60001});
   e.output(softmax(e, e.input()));
-  for (const detail::Candidate& candidate : detail::cpu_candidates(e.program)) {
-    std::set<Memory> results;
-    for (const int threads : {1, 2, 5}) {
-      omp_set_num_threads(threads);
-      Memory memory = e.memory;
-      run(*candidate.build(), memory, nullptr);
-      results.insert(memory);
-    }
-    EXPECT_EQ(results.size(), 1) << candidate.schedule;
-  }
-  omp_set_num_threads(usual);
+  expect_same_bits_on_any_threads(e);
 }
 
 TEST(CpuPrograms, FusingChangesNoBits) {
@@ -142,12 +104,7 @@ TEST(CpuPrograms, OperandsMayBeMisaligned) {
   program.inputs[0].alignment = program.outputs[0].operand.alignment = 1;
   for (const detail::Candidate& candidate : on_every_set(program)) {
     Memory memory = e.memory;
-    for (auto& buffer : memory) buffer.insert(buffer.begin(), std::byte{});
-    void* const buffers[] = {&memory[0][1], &memory[1][1]};
-    const auto executable = candidate.build();
-    std::vector<std::byte> workspace(executable->workspace_bytes());
-    executable->run({buffers, nullptr, workspace.data()});
-    for (auto& buffer : memory) buffer.erase(buffer.begin());
+    run_misaligned(*candidate.build(), memory, nullptr);
     EXPECT_TRUE(checker.matches(memory)) << candidate.schedule;
   }
 }

@@ -102,6 +102,28 @@ class Example {
                  .stride = stride});
   }
 
+  /// An array for a contraction to read. A `filler` takes (row, position): the last axis is the
+  /// position, and all others together the row.
+  detail::Factor factor(const Extents& shape, const Placement& placement = {},
+                        const Filler& filler = {}) {
+    Example own("", {shape.begin(), shape.end() - 1}, {shape.back()});
+    own.random_.seed(random_());
+    own.input(placement, filler);
+    memory.push_back(std::move(own.memory[0]));
+    const detail::Operand& operand = own.program.inputs[0];
+    Dims strides = operand.kept;
+    strides.push_back(operand.swept[0]);
+    return {operand.dtype,  static_cast<int>(memory.size()) - 1,
+            operand.offset, operand.alignment,
+            shape,          strides};
+  }
+
+  /// Must be the first step. `dtype` is that of the factors.
+  int contract(detail::Contraction contraction, DType dtype) {
+    program.contraction = std::move(contraction);
+    return step({.kind = Kind::product, .type = compute_type(dtype)});
+  }
+
   int constant(double value, DType type = DType::float32) {
     return step({.kind = Kind::constant, .type = type, .constant = number(value, type)});
   }

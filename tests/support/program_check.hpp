@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "plan/executable.hpp"
+#include "support/program_contraction.hpp"
 #include "support/program_oracle.hpp"
 
 namespace tilery::test {
@@ -28,8 +29,10 @@ class Checker {
     const detail::Program& program = example.program;
     std::map<std::pair<const detail::Operand*, int64>, Expected> sums;
     const int64 rows = product(program.kept);
+    const oracle::Row products = oracle::contracted(example);
     for (int64 row = 0; row < rows; ++row) {
-      const std::vector<oracle::Row> values = oracle::evaluate(example, row);
+      const std::vector<oracle::Row> values =
+          oracle::evaluate(example, row, products.empty() ? Expected{} : products.at(row));
       for (const auto& [operand, step, summed] : program.outputs) {
         const bool by_row = !operand.swept.empty() && operand.swept.back() == 0;
         for (int64 i = 0; i < (by_row ? 1 : product(program.swept)); ++i) {

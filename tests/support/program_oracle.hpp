@@ -223,8 +223,9 @@ inline Row scanned(Reduction reduction, DType type, Row row) {
   return row;
 }
 
-/// Every step's value at each position of one row.
-inline std::vector<Row> evaluate(const Example& example, int64 row) {
+/// Every step's value at each position of one row. `contracted` is the row's product, if any.
+inline std::vector<Row> evaluate(const Example& example, int64 row,
+                                 const Expected& contracted = {}) {
   const detail::Program& program = example.program;
   const int64 length = product(program.swept);
   std::vector<Row> values;
@@ -246,6 +247,8 @@ inline std::vector<Row> evaluate(const Example& example, int64 row) {
           return number(step.constant);
         case Step::Kind::length:
           return converted(widened(length), DType::int64, step.type);
+        case Step::Kind::product:
+          return contracted;
         case Step::Kind::position:
           return widened(i);
         case Step::Kind::pointwise:

@@ -78,12 +78,21 @@ struct Abs : Batched<float, double> {
   }
 };
 
+/// x < 0, without nvcc's warning for an unsigned x.
+template <class T>
+TILERY_KERNEL bool is_negative([[maybe_unused]] T x) {
+  if constexpr (is_unsigned_integer<T> || is_same<T, bool>) {
+    return false;
+  } else {
+    return x < T(0);
+  }
+}
+
 /// -1, 0 or 1; 0 for NaN.
 struct Sign {
   template <class T>
   TILERY_KERNEL T operator()(T x) const {
-    const T zero(0);
-    return static_cast<T>(int{zero < x} - int{x < zero});
+    return static_cast<T>(int{T(0) < x} - int{is_negative(x)});
   }
 };
 

@@ -56,8 +56,7 @@ struct Round : Batched<float, double> {
 /// Whether division that truncated, leaving `rest`, went up rather than down.
 template <class T>
 TILERY_KERNEL bool truncated_upward(T rest, T divisor) {
-  const T zero(0);
-  return rest != zero && (rest < zero) != (divisor < zero);
+  return rest != T(0) && is_negative(rest) != is_negative(divisor);
 }
 
 /// Python's `%`: it has the sign of `b`.

@@ -5,12 +5,18 @@
 #include <tilery/core/floats.hpp>
 #include <tilery/math/functions.hpp>
 
+#include "cpu/contraction/routines.hpp"
 #include "cpu/routines.hpp"
 #include "cpu/routines/elementwise.hpp"
 #include "cpu/routines/formulas.hpp"
 #include "cpu/routines/reduce.hpp"
 
 namespace tilery::detail::evaluator {
+
+// In contractions.cpp, as compiled for the same set.
+extern const ContractionRoutines<float> float32_contractions;
+extern const ContractionRoutines<double> float64_contractions;
+
 namespace {
 
 template <class T>
@@ -103,7 +109,9 @@ constexpr void list_type(Routines& routines) {
 
 constexpr Routines list_routines() {
   Routines routines{.transpose = {transpose_tile<uint8>, transpose_tile<uint16>,
-                                  transpose_tile<uint32>, transpose_tile<uint64>}};
+                                  transpose_tile<uint32>, transpose_tile<uint64>},
+                    .float32_contractions = &float32_contractions,
+                    .float64_contractions = &float64_contractions};
 #define TILERY_ROW(enumerator, type, name) list_type<type>(routines);
   TILERY_DETAIL_DTYPES(TILERY_ROW)
 #undef TILERY_ROW

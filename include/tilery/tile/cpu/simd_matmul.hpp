@@ -1,69 +1,123 @@
-// The CPU's matrix product: a block of C stays in registers while a packed panel of B streams from
-// the first-level cache. A is only broadcast, an element at a time, so it is read where it lies.
+// The CPU's matrix product: a block of C stays in registers while rows of B stream from cache. A is
+// only broadcast, an element at a time, so it is read where it lies.
 #pragma once
 
 #include <tilery/core/arithmetic.hpp>
 #include <tilery/core/config.hpp>
+#include <tilery/core/int.hpp>
 #include <tilery/core/traits.hpp>
-#include <tilery/tile/cpu/simd_batch.hpp>
+#include <tilery/tile/cpu/product.hpp>
+#include <tilery/tile/cpu/simd.hpp>
 
 namespace tilery::detail::simd {
 
+/// Six rows of this many vectors take three quarters of the registers, and leave enough for a row
+/// of B and one element of A.
+inline constexpr int panel_vectors = register_count / 8;
+inline constexpr int block_rows = 6;
+
 template <class T>
-struct Panel {
-  /// Six rows of this many vectors take three quarters of the registers, and leave enough for a row
-  /// of B and one element of A.
-  static constexpr int vectors = register_count / 8;
-  static constexpr int width = vectors * lanes<T>;
-  static constexpr int most_depth = (16 << 10) / (width * sizeof(T));
+inline constexpr int panel_width = panel_vectors * lanes<T>;
 
-  alignas(64) T packed[most_depth][width];
-  int depth;
-  int columns;
-
-  /// Columns past the last are zero.
-  Panel(int64 k, int64 n, const T* b, int64 ldb)
-      : depth(static_cast<int>(least<int64>(k, most_depth))),
-        columns(static_cast<int>(least<int64>(n, width))) {
-    for (int p = 0; p < depth; ++p, b += ldb) {
-      TILERY_DETAIL_UNROLL
-      for (int v = 0; v < vectors; ++v) simd::store(packed[p] + v * lanes<T>, read(b, v));
-    }
+/// A batch of T from elements that may be narrower. With a count, it reads only so many.
+template <class T, class Stored, class... Count>
+Batch<T> load_as(const Stored* in, Count... count) {
+  if constexpr (is_same<T, Stored>) {
+    return simd::load(in, count...);
+  } else {
+    T wide[lanes<T>] = {};
+    int length = lanes<T>;
+    ((length = count), ...);
+    simd::convert(length, +wide, in);
+    return simd::load(+wide);
   }
+}
 
-  [[nodiscard]] int count_in(int vector) const { return columns - vector * lanes<T>; }
+/// `Rows` rows from `row` on, by `Vectors` vectors from `column` on, of which only the last may
+/// pass the product's edge. It is read whole from `b` unless `Careful`.
+template <int Rows, int Vectors, bool Careful, class T, class Stored>
+TILERY_DETAIL_FLATTEN void multiply_block(const Product<T>& product, int64 row, int64 column,
+                                          const Stored* b, int64 b_pitch) {
+  const auto last =
+      static_cast<int>(least<int64>(product.columns - column - (Vectors - 1) * lanes<T>, lanes<T>));
+  const Strided<T> c = product.c.from(row, column);
+  Strided<const T> a = product.a.from(row, 0);
+  Batch<T> sums[Rows * Vectors];
+  TILERY_DETAIL_UNROLL
+  for (int i = 0; i < Rows * Vectors; ++i) sums[i] = Batch<T>(T{});
 
-  Batch<T> read(const T* row, int v) const {
-    if (count_in(v) >= lanes<T>) return simd::load(row + v * lanes<T>);
-    return count_in(v) > 0 ? simd::load(row + v * lanes<T>, count_in(v)) : Batch<T>(T{});
-  }
-
-  void write(T* row, int v, Batch<T> value) const {
-    if (count_in(v) >= lanes<T>) {
-      simd::store(row + v * lanes<T>, value);
-    } else if (count_in(v) > 0) {
-      simd::store(row + v * lanes<T>, value, count_in(v));
-    }
-  }
-
-  template <int Rows>
-  TILERY_DETAIL_FLATTEN void multiply(T* c, int64 ldc, const T* a, int64 lda) const {
-    Batch<T> sums[Rows * vectors];
+  for (int64 left = product.depth; left > 0; --left, a.data += a.step, b += b_pitch) {
+    Batch<T> line[Vectors];
     TILERY_DETAIL_UNROLL
-    for (int i = 0; i < Rows * vectors; ++i) sums[i] = read(c + i / vectors * ldc, i % vectors);
-    for (int p = 0; p < depth; ++p) {
-      TILERY_DETAIL_UNROLL
-      for (int i = 0; i < Rows * vectors; ++i) {
-        sums[i] = Lanes<Batch<T>>::mul_add(Batch<T>(a[i / vectors * lda + p]),
-                                           simd::load(packed[p] + i % vectors * lanes<T>), sums[i]);
+    for (int v = 0; v < Vectors; ++v) {
+      line[v] = Careful && v + 1 == Vectors ? load_as<T>(b + v * lanes<T>, last)
+                                            : load_as<T>(b + v * lanes<T>);
+    }
+    TILERY_DETAIL_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      sums[i] =
+          Lanes<Batch<T>>::mul_add(Batch<T>(*a.at(i / Vectors, 0)), line[i % Vectors], sums[i]);
+    }
+  }
+
+  const bool adds = product.adds;
+  TILERY_DETAIL_UNROLL
+  for (int i = 0; i < Rows * Vectors; ++i) {
+    T* out = c.at(i / Vectors, 0) + i % Vectors * lanes<T>;
+    if (i % Vectors + 1 < Vectors || last == lanes<T>) {
+      simd::store(out, adds ? sums[i] + simd::load(out) : sums[i]);
+    } else {
+      simd::store(out, adds ? sums[i] + simd::load(out, last) : sums[i], last);
+    }
+  }
+}
+
+/// Calls f(Int<n>, row) for runs of n rows that cover [0, rows), with n from Most down to 1.
+template <int Most, class F>
+void for_row_runs(int64 rows, const F& f, int64 row = 0) {
+  for (; row + Most <= rows; row += Most) f(Int<Most>{}, row);
+  if constexpr (Most > 1) for_row_runs<greatest(Most - 2, 1)>(rows, f, row);
+}
+
+/// b is in panels of `panel_width` columns, each row-major, that start `b_pitch` apart. The last is
+/// padded to a whole vector.
+template <class T>
+void multiply_panels(const Product<T>& product) {
+  for_row_runs<block_rows>(product.rows, [&]<int64 Rows>(Int<Rows>, int64 row) {
+    const T* panel = static_cast<const T*>(product.b);
+    int64 column = 0;
+    for (; product.columns - column > panel_width<T> - lanes<T>; column += panel_width<T>) {
+      multiply_block<Rows, panel_vectors, false>(product, row, column, panel, panel_width<T>);
+      panel += product.b_pitch;
+    }
+    if constexpr (panel_vectors > 2) {
+      if (product.columns - column > lanes<T>) {
+        multiply_block<Rows, 2, false>(product, row, column, panel, panel_width<T>);
+        column += 2 * lanes<T>;
+        panel += 2 * lanes<T>;
       }
     }
-    TILERY_DETAIL_UNROLL
-    for (int i = 0; i < Rows * vectors; ++i) write(c + i / vectors * ldc, i % vectors, sums[i]);
-  }
-};
+    if (column < product.columns)
+      multiply_block<Rows, 1, false>(product, row, column, panel, panel_width<T>);
+  });
+}
 
-/// c (m x n) += a (m x k) * b (k x n), all row-major. Each element adds its k products in order.
+/// Widens `depth` rows of at most `panel_width` columns into a panel.
+template <class T, class Stored>
+TILERY_DETAIL_FLATTEN void pack_panel(int64 depth, int64 columns, T* panel, const Stored* b,
+                                      int64 b_pitch) {
+  for (int64 p = 0; p < depth; ++p, b += b_pitch, panel += panel_width<T>) {
+    if (columns >= panel_width<T>) {
+      TILERY_DETAIL_UNROLL
+      for (int j = 0; j < panel_width<T>; j += lanes<T>) simd::store(panel + j, load_as<T>(b + j));
+    } else {
+      for (int j = 0; j < columns; j += lanes<T>)
+        simd::store(panel + j, load_as<T>(b + j, least(static_cast<int>(columns) - j, lanes<T>)));
+    }
+  }
+}
+
+/// c (m x n) += a (m x k) * b (k x n), all row-major.
 template <class T>
 void matmul(int64 m, int64 n, int64 k, T* c, int64 ldc, const T* a, int64 lda, const T* b,
             int64 ldb) {
@@ -74,15 +128,14 @@ void matmul(int64 m, int64 n, int64 k, T* c, int64 ldc, const T* a, int64 lda, c
     matmul(m, n, k, reinterpret_cast<uint32*>(c), ldc, reinterpret_cast<const uint32*>(a), lda,
            reinterpret_cast<const uint32*>(b), ldb);
   } else {
-    for (int64 p = 0; p < k; p += Panel<T>::most_depth) {
-      for (int64 j = 0; j < n; j += Panel<T>::width) {
-        const Panel<T> panel(k - p, n - j, b + p * ldb + j, ldb);
-        int64 i = 0;
-        for (; i + 6 <= m; i += 6)
-          panel.template multiply<6>(c + i * ldc + j, ldc, a + i * lda + p, lda);
-        for (; i + 2 <= m; i += 2)
-          panel.template multiply<2>(c + i * ldc + j, ldc, a + i * lda + p, lda);
-        if (i < m) panel.template multiply<1>(c + i * ldc + j, ldc, a + i * lda + p, lda);
+    constexpr int64 most_depth = (16 << 10) / (panel_width<T> * sizeof(T));
+    alignas(64) T panel[most_depth * panel_width<T>];
+    for (int64 p = 0; p < k; p += most_depth) {
+      for (int64 j = 0; j < n; j += panel_width<T>) {
+        const int64 depth = least(k - p, most_depth);
+        const int64 columns = least<int64>(n - j, panel_width<T>);
+        pack_panel(depth, columns, +panel, b + p * ldb + j, ldb);
+        multiply_panels<T>({m, columns, depth, {c + j, ldc}, {a + p, lda}, panel, 0, true});
       }
     }
   }
