@@ -254,10 +254,9 @@ class Cutter {
     Demand& demand = demands_[node];
     if (demand.sites.empty()) return;
     const Kind kind = graph_.nodes[node].kind;
-    const bool dear =
-        kind == Kind::reduce || kind == Kind::scan || graph_.nodes[node].is_contraction();
+    const bool sweeps = kind == Kind::reduce || kind == Kind::scan;
     const bool repeat = graph_.nodes[node].is_view() ||
-                        (!dear && facts_[node].cost <= cheap_cost) ||
+                        (!sweeps && facts_[node].cost <= cheap_cost) ||
                         (demand.sites.size() == 1 && demand.stores.empty() && !demand.pinned);
     std::ranges::stable_sort(demand.sites, {}, &Site::group);
     for (const Site& user : demand.sites) {

@@ -55,6 +55,8 @@ NodeFacts facts_of_computed(const Graph& graph, const Graph::Vertex& node,
     const int first = node.operands[0];
     facts.strides = strides_of_contraction(node, graph.nodes[first].shape, earlier[first].strides);
     facts.contraction = facts.base;
+    // Work on it is then stored, not repeated: a chain of residuals would read all its products.
+    facts.cost = cheap_cost + 1;
     return facts;
   }
   const bool same_axes = node.kind != Kind::lookup && node.kind != Kind::external;

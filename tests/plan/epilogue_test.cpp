@@ -100,6 +100,16 @@ TEST(Epilogue, AGatedMlpIsItsThreeMatmuls) {
   EXPECT_EQ(matmul_of(programs[2]).left.dtype, DType::bfloat16);
 }
 
+TEST(Epilogue, AChainOfResidualsReadsOnlyItsLastLink) {
+  const auto body = [](Expr x, const Expr& w) {
+    for (int layer = 0; layer < 6; ++layer) x = x + linear(rms_norm(x), w);
+    return x;
+  };
+  const auto programs = cut(body, {array({50, 32}), array({32, 32})});
+  EXPECT_EQ(programs.size(), 12);
+  for (const Program& program : programs) EXPECT_LE(program.inputs.size(), 2);
+}
+
 TEST(Epilogue, AttentionReadsAndWritesViews) {
   const auto body = [](const Expr& x, const Expr& qkv, const Expr& out) {
     const Expr all = heads(linear(x, qkv), 16);
