@@ -26,6 +26,8 @@ STEPS = """
     {x}.transpose({axis}, -1); {x}.flip({axis}); {x}.unsqueeze({axis}); {x}.flatten({axis})
     {x}.narrow({axis}, {extent} // 3, ({extent} + 1) // 2); {x}[..., ::2]; {x}.chunk(2, {axis})[-1]
     torch.cat([{x}.cos(), {x}], {axis}); {x}.reshape({x}.shape[::-1]); {x}.select({axis}, -1)
+    {x} @ torch.stack([{x}], -2).flatten(0, -2).T.cos()[:, :40] / {x}.shape[-1]
+    ({x} + {y}).unsqueeze(0).mT @ ({x} * {y}).unsqueeze(0).sin() / {x}.numel() ** 0.5
 """
 STEPS = [step.strip() for line in STEPS.strip().split("\n") for step in line.split(";")]
 COUNT = 2000 if os.environ.get("TILERY_TEST_FULL") == "1" else 200
