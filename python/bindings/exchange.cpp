@@ -4,7 +4,6 @@
 #include "runtime/gpu.hpp"
 
 namespace tilery::python {
-namespace {
 
 const Library& library_of(Framework framework) {
   switch (framework) {
@@ -16,6 +15,8 @@ const Library& library_of(Framework framework) {
       return dlpack_library();
   }
 }
+
+namespace {
 
 std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }
 
@@ -72,7 +73,7 @@ Tensor Exchange::read(nb::handle object, const ArrayUse& use) {
 }
 
 Tensor Exchange::input(nb::handle object, const char* name) {
-  return read(object, {function_, name, false, kept_});
+  return read(object, {function_, name, false, kept_, unwatched_});
 }
 
 std::pair<Tensor, bool> Exchange::input_or_output(nb::handle object, const char* name) {
@@ -81,7 +82,7 @@ std::pair<Tensor, bool> Exchange::input_or_output(nb::handle object, const char*
 }
 
 Array Exchange::output(nb::handle object, const char* name) {
-  return {nb::borrow(object), read(object, {function_, name, true, kept_}), true};
+  return {nb::borrow(object), read(object, {function_, name, true, kept_, unwatched_}), true};
 }
 
 Array Exchange::empty(const Dims& shape, const Dims& strides, DType dtype) {

@@ -13,6 +13,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -39,12 +40,25 @@ struct Array {
   bool given = false;  ///< By the caller, rather than made for it.
 };
 
+enum class Purpose : std::uint8_t {
+  call,
+  unwatched_call,  ///< `needs_detour` has just said no, so what it checks is not checked again.
+  planning,        ///< An array may be a Placeholder.
+};
+
+/// Of a tuple or a list. Borrowed.
+inline std::span<PyObject* const> items_of(nb::handle sequence) {
+  return {PySequence_Fast_ITEMS(sequence.ptr()),
+          static_cast<std::size_t>(PySequence_Fast_GET_SIZE(sequence.ptr()))};
+}
+
 struct ArrayUse;
 
 class Exchange {
  public:
   /// `function` is named in errors, and outlives the exchange.
-  explicit Exchange(const char* function) : function_(function) {}
+  explicit Exchange(const char* function, Purpose purpose = Purpose::call)
+      : function_(function), unwatched_(purpose == Purpose::unwatched_call) {}
   ~Exchange();
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
@@ -85,6 +99,7 @@ class Exchange {
   Tensor read(nb::handle object, const ArrayUse& use);
 
   const char* function_;
+  bool unwatched_;
   Framework framework_ = Framework::none;
   Device device_;
   Stream stream_ = nullptr;

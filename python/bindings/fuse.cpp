@@ -11,6 +11,7 @@
 #include "bindings/fuse/detour.hpp"
 #include "bindings/fuse/flat_caller.hpp"
 #include "bindings/fuse/recording.hpp"
+#include "bindings/fuse/shortcut.hpp"
 #include "bindings/python_caller.hpp"
 #include "gradient/derivative.hpp"
 #include "graph/expr.hpp"
@@ -27,14 +28,14 @@ struct Tape {
 
 nb::list call(const detail::Dispatcher& dispatcher, const FlatFunction& callee, nb::handle out,
               const nb::args& given) {
-  FlatCaller caller(callee, given, out);
+  FlatCaller caller(callee, items_of(given), out);
   dispatcher.call(caller);
   return caller.finish();
 }
 
 PlannedCall* make_plan(const FlatFunction& callee, bool tune, const nb::dict& kernels,
                        int candidate, std::uintptr_t stream, const nb::args& given) {
-  const FlatCaller caller(callee, given, nb::none(), true);
+  const FlatCaller caller(callee, items_of(given), nb::none(), Purpose::planning);
   return plan_call(callee.function, caller, tune, kernels, candidate, stream);
 }
 
@@ -99,9 +100,12 @@ void bind_fuse(nb::module_& parent) {
   bind_tape(module);
   bind_function(module);
   module.def("set_traced_type", set_traced_type);
-  module.def("needs_detour", needs_detour);
+  module.def("needs_detour",
+             [](const nb::args& objects) { return needs_detour(items_of(objects), nb::none()); });
+  module.def("shortcut_key", shortcut_key);
+  module.def("take_shortcut", take_shortcut, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def(
-      "is_array", [](nb::handle x) { return framework_of(x) != Framework::none; },
+      "is_array", [](nb::handle x) { return framework_of(x) != Framework::none && !is_traced(x); },
       nb::arg().none());
 }
 

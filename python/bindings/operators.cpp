@@ -8,8 +8,10 @@
 #include "api/call_cache.hpp"
 #include "api/planned_call.hpp"
 #include "bindings/bind.hpp"
+#include "bindings/fuse/detour.hpp"
 #include "bindings/kernel.hpp"
 #include "bindings/python_caller.hpp"
+#include "graph/expr.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::python {
@@ -36,15 +38,27 @@ std::vector<std::string_view> dtypes_of(const Operator& definition) {
   return names;
 }
 
-nb::object call(const detail::Dispatcher& dispatcher, nb::handle out, const nb::args& given) {
-  PythonCaller caller(static_cast<const Operator&>(dispatcher.function()), given, out);
+nb::object call(const detail::Dispatcher& dispatcher, nb::handle out, const nb::args& given,
+                Purpose purpose = Purpose::call) {
+  PythonCaller caller(static_cast<const Operator&>(dispatcher.function()), given, out, purpose);
   dispatcher.call(caller);
   return caller.finish();
 }
 
+nb::object try_call(const detail::Dispatcher& dispatcher, nb::handle out, const nb::args& given) {
+  if (needs_detour(items_of(given), out)) return nb::not_implemented();
+  return call(dispatcher, out, given, Purpose::unwatched_call);
+}
+
+void check_call(const PlannedCall& plan, const nb::args& given) {
+  const auto& definition = static_cast<const Operator&>(plan.function());
+  const PythonCaller caller(definition, given, nb::none(), Purpose::planning);
+  detail::naming_errors(definition.name(), [&] { plan.require_planned(caller.arguments); });
+}
+
 PlannedCall* make_plan(const Operator& definition, bool tune, const nb::dict& kernels,
                        int candidate, std::uintptr_t stream, const nb::args& given) {
-  const PythonCaller caller(definition, given, nb::none(), true);
+  const PythonCaller caller(definition, given, nb::none(), Purpose::planning);
   return plan_call(unowned(definition), caller, tune, kernels, candidate, stream);
 }
 
@@ -87,9 +101,9 @@ void bind_table(nb::module_& module) {
       .def_prop_ro("flops", [](const Operator& self) { return self.row.flops; })
       .def_prop_ro("summary", [](const Operator& self) { return self.row.summary; })
       .def(
-          "call",
+          "try_call",
           [](const Operator& self, nb::handle out, const nb::args& given) {
-            return call(detail::Dispatcher(self), out, given);
+            return try_call(detail::Dispatcher(self), out, given);
           },
           nb::arg("out").none(), nb::arg("arguments"))
       .def("plan", make_plan);
@@ -131,6 +145,13 @@ void bind_plans(nb::module_& module) {
             return call(self, out, given);
           },
           nb::arg("out").none(), nb::arg("arguments"))
+      .def(
+          "try_call",
+          [](const PlannedCall& self, nb::handle out, const nb::args& given) {
+            return try_call(self, out, given);
+          },
+          nb::arg("out").none(), nb::arg("arguments"))
+      .def("check", check_call)
       .def("describe", &PlannedCall::describe)
       .def_prop_ro("kernels",
                    [](const PlannedCall& self) { return self.compiled().routine().kernels(); })

@@ -34,8 +34,10 @@ nb::str dtype_name(nb::handle object) {
 }
 
 PythonCaller::PythonCaller(const detail::Operator& definition, const nb::args& given,
-                           nb::handle out, bool planning)
-    : definition_(definition), planning_(planning), exchange_(definition.name().c_str()) {
+                           nb::handle out, Purpose purpose)
+    : definition_(definition),
+      planning_(purpose == Purpose::planning),
+      exchange_(definition.name().c_str(), purpose) {
   const std::vector<Parameter>& parameters = definition.row.parameters;
   if (given.size() != parameters.size()) {
     detail::throw_error(Error::Kind::type, definition.name(), ": takes ", signature_of(definition));

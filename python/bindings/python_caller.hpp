@@ -23,10 +23,9 @@ struct Placeholder {
 
 class PythonCaller final : public detail::Caller {
  public:
-  /// `given` has one object for each parameter. `out` may be None. Only when `planning` may an
-  /// array be a Placeholder.
+  /// `given` has one object for each parameter. `out` may be None.
   PythonCaller(const detail::Operator& definition, const nb::args& given, nb::handle out,
-               bool planning = false);
+               Purpose purpose = Purpose::call);
 
   const Tensor& allocate(std::size_t index, const detail::ArrayType& type, Device device) override;
   void* workspace(std::size_t bytes, Device device) override;

@@ -60,7 +60,25 @@ def adopt(like: Any, exported: object) -> object:
     else:
         namespace = sys.modules.get(_library(like))
     from_dlpack = getattr(namespace, "from_dlpack", None)
+    if is_immutable(like) and not sys.modules["jax"].config.jax_enable_x64:
+        return _narrowed_for_jax(exported)
     return from_dlpack(exported) if from_dlpack else exported
+
+
+def _narrowed_for_jax(exported: object) -> object:
+    """JAX would cut 64 bits down to 32 without a word. Integers that fit lose nothing by it."""
+    jax = sys.modules["jax"]
+    with jax.enable_x64(True):
+        wide = jax.numpy.from_dlpack(exported)
+        if wide.dtype.itemsize < 8:
+            return wide
+        advice = "turn on jax_enable_x64, or convert it inside a fused function"
+        if wide.dtype.kind == "f":
+            raise TypeError(f"JAX cannot hold a float64 result: {advice}")
+        narrow = wide.astype("int32")
+        if (lost := narrow != wide).any():
+            raise ValueError(f"JAX cannot hold the int64 result {wide[lost][0]}: {advice}")
+        return narrow
 
 
 def native_copy(array: Any) -> Any:

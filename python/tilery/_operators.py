@@ -6,7 +6,7 @@ from tilery._fuse import detour as _detour
 from tilery._fuse import purity as _purity
 
 _FUNCTIONS = {
-    row.name: _signatures.define(row, row.call, detour=_detour.detour_of(row.name))
+    row.name: _signatures.define(row, row.try_call, detour=_detour.detour_of(row.name))
     for row in _table.table()
 }
 _purity.COMPUTING.update(map(id, _FUNCTIONS.values()))

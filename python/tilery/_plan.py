@@ -10,6 +10,8 @@ from tilery._core import operators as _core
 from tilery._fuse.detour import planned_detour_of
 from tilery._fuse.fused import fused_behind
 from tilery._fuse.planned import PlannedFunction
+from tilery._fuse.settings import Settings
+from tilery._fuse.trees import is_array
 from tilery._kernel import Kernel
 
 _ROWS = {getattr(_operators, row.name): row for row in _core.table()}
@@ -36,6 +38,17 @@ def _without_specs(argument: object) -> object:
     if isinstance(argument, list | tuple):
         return [_without_specs(item) for item in argument]
     return argument.detach() if getattr(argument, "requires_grad", False) else argument  # type: ignore[attr-defined]
+
+
+def _without_memory(argument: Any) -> object:
+    """Of a tensor that may be fake, or a number that may be symbolic."""
+    from tilery._torch import symbolic
+
+    if isinstance(argument, list | tuple):
+        return [_without_memory(item) for item in argument]
+    if not is_array(argument):
+        return symbolic.example_of(argument)
+    return _without_specs(Spec([*map(int, argument.shape)], argument.dtype, argument.device))
 
 
 def _current_stream(arguments: Sequence[object]) -> int:
@@ -80,24 +93,26 @@ class Plan:
         replacements = {name: _ways_to_launch(name, way) for name, way in (kernels or {}).items()}
 
         def make_plan(callee: Any, given: Sequence[object]) -> _core.PlannedCall:
-            settings = (tune, replacements, _candidate, _current_stream(given))
-            planned: _core.PlannedCall = callee.plan(*settings, *map(_without_specs, given))
+            choices = (tune, replacements, _candidate, _current_stream(given))
+            planned: _core.PlannedCall = callee.plan(*choices, *map(_without_specs, given))
             return planned
 
+        settings = Settings(make_plan, is_default=not (tune or kernels) and _candidate < 0)
         if options.get("out") is not None:
             raise TypeError("plan: out belongs to each call of the plan, and not to its making")
         if fused := fused_behind(function):
-            made = PlannedFunction(fused, (arguments, options), Spec, make_plan, bool(kernels))
+            made = PlannedFunction(fused, (arguments, options), Spec, settings)
             self._planned = made.planned
             self._call: Callable[..., Any] = made
             return
         row = _row_of(function)
         _, *bound = _signatures.define(row, lambda *given: given)(*arguments, **options)
-        self._planned = make_plan(row, bound)
+        self._planned = planned = make_plan(row, bound)
+        settings.check = lambda *given: planned.check(*map(_without_memory, given))
         pairs = zip(row.parameters, bound, strict=True)
         defaults = {parameter.name: value for parameter, value in pairs if parameter.is_option}
-        detour = planned_detour_of(row.name, self._planned, bool(kernels))
-        self._call = _signatures.define(row, self._planned.call, defaults, detour)
+        detour = planned_detour_of(row.name, planned, settings)
+        self._call = _signatures.define(row, planned.try_call, defaults, detour)
 
     # A property would save a Python frame, but torch.compile can follow only a method.
     def __call__(self, *arguments: object, **options: object) -> Any:

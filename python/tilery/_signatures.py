@@ -7,7 +7,6 @@ that the same text can be its entry in the type stub.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from tilery._core.fuse import needs_detour
 from tilery._core.operators import Operator, Parameter
 from tilery._fuse.fused import is_compiling
 
@@ -88,7 +87,7 @@ def define(
 ) -> Callable[..., Any]:
     """A function with the operator's signature, which returns `call(out, *arguments)`.
 
-    It calls `detour` instead inside a fused function, and where PyTorch must see the call.
+    It calls `detour` instead under torch.compile, and if that gives NotImplemented.
     """
     texts = {name: f"_defaults[{name!r}]" for name in defaults or {}}
     lines = [header(operator, texts), f"    {docstring(operator)!r}"]
@@ -101,10 +100,11 @@ def define(
                 f"        {name} = {alias}",
             ]
     names = ", ".join(parameter.name for parameter in operator.parameters)
-    if detour is not None:
-        lines.append(f"    if _is_compiling() or _needs_detour(out, {names}):")
-        lines.append(f"        return _detour(out, {names})")
-    lines.append(f"    return _call(out, {names})")
+    lines += [
+        f"    if _is_compiling() or (_result := _call(out, {names})) is NotImplemented:",
+        f"        return _detour(out, {names})",
+        "    return _result",
+    ]
     # With a __name__ here, torch.compile would look for these in the module of that name.
     scope: dict[str, Any] = {
         "Array": Array,
@@ -113,7 +113,6 @@ def define(
         "_defaults": defaults,
         "_detour": detour,
         "_is_compiling": is_compiling,
-        "_needs_detour": needs_detour,
         "_refuse_both": _refuse_both,
     }
     exec(compile("\n".join(lines), f"<tilery.{operator.name}>", "exec"), scope)

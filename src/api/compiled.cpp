@@ -9,8 +9,16 @@
 namespace tilery::detail {
 namespace {
 
-/// Moving fewer bytes takes about as long as handing over Python's lock does.
-constexpr std::int64_t slow_bytes = 1 << 16;
+/// Fewer take about as long as handing over Python's lock does.
+constexpr double slow_steps = 1 << 16;
+
+/// Bytes would not tell: a broadcast operand is small however long the work on it takes.
+bool is_long(const Program& program) {
+  auto steps = static_cast<double>(program.steps.size());
+  for (const std::int64_t extent : program.kept) steps *= static_cast<double>(extent);
+  for (const std::int64_t extent : program.swept) steps *= static_cast<double>(extent);
+  return steps >= slow_steps || program.contraction.has_value();
+}
 
 void bind_arguments(std::span<const Argument> arguments, std::span<void*> buffers) {
   for (std::size_t slot = 0; slot < arguments.size(); ++slot) {
@@ -32,9 +40,10 @@ Compiled::Compiled(const Function& function, const TracedCall& call, const Build
       routine_(plan_graph(function.name(), call.graph, call.arguments, call.outputs, device_),
                device_, options),
       workspace_bytes_(routine_.workspace_bytes()) {
-  std::int64_t bytes = 0;
-  for (const PlannedKernel& kernel : routine_.kernels()) bytes += kernel.bytes;
-  is_slow_ = device_.is_cpu() && bytes >= slow_bytes;
+  is_slow_ = device_.is_cpu() && std::ranges::any_of(routine_.blueprint().stages, [](auto& stage) {
+               const auto* call = std::get_if<ProgramCall>(&stage);
+               return call == nullptr || is_long(call->program);
+             });
 
   std::vector<Term> subjects;
   std::vector<ArrayType> measures;

@@ -50,9 +50,7 @@ std::shared_ptr<const Compiled> PlannedCall::find(std::string_view key) const {
   return key == keys_[0] || key == keys_[1] ? compiled_ : Dispatcher::find(key);
 }
 
-std::shared_ptr<const Compiled> PlannedCall::compile(std::span<const Argument> arguments,
-                                                     std::span<const Tensor> outs,
-                                                     Stream stream) const {
+void PlannedCall::require_planned(std::span<const Argument> arguments) const {
   const std::size_t count = arguments_.size();
   if (arguments.size() != count) {
     throw_error(Error::Kind::type, "the plan takes ", count, " arguments, got ", arguments.size());
@@ -63,6 +61,12 @@ std::shared_ptr<const Compiled> PlannedCall::compile(std::span<const Argument> a
     throw_error(Error::Kind::value, owner_->argument_name(index, count), " was planned as ",
                 planned, ", got ", summary(arguments[index]));
   }
+}
+
+std::shared_ptr<const Compiled> PlannedCall::compile(std::span<const Argument> arguments,
+                                                     std::span<const Tensor> outs,
+                                                     Stream stream) const {
+  require_planned(arguments);
   auto variant = Dispatcher::compile(arguments, outs, stream);
   for (std::size_t index = 0; !owner_->fills_out() && index < variant->outputs().size(); ++index) {
     const DType planned = compiled_->outputs()[index].dtype;

@@ -19,6 +19,8 @@ class PlannedCall final : public Dispatcher {
 
   [[nodiscard]] const std::vector<Planned>& arguments() const { return arguments_; }
   [[nodiscard]] const Compiled& compiled() const { return *compiled_; }
+  /// Throws, naming the argument, unless a call may have these.
+  void require_planned(std::span<const Argument> arguments) const;
   /// The signature, and each kernel with its source.
   [[nodiscard]] std::string describe() const;
 

@@ -98,7 +98,9 @@ TracedCall trace_call(const Function& function, std::span<const Argument> argume
   std::vector<ArrayType> outputs;
   for (Expr& result : results) {
     if (outs.empty()) {
-      outputs.push_back({result.dtype(), result.shape()});
+      const bool row_major = function.is_row_major(outputs.size());
+      outputs.push_back(
+          {result.dtype(), result.shape(), row_major ? row_major_strides(result.shape()) : Dims()});
     } else {
       const Tensor& out = outs[outputs.size()];
       if (function.fills_out()) {

@@ -12,7 +12,7 @@ namespace tilery::detail {
 struct TracedCall {
   Device device;
   std::vector<ArrayType> arguments;  ///< One for each, though only those of tensors mean anything.
-  std::vector<ArrayType> outputs;    ///< With strides only where the caller gave `out`.
+  std::vector<ArrayType> outputs;    ///< With strides only where they are not the planner's choice.
   Graph graph;
 };
 

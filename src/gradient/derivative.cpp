@@ -39,6 +39,9 @@ class Forward final : public Function {
   [[nodiscard]] std::string argument_name(std::size_t index, std::size_t count) const override {
     return function_->argument_name(index, count);
   }
+  [[nodiscard]] bool is_row_major(std::size_t result) const override {
+    return function_->is_row_major(result);
+  }
 
  private:
   std::shared_ptr<const Function> function_;

@@ -34,6 +34,9 @@ class Function {
     return false;
   }
 
+  /// Whether that result must be row-major, rather than laid out as the inputs are.
+  [[nodiscard]] virtual bool is_row_major(std::size_t /*result*/) const { return false; }
+
   /// Whether the result is broadcast and converted to fit `out`, which otherwise has to match it.
   [[nodiscard]] virtual bool fills_out() const { return false; }
 

@@ -1,6 +1,7 @@
 // What Exchange needs from each array library.
 #pragma once
 
+#include <memory_resource>
 #include <vector>
 
 #include "bindings/exchange.hpp"
@@ -14,6 +15,7 @@ struct ArrayUse {
   const char* name;
   bool written;
   std::vector<nb::object>& kept;  ///< Whatever the view needs besides the array itself.
+  bool unwatched = false;         ///< See Purpose.
   mutable bool writable = true;
 
   [[noreturn]] void refuse(Error::Kind kind, const auto&... parts) const {
@@ -34,6 +36,10 @@ struct ArrayUse {
 class Library {
  public:
   virtual Tensor read(nb::handle array, const ArrayUse& use) const = 0;
+  /// Appends words that tell the array's dtype and shape, if they are quick to find.
+  virtual bool describe(nb::handle /*array*/, std::pmr::vector<std::int64_t>& /*words*/) const {
+    return false;
+  }
   /// `like` is one of the library's arrays, on `device`.
   virtual Array empty(nb::handle like, const Dims& shape, const Dims& strides, DType dtype,
                       Device device) const = 0;
@@ -53,6 +59,7 @@ bool is_dlpack_array(nb::handle object);
 const Library& numpy_library();
 const Library& torch_library();
 const Library& dlpack_library();
+const Library& library_of(Framework framework);
 
 /// Whether the library frees and reuses GPU memory in the order of its current stream. If not, a
 /// call must wait for its work before it lets go of the arrays.

@@ -92,6 +92,15 @@ class NumpyLibrary final : public Library {
     return view(fields(use.kept.emplace_back(copy)), dtype).value();
   }
 
+  bool describe(nb::handle array, std::pmr::vector<std::int64_t>& words) const override {
+    if (!array.type().is(array_type)) return false;
+    const ArrayFields& own = fields(array);
+    words.push_back(reinterpret_cast<std::int64_t>(own.descriptor->scalar_type));
+    words.push_back(own.rank);
+    words.insert(words.end(), own.shape, own.shape + own.rank);
+    return true;
+  }
+
   // NumPy asks for huge pages by itself.
   Array empty(nb::handle /*like*/, const Dims& shape, const Dims& strides, DType dtype,
               Device /*device*/) const override {

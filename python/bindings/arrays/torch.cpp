@@ -1,5 +1,6 @@
 // PyTorch's tensors, read through its DLPack function table, with no link to libtorch.
 #include <array>
+#include <bit>
 
 #include "bindings/arrays/dlpack.hpp"
 #include "runtime/memory.hpp"
@@ -33,17 +34,7 @@ class TorchLibrary final : public Library {
 
   Tensor read(nb::handle tensor, const ArrayUse& use) const override {
     // The table checks none of these, and would hand over memory that means something else.
-    if (!tensor.type().is(tensor_type) &&
-        !tensor.type().attr(dispatch_).is(tensor_type.attr(dispatch_))) {
-      use.refuse(Error::Kind::type, "is a ", nb::inst_name(tensor).c_str(),
-                 ", a tensor subclass with its own dispatch, which is not supported");
-    }
-    if (checked(PyObject_GetAttr(tensor.ptr(), requires_grad_.ptr())).is(Py_True) &&
-        is_grad_enabled_().is(Py_True)) {
-      use.refuse(Error::Kind::runtime,
-                 "requires grad, and this call has no gradient: detach it, or call under "
-                 "torch.no_grad()");
-    }
+    if (!use.unwatched) require_unwatched(tensor, use);
     if (has_tangent(tensor)) {
       use.refuse(Error::Kind::runtime, "has a forward-mode tangent, which would be lost");
     }
@@ -58,6 +49,19 @@ class TorchLibrary final : public Library {
                  "is not a plain strided tensor in memory: ", reason.substr(0, reason.find('\n')));
     }
     return from_dlpack(view, tensor, use);
+  }
+
+  bool describe(nb::handle tensor, std::pmr::vector<std::int64_t>& words) const override {
+    dl::View view;
+    if (has_own_dispatch(tensor)) return false;
+    if (api_->dltensor_from_py_object_no_sync(tensor.ptr(), &view) != 0) {
+      PyErr_Clear();
+      return false;
+    }
+    words.push_back(std::bit_cast<std::uint32_t>(view.dtype));
+    words.push_back(view.ndim);
+    words.insert(words.end(), view.shape, view.shape + view.ndim);
+    return true;
   }
 
   Array empty(nb::handle like, const Dims& shape, const Dims& strides, DType dtype,
@@ -86,6 +90,30 @@ class TorchLibrary final : public Library {
   }
 
  private:
+  [[nodiscard]] bool has_own_dispatch(nb::handle tensor) const {
+    return !tensor.type().is(tensor_type) &&
+           !tensor.type().attr(dispatch_).is(tensor_type.attr(dispatch_));
+  }
+
+  void require_unwatched(nb::handle tensor, const ArrayUse& use) const {
+    if (has_own_dispatch(tensor)) {
+      use.refuse(Error::Kind::type, "is a ", nb::inst_name(tensor).c_str(),
+                 ", a tensor subclass with its own dispatch, which is not supported");
+    }
+    if (checked(PyObject_GetAttr(tensor.ptr(), requires_grad_.ptr())).is(Py_True) &&
+        is_grad_enabled_().is(Py_True)) {
+      use.refuse(Error::Kind::runtime,
+                 "requires grad, and this call has no gradient: detach it, or call under "
+                 "torch.no_grad()");
+    }
+  }
+
+  [[nodiscard]] bool is_current(Device gpu) const {
+    static const bool only_one = cuda_device_count() == 1;
+    return only_one ||
+           (!current_device_.is_none() && nb::cast<int>(current_device_()) == gpu.index());
+  }
+
   [[nodiscard]] bool has_tangent(nb::handle tensor) const {
     PyObject* level = PyDict_GetItem(PyModule_GetDict(forward_ad_.ptr()), current_level_.ptr());
     if (level != nullptr && PyLong_AsLong(level) < 0) return false;
@@ -98,8 +126,7 @@ class TorchLibrary final : public Library {
     try {
       // Inductor's allocators skip the dispatcher, but serve only the current device.
       if (device.is_cpu() && !empty_cpu_.is_none()) return empty_cpu_(shape, strides, type);
-      if (device.is_cuda() && !empty_cuda_.is_none() && !current_device_.is_none() &&
-          nb::cast<int>(current_device_()) == device.index()) {
+      if (device.is_cuda() && !empty_cuda_.is_none() && is_current(device)) {
         return empty_cuda_(shape, strides, type);
       }
     } catch (const nb::python_error&) {

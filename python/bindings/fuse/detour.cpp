@@ -1,11 +1,33 @@
 #include "bindings/fuse/detour.hpp"
 
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
 #include "bindings/arrays/library.hpp"
 
 namespace tilery::python {
 namespace {
 
 nb::handle traced_type;
+
+using DispatchKeys = std::array<std::uint64_t, 2>;
+
+/// The keys that this thread adds to and takes from each of torch's calls, or null if this torch
+/// keeps them elsewhere. Autocast, dispatch modes and tracing all work by changing them, so while
+/// they stay the same, three slow questions need not be asked again.
+const DispatchKeys* dispatch_keys() {
+  thread_local const auto* const keys = [] {
+    void* library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
+    if (library == nullptr) return static_cast<const DispatchKeys*>(nullptr);
+    const void* found = dlsym(library, "_ZN3c104impl26raw_local_dispatch_key_setE");
+    dlclose(library);
+    return static_cast<const DispatchKeys*>(found);
+  }();
+  return keys;
+}
 
 class TorchState {
  public:
@@ -19,7 +41,11 @@ class TorchState {
   }
 
   [[nodiscard]] bool watches_everything() const {
-    return holds(is_autocasting_) || holds(mode_count_) || holds(is_tracing_);
+    const DispatchKeys* keys = dispatch_keys();
+    if (keys != nullptr && *keys == quiet_keys_) return false;
+    if (holds(is_autocasting_) || holds(mode_count_) || holds(is_tracing_)) return true;
+    if (keys != nullptr) quiet_keys_ = *keys;
+    return false;
   }
 
  private:
@@ -27,6 +53,7 @@ class TorchState {
     return PyObject_IsTrue(checked(PyObject_CallNoArgs(query.ptr())).ptr()) != 0;
   }
 
+  mutable std::optional<DispatchKeys> quiet_keys_;
   nb::handle native_ = loaded_attribute("torch", "_C");
   nb::handle tensor_type_ = loaded_attribute("torch", "Tensor");
   nb::handle is_grad_enabled_ = forever(native_.attr("is_grad_enabled"));
@@ -44,7 +71,7 @@ const TorchState& torch_state() {
 }
 
 bool is_special(nb::handle object, bool& any_tensor) {
-  if (has_type(object, traced_type)) return true;
+  if (is_traced(object)) return true;
   if (framework_of(object) != Framework::torch) return false;
   any_tensor = true;
   return torch_state().watches(object);
@@ -54,18 +81,19 @@ bool is_special(nb::handle object, bool& any_tensor) {
 
 void set_traced_type(nb::handle type) { traced_type = type.inc_ref(); }
 
-bool needs_detour(const nb::args& objects) {
+bool is_traced(nb::handle object) { return has_type(object, traced_type); }
+
+bool needs_detour(std::span<PyObject* const> objects, nb::handle out) {
   bool any_tensor = false;
-  for (const nb::handle object : objects) {
-    if (PyList_Check(object.ptr()) || PyTuple_Check(object.ptr())) {
-      for (const nb::handle item : object) {
-        if (is_special(item, any_tensor)) return true;
-      }
-    } else if (is_special(object, any_tensor)) {
-      return true;
+  const auto is_or_holds_special = [&](PyObject* object) {
+    if (!PyList_Check(object) && !PyTuple_Check(object)) return is_special(object, any_tensor);
+    for (const nb::handle item : nb::handle(object)) {
+      if (is_special(item, any_tensor)) return true;
     }
-  }
-  return any_tensor && torch_state().watches_everything();
+    return false;
+  };
+  return std::ranges::any_of(objects, is_or_holds_special) || is_or_holds_special(out.ptr()) ||
+         (any_tensor && torch_state().watches_everything());
 }
 
 }  // namespace tilery::python

@@ -11,9 +11,10 @@ FlatFunction::FlatFunction(std::shared_ptr<const detail::Function> wrapped, std:
   while (names.size() < count) names.push_back(function->argument_name(names.size(), count));
 }
 
-FlatCaller::FlatCaller(const FlatFunction& callee, const nb::args& given, nb::handle out,
-                       bool planning)
-    : exchange_(callee.function->name().c_str()) {
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
+FlatCaller::FlatCaller(const FlatFunction& callee, std::span<PyObject* const> given, nb::handle out,
+                       Purpose purpose)
+    : exchange_(callee.function->name().c_str(), purpose) {
   if (given.size() != callee.names.size()) {
     detail::throw_error(Error::Kind::type, callee.function->name(), ": takes ", callee.names.size(),
                         " values, got ", given.size());
@@ -29,7 +30,7 @@ FlatCaller::FlatCaller(const FlatFunction& callee, const nb::args& given, nb::ha
     } else if (framework_of(object) != Framework::none) {
       arguments_[slot] =
           &tensors_.emplace_back(exchange_.input(object, callee.names[slot].c_str()));
-    } else if (planning && nb::isinstance<Placeholder>(object)) {
+    } else if (purpose == Purpose::planning && nb::isinstance<Placeholder>(object)) {
       arguments_[slot] = &nb::inst_ptr<Placeholder>(object)->tensor;
     }
   }

@@ -2,7 +2,9 @@
 // may have several results.
 #pragma once
 
-#include <deque>
+#include <array>
+#include <list>
+#include <memory_resource>
 #include <vector>
 
 #include "api/caller.hpp"
@@ -21,10 +23,9 @@ struct FlatFunction {
 
 class FlatCaller final : public detail::Caller {
  public:
-  /// What has no name, or is no array or number, is absent. `out` is None or a sequence. Only when
-  /// `planning` may an array be a Placeholder.
-  FlatCaller(const FlatFunction& callee, const nb::args& given, nb::handle out,
-             bool planning = false);
+  /// What has no name, or is no array or number, is absent. `out` is None or a sequence.
+  FlatCaller(const FlatFunction& callee, std::span<PyObject* const> given, nb::handle out,
+             Purpose purpose = Purpose::call);
 
   const Tensor& allocate(std::size_t index, const detail::ArrayType& type, Device device) override;
   void* workspace(std::size_t bytes, Device /*device*/) override {
@@ -37,12 +38,16 @@ class FlatCaller final : public detail::Caller {
 
   /// Once the work is queued.
   nb::list finish();
+  nb::object finish_only() { return exchange_.finish(std::move(results_.front())); }
 
  private:
   Exchange exchange_;
-  std::vector<detail::Argument> arguments_;
-  std::vector<Tensor> tensors_;  ///< The inputs and then the outs. It never grows past its reserve.
-  std::deque<Array> results_;
+  std::array<std::byte, 4096> stack_;  ///< Enough that a usual call allocates nothing.
+  std::pmr::monotonic_buffer_resource memory_{stack_.data(), stack_.size()};
+  std::pmr::vector<detail::Argument> arguments_{&memory_};
+  /// The inputs and then the outs. It never grows past its reserve.
+  std::pmr::vector<Tensor> tensors_{&memory_};
+  std::pmr::list<Array> results_{&memory_};
 };
 
 }  // namespace tilery::python

@@ -75,6 +75,13 @@ RecordedStep::RecordedStep(nb::handle step) : name_(nb::cast<std::string>(step[0
   }
 }
 
+bool RecordedStep::is_row_major(const std::vector<bool>& marked) const {
+  return name_ == "contiguous" || std::ranges::any_of(fields_, [&](const Field& field) {
+           const auto* position = std::get_if<std::size_t>(&field);
+           return position != nullptr && marked.at(*position);
+         });
+}
+
 Expr RecordedStep::evaluate(std::span<const Expr> values) const {
   if (operator_ == nullptr) return rearrange(values);
   std::vector<Argument> arguments;
@@ -99,6 +106,7 @@ Expr RecordedStep::rearrange(std::span<const Expr> values) const {
     return ExprParts::make(graph::gated(term, ExprParts::term(value(1))), x.dtype());
   }
   const Dims& dims = std::get<Dims>(fields_.at(1));
+  if (name_ == "contiguous") return value(0);
   if (name_ == "reshape") return x.reshape(dims);
   if (name_ == "permute") return x.permute(dims);
   if (name_ == "broadcast_to") return x.broadcast_to(dims);
@@ -118,7 +126,9 @@ Expr RecordedStep::rearrange(std::span<const Expr> values) const {
 Recording::Recording(std::string name, std::vector<std::string> names, nb::handle steps,
                      std::vector<std::size_t> results)
     : Function(std::move(name)), names_(std::move(names)), results_(std::move(results)) {
-  for (const nb::handle step : steps) steps_.emplace_back(step);
+  for (const nb::handle step : steps) {
+    row_major_.push_back(steps_.emplace_back(step).is_row_major(row_major_));
+  }
 }
 
 std::vector<Expr> Recording::trace(std::span<const Argument> arguments) const {

@@ -23,6 +23,8 @@ class RecordedStep {
 
   /// The argument that it stands for, or -1.
   [[nodiscard]] int slot() const { return slot_; }
+  /// Whether it is "contiguous", or reads one of the values that are marked.
+  [[nodiscard]] bool is_row_major(const std::vector<bool>& marked) const;
   /// Of a step that has no slot.
   [[nodiscard]] Expr evaluate(std::span<const Expr> values) const;
 
@@ -47,11 +49,15 @@ class Recording final : public detail::Function {
   [[nodiscard]] std::string argument_name(std::size_t index, std::size_t /*count*/) const override {
     return names_.at(index);
   }
+  [[nodiscard]] bool is_row_major(std::size_t result) const override {
+    return result < results_.size() && row_major_.at(results_[result]);
+  }
 
  private:
   std::vector<std::string> names_;
   std::vector<RecordedStep> steps_;
   std::vector<std::size_t> results_;
+  std::vector<bool> row_major_;  ///< For each step.
 };
 
 /// A Python float, int or bool, of exactly that type.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tilery._core.operators import PlannedCall
+from tilery._core.operators import Plannable, PlannedCall
 
 class Tape:
     def leaf(self, description: object, slot: int, /) -> None: ...
@@ -11,7 +11,7 @@ class Tape:
     def shape(self, value: int, /) -> tuple[int, ...]: ...
     def dtype(self, value: int, /) -> str: ...
 
-class Function:
+class Function(Plannable):
     def __init__(
         self, name: str, names: Sequence[str], steps: Sequence[object], results: Sequence[int], /
     ) -> None: ...
@@ -19,19 +19,18 @@ class Function:
     def call_planned(
         self, plan: PlannedCall, out: Sequence[object] | None, *arguments: object
     ) -> list[Any]: ...
-    def plan(
-        self,
-        tune: bool,
-        kernels: dict[str, object],
-        candidate: int,
-        stream: int,
-        /,
-        *arguments: object,
-    ) -> PlannedCall: ...
     def differentiate(
         self, descriptions: tuple[object, ...], wanted: Sequence[int], arguments_only: bool, /
     ) -> tuple[Function, Function, list[int], list[int], list[bool]]: ...
 
 def set_traced_type(base: type, /) -> None: ...
 def needs_detour(*objects: object) -> bool: ...
+def shortcut_key(arguments: tuple[object, ...], options: dict[str, object], /) -> bytes | None: ...
+def take_shortcut(
+    shortcuts: dict[bytes, Any],
+    arguments: tuple[object, ...],
+    options: dict[str, object],
+    out: object,
+    /,
+) -> Any: ...
 def is_array(x: object, /) -> bool: ...

@@ -1,7 +1,7 @@
 """The operator table, and plans."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, type_check_only
 
 class Parameter:
     name: str
@@ -10,15 +10,8 @@ class Parameter:
     is_traced: bool
     is_option: bool
 
-class Operator:
-    name: str
-    family: str
-    parameters: list[Parameter]
-    dtypes: list[str]
-    torch: str
-    flops: int
-    summary: str
-    def call(self, out: object, *arguments: object) -> Any: ...
+@type_check_only
+class Plannable:
     def plan(
         self,
         tune: bool,
@@ -28,6 +21,16 @@ class Operator:
         /,
         *arguments: object,
     ) -> PlannedCall: ...
+
+class Operator(Plannable):
+    name: str
+    family: str
+    parameters: list[Parameter]
+    dtypes: list[str]
+    torch: str
+    flops: int
+    summary: str
+    def try_call(self, out: object, *arguments: object) -> Any: ...
 
 class Placeholder:
     def __init__(self, shape: Sequence[int], dtype: str, device: str, /) -> None: ...
@@ -44,6 +47,8 @@ class PlannedCall:
     workspace_bytes: int
     schedules: list[list[str]]
     def call(self, out: object, *arguments: object) -> Any: ...
+    def try_call(self, out: object, *arguments: object) -> Any: ...
+    def check(self, *arguments: object) -> None: ...
     def describe(self) -> str: ...
 
 def table() -> list[Operator]: ...

@@ -9,7 +9,8 @@ from typing import Any
 
 from tilery._core.operators import PlannedCall
 from tilery._fuse import purity, recording
-from tilery._fuse.fused import Fused, Launcher, is_compiling
+from tilery._fuse.fused import Fused, is_compiling
+from tilery._fuse.settings import Launcher, Settings
 from tilery._fuse.trace import PARAMETERS
 
 
@@ -41,15 +42,19 @@ def detour_of(name: str) -> Callable[..., Any]:
     return call
 
 
-def planned_detour_of(name: str, planned: PlannedCall, has_kernels: bool) -> Callable[..., Any]:
-    unplanned = detour_of(name)
+def planned_detour_of(name: str, planned: PlannedCall, settings: Settings) -> Callable[..., Any]:
+    handle = settings.handle
 
     def call(out: object, *arguments: object) -> Any:
         if is_compiling():
             from tilery._torch import compiler
 
-            return compiler.call_planned(has_kernels, unplanned, out, *arguments)
-        launcher = Launcher(lambda *_: [planned.call(out, *arguments)], has_kernels)
+            return compiler.deliver(compiler.call_planned_operator(handle, name, *arguments), out)
+        launcher = Launcher(
+            lambda *_: [planned.call(out, *arguments)],
+            lambda *_: settings.check(*arguments),
+            settings,
+        )
         return fused_operator(name).call(arguments, {}, out, launcher)
 
     return call

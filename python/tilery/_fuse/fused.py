@@ -6,30 +6,42 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tilery._core.fuse import needs_detour
+from tilery._core.fuse import Function, needs_detour, shortcut_key, take_shortcut
+from tilery._core.operators import PlannedCall
 from tilery._fuse import purity, recording, trees
 from tilery._fuse.number import Traced
 from tilery._fuse.program import Program
 from tilery._fuse.recording import Recording
-from tilery._fuse.trace import OUTLIVED, Trace
+from tilery._fuse.settings import Launcher
+from tilery._fuse.trace import OUTLIVED, Formula, Trace
 
 _MOST_RECORDINGS = 256
 _MOST_REBINDINGS = 16
 
 
-def is_compiling() -> bool:
-    """Whether torch.compile is reading this code, rather than running it."""
+def _is_compiling() -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and torch.compiler.is_dynamo_compiling()
 
 
-class Launcher(NamedTuple):
-    """A plan's own way to run the forward pass. It keeps its planned dtypes under autocast."""
+# Whether torch.compile is reading this code, rather than running it. Every call asks.
+is_compiling: Callable[[], bool] = getattr(
+    sys.modules.get("torch.compiler"), "is_dynamo_compiling", _is_compiling
+)
 
-    launch: Callable[[Program, Any, Sequence[Any]], list[Any]]
-    """Takes the outs, or None, and the pool."""
-    has_kernels: bool
-    """The user's own, which only `launch` runs."""
+
+class Shortcut(NamedTuple):
+    """What python/bindings/fuse/shortcut.cpp reads, by position, to repeat a call."""
+
+    function: Function
+    plan: PlannedCall | None
+    watches: list[purity.Watch]
+    extras: list[object]
+    formulas: list[Formula]
+    arrange: Callable[[Sequence[object]], Any] | None
+    """None if the function returns one array."""
+    types: object
+    """Keeps alive those whose addresses are in the key."""
 
 
 class Fused:
@@ -37,22 +49,13 @@ class Fused:
         self.function = function
         self.name = name or str(getattr(function, "__name__", type(function).__name__))
         self.parameters = recording.parameters_of(function)
+        self.shortcuts: dict[bytes, Shortcut] = {}
+        self.plans: dict[Program, PlannedCall] = {}
+        """Those that a plan of this function has made."""
         self._recordings: dict[tuple[object, ...], Recording] = {}
         self._watches: list[purity.Watch] | None = None
         self._examined = False
         self._rebindings = 0
-
-    def call_again(self, arguments: Sequence[object], out: object) -> Any:
-        """As `call`, and quicker where that is nothing but a look-up and a launch."""
-        if self._recordings:
-            leaves: list[Any] = []
-            key: list[object] = []
-            trees.scan(arguments, leaves, key)
-            known = None if needs_detour(out, *leaves) else self._recordings.get(tuple(key))
-            if known is not None and purity.holds(self._watches or []):
-                outs = None if out is None else trees.leaves_of(out)
-                return known.arrange(known.program.function.call(outs, *known.pool(leaves)))
-        return self.call(arguments, {}, out)
 
     def call(
         self,
@@ -90,7 +93,20 @@ class Fused:
 
             return found.arrange(route.run(program, outs, pool, plan))
         results = plan.launch(program, outs, pool) if plan else program.function.call(outs, *pool)
+        if found.watches is not None and (plan is None or program in self.plans):
+            self._add_shortcut(shortcut_key(tuple(arguments), dict(options)), found, key)
         return found.arrange(results)
+
+    def _add_shortcut(self, name: bytes | None, found: Recording, types: object) -> None:
+        if name is None or found.watches is None:
+            return
+        if len(self.shortcuts) >= _MOST_RECORDINGS:
+            self.shortcuts.clear()
+        function, plan = found.program.function, self.plans.get(found.program)
+        arrange = None if found.is_single else found.arrange
+        self.shortcuts[name] = Shortcut(
+            function, plan, found.watches, found.extras, found.formulas, arrange, types
+        )
 
     def _is_closed(self) -> bool:
         return purity.watches_for(self.function) is not None
@@ -111,6 +127,7 @@ class Fused:
     ) -> Recording:
         if self._watches is not None and not purity.holds(self._watches):
             self._recordings.clear()
+            self.shortcuts.clear()
             self._rebindings += 1
             # Examining the code costs more than tracing it, so a restless function stays unknown.
             self._watches, self._examined = None, self._rebindings > _MOST_REBINDINGS
@@ -137,6 +154,7 @@ class Fused:
         if keyed and trace.reusable and self._watches is not None:
             if len(self._recordings) >= _MOST_RECORDINGS:
                 self._recordings.clear()
+            made.watches = self._watches
             self._recordings[tuple(key)] = made
         return made
 
@@ -155,7 +173,7 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     if not callable(function):
         raise TypeError(f"fuse: needs a function, got {type(function).__name__}")
     fused = Fused(function)
-    name = fused.name
+    name, shortcuts = fused.name, fused.shortcuts
 
     # A plain function binds, pickles and compiles as the user's own did.
     def call(*arguments: Any, out: Any = None, **options: Any) -> Any:
@@ -163,7 +181,8 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
             from tilery._torch import compiler
 
             return compiler.call_fused(name, function, arguments, options, out)
-        return fused.call(arguments, options, out) if options else fused.call_again(arguments, out)
+        result = take_shortcut(shortcuts, arguments, options, out)
+        return fused.call(arguments, options, out) if result is NotImplemented else result
 
     # torch.compile keeps its graphs, and counts them against a limit, by code object.
     call.__code__ = call.__code__.replace(co_name=name)

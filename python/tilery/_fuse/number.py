@@ -80,10 +80,10 @@ def _any_array(values: tuple[object, ...]) -> bool:
 def _arithmetic(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
     def method(self: Number, *others: Any) -> Any:
         operands = (*others, self) if reflected else (self, *others)
-        if all(isinstance(other, int | float) for other in others):
-            return self._trace.formula(function, operands)
         if _any_array(others):
             return NotImplemented
+        if all(isinstance(other, int | float) for other in others):
+            return self._trace.formula(function, operands)
         return function(*map(concrete, operands))
 
     return method

@@ -3,27 +3,32 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from tilery._fuse import numpy_calls, trees, views
 from tilery._fuse.calls import Function
-from tilery._fuse.trace import dtype_name
-from tilery._fuse.tracer import IN_PLACE, Tracer
+from tilery._fuse.trace import Trace, dtype_name
+from tilery._fuse.tracer import IN_PLACE, Tracer, unsupported
 
 _UFUNCS = {
     operator.__name__: name
     for name, operator in (numpy_calls.BINARY | numpy_calls.COMPARISONS).items()
 } | {"neg": "negative", "abs": "absolute", "bitwise_not": "invert", "matmul": "matmul"}
 _METHODS = """sum prod mean var std max min argmax argmin all any cumsum cumprod clip round astype
-    squeeze swapaxes ravel dot take copy"""
+    squeeze swapaxes ravel dot take repeat"""
 
 
 class CupyTracer(Tracer):
     """What the three libraries share."""
 
-    __slots__ = ()
-
     @staticmethod
     def _ask(name: str, *operands: Any, **options: Any) -> str:
         return numpy_calls.ask_numpy(name, *operands, **options)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """isinstance asks for this. These libraries' C code does not, so it is never misled."""
+        return self._trace.array_type or type(self)
 
     @property
     def dtype(self) -> Any:
@@ -42,6 +47,9 @@ class CupyTracer(Tracer):
     def flatten(self) -> Tracer:
         return +views.reshape(self, -1)
 
+    def copy(self) -> Tracer:
+        return +views.contiguous(self)
+
     def _call(self, name: str, *arguments: object, **options: object) -> Any:
         translation = numpy_calls.TABLE[name]
         return numpy_calls.call(self._trace, self._ask, name, translation, arguments, options)
@@ -54,7 +62,14 @@ class CupyTracer(Tracer):
 class NumpyTracer(CupyTracer):
     """An element, or a result of rank 0, is a scalar: a value of its own that never changes."""
 
-    __slots__ = ()
+    def __init__(self, trace: Trace, value: int, source: object = None) -> None:
+        if isinstance(source, np.matrix):
+            unsupported("numpy.matrix, whose operators mean something else,")
+        super().__init__(trace, value, source)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self.dtype.type if self.ndim == 0 and self._is_scalar() else np.ndarray  # type: ignore[no-any-return]
 
     def __getitem__(self, index: object) -> Tracer:
         part = super().__getitem__(index)
@@ -66,8 +81,6 @@ class NumpyTracer(CupyTracer):
 
 
 class JaxTracer(CupyTracer):
-    __slots__ = ()
-
     @staticmethod
     def _ask(name: str, *operands: Any, **options: Any) -> str:
         import jax

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tilery import _operators as ty
-from tilery._fuse import views
+from tilery._fuse import copies, views
 from tilery._fuse.calls import Table
-from tilery._fuse.tracer import Tracer
+from tilery._fuse.tracer import Tracer, unsupported
 
 VIEWS = Table(
     reshape=lambda x, shape: views.reshape(x, shape),
@@ -25,6 +25,11 @@ VIEWS = Table(
         views.reshape(x, -1) if axis is None else x, indices, axis or 0
     ),
     copy=lambda x: ty.copy(x),
+    roll=lambda x, shift, axis=None: copies.roll(x, shift, axis),
+    tile=lambda x, reps: copies.tile(x, reps),
+    repeat=lambda x, repeats, axis=None: copies.repeat_each(x, repeats, axis),
+    tril=lambda x, k=0: copies.triangle(x, k, lower=True),
+    triu=lambda x, k=0: copies.triangle(x, k, lower=False),
     shape=lambda x: tuple(x.shape),
     ndim=lambda x: x.ndim,
     size=lambda x: math.prod(x.shape),
@@ -50,6 +55,30 @@ VIEWS.update(
     zeros_like=lambda x, dtype=None: _full_like(x, 0, dtype),
     ones_like=lambda x, dtype=None: _full_like(x, 1, dtype),
 )
+
+
+@VIEWS.add()
+def _pad(x: Tracer, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+    widths = np.broadcast_to(pad_width, (x.ndim, 2))
+    if (widths < 0).any():
+        raise ValueError(f"pad: no width may be negative, got {pad_width}")
+    if getattr(constant_values, "ndim", 0) != 0:
+        unsupported("padding with several values")
+    return copies.pad(x, widths.tolist(), mode, constant_values)
+
+
+@VIEWS.add()
+def _take_along_axis(x: Tracer, indices: Any, axis: Any = -1) -> Any:
+    x, axis = (views.reshape(x, -1), 0) if axis is None else (x, views.checked_axis(axis, x.ndim))
+    if indices.ndim == x.ndim:
+        pairs = enumerate(zip(x.shape, indices.shape, strict=True))
+        shape = [n if a == axis or m == 1 else m for a, (m, n) in pairs]
+        x = views.broadcast_to(x, [*shape[:axis], x.shape[axis], *shape[axis + 1 :]])
+        indices = views.broadcast_to(indices, shape)
+    if "int" in indices._dtype:
+        indices = indices._converted("int64")
+        indices = ty.where(ty.lt(indices, 0), ty.add(indices, x.shape[axis]), indices)
+    return copies.take_along(x, indices, axis)
 
 
 @VIEWS.add()

@@ -1,13 +1,15 @@
 """What a plan of a fused function does with each call."""
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tilery._core.operators import PlannedCall
+from tilery._core.fuse import take_shortcut
 from tilery._foreign import DLPACK_GPUS
 from tilery._fuse import recording, trees
-from tilery._fuse.fused import Fused, Launcher, is_compiling
+from tilery._fuse.fused import Fused, is_compiling
 from tilery._fuse.program import Program
+from tilery._fuse.settings import Launcher, Settings
 from tilery._fuse.trace import CAPTURED, Trace, dtype_name
 from tilery._fuse.tracer import Tracer
 
@@ -24,15 +26,13 @@ class PlannedFunction:
         fused: Fused,
         given: tuple[Sequence[object], Mapping[str, object]],
         spec: type,
-        make_plan: Callable[[Any, Sequence[object]], PlannedCall],
-        has_kernels: bool,
+        settings: Settings,
     ) -> None:
         def is_array(leaf: object) -> bool:
             return isinstance(leaf, spec) or trees.is_array(leaf)
 
         self._fused = fused
-        self._make_plan = make_plan
-        self._launcher = Launcher(self._launch, has_kernels)
+        self._settings = settings
         self._defaults = {
             name: value
             for name, value in given[1].items()
@@ -59,9 +59,10 @@ class PlannedFunction:
                 if dialect is dialects[-1]:
                     raise
         pool = made.pool(leaves)
-        self.planned = make_plan(made.program.function, pool)
+        self.planned = settings.make_plan(made.program.function, pool)
         self._arrays = _arrays_of(made.program, pool)
-        self._variants = {made.program: self.planned}
+        fused.plans[made.program] = self.planned
+        settings.check = functools.partial(_check_given, fused.name, self._arrays)
 
     def __call__(self, *arguments: object, out: object = None, **options: object) -> Any:
         if self._defaults:
@@ -70,42 +71,62 @@ class PlannedFunction:
         if is_compiling():
             from tilery._torch import compiler
 
-            given = (self._fused.name, self._fused.function, arguments, options, out)
-            return compiler.call_planned(self._launcher.has_kernels, compiler.call_fused, *given)
-        return self._fused.call(arguments, options, out, self._launcher)
+            return compiler.call_planned(
+                self._fused, self._settings.handle, arguments, options, out
+            )
+        result = take_shortcut(self._fused.shortcuts, arguments, options, out)
+        if result is not NotImplemented:
+            return result
+        launcher = Launcher(self._launch, self._check, self._settings)
+        return self._fused.call(arguments, options, out, launcher)
+
+    def _check(self, program: Program, pool: Sequence[Any]) -> None:
+        _require_same(program.name, self._arrays, _arrays_of(program, pool))
 
     def _launch(self, program: Program, outs: Any, pool: Sequence[Any]) -> list[Any]:
-        if (planned := self._variants.get(program)) is None:
-            arrays = _arrays_of(program, pool)
-            for name in self._arrays | arrays:
-                if (expected := self._arrays.get(name)) != arrays.get(name):
-                    raise ValueError(
-                        f"{program.name}: {name} was planned as {expected}, got {arrays.get(name)}"
-                    )
-            planned = self._make_plan(program.function, pool)
+        variants = self._fused.plans
+        if (planned := variants.get(program)) is None:
+            self._check(program, pool)
+            planned = self._settings.make_plan(program.function, pool)
             if planned.outputs != self.planned.outputs:
                 raise TypeError(
                     f"{program.name}: the results were planned as {self.planned.outputs}, but this "
                     f"call makes them {planned.outputs}; a Spec has no library's rules, so plan "
                     "with an array"
                 )
-            if len(self._variants) >= _MOST_VARIANTS:
-                self._variants.clear()
-            self._variants[program] = planned
+            if len(variants) >= _MOST_VARIANTS:
+                variants.clear()
+                self._fused.shortcuts.clear()
+            variants[program] = planned
         return program.function.call_planned(planned, outs, *pool)
+
+
+def _require_same(function: str, planned: dict[str, str], given: dict[str, str]) -> None:
+    for name in planned | given:
+        if planned.get(name) != given.get(name):
+            raise ValueError(
+                f"{function}: {name} was planned as {planned.get(name)}, got {given.get(name)}"
+            )
+
+
+def _check_given(
+    function: str, planned: dict[str, str], names: Sequence[str], *arrays: object
+) -> None:
+    _require_same(function, planned, dict(zip(names, map(_summary, arrays), strict=True)))
 
 
 def _arrays_of(program: Program, pool: Sequence[Any]) -> dict[str, str]:
     named = ((program.names[slot], pool[slot]) for slot in program.arrays)
-    return {
-        name: f"{dtype_name(x.dtype)} {tuple(x.shape)} on {_device_name(x)}"
-        for name, x in named
-        if name != CAPTURED
-    }
+    return {name: _summary(array) for name, array in named if name != CAPTURED}
+
+
+def _summary(array: Any) -> str:
+    # int() makes torch.compile guard a symbolic size.
+    return f"{dtype_name(array.dtype)} {tuple(map(int, array.shape))} on {_device_name(array)}"
 
 
 def _device_name(array: Any) -> str:
-    if isinstance(array.device, str):
-        return array.device
+    if isinstance(array.device, str) or type(array.device).__module__ == "torch":
+        return str(array.device)
     kind, index = array.__dlpack_device__()
     return f"cuda:{index}" if kind in DLPACK_GPUS else "cpu"

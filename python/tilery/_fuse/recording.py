@@ -13,6 +13,7 @@ from tilery import _foreign
 from tilery._fuse import trees
 from tilery._fuse.number import Number, concrete
 from tilery._fuse.program import Program
+from tilery._fuse.purity import Watch
 from tilery._fuse.trace import Formula, Trace, is_numpy_scalar
 from tilery._fuse.tracer import Tracer
 
@@ -32,6 +33,12 @@ class Recording:
     returned: Any
     """What the function returned, with a mark in place of each array."""
     is_flat: bool
+    watches: list[Watch] | None = None
+    """What must hold for it to serve another call, if it can."""
+
+    @property
+    def is_single(self) -> bool:
+        return self.returned is _RESULT
 
     def pool(self, leaves: list[Any]) -> list[Any]:
         pool = leaves + self.extras
@@ -132,6 +139,8 @@ def record(
         arguments, options = trees.map_leaves(stand_in, given)
         returned = trees.map_leaves(mark, function(*arguments, **options))
         trace.captures.require_unchanged()
+        if trace.state:
+            trace.state.check()
         if not results:
             raise TypeError(f"must return at least one array, got {returned!r}")
     except (TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:

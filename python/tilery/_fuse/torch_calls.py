@@ -9,6 +9,7 @@ import torch
 from tilery._fuse import purity, trees
 from tilery._fuse.calls import Function, translate
 from tilery._fuse.number import concrete
+from tilery._fuse.torch_copies import COPIES, embedding
 from tilery._fuse.torch_math import MATH
 from tilery._fuse.torch_matrix import MATRIX
 from tilery._fuse.torch_views import VIEWS
@@ -16,7 +17,7 @@ from tilery._fuse.tracer import Tracer, refuse_write, unsupported
 
 __all__ = ["METHODS", "VIEWS", "call", "dispatch", "require_default_dtype"]
 
-TABLE = MATH | MATRIX | VIEWS
+TABLE = MATH | MATRIX | VIEWS | COPIES
 METHODS = TABLE | {"where": lambda x, condition, other: TABLE["where"](condition, x, other)}
 
 _ALIASES = {"input": "x", "tensor": "x", "axis": "dim", "keepdims": "keepdim"}
@@ -32,7 +33,7 @@ _FUNCTIONS: dict[object, Function] = {
     )
     for name, translation in (METHODS if owner is torch.Tensor else TABLE).items()
     if inspect.isroutine(found := getattr(owner, name, None))
-}
+} | {torch.nn.functional.embedding: embedding}
 purity.COMPUTING.update(map(id, [*_FUNCTIONS, torch.finfo, torch.iinfo]))
 
 
@@ -66,13 +67,15 @@ def dispatch(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]
         return function(*arguments, **options)
     name = getattr(function, "__name__", repr(function))
     label = torch.overrides.resolve_name(function) if function not in _FUNCTIONS else None
-    label = label or f"torch.{name}"
+    label = (label or f"torch.{name}").removesuffix(".__get__")
     if function in _FUNCTIONS:
         return call(label, _FUNCTIONS[function], *given)
     if not _writes(name):
         unsupported(label)
     if not arguments or not isinstance(arguments[0], Tracer):
         refuse_write(label)
+    if name not in vars(type(arguments[0])):
+        unsupported(label)
     return getattr(arguments[0], name)(*arguments[1:], **options)
 
 

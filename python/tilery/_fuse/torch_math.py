@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tilery import _operators as ty
-from tilery._fuse import views
+from tilery._fuse import copies, views
 from tilery._fuse.calls import Function, Table
 from tilery._fuse.trace import dtype_name
 from tilery._fuse.tracer import Tracer, unsupported
@@ -117,13 +117,13 @@ def _extreme(name: str) -> Function:
         if isinstance(dim, Tracer) or other is not None:
             return getattr(ty, f"{name}imum")(x, dim if other is None else other)
         if dim is None:
-            return getattr(ty, name)(x)
+            # Unlike amax, this gives the gradient of a NaN result to the NaNs alone.
+            tied = ty.logical_or(ty.eq(x, getattr(ty, name)(x)), ty.isnan(x))
+            return getattr(ty, name)(copies.gated(x, tied))
         indices = getattr(ty, f"arg{name}")(x, views.whole(dim), keepdims=True)
         if x.ndim > 0:
             # Among ties, the whole gradient goes to the index that is returned.
-            trace = x._trace
-            chosen = trace.step("positions", trace.value_of(x), (dim,)) == indices
-            x = trace.step("gate", trace.value_of(x), trace.value_of(chosen))
+            x = copies.gated(x, ty.eq(copies.positions(x, dim), indices))
         pair = (getattr(ty, name)(x, dim, keepdims=True), indices)
         kept = pair if keepdim else [views.without_axes(each, [dim]) for each in pair]
         return getattr(torch.return_types, name)(kept)

@@ -2,6 +2,8 @@
 
 import torch
 
+from tilery._fuse.tracer import unsupported
+
 _WIDENED = {
     "cpu": frozenset({"prod", "cross_entropy"}),
     "cuda": frozenset(
@@ -22,6 +24,8 @@ class TorchState:
         """Without `follows_autocast`, only an autocast that the function turns on itself counts."""
         self._ignored = () if follows_autocast else autocasting()
         self._trains = torch.is_grad_enabled()
+        self._tangents = self._trains and torch._C._is_fwd_grad_enabled()
+        self.met_function = False
 
     def widens(self, operator: str, device: object) -> bool:
         kind = str(device).partition(":")[0]
@@ -36,3 +40,9 @@ class TorchState:
     def detaches(self) -> bool:
         """Whether the function has turned gradients off."""
         return self._trains and not torch.is_grad_enabled()
+
+    def check(self) -> None:
+        """The forward pass of an autograd.Function runs with forward mode turned off."""
+        inside = self._tangents and not torch._C._is_fwd_grad_enabled()
+        if self.met_function or (inside and not torch.is_inference_mode_enabled()):
+            unsupported("a torch.autograd.Function, whose backward would be lost,")

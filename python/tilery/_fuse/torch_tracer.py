@@ -1,18 +1,48 @@
 """The stand-in for a torch tensor."""
 
-import sys
-from typing import Any
+from typing import Any, Self
 
 import torch
 
 from tilery._fuse import torch_calls
 from tilery._fuse.calls import Function
 from tilery._fuse.torch_state import TorchState
+from tilery._fuse.trace import Trace
 from tilery._fuse.tracer import Tracer, unsupported
 
+_NOWHERE = torch.device("meta")
 
-class TorchTracer(Tracer):
-    __slots__ = ()
+
+class TorchTracer(Tracer, torch.Tensor):  # type: ignore[misc]
+    """A real tensor, with no elements behind it, because torch's C++ reads whatever `isinstance`
+    calls one. Each method and property that it inherits goes to `__torch_function__`.
+    """
+
+    __format__ = object.__format__
+
+    def __new__(cls, trace: Trace, value: int, source: object = None) -> Self:
+        dtype = getattr(torch, trace.dtype(value))
+        trace.state.check()
+        self = torch.Tensor._make_wrapper_subclass(
+            cls,
+            (),
+            dtype=dtype,
+            device=_NOWHERE,
+            requires_grad=dtype.is_floating_point and torch.is_grad_enabled(),
+            dispatch_layout=True,
+        )
+        if isinstance(source, torch.nn.Parameter):
+            self._is_param = True
+        return self
+
+    @classmethod
+    def __torch_dispatch__(cls, function: Any, _: Any, arguments: Any, *__: Any) -> Any:  # type: ignore[override]
+        # Autograd asks for the layout of each input that a Function must give a gradient to. An
+        # exception at that point would end the process.
+        if function is torch.ops.prim.layout.default:
+            arguments[0]._trace.state.met_function = True
+            return torch.strided
+        unsupported(f"a call that runs {function} on a value itself, as torch.tensor does,")
 
     @staticmethod
     def _state(follows_autocast: bool) -> TorchState:
@@ -21,17 +51,6 @@ class TorchTracer(Tracer):
     @staticmethod
     def _watches() -> list[Any]:
         return [(torch.get_default_dtype, (), torch.get_default_dtype())]
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """isinstance asks for this, which is the only sign that two of torch's functions give.
-
-        It cannot always say Tensor, because torch's C++ would then read this object as one.
-        """
-        asker = sys._getframe(1).f_code
-        if asker.co_qualname.startswith("unwrap_dead_wrappers") and torch.is_grad_enabled():
-            unsupported("a torch.autograd.Function, whose backward would be lost,")
-        return torch.Tensor if asker is torch.is_tensor.__code__ else type(self)
 
     def _operate(self, name: str, *operands: object) -> Tracer:
         if name == "matmul":

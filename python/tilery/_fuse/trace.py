@@ -45,6 +45,7 @@ class Trace:
         """The library's settings that this recording depends on."""
         self.finished = False
         self.device: object = None
+        self.array_type: type | None = None
         self.captures = Captures()
         self.state = dialect._state(follows_autocast)
         self._names: dict[int, str] = {}
@@ -68,9 +69,10 @@ class Trace:
         if slot not in self._leaves:
             array = self.pool[slot]
             self.captures.watch(array)
+            self.array_type = self.array_type or type(array)
             self.device = self.device or getattr(array, "device", None)
             self._add_leaf("array", slot, name, (array.shape, dtype_name(array.dtype)))
-        return self.dialect(self, self._leaves[slot], is_input=True)
+        return self.dialect(self, self._leaves[slot], self.pool[slot])
 
     def lift(self, value: Any) -> Any:
         """A stand-in for an array that the function found for itself. Anything else is kept."""

@@ -37,13 +37,13 @@ def _kind(dtype: str) -> int:
 class Tracer(Traced):
     """On its own it has Python's operators, as tilery's."""
 
-    __slots__ = ("_memory", "_trace", "_value", "_writes")
     __hash__ = object.__hash__
 
-    def __init__(self, trace: Trace, value: int, is_input: bool = False) -> None:
+    def __init__(self, trace: Trace, value: int, source: object = None) -> None:
+        """`source` is the array that it stands for, if that exists."""
         self._trace = trace
         self._value = value
-        self._memory = _Memory(is_input, value)
+        self._memory = _Memory(source is not None, value)
         self._writes = 0
 
     @staticmethod
@@ -149,7 +149,10 @@ class Tracer(Traced):
     __int__ = __float__ = __index__ = __array__ = item = tolist = _read
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"the array attribute {name} is not supported in a fused function")
+        # An AttributeError would make hasattr deny what the real array has.
+        if not name.startswith("_") and hasattr(self.__class__, name):
+            unsupported(f"the array attribute {name}")
+        raise AttributeError(f"the array has no attribute {name} in a fused function")
 
     def __repr__(self) -> str:
         return f"<fused value: {self._dtype} {tuple(self.shape)}>"

@@ -1,4 +1,4 @@
-"""Indexing and rearranging, as the array libraries agree on them, from four kinds of step."""
+"""Indexing and rearranging, as the array libraries agree on them, from a few kinds of step."""
 
 import itertools
 import math
@@ -98,20 +98,39 @@ def stack(arrays: Sequence["Tracer"], axis: int) -> "Tracer":
     return concat([expand_dims(array, axis) for array in arrays], axis)
 
 
-def _is_integer(item: object) -> bool:
+def is_integer(item: object) -> bool:
     if isinstance(item, bool) or hasattr(type(item), "__len__"):
         return False
     return hasattr(type(item), "__index__")
 
 
+def _keeps_axes(item: object) -> bool:
+    return item is None or item is ... or isinstance(item, slice)
+
+
+def _take(x: "Tracer", items: list[Any], place: int, indices: "Tracer") -> "Tracer":
+    table = index(x, (*items[:place], slice(None), *items[place + 1 :]))
+    from_end = any(item is ... for item in items[:place])
+    return x._trace.apply("take", table, indices, place - len(items) if from_end else place)
+
+
+def contiguous(x: "Tracer") -> "Tracer":
+    """Each result that is computed from this one is row-major."""
+    return x._view("contiguous", ())
+
+
 def index(x: "Tracer", key: object) -> "Tracer":
     items: list[Any] = list(key) if isinstance(key, tuple) else [key]
-    for item in items:
-        if not (item is None or item is ... or isinstance(item, slice) or _is_integer(item)):
-            raise TypeError(
-                "only integers, slices, None and ... can index in a fused function (use take or "
-                f"where), got {item!r}"
-            )
+    picks = [n for n, item in enumerate(items) if not _keeps_axes(item)]
+    if len(picks) == 1 and not is_integer(items[picks[0]]):
+        indices = x._trace.lift(items[picks[0]])
+        if getattr(indices, "_dtype", None) in ("int32", "int64"):
+            return _take(x, items, picks[0], indices)
+    if not all(is_integer(items[n]) for n in picks):
+        raise TypeError(
+            "only integers, slices, None and ... can index in a fused function, or one int32 or "
+            f"int64 array with no integer beside it; got {key!r}"
+        )
     spare = x.ndim - sum(item is not None and item is not ... for item in items)
     if spare < 0 or items.count(...) > 1:
         raise IndexError(f"{key!r} is no index for shape {tuple(x.shape)}")

@@ -13,9 +13,10 @@ import torch
 from torch._higher_order_ops.wrap import dynamo_bypassing_wrapper
 from torch.utils import _pytree
 
-from tilery._fuse import detour
+from tilery._fuse import detour, recording, trees
 from tilery._fuse.fused import Fused
-from tilery._torch import graphs, library, route
+from tilery._fuse.settings import Launcher, settings_named
+from tilery._torch import graphs, library
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
@@ -23,13 +24,32 @@ def call_operator(name: str, *arguments: object) -> Any:
     return detour.fused_operator(name).call(arguments, {}, None)
 
 
-def _fuse_graph(name: str, graph: Callable[..., Any]) -> Callable[..., Any]:
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def call_planned_operator(handle: str, name: str, *arguments: object) -> Any:
+    settings_named(handle).check(*arguments)
+    return detour.fused_operator(name).call(arguments, {}, None, _launcher(handle))
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _check(handle: str, names: Sequence[str], *arrays: object) -> None:
+    settings_named(handle).check(names, *arrays)
+
+
+def _launcher(handle: str) -> Launcher | None:
+    """For a call that has been checked already."""
+    if not handle:
+        return None
+    settings = settings_named(handle)
+    return Launcher(settings.launch, lambda *_: None, settings)
+
+
+def _fuse_graph(name: str, handle: str, graph: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         # Where Dynamo cannot trace the function it breaks its graph, and passes the function on.
         if not isinstance(graph, torch.fx.GraphModule):
-            return Fused(graph, name).call(arguments, {}, None)
+            return Fused(graph, name).call(arguments, {}, None, _launcher(handle))
         given = graphs.arguments_for(graph, arguments)
-        return Fused(graphs.function_of(graph), name).call(given, {}, None)
+        return Fused(graphs.function_of(graph), name).call(given, {}, None, _launcher(handle))
 
     return call
 
@@ -40,8 +60,9 @@ def call_fused(
     arguments: Sequence[object],
     options: Mapping[str, object],
     out: object,
+    handle: str = "",
 ) -> Any:
-    fuse = functools.partial(_fuse_graph, name)
+    fuse = functools.partial(_fuse_graph, name, handle)
     results = dynamo_bypassing_wrapper(
         fuse, lambda given, named: function(*given, **named), arguments, options
     )
@@ -55,11 +76,20 @@ def _as_tensor(value: object) -> object:
     return torch.from_numpy(value) if isinstance(value, np.ndarray) else value
 
 
-def call_planned(has_kernels: bool, call: Callable[..., Any], *arguments: object) -> Any:
-    if has_kernels:
-        raise RuntimeError(route.NO_KERNELS)
+def call_planned(
+    fused: Fused,
+    handle: str,
+    arguments: tuple[object, ...],
+    options: dict[str, object],
+    out: object,
+) -> Any:
+    # The graph that Dynamo makes of the function has lost the arguments' names.
+    names = recording.leaf_names(fused.parameters, arguments, options)
+    pairs = zip(names, trees.leaves_of((arguments, options)), strict=True)
+    arrays = {name: x for name, x in pairs if isinstance(x, torch.Tensor)}
+    _check(handle, tuple(arrays), *arrays.values())
     with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
-        return call(*arguments)
+        return call_fused(fused.name, fused.function, arguments, options, out, handle)
 
 
 def deliver(result: Any, out: object) -> Any:

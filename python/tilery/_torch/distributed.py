@@ -1,23 +1,21 @@
-"""The sharding rule for DTensors: one for every program, found by following an axis through it.
+"""How a program shards: one rule for them all, found by following an axis through the steps.
 
-On each dimension of the mesh, an input's sharded axis stays sharded if no step mixes elements along
-it. Each process then runs the program on its own shard. Otherwise the inputs are gathered first.
+An input's sharded axis stays sharded if no step mixes elements along it. Each process then runs the
+program on its own shard.
 """
 
+import dataclasses
 import math
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from tilery._fuse.program import Program, Step, shared_program
+from tilery._fuse.program import Program, Step
 from tilery._fuse.trace import ROWS
 from tilery._torch import symbolic
-from tilery._torch.symbolic import Shape
+from tilery._torch.symbolic import ArrayType, Shape
 
-
-def is_distributed(tensor: object) -> bool:
-    module = sys.modules.get("torch.distributed.tensor")
-    return module is not None and isinstance(tensor, module.DTensor)
+SHAPED_STEPS = ("reshape", "broadcast_to")
+"""Those that hold their result's shape."""
 
 
 def _carried(step: Step, operand: int, x: Shape, y: Shape, parts: int) -> dict[int, int]:
@@ -91,43 +89,36 @@ def _sharded_axes(
     return axes if all(result in axes for result in program.results) else None
 
 
-def run(program: Program, pool: list[Any], run_locally: Callable[..., Sequence[Any]]) -> list[Any]:
-    from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
+def inputs_of(program: Program) -> list[int]:
+    return [value for value, step in enumerate(program.steps) if step[0] == "array"]
 
-    inputs = {value: step[1] for value, step in enumerate(program.steps) if step[0] == "array"}
-    meshes = {getattr(pool[slot], "device_mesh", None) for slot in inputs.values()}
-    if len(meshes) != 1:
-        raise ValueError(f"{program.name}: all tensors must be DTensors on one mesh, got {meshes}")
-    mesh: Any = meshes.pop()
 
-    shapes = [shape for shape, _ in symbolic.value_types(program, pool)]
-    splits: list[dict[int, int]] = []
-    for dimension, parts in enumerate(mesh.shape):
-        placed = [(value, pool[slot].placements[dimension]) for value, slot in inputs.items()]
-        starts = [(value, p.dim) for value, p in placed if type(p) is Shard]
-        found = (_sharded_axes(program, shapes, start, parts) for start in starts)
-        splits.append(next(filter(None, found), {}))
-        for value, axis in splits[-1].items():
-            shapes[value] = tuple(
-                n // parts if a == axis else n for a, n in enumerate(shapes[value])
-            )
+def shard(
+    program: Program, shapes: list[Shape], start: tuple[int, int], parts: int
+) -> dict[int, int] | None:
+    """As `_sharded_axes`. If there are any, `shapes` become those of one shard."""
+    axes = _sharded_axes(program, shapes, start, parts)
+    for value, axis in (axes or {}).items():
+        shapes[value] = tuple(n // parts if a == axis else n for a, n in enumerate(shapes[value]))
+    return axes
 
-    def placements(value: int, whole: Callable[[], Any] = Replicate) -> list[Any]:
-        return [Shard(s[value]) if value in s else whole() if s else Replicate() for s in splits]
 
-    local = list(pool)
-    for value, slot in inputs.items():
-        placed_input = pool[slot].redistribute(mesh, placements(value))
-        # Each process adds its own shard's part to the gradient of what they all hold.
-        local[slot] = placed_input.to_local(grad_placements=placements(value, Partial))
+def for_shards(
+    program: Program, whole: Sequence[Shape], arrays: Sequence[Any], numbers: Sequence[Any]
+) -> Program:
+    """What to run on `arrays`, which may be shards of those that the program was recorded on."""
+    if all(shape == tuple(x.shape) for shape, x in zip(whole, arrays, strict=False)):
+        return program
+    types = [ArrayType(shape, x.dtype) for shape, x in zip(whole, arrays, strict=True)]
+    shapes = [shape for shape, _ in symbolic.value_types(program, program.pool(types, numbers))]
+    for value, x in zip(inputs_of(program), arrays, strict=True):
+        for axis, extent in enumerate(x.shape[: len(shapes[value])]):
+            if 0 < extent < shapes[value][axis]:
+                shard(program, shapes, (value, axis), shapes[value][axis] // extent)
+        if shapes[value] != tuple(x.shape):
+            return program
     steps = tuple(
-        (*step[:2], shapes[value]) if step[0] in ("reshape", "broadcast_to") else step
+        (*step[:2], shapes[value]) if step[0] in SHAPED_STEPS else step
         for value, step in enumerate(program.steps)
     )
-    is_symbolic = any(symbolic.is_symbolic(extent) for shape in shapes for extent in shape)
-    make = Program if is_symbolic else shared_program
-    results = run_locally(make(program.name, program.names, steps, program.results), None, local)
-    return [
-        DTensor.from_local(result, mesh, placements(value), run_check=False)
-        for result, value in zip(results, program.results, strict=True)
-    ]
+    return dataclasses.replace(program, steps=steps)

@@ -1,74 +1,63 @@
 """The two operators that PyTorch's dispatcher knows: a program, and its gradient.
 
-A program travels as text, so that compiled graphs can be cached on disk and exported. Its symbolic
-sizes travel beside it. Results are contiguous, which is a promise that fake tensors can keep.
+Results are contiguous, which is a promise that fake tensors can keep.
 """
 
 import functools
-import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.types import Number
 
 from tilery._fuse import trees
-from tilery._fuse.program import Program, shared_program
-from tilery._torch import autograd, symbolic
+from tilery._fuse.program import Program
+from tilery._fuse.settings import settings_named
+from tilery._torch import autograd, distributed, symbolic
+from tilery._torch.symbolic import ArrayType
+from tilery._torch.text import decode, encode
 
 
-def encode(program: Program) -> tuple[str, list[Any]]:
-    sizes: list[Any] = []
+class _Fitted(NamedTuple):
+    """A call, as it applies to the arrays at hand."""
 
-    def place(size: object) -> object:
-        sizes.append(size)
-        return {"size": len(sizes) - 1}
-
-    fields = [program.name, program.names, program.steps, program.results]
-    return json.dumps(fields, default=place, separators=(",", ":")), sizes
+    program: Program
+    results: list[tuple[symbolic.Shape, torch.dtype]]
+    handle: str
 
 
-def _decode(text: str, sizes: Sequence[Any]) -> Any:
-    def frozen(value: Any) -> Any:
-        return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-    return frozen(json.loads(text, object_hook=lambda place: sizes[place["size"]]))
-
-
-@functools.lru_cache(maxsize=1024)
-def _program(text: str, sizes: tuple[int, ...]) -> Program:
-    return shared_program(*_decode(text, sizes))
-
-
-def _result_types(program: Program, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+def _fit(text: str, arrays: Sequence[Any], numbers: Sequence[Any], sizes: Sequence[Any]) -> _Fitted:
+    call = decode(text, sizes)
+    program = distributed.for_shards(call.program, call.shapes, arrays, numbers)
     types = symbolic.value_types(program, program.pool(arrays, numbers))
-    return [types[result] for result in program.results]
+    return _Fitted(program, [types[result] for result in program.results], call.handle)
 
 
 @functools.lru_cache(maxsize=1024)
-def _known_result_types(
-    program: Program, arrays: Sequence[Any], kinds: Sequence[type]
-) -> list[Any]:
-    samples = [torch.empty(shape, dtype=dtype, device="meta") for shape, dtype in arrays]
-    return _result_types(program, samples, [kind() for kind in kinds])
+def _fit_types(text: str, types: Sequence[Any], kinds: Sequence[type], sizes: Any) -> _Fitted:
+    return _fit(text, [ArrayType(*each) for each in types], [kind() for kind in kinds], sizes)
+
+
+def _fit_real(text: str, arrays: Sequence[Any], numbers: Sequence[Any], sizes: Any) -> _Fitted:
+    types = tuple([(x.shape, x.dtype) for x in arrays])
+    return _fit_types(text, types, tuple(map(type, numbers)), tuple(sizes))
 
 
 @torch.library.custom_op("tilery::run", mutates_args=())
 def _run(
     text: str, arrays: Sequence[torch.Tensor], numbers: Sequence[Number], sizes: Sequence[int]
 ) -> list[torch.Tensor]:
-    program = _program(text, tuple(sizes))
-    key = tuple([(x.shape, x.dtype) for x in arrays]), tuple(map(type, numbers))
-    outs = [
-        arrays[0].new_empty(shape, dtype=dtype)
-        for shape, dtype in _known_result_types(program, *key)
-    ]
-    return program.function.call(outs, *program.pool(arrays, numbers))
+    program, types, handle = _fit_real(text, arrays, numbers, sizes)
+    outs = [arrays[0].new_empty(shape, dtype=dtype) for shape, dtype in types]
+    pool = program.pool(arrays, numbers)
+    if handle:
+        return settings_named(handle).launch(program, outs, pool)
+    return program.function.call(outs, *pool)
 
 
 @_run.register_fake
 def _(text: str, arrays: Any, numbers: Any, sizes: Any) -> list[torch.Tensor]:
-    types = _result_types(Program(*_decode(text, sizes)), arrays, numbers)
+    types = _fit(text, arrays, numbers, sizes).results
     return [arrays[0].new_empty(shape, dtype=dtype) for shape, dtype in types]
 
 
@@ -84,7 +73,7 @@ def _gradient(
     """Of the arrays at the positions `wanted`. Which row statistics exist depends on the sizes, so
     none are saved.
     """
-    program = _program(text, tuple(sizes))
+    program = _fit_real(text, arrays, numbers, sizes).program
     pool = program.pool(arrays, numbers)
     slots = tuple([program.arrays[position] for position in wanted])
     found = autograd.derivative(program, pool, slots, arguments_only=True)
@@ -120,17 +109,12 @@ def _backward(ctx: Any, cotangents: Sequence[torch.Tensor]) -> Any:
 _run.register_autograd(_backward, setup_context=_save)
 
 
-def arguments_of(program: Program, pool: Sequence[Any]) -> tuple[Any, ...]:
-    """Those of torch.ops.tilery.run."""
-    text, sizes = encode(program)
+def run(program: Program, pool: Sequence[Any], handle: str) -> list[torch.Tensor]:
+    text, sizes = encode(program, pool, handle)
     arrays, numbers = (
         [pool[slot] for slot in slots] for slots in (program.arrays, program.numbers)
     )
-    return text, arrays, numbers, sizes
-
-
-def run(program: Program, pool: Sequence[Any]) -> list[torch.Tensor]:
-    results: list[torch.Tensor] = _run(*arguments_of(program, pool))
+    results: list[torch.Tensor] = _run(text, arrays, numbers, sizes)
     return results
 
 

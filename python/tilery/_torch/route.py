@@ -1,17 +1,16 @@
 """Chooses how a program runs on tensors: directly, under autograd, or as a registered operator."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from tilery._fuse import torch_state, trees
-from tilery._fuse.fused import Launcher
 from tilery._fuse.program import Program
+from tilery._fuse.settings import Launcher
 from tilery._fuse.trace import Trace
 from tilery._torch import autograd, symbolic
-
-NO_KERNELS = "a plan with kernels= runs only on plain tensors, and not under torch.compile"
 
 
 def trace_kind(leaves: Sequence[object], key: list[object]) -> type[Trace]:
@@ -42,9 +41,10 @@ def run(
             f"{program.name}: out cannot be used when a tensor requires grad, as in PyTorch"
         )
     if _is_observed() or any(map(_is_opaque, tensors)):
-        if plan and plan.has_kernels:
-            raise RuntimeError(f"{program.name}: {NO_KERNELS}")
-        return _run_registered(program, outs, pool)
+        if plan:
+            plan.check(program, pool)
+        handle = plan.settings.handle if plan and not plan.settings.is_default else ""
+        return _run_registered(program, outs, pool, handle)
     if trains:
         results: Sequence[Any] = autograd.Fused.apply(program, plan and plan.launch, *pool)  # type: ignore[no-untyped-call]
         return results
@@ -59,13 +59,16 @@ def _is_opaque(tensor: torch.Tensor) -> bool:
     return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
 
 
-def _run_registered(program: Program, outs: Sequence[Any] | None, pool: list[Any]) -> Sequence[Any]:
-    from tilery._torch import distributed, library
+def _run_registered(
+    program: Program, outs: Sequence[Any] | None, pool: list[Any], handle: str
+) -> Sequence[Any]:
+    from tilery._torch import library
 
     # A registered operator would answer with a tangent of zeros.
     unpack: Any = torch.autograd.forward_ad.unpack_dual
     if any(unpack(pool[slot]).tangent is not None for slot in program.arrays):
         raise RuntimeError(f"{program.name}: forward-mode derivatives are not offered")
-    sharded = any(distributed.is_distributed(pool[slot]) for slot in program.arrays)
-    results = distributed.run(program, pool, run) if sharded else library.run(program, pool)
+    if "torch.distributed.tensor" in sys.modules:
+        from tilery._torch import sharding_rules  # noqa: F401
+    results = library.run(program, pool, handle)
     return results if outs is None else library.copy_into(outs, results)

@@ -6,7 +6,7 @@ worked out again here, as expressions, so that one compiled graph serves other s
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -16,6 +16,11 @@ from tilery._fuse.tracer import Tracer
 from tilery._torch import matrix_shapes
 
 Shape = tuple[Any, ...]
+
+
+class ArrayType(NamedTuple):
+    shape: Shape
+    dtype: torch.dtype
 
 
 def is_symbolic(value: object) -> bool:

@@ -13,29 +13,28 @@ import tilery as ty
 
 @ty.fuse
 def layer_norm(x: Any, shape: Any, weight: Any, bias: Any, eps: float) -> Any:
-    return F.layer_norm(x, shape, weight, bias, eps)
+    return F.layer_norm(x, shape, weight, bias, eps).contiguous()
 
 
 @ty.fuse
 def rms_norm(x: Any, shape: Any, weight: Any, eps: float | None) -> Any:
-    return F.rms_norm(x, shape, weight, eps)
+    return F.rms_norm(x, shape, weight, eps).contiguous()
 
 
 @ty.fuse
 def cross_entropy(logits: Any, target: Any, ignore_index: int, reduction: str) -> Any:
-    return F.cross_entropy(logits, target, ignore_index=ignore_index, reduction=reduction)
+    loss = F.cross_entropy(logits, target, ignore_index=ignore_index, reduction=reduction)
+    return loss.contiguous()
 
 
 class LayerNorm(torch.nn.LayerNorm):
     def forward(self, input: torch.Tensor) -> Any:
-        return layer_norm(
-            input, self.normalized_shape, self.weight, self.bias, self.eps
-        ).contiguous()
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
 class RMSNorm(torch.nn.RMSNorm):
     def forward(self, x: torch.Tensor) -> Any:
-        return rms_norm(x, self.normalized_shape, self.weight, self.eps).contiguous()
+        return rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
 
 class GELU(torch.nn.GELU):
@@ -52,7 +51,7 @@ class CrossEntropyLoss(torch.nn.CrossEntropyLoss):
 
     def forward(self, input: torch.Tensor, target: torch.Tensor) -> Any:
         self._require_supported()
-        return cross_entropy(input, target, self.ignore_index, self.reduction).contiguous()
+        return cross_entropy(input, target, self.ignore_index, self.reduction)
 
     def _require_supported(self) -> None:
         if lacking := unsupported_option(self):

@@ -48,6 +48,13 @@ def check_dtensors():
     x = torch.randn(5, 8)
     uneven = distribute_tensor(x, mesh, [Shard(0)])
     torch.testing.assert_close(ty.softmax(uneven).full_tensor(), x.softmax(-1))
+    pair = ty.fuse(lambda x: (x.argmax(1), x.view(-1, 2, 4) * 2))
+    for call in (pair, torch.compile(pair, fullgraph=True, backend="aot_eager")):
+        rows = distribute_tensor(x[:4], mesh, [Shard(0)]).requires_grad_()
+        best, doubled = call(rows)
+        doubled.sum().backward()
+        assert (best.placements, rows.grad.placements) == ((Shard(0),), (Shard(0),))
+        assert best.full_tensor().equal(x[:4].argmax(1)) and rows.grad.full_tensor().eq(2).all()
     partial = uneven.sum(0)
     torch.testing.assert_close(ty.tanh(partial).full_tensor(), x.sum(0).tanh())
 

@@ -118,6 +118,31 @@ def test_plans_and_out_compile():
     assert_near(out, x.exp(), "out")
 
 
+def test_plans_check_their_calls_when_compiled():
+    x = torch.randn(4, 8)
+    softmax, norm = ty.plan(ty.softmax, x, 0), ty.plan(add_norm, x, x, x[0])
+    for function in (lambda x: softmax(x), lambda x: norm(x, weight=x[0], residual=x)):
+        compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+        torch.testing.assert_close(compiled(x), function(x))
+        for call, wrong in [(compiled, x[:3]), (function, TwoTensor(x[:3], x[:3]))]:
+            with pytest.raises(Exception, match=r"x was planned as float32 \(4, 8\) on cpu, got"):
+                call(wrong)
+
+
+def test_replaced_kernels_run_when_compiled():
+    source = """struct Sevens {
+      TILERY_KERNEL void operator()(auto block, auto, auto y) const {
+        block.store(y, block.full(ty::shape<8>, 7.0F), 0);
+      }
+    };"""
+    x, kernels = torch.zeros(8), {"exp": (ty.Kernel(source, "Sevens"), (1,))}
+    alone = ty.plan(ty.exp, x, kernels=kernels)
+    inside = ty.plan(ty.fuse(lambda x: ty.exp(x) + x), x, kernels=kernels)
+    for backend in ("eager", "aot_eager"):
+        compiled = torch.compile(lambda x: inside(alone(x)), fullgraph=True, backend=backend)
+        assert compiled(x).tolist() == [14] * 8
+
+
 def test_fake_tensors_have_the_real_shapes_and_dtypes():
     x, y, z = torch.rand(5, 7), torch.rand(7), torch.rand(5, 6, 4)
     cases = [(twins(name)[0], x, y) for name in ROWS.keys() - NOT_DIFFERENTIABLE]

@@ -14,10 +14,15 @@ class Reversed(torch.autograd.Function):
     backward = staticmethod(lambda context, g: -g)
 
 
+class Given(Reversed):
+    forward = staticmethod(lambda context, x: torch.ones(2))
+
+
 def test_a_custom_backward_is_never_lost():
     function, x = ty.fuse(lambda x: Reversed.apply(x) * 2), torch.ones(2, requires_grad=True)
-    with pytest.raises(TypeError, match=r"torch\.autograd\.Function"):
-        function(x)
+    for each in (function, ty.fuse(lambda x: Given.apply(x) + x)):
+        with pytest.raises(TypeError, match=r"torch\.autograd\.Function"):
+            each(x)
     with pytest.raises(Exception, match=r"torch\.autograd\.Function"):
         torch.compile(function, fullgraph=True, backend="aot_eager")(x)
     with torch.no_grad():
@@ -130,7 +135,7 @@ def test_unsigned_sums_and_flips_of_rank_zero():
     assert ty.fuse(lambda x: x.flip(0))(torch.tensor(2.0)).item() == 2
 
 
-def test_jax_transforms_are_refused_and_its_narrowing_is_its_own(monkeypatch):
+def test_jax_transforms_are_refused_and_it_loses_no_value(monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = pytest.importorskip("jax")
     with jax.default_device(jax.devices("cpu")[0]):
@@ -139,4 +144,11 @@ def test_jax_transforms_are_refused_and_its_narrowing_is_its_own(monkeypatch):
                 with pytest.raises(TypeError, match=r"cannot run under jax\.jit"):
                     transform(function)(jax.numpy.ones(3))
         x = jax.numpy.full(3, 2**30, "int32")
-        assert (ty.sum(x).dtype, ty.sum(x)) == (x.sum().dtype, x.sum())
+        assert (ty.sum(x[:1]).dtype, ty.sum(x[:1])) == (x.dtype, 2**30)
+        with pytest.raises(ValueError, match="int64 result 3221225472: turn on jax_enable_x64"):
+            ty.sum(x)
+        with pytest.raises(TypeError, match="float64 result"):
+            ty.astype(x, "float64")
+        with jax.enable_x64(True):
+            assert ty.sum(x) == 3 * 2**30
+        assert ty.fuse(lambda x: (x, isinstance(x + 1, jax.Array)))(x)[1]

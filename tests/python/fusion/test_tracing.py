@@ -195,7 +195,7 @@ def change_captured(x, total=torch.zeros(3, 3)):  # noqa: B008
         (lambda x: x * x.max().item(), "reading an array's value"),
         (lambda x: torch.sort(x), "torch.sort is not supported"),
         (lambda x: np.linalg.det(x), "numpy.det is not supported"),
-        (lambda x: x.cummax(0), "attribute cummax is not supported"),
+        (lambda x: x.cummax(0), "Tensor.cummax is not supported"),
         (lambda x: x[x > 0], "only integers, slices"),
         (lambda x: np.sum(x, initial=1), "numpy.sum .*initial"),
         (lambda x: F.dropout(x), "dropout during training"),
