@@ -6,6 +6,8 @@ PYTHON := .venv/bin/python
 # More arguments for each CMake configuration, such as -DTILERY_XSIMD_DIR=folder.
 CMAKE_ARGS :=
 PYTEST_ARGS :=
+export CLANG ?= clang++-19
+FUZZ_OPTIONS := -seed=1 -runs=50000
 
 ifeq ($(PYTHON),.venv/bin/python)
 VENV := .venv/requirements-dev.txt
@@ -25,8 +27,8 @@ STAGES := --no-print-directory --jobs 2 --keep-going
 CPP_FILES = $(shell find examples include python src tests -name '*.[ch]pp' -o -name '*.cc')
 ACTIVATIONS := build/data/distilgpt2.pt
 
-.PHONY: demo test ci test-full test-cpp test-python sanitize sanitize-threads test-gpu gpu-cpp \
-        gpu-python lint format bench extension configure packages clean
+.PHONY: demo test ci test-full test-cpp test-python sanitize sanitize-threads fuzz test-gpu gpu-cpp \
+        gpu-python test-install lint format bench extension configure packages clean
 
 demo:  ## Builds the library, and runs and checks its operators from C++. Needs no Python.
 	@scripts/install-packages library
@@ -38,7 +40,8 @@ test:  ## Every test. Those that need a GPU are skipped where there is none.
 	@$(MAKE) $(STAGES) sanitize test-cpp test-python
 
 ci:
-	@$(MAKE) $(STAGES) sanitize test-cpp test-python sanitize-threads lint
+	@scripts/install-packages fuzz
+	@$(MAKE) $(STAGES) sanitize test-cpp test-python sanitize-threads lint fuzz
 
 test-full: configure  ## Also all of PyTorch's reference inputs, and every C++ test optimised.
 	cmake --build build/release -j $(JOBS)
@@ -64,6 +67,17 @@ sanitize-threads: packages  ## The runtime's tests, under ThreadSanitizer.
 	cmake --build build/sanitize-threads -j $(JOBS) --target test_api test_driver test_runtime
 	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(TESTING) \
 	  setarch -R $(CTEST) build/sanitize-threads -R '^test_(api|driver|runtime)$$'
+
+fuzz: packages  ## A short run of each fuzzer. For a long one: FUZZ_OPTIONS=-max_total_time=600
+	@scripts/install-packages fuzz
+	cmake -S tests/fuzz -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=$(CLANG) \
+	  "-DTILERY_FUZZ_OPTIONS=$(FUZZ_OPTIONS)"
+	cmake --build build/fuzz -j $(JOBS)
+	setarch -R $(CTEST) build/fuzz
+
+test-install: packages $(VENV)  ## For example: make test-install PYTHONS="python3.11 python3.13"
+	@scripts/install-packages fuzz
+	$(PYTHON) -m pytest tests/install $(PYTEST_ARGS)
 
 test-gpu:  ## The tests that need a GPU, also under compute-sanitizer. Fails without one.
 	@nvidia-smi --list-gpus

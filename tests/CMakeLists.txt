@@ -5,7 +5,7 @@ set(header_only core layout transform math tile kernels)
 set(both_back_ends tile kernels)
 
 tilery_subfolders(folders)
-list(REMOVE_ITEM folders fuzz python support)
+list(REMOVE_ITEM folders fuzz install python support)
 foreach(folder IN LISTS folders)
   if(NOT TILERY_BUILD_LIBRARY AND NOT folder IN_LIST header_only)
     continue()

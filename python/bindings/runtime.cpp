@@ -11,6 +11,7 @@
 #include "runtime/driver.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/nvrtc.hpp"
+#include "runtime/tuning_file.hpp"
 
 namespace tilery::python {
 namespace {
@@ -47,6 +48,10 @@ void bind_runtime(nb::module_& parent) {
     const CacheUsage usage = cache_usage();
     return nb::make_tuple(checked(PyUnicode_DecodeFSDefault(usage.folder.c_str())), usage.entries,
                           usage.bytes, usage.limit_bytes);
+  });
+  module.def("tuning_usage", [] {
+    const TuningUsage usage = tuning_usage();
+    return nb::make_tuple(checked(PyUnicode_DecodeFSDefault(usage.path.c_str())), usage.results);
   });
   module.def("cache_clear", cache_clear);
 }

@@ -47,6 +47,9 @@ def _show_cache(arguments: argparse.Namespace) -> None:
     if arguments.clear:
         runtime.cache_clear()
     print(_cache())
+    path, results = runtime.tuning_usage()
+    if results:
+        print(f"{path}: {results} tuning results, kept until you remove the file")
 
 
 def add_info_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,5 +57,5 @@ def add_info_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_cache_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--clear", action="store_true", help="remove every entry first")
+    parser.add_argument("--clear", action="store_true", help="remove every kernel first")
     parser.set_defaults(run=_show_cache)

@@ -1,5 +1,7 @@
 #include "runtime/cache_entry.hpp"
 
+#include <cstdio>
+
 #include "runtime/message.hpp"
 
 namespace tilery::detail {
@@ -23,6 +25,12 @@ std::uint64_t checksum(std::string_view bytes) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
   return hash;
+}
+
+std::string hexadecimal(std::uint64_t value) {
+  char digits[17];
+  std::snprintf(digits, sizeof digits, "%016lx", value);
+  return digits;
 }
 
 std::string encode_entry(std::string_view key, std::string_view value) {

@@ -13,7 +13,11 @@
 namespace tilery::detail {
 
 /// FNV-1a. Each step is one-to-one, so a change to any one byte always changes the result.
+/// The tuning file holds its values, so it must stay as it is.
 std::uint64_t checksum(std::string_view bytes);
+
+/// Sixteen digits.
+std::string hexadecimal(std::uint64_t value);
 
 std::string encode_entry(std::string_view key, std::string_view value);
 

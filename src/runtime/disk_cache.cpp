@@ -7,58 +7,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
-#include <charconv>
-#include <cstring>
 #include <vector>
 
 #include "runtime/cache_entry.hpp"
+#include "runtime/cache_folder.hpp"
 #include "runtime/files.hpp"
 #include "runtime/message.hpp"
-#include "runtime/settings.hpp"
 
 namespace tilery::detail {
 namespace {
 
-std::string cache_folder() {
-  if (std::string chosen = setting("TILERY_CACHE_DIR"); !chosen.empty()) return chosen;
-  if (const std::string home = setting("XDG_CACHE_HOME"); home.starts_with('/')) {
-    return home + "/tilery";
-  }
-  const std::string home = setting("HOME");
-  return home.empty() ? "" : home + "/.cache/tilery";
-}
-
-std::int64_t limit_bytes() {
-  const std::string text = setting("TILERY_CACHE_MB");
-  constexpr std::uint32_t default_megabytes = 512;
-  std::uint32_t megabytes = default_megabytes;
-  const char* end = text.data() + text.size();
-  const auto read = std::from_chars(text.data(), end, megabytes);
-  if (!text.empty() && (read.ec != std::errc() || read.ptr != end)) {
-    megabytes = default_megabytes;
-    static std::atomic_flag warned;
-    if (!warned.test_and_set()) {
-      warn(join("TILERY_CACHE_MB must be a whole number, but is ", text, "; using ", megabytes));
-    }
-  }
-  return std::int64_t{megabytes} << 20;
-}
-
-/// Why the folder may not be used, or "". Entries are code that this process runs, so nobody else
-/// may be able to put one there.
-std::string objection_to(const std::string& folder) {
-  struct stat status;
-  if (stat(folder.c_str(), &status) != 0) return std::strerror(errno);
-  if (status.st_uid != geteuid()) return "it belongs to another user";
-  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) return "other users may write to it";
-  return "";
-}
-
 std::string entry_path(const std::string& folder, std::string_view kind, std::string_view key) {
-  char digits[17];
-  std::snprintf(digits, sizeof digits, "%016lx", checksum(key));
-  return join(folder, "/", kind, "-", digits, ".tilery");
+  return join(folder, "/", kind, "-", hexadecimal(checksum(key)), ".tilery");
 }
 
 struct Entry {
@@ -96,20 +56,11 @@ void evict(const std::string& folder, std::int64_t room) {
   }
 }
 
-/// Returns why it failed, or "".
-std::string store(const std::string& folder, const std::string& path, std::string_view bytes) {
-  if (folder.empty()) return "HOME is not set";
-  if (const int error = make_folders(folder)) return std::strerror(error);
-  if (std::string objection = objection_to(folder); !objection.empty()) return objection;
-  const int error = write_file(path, bytes);
-  return error != 0 ? std::strerror(error) : "";
-}
-
 }  // namespace
 
 std::optional<std::string> cache_read(std::string_view kind, std::string_view key) {
   const std::string folder = cache_folder();
-  if (limit_bytes() == 0 || !objection_to(folder).empty()) return std::nullopt;
+  if (cache_limit_bytes() == 0 || !is_trusted(folder)) return std::nullopt;
   const std::string path = entry_path(folder, kind, key);
   const std::optional<std::string> bytes = read_file(path);
   const std::optional<std::string_view> value = bytes ? decode_entry(*bytes, key) : std::nullopt;
@@ -120,20 +71,15 @@ std::optional<std::string> cache_read(std::string_view kind, std::string_view ke
 
 void cache_write(std::string_view kind, std::string_view key, std::string_view value) {
   const std::string folder = cache_folder();
-  const std::int64_t limit = limit_bytes();
-  if (limit == 0) return;
-  const std::string fault = store(folder, entry_path(folder, kind, key), encode_entry(key, value));
-  static std::atomic_flag warned;
-  if (fault.empty()) {
-    evict(folder, limit);
-  } else if (!warned.test_and_set()) {
-    warn(join("cannot use the cache folder", folder.empty() ? "" : " ", folder, ": ", fault,
-              ". Kernels are kept in memory only; set TILERY_CACHE_DIR to a folder of your own."));
-  }
+  const std::int64_t limit = cache_limit_bytes();
+  const auto write = [&] {
+    return write_file(entry_path(folder, kind, key), encode_entry(key, value));
+  };
+  if (limit > 0 && write_in(folder, write)) evict(folder, limit);
 }
 
 CacheUsage cache_usage() {
-  CacheUsage usage = {.folder = cache_folder(), .limit_bytes = limit_bytes()};
+  CacheUsage usage = {.folder = cache_folder(), .limit_bytes = cache_limit_bytes()};
   for (const Entry& entry : list_entries(usage.folder)) {
     ++usage.entries;
     usage.bytes += entry.bytes;

@@ -1,4 +1,4 @@
-// A store of byte strings that outlives the process: compiled kernels and tuning results.
+// A store of what can be made again, such as compiled kernels, that outlives the process.
 // Any number of threads and processes may share it. A failure is never an error, only a miss.
 #pragma once
 
@@ -10,7 +10,7 @@
 
 namespace tilery::detail {
 
-/// `kind` is a lower-case word, such as "cubin" or "tuning". `key` is any text, and must hold
+/// `kind` is a lower-case word, such as "cubin". `key` is any text, and must hold
 /// everything that the value depends on.
 std::optional<std::string> cache_read(std::string_view kind, std::string_view key);
 

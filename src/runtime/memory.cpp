@@ -13,12 +13,14 @@
 namespace tilery::detail {
 namespace {
 
+constexpr std::string_view advice = "; free some tensors, or work on smaller ones";
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 std::shared_ptr<void> allocate_host(std::size_t bytes) {
   void* data = nullptr;
   if (posix_memalign(&data, bytes >= 2 * huge_page ? huge_page : 64, bytes > 0 ? bytes : 1) != 0) {
-    throw_error(Error::Kind::memory, "out of host memory: could not allocate ", bytes, " bytes");
+    throw_error(Error::Kind::memory, "out of host memory: could not allocate ", bytes, " bytes",
+                advice);
   }
   advise_huge_pages(data, bytes);
   return {data, std::free};
@@ -27,7 +29,7 @@ std::shared_ptr<void> allocate_host(std::size_t bytes) {
 void check_allocation(cu::Result result, std::size_t bytes, Device device) {
   if (result == cu::out_of_memory) {
     throw_error(Error::Kind::memory, "out of memory on ", device, ": could not allocate ", bytes,
-                " bytes; free some tensors, or work on smaller ones");
+                " bytes", advice);
   }
   check(result, "allocating GPU memory");
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <mutex>
 #include <optional>
@@ -74,11 +75,14 @@ Nvrtc find() {
   for (const std::string& name : candidates()) {
     if (std::optional<Nvrtc> api = open(name)) return *api;
     tried += "\n  " + name;
+    // A file that is there but does not load has a reason worth reading.
+    const char* reason = dlerror();
+    if (reason != nullptr && access(name.c_str(), F_OK) == 0) tried += join(" (", reason, ")");
   }
   throw_error(
       Error::Kind::runtime,
       "GPU kernels are compiled by NVRTC, which was not found. Install the CUDA toolkit, or "
-      "`pip install tilery[cuda13]` (cuda12 for an older driver), or set TILERY_NVRTC to "
+      "`pip install 'tilery[cuda13]'` (cuda12 for an older driver), or set TILERY_NVRTC to "
       "the library's path. Tried:",
       tried);
 }

@@ -6,8 +6,8 @@
 #include <chrono>
 #include <thread>
 
-#include "runtime/disk_cache.hpp"
 #include "runtime/scratch_cache.hpp"
+#include "runtime/tuning_file.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -47,7 +47,7 @@ TEST_F(Tuner, DropsAWrongCandidateAndRemembersTheWinner) {
   const std::array candidates = {candidate("misses one", length - 1, 0),
                                  candidate("right", length, 1)};
   EXPECT_EQ(tuned_choice(program, candidates, Device::cpu(), nullptr), 1);
-  EXPECT_EQ(cache_usage().entries, 1);
+  EXPECT_EQ(tuning_usage().results, 1U);
   program.kept = {length + 1};
   EXPECT_EQ(tuned_choice(program, candidates, Device::cpu(), nullptr), 1);
   EXPECT_EQ(builds, 2);

@@ -136,9 +136,8 @@ def test_command(tmp_path, capsys):
     assert path.read_text() == kept
 
 
-def test_the_manual_is_current(tmp_path):
+def test_the_manuals_pictures_are_current(tmp_path):
     manual = (ROOT / "docs/layouts.md").read_text()
-    exec(manual.split("```python\n")[1].split("```")[0], {})
     pictures = re.findall(r"^!\[(.*)\]\((.*)\)$", manual, re.MULTILINE)
     assert pictures
     for expression, name in pictures:

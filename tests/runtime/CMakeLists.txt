@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 tilery_add_test(runtime LIBRARY ${sources})
+target_compile_definitions(test_runtime PRIVATE DATA_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # A stand-in for the driver. It has the real one's name, so a program that links it makes dlopen
 # return it; it lies in a folder of its own so that no other program does.

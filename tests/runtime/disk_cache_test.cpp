@@ -2,12 +2,12 @@
 #include "runtime/disk_cache.hpp"
 
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <csignal>
 
+#include "processes.hpp"
 #include "runtime/cache_entry.hpp"
 #include "runtime/files.hpp"
 #include "scratch_cache.hpp"
@@ -23,7 +23,7 @@ TEST_F(DiskCache, StoresByKindAndKeyInAPrivateFolder) {
   EXPECT_EQ(cache_read("cubin", "key"), std::nullopt);
   cache_write("cubin", "key", value);
   EXPECT_EQ(cache_read("cubin", "key"), value);
-  EXPECT_EQ(cache_read("tuning", "key"), std::nullopt);
+  EXPECT_EQ(cache_read("host", "key"), std::nullopt);
   EXPECT_EQ(cache_read("cubin", "kez"), std::nullopt);
   EXPECT_EQ(fs::status(folder).permissions(), fs::perms::owner_all);
 }
@@ -79,19 +79,13 @@ TEST_F(DiskCache, ALimitOfZeroTurnsItOff) {
 
 TEST_F(DiskCache, TwelveProcessesNeverSeeAPartialEntry) {
   const std::string value(100'000, 'v');
-  for (int process = 0; process < 12; ++process) {
-    if (fork() != 0) continue;
+  test::in_processes(12, [&](int) {
     for (int round = 0; round < 10; ++round) {
       cache_write("cubin", "key", value);
-      if (cache_read("cubin", "key") != value) _exit(1);
+      if (cache_read("cubin", "key") != value) return false;
     }
-    _exit(0);
-  }
-  for (int process = 0; process < 12; ++process) {
-    int status = -1;
-    wait(&status);
-    EXPECT_EQ(status, 0);
-  }
+    return true;
+  });
   EXPECT_EQ(cache_usage().entries, 1);
 }
 

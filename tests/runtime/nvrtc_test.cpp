@@ -3,8 +3,10 @@
 
 #include <array>
 
+#include "processes.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/elf.hpp"
+#include "runtime/files.hpp"
 #include "runtime/gpu_kernel.hpp"
 #include "scratch_cache.hpp"
 #include "support/errors.hpp"
@@ -55,18 +57,42 @@ TEST_F(NvrtcTest, AFailureShowsTheLogAndIsNotCached) {
   EXPECT_TRUE(throws([] { cached_cubin("\n\nint x = missing;", "sm_80"); }, "kernel.cu(3): error",
                      Error::Kind::runtime));
   EXPECT_EQ(cache_usage().entries, 0);
+  EXPECT_FALSE(cached_cubin("", "sm_80").empty());
+}
+
+/// Whether `value` comes back from a cubin that holds it.
+bool compiles(int value, const char* architecture = "sm_80") {
+  const std::string source =
+      R"(extern "C" __device__ const int x = )" + std::to_string(value) + ";";
+  return read_constant<int>(cached_cubin(source, architecture), "x") == value;
+}
+
+TEST_F(NvrtcTest, TwelveProcessesCompileIntoOneEmptyFolder) {
+  test::in_processes(12, [](int process) { return compiles(process % 2); });
+  const std::int64_t before = compile_count();
+  EXPECT_TRUE(compiles(0) && compiles(1));
+  EXPECT_EQ(compile_count(), before);
+  EXPECT_EQ(cache_usage().entries, 2);
+}
+
+TEST_F(NvrtcTest, ADamagedCubinIsCompiledAgain) {
+  ASSERT_TRUE(compiles(7));
+  const std::filesystem::path path = *std::filesystem::directory_iterator(folder);
+  const std::string sound = read_file(path).value();
+  std::string changed = sound;
+  changed[sound.size() - 100] ^= 1;
+  for (const std::string& damaged : {sound.substr(0, sound.size() / 2), std::string(), changed}) {
+    write_file(path, damaged);
+    const std::int64_t before = compile_count();
+    EXPECT_TRUE(compiles(7) && compiles(7));
+    EXPECT_EQ(compile_count() - before, 1);
+  }
 }
 
 TEST_F(NvrtcTest, TheCacheKeyCoversSourceAndTarget) {
-  const std::string source = R"(extern "C" __device__ const int value = )";
-  const auto value = [&](const char* constant, const char* architecture) {
-    return read_constant<int>(cached_cubin(source + constant, architecture), "value");
-  };
   const std::int64_t before = compile_count();
   for (int round = 0; round < 2; ++round) {
-    EXPECT_EQ(value("1;", "sm_80"), 1);
-    EXPECT_EQ(value("2;", "sm_80"), 2);
-    EXPECT_EQ(value("2;", "sm_90a"), 2);
+    EXPECT_TRUE(compiles(1) && compiles(2) && compiles(2, "sm_90a"));
     EXPECT_EQ(compile_count() - before, 3);
   }
 }

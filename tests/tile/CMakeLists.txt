@@ -9,9 +9,6 @@ tilery_add_test(tile CUDA SHARDS 4 ${sources})
 target_sources(test_tile PRIVATE ${host_sources})
 target_link_libraries(test_tile PRIVATE tilery_emulator)
 
-add_test(NAME tile_manual COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
-                                  -P ${CMAKE_CURRENT_SOURCE_DIR}/manual.cmake)
-
 if(tilery_has_nvcc)
   add_test(NAME fails_tile_unmarked_kernel
     COMMAND ${TILERY_NVCC} -std=c++20 -ptx -ccbin ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR}/include

@@ -17,4 +17,7 @@ def compile_count() -> int: ...
 def cache_usage() -> tuple[str, int, int, int]:
     """The folder, its entries, their bytes and the limit on those."""
 
+def tuning_usage() -> tuple[str, int]:
+    """The file and its results."""
+
 def cache_clear() -> None: ...

@@ -1,20 +1,17 @@
 // ty::fastest: times several kernels on copies of their arguments, and remembers the winner.
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <chrono>
 #include <limits>
-#include <map>
-#include <mutex>
 
 #include <tilery/kernel.hpp>
 
-#include "runtime/disk_cache.hpp"
-#include "runtime/embedded.hpp"
+#include "runtime/cache_entry.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/kernel/parameter.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/message.hpp"
+#include "runtime/tuning_file.hpp"
 
 namespace tilery {
 namespace {
@@ -101,10 +98,9 @@ double milliseconds(const KernelTrial& trial, Device device) {
   return best;
 }
 
-/// Sizes count by their next power of two.
+/// Sizes count by their next power of two. Stored results are lost if this text changes.
 std::string describe(const KernelTrial& trial, const Specialization& form) {
-  std::string text =
-      join("\n", std::hash<std::string>()(trial.kernel.source()), " ", trial.kernel.entry());
+  std::string text = join("\n", checksum(trial.kernel.source()), " ", trial.kernel.entry());
   const auto add = [&](auto... values) { ((text += ' ', append(text, values)), ...); };
   add(form.threads, form.cluster, trial.options.stages);
   const auto add_sizes = [&](const Dims& sizes) {
@@ -119,43 +115,31 @@ std::string describe(const KernelTrial& trial, const Specialization& form) {
   return text;
 }
 
-std::optional<std::size_t> stored_winner(const std::string& key, std::size_t count) {
-  const std::string text = cache_read("entry", key).value_or("");
-  std::size_t index = count;
-  std::from_chars(text.data(), text.data() + text.size(), index);
-  return index < count ? std::optional(index) : std::nullopt;
-}
-
 }  // namespace
 
 std::size_t fastest(std::span<const KernelTrial> trials) {
   if (trials.empty()) throw_error(Error::Kind::value, "fastest: there are no trials");
-  std::string key = embedded_tilery.digest;
-  static const std::string cpu_name = model_name(Device::cpu());
+  std::string work;
+  std::vector<std::string> labels;
   std::vector<Device> devices;
   for (const KernelTrial& trial : trials) {
     const Specialization form = specialize(trial.kernel.entry(), trial.options, trial.arguments);
     devices.push_back(form.device);
-    key += describe(trial, form);
-    key += form.device.is_cuda() ? model_name(form.device) : cpu_name;
+    labels.push_back(join(labels.size(), ": ", trial.kernel.entry()));
+    work += describe(trial, form) + (form.device.is_cuda() ? " gpu" : " cpu");
   }
-
-  // Held while timing, so that two threads never disturb each other's measurements.
-  static std::mutex mutex;
-  static std::map<std::string, std::size_t> winners;
-  const std::lock_guard lock(mutex);
-  if (const auto known = winners.find(key); known != winners.end()) return known->second;
-  if (winners.size() >= 4096) winners.clear();
-  if (const auto stored = stored_winner(key, trials.size())) return winners[key] = *stored;
-  std::vector<double> times;
-  for (std::size_t i = 0; i < trials.size(); ++i) {
-    if (devices[i].is_cuda() && is_capturing(devices[i].index(), trials[i].options.stream))
-      return 0;
-    times.push_back(milliseconds(trials[i], devices[i]));
-  }
-  const auto winner = static_cast<std::size_t>(std::ranges::min_element(times) - times.begin());
-  cache_write("entry", key, std::to_string(winner));
-  return winners[key] = winner;
+  const TuningKey key = {tuned_device_name(devices[0]), trials[0].kernel.entry(), checksum(work)};
+  const auto time = [&]() -> std::optional<Timed> {
+    std::vector<double> times;
+    for (std::size_t i = 0; i < trials.size(); ++i) {
+      if (devices[i].is_cuda() && is_capturing(devices[i].index(), trials[i].options.stream)) {
+        return std::nullopt;
+      }
+      times.push_back(milliseconds(trials[i], devices[i]));
+    }
+    return Timed{static_cast<std::size_t>(std::ranges::min_element(times) - times.begin())};
+  };
+  return choose_winner(key, labels, time).value_or(0);
 }
 
 }  // namespace tilery

@@ -27,7 +27,10 @@ class Workshop {
  public:
   Workshop() {
     const std::string parent = setting("TMPDIR");
-    folder_ = (parent.empty() ? "/tmp" : parent) + "/tilery-XXXXXX";
+    // A relative path could start like an option, or like the name of a file of options.
+    std::error_code ignored;
+    folder_ =
+        std::filesystem::absolute(parent.empty() ? "/tmp" : parent, ignored) / "tilery-XXXXXX";
     if (mkdtemp(folder_.data()) == nullptr) refuse(std::strerror(errno));
   }
   ~Workshop() {
@@ -75,13 +78,22 @@ std::string run_compiler(const Workshop& workshop, const std::vector<std::string
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
 
+  // The compiler hands its own temporary paths to other programs.
+  std::string temporary = "TMPDIR=" + workshop.path("");
+  std::vector<char*> variables = {temporary.data()};
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    if (!std::string_view(*variable).starts_with("TMPDIR=")) variables.push_back(*variable);
+  }
+  variables.push_back(nullptr);
+
   const std::string log = workshop.path("log");
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, 1, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
   posix_spawn_file_actions_adddup2(&actions, 1, 2);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), environ);
+  const int error =
+      posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), variables.data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     throw_error(Error::Kind::runtime, "a kernel for the CPU needs a C++20 compiler, but ", words[0],

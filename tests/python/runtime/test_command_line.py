@@ -1,10 +1,9 @@
-"""The package as a new process meets it: its import, `python -m tilery` and the manual's code."""
+"""The package as a new process meets it: its import and `python -m tilery`."""
 
 import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 from tilery.__main__ import main
 
@@ -33,15 +32,10 @@ def test_cache_shows_and_clears(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("TILERY_CACHE_DIR", str(tmp_path))
     (tmp_path / f"cubin-{0:016}.tilery").write_bytes(bytes(2**20))
     (tmp_path / "mine").touch()
+    (tmp_path / "tuning.tsv").write_text("tilery tuning 1\ndevice\tname\t0\twinner\n")
     assert main(["cache"]) == main(["cache", "--clear"]) == 0
-    before, after = capsys.readouterr().out.splitlines()
+    before, _, after, tuning = capsys.readouterr().out.splitlines()
     assert before == f"{tmp_path}: 1 entries, 1.0 of 512 MB"
     assert "0 entries" in after
-    assert [path.name for path in tmp_path.iterdir()] == ["mine"]
-
-
-def test_the_manuals_kernels_run():
-    page = (Path(__file__).parents[3] / "docs/kernels-from-python.md").read_text()
-    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert len(blocks) == 2
-    exec("".join(blocks), {})
+    assert "tuning.tsv: 1 tuning results" in tuning
+    assert {path.name for path in tmp_path.iterdir()} == {"mine", "tuning.tsv"}

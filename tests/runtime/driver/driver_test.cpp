@@ -3,9 +3,9 @@
 #include <numeric>
 #include <thread>
 
-#include <tilery/kernel.hpp>
 #include <tilery/tile.hpp>
 #include <tilery/tile/cuda/entry.hpp>
+#include <tilery/tilery.hpp>
 
 #include "../kernel_sources.hpp"
 #include "../scratch_cache.hpp"
@@ -13,6 +13,7 @@
 #include "runtime/gpu.hpp"
 #include "runtime/gpu_kernel.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/settings.hpp"
 #include "support/errors.hpp"
 #include "support/gpu.hpp"
 
@@ -44,6 +45,22 @@ TEST(DriverDeathTest, StartsOnlyForAGpuAndRefusesAnOldOne) {
     use_gpu();
     std::_Exit(refused && starts_before == 0 && fake_driver().starts == 1 ? 0 : 1);
   };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
+}
+
+TEST(DriverDeathTest, AMissingNvrtcSaysWhatToDoAndIsLookedForAgain) {
+  testing::FLAGS_gtest_death_test_style = "threadsafe";
+  const auto run = [] {
+    const std::string chosen = setting("TILERY_NVRTC");
+    setenv("TILERY_CACHE_MB", "0", 1);
+    setenv("TILERY_NVRTC", "/dev/null", 1);
+    if (!throws([] { load("late"); }, "pip install", Error::Kind::runtime)) std::_Exit(1);
+    setenv("TILERY_NVRTC", chosen.c_str(), 1);
+    load("late");
+    std::_Exit(0);
+  };
+  // Not TILERY_NEEDS_NVRTC, which would open it in the new process too.
+  if (setting("TILERY_REQUIRE_NVRTC").empty()) GTEST_SKIP() << "NVRTC may be missing";
   EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
 }
 
@@ -100,6 +117,23 @@ TEST_F(Driver, EightThreadsCompileOnceAndLoadOnceADevice) {
   threads.clear();
   EXPECT_EQ(compile_count() - compiles, 1);
   EXPECT_EQ(fake_driver().modules - modules, 2);
+}
+
+TEST_F(Driver, EightThreadsMeetOnOneColdOperator) {
+  std::latch start(8);
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 8; ++i) {
+    threads.emplace_back([&, i] {
+      const std::vector<float> values(300, static_cast<float>(i));
+      const Tensor x = Tensor::from_pointer(values.data(), {3, 100});
+      const Tensor on_gpu = x.to(Device::cuda());
+      start.arrive_and_wait();
+      EXPECT_EQ(*sum(x).data<float>(), 300 * i);
+      EXPECT_EQ(*plan("exp2", {x}, {.tune = true})(x).data<float>(), 1 << i);
+      neg(on_gpu, {.out = on_gpu});
+      EXPECT_GT(fake_thread().launched.block[0], 0U);
+    });
+  }
 }
 
 TEST_F(Driver, AFirstCallLeavesACaptureValid) {

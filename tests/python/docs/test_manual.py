@@ -1,0 +1,71 @@
+"""Every page's Python runs, as do its `python -m tilery` commands, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import tilery as ty
+from tilery.__main__ import main
+
+ROOT = Path(__file__).parents[3]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def small_gpt2(_name):
+    transformers = pytest.importorskip("transformers")
+    config = transformers.GPT2Config(n_layer=6, n_embd=8, n_head=2, n_positions=8)
+    return transformers.GPT2LMHeadModel(config)
+
+
+@pages_with("python")
+def test_python_runs(page):
+    # What a page may use without defining it.
+    names = {"ty": ty, "torch": torch, "weight": torch.ones(8)}
+    names |= {"x": torch.ones(2, 8), "residual": torch.ones(2, 8)}
+    names["AutoModelForCausalLM"] = SimpleNamespace(from_pretrained=small_gpt2)
+    exec(compile("".join(blocks(page, "python")), page.name, "exec"), names)
+
+
+def test_commands_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = "".join(block for page in PAGES for block in blocks(page, "sh"))
+    commands = re.findall(r"^python -m tilery ([^>#\n]*)", text, re.MULTILINE)
+    assert commands
+    for command in commands:
+        assert main(shlex.split(command)) == 0, command
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere():
+    broken = []
+    for page in PAGES:
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken
+
+
+def test_every_setting_is_documented():
+    sources = [*ROOT.glob("src/**/*.[ch]pp"), *ROOT.glob("python/**/*.py")]
+    used = {name for path in sources for name in re.findall(r'"(TILERY_\w+)"', path.read_text())}
+    assert "TILERY_CACHE_DIR" in used
+    assert used <= set(re.findall(r"`(\w+)`", (ROOT / "docs/settings.md").read_text()))
