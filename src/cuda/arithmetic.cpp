@@ -15,7 +15,7 @@ using Kind = Step::Kind;
 using std::to_string;
 
 std::string function_of(Pointwise pointwise) {
-#define TILERY_ROW(name, Function, ...) "fn::" #Function "{}",
+#define TILERY_ROW(name, Function, ...) "fn::" #Function,
   constexpr const char* names[] = {TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)};
 #undef TILERY_ROW
   return names[static_cast<std::size_t>(pointwise)];
@@ -39,15 +39,14 @@ std::string literal(Number number, DType type) {
 /// The fast exponential then errs, by 2 + 1.2|x - max(x)| float ulps, far below what can be seen:
 /// its large errors fall on the terms that hardly count in a sum.
 bool may_approximate(const Program& program, const Step& step) {
-  if (step.pointwise != Pointwise::exp) return false;
-  const Step& difference = program.steps[step.args[0]];
-  if (difference.kind != Kind::pointwise || difference.pointwise != Pointwise::sub) return false;
-  const Step& peak = program.steps[difference.args[1]];
-  return peak.kind == Kind::reduce && peak.reduction == Reduction::max &&
-         peak.args[0] == difference.args[0] &&
+  return peak_under(program, step) >= 0 &&
          std::ranges::all_of(program.outputs, [](const Output& output) {
            return size_of(output.operand.dtype) <= 2 || is_per_row(output);
          });
+}
+
+std::string function_of(const Program& program, const Step& step) {
+  return may_approximate(program, step) ? "fn::ApproxExp" : function_of(step.pointwise);
 }
 
 std::string skips_nan(const Step& search) {
@@ -79,9 +78,10 @@ Leaf Arithmetic::leaf(int step) const {
   if (s.kind == Kind::position) return positions();
   if (s.kind == Kind::product) return {"product", type(step)};
   if (s.kind == Kind::load || s.kind == Kind::lookup) {
-    const std::string element = stored_type(program_.inputs[s.slot].dtype);
-    if (s.kind == Kind::load) return {"x" + to_string(s.slot), element};
-    return {"table" + to_string(s.slot), "const " + element + "*"};
+    if (s.kind == Kind::load) {
+      return {"x" + to_string(s.slot), stored_type(program_.inputs[s.slot].dtype)};
+    }
+    return {"table" + to_string(s.slot), "auto"};
   }
   return {"r" + to_string(step),
           is_search(s) ? "Ranked<" + type(s.args[0]) + ", " + index_ + ">" : type(step)};
@@ -115,8 +115,13 @@ std::string Arithmetic::expression(int step) const {
     case Kind::length:
       return to + length_ + ")";
     case Kind::pointwise:
-      return (may_approximate(program_, s) ? "fn::ApproxExp{}" : function_of(s.pointwise)) + "(" +
-             comma_separated(args) + ")";
+      if (s.pointwise == Pointwise::equal) {
+        for (const int i : {0, 1}) {
+          if (program_.steps[s.args[i]].kind != Kind::position) continue;
+          return "is_at(" + positions().name + ", " + args[1 - i] + ")";
+        }
+      }
+      return function_of(program_, s) + "{}(" + comma_separated(args) + ")";
     case Kind::cast:
       return to + "convert<" + std::string(type_name(s.through)) + ">(" + args[0] + "))";
     case Kind::lookup:
@@ -158,6 +163,15 @@ std::string Arithmetic::reducer(int step) const {
 std::string Arithmetic::term(int step) const {
   const Step& s = program_.steps[step];
   return is_search(s) ? leaf(step).type + "{" + value(s.args[0]) + ", position}" : value(s.args[0]);
+}
+
+std::string Arithmetic::online_reducer(int total) const {
+  const Step& exponential = program_.steps[program_.steps[total].args[0]];
+  return "summing_exponentials<" + type(total) + ", " + function_of(program_, exponential) + ">()";
+}
+
+std::string Arithmetic::online_term(int peak) const {
+  return "Peaked<" + type(peak) + ">{" + term(peak) + ", 1}";
 }
 
 std::string Arithmetic::result(const Output& output) {

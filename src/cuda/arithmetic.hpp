@@ -48,6 +48,9 @@ class Arithmetic {
   /// The reducer of a reduce or scan step, and what is fed to it.
   [[nodiscard]] std::string reducer(int step) const;
   [[nodiscard]] std::string term(int step) const;
+  /// The same for a maximum and its sum of exponentials, found together: see Passes::totals.
+  [[nodiscard]] std::string online_reducer(int total) const;
+  [[nodiscard]] std::string online_term(int peak) const;
   /// What is stored for an output; the store converts it.
   [[nodiscard]] static std::string result(const Output& output);
 

@@ -23,7 +23,7 @@ class Writer {
       : program_(program),
         tiling_(tiling),
         matrix_(matrix_of(program, tiling.generic)),
-        passes_(passes_of(program)),
+        passes_(passes_of(program, tiling.online)),
         axis_(matrix_.swept_axis),
         arithmetic_(program, result_.parameters, axis_ == 0 ? "p.rows" : "p.cols",
                     matrix_.length(axis_) < int64{1} << 30 ? "int32" : "int64") {}
@@ -49,8 +49,8 @@ class Writer {
     result_.source = header() + result_.parameters.declaration() +
                      "\nextern \"C\" __global__ void __launch_bounds__(" +
                      to_string(tiling_.threads) +
-                     (persists() ? ", " + to_string(persistent_threads / tiling_.threads) : "") +
-                     ") " + result_.entry + "(const Parameters p) {\n" + body_ + "}\n";
+                     (tiling_.resident > 0 ? ", " + to_string(tiling_.resident) : "") + ") " +
+                     result_.entry + "(const Parameters p) {\n" + body_ + "}\n";
     return std::move(result_);
   }
 
@@ -60,6 +60,7 @@ class Writer {
 
   [[nodiscard]] std::string header() const {
     std::string text = "#include <tilery/kernels/gpu.hpp>\n";
+    if (tiling_.shifted) text += "#include <tilery/kernels/shifted.hpp>\n";
     if (axis_ >= 0) text += "#include <tilery/kernels/sweep.hpp>\n";
     if (body_.find("as_matrix") != std::string::npos) {
       text += "#include <tilery/core/fast_divide.hpp>\n#include <tilery/transform/as_matrix.hpp>\n";
@@ -75,10 +76,10 @@ class Writer {
          comma_separated({to_string(t.threads), to_string(t.cluster), to_string(t.vector),
                           to_string(t.width)}) +
          ">>");
-    std::vector<std::string> types{
-        "Context", "Shape<" + to_string(t.rows) + ", " + to_string(t.cols) + ">",
-        to_string(!t.shifted && matrix_.cols % t.vector == 0 ? t.vector : 1),
-        t.shifted ? "true" : "false"};
+    const int divisor = t.shifted || matrix_.cols % t.vector == 0 ? t.vector : 1;
+    std::vector<std::string> types{std::string(t.shifted ? "Shifted" : "") +
+                                   "Frame<Context, Shape<" + to_string(t.rows) + ", " +
+                                   to_string(t.cols) + ">, " + to_string(divisor) + ">"};
     std::vector<std::string> values{"start<Context>()", parameters().integer("rows", matrix_.rows),
                                     parameters().integer("cols", matrix_.cols)};
     if (axis_ >= 0) {
@@ -110,7 +111,7 @@ class Writer {
     line("const auto " + name + " = " + role + "<" + variation(x, matrix_, output) + ">(" +
          view_of(x, name, output, matrix_, tiling_, parameters()) + ")");
     if (tiling_.shifted && &x == matrix_.full().front()) {
-      line("schedule.shift_for<" + to_string(tiling_.vector) + ">(" + name + ")");
+      line("schedule.shift_for(" + name + ")");
     }
     return name;
   }
@@ -128,7 +129,7 @@ class Writer {
       const bool table = s.kind == Step::Kind::lookup;
       x.transposed = x.transposed && !table;
       const std::string name = declare(x, "in_" + leaf, table ? "table" : "operand", false);
-      const bool constant = axis_ >= 0 && !(axis_ == 0 ? x.rows : x.cols).varies();
+      const bool constant = axis_ >= 0 && !x.side(axis_).varies();
       const bool once = constant || (holds() && matrix_.is_full(x) && !table);
       sources_[leaf] = once ? leaf : name;
       if (once) held.emplace_back(leaf, name);
@@ -146,6 +147,7 @@ class Writer {
   void hold(const std::vector<std::pair<std::string, std::string>>& operands) {
     const std::string declared = persists() ? "auto next_" : "const auto ";
     for (const auto& [leaf, name] : operands) line(declared, leaf, " = schedule.hold(", name, ")");
+    if (tiling_.kind == Kind::held) line("issue_loads()");
     if (!persists()) return;
     for (const int i : passes_.summed_outputs) {
       const DType type = program_.steps[program_.outputs[i].step].type;
@@ -187,7 +189,9 @@ class Writer {
   }
 
   /// At most, with padding.
-  [[nodiscard]] int state_bytes(int step) const { return is_search(program_.steps[step]) ? 16 : 8; }
+  [[nodiscard]] int state_bytes(int step) const {
+    return is_search(program_.steps[step]) || passes_.totals.contains(step) ? 16 : 8;
+  }
 
   /// Reductions that go together share a loop and an exchange, whose scratch memory holds a state
   /// for each thread.
@@ -222,13 +226,13 @@ class Writer {
     std::vector<int> roots;
     std::vector<std::string> reducers;
     std::vector<std::string> terms;
-    std::vector<std::string> names;
     bool searches = false;
     for (const int step : reductions) {
       roots.push_back(program_.steps[step].args[0]);
-      reducers.push_back(arithmetic_.reducer(step));
-      terms.push_back(arithmetic_.term(step));
-      names.push_back(arithmetic_.leaf(step).name);
+      const bool online = passes_.totals.contains(step);
+      reducers.push_back(online ? arithmetic_.online_reducer(passes_.totals.at(step))
+                                : arithmetic_.reducer(step));
+      terms.push_back(online ? arithmetic_.online_term(step) : arithmetic_.term(step));
       searches = searches || is_search(program_.steps[step]);
     }
     const std::vector<int> steps = needed_by(program_, roots);
@@ -241,12 +245,24 @@ class Writer {
     call += several ? "together(" + comma_separated(reducers) + ")" : reducers[0];
     call += ", " + arithmetic_.function(leaves, steps, terms);
     call += arguments(leaves, pass) + ")";
-    if (!several) return line("const auto " + names[0] + " = " + call);
+    if (!several) return name_result(reductions[0], call);
     const std::string all = "group" + to_string(reductions[0]);
     line("const auto " + all + " = unzip(" + call + ")");
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      line("const auto " + names[i] + " = tilery::get<" + to_string(i) + ">(" + all + ")");
-    }
+    for (std::size_t i = 0; i < reductions.size(); ++i) name_result(reductions[i], member(i, all));
+  }
+
+  static std::string member(std::size_t index, const std::string& tuple) {
+    return "tilery::get<" + to_string(index) + ">(" + tuple + ")";
+  }
+
+  void name_result(int step, const std::string& tile) {
+    const std::string name = arithmetic_.leaf(step).name;
+    const auto total = passes_.totals.find(step);
+    if (total == passes_.totals.end()) return line("const auto ", name, " = ", tile);
+    const std::string both = "both" + to_string(step);
+    line("const auto ", both, " = peaks_and_totals(", tile, ")");
+    line("const auto ", name, " = ", member(0, both));
+    line("const auto ", arithmetic_.leaf(total->second).name, " = ", member(1, both));
   }
 
   struct Stores {

@@ -100,7 +100,7 @@ bool Side::linear() const {
 
 int MatrixOperand::alignment(int limit) const {
   if (fast().fastest_stride() != 1) return 1;
-  std::int64_t common = std::gcd(limit, operand->alignment / element_bytes());
+  std::int64_t common = std::gcd(std::gcd(limit, operand->alignment / element_bytes()), pitch);
   for (const std::int64_t stride : slow().strides) common = std::gcd(common, stride);
   if (!fast().linear()) {
     common = std::gcd(common, fast().extents.back());
@@ -154,6 +154,10 @@ Matrix matrix_of(const Program& program, bool generic) {
     }
     const bool input = matrix.inputs.size() < program.inputs.size();
     (input ? matrix.inputs : matrix.outputs).push_back(std::move(placed));
+  }
+  for (const Step& step : program.steps) {
+    if (step.kind != Step::Kind::lookup) continue;
+    matrix.inputs[step.slot].pitch = std::gcd(matrix.inputs[step.slot].pitch, step.stride);
   }
   return matrix;
 }

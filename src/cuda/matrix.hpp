@@ -28,8 +28,10 @@ struct MatrixOperand {
   Side rows;
   Side cols;
   bool transposed = false;  ///< It is contiguous along the rows, and goes through a transpose.
+  std::int64_t pitch = 0;   ///< Divides every distance that a lookup adds to an element's place.
 
   [[nodiscard]] int element_bytes() const { return size_of(operand->dtype); }
+  [[nodiscard]] const Side& side(int axis) const { return axis == 0 ? rows : cols; }
   /// The side along which its accesses run, and the other.
   [[nodiscard]] const Side& fast() const { return transposed ? rows : cols; }
   [[nodiscard]] const Side& slow() const { return transposed ? cols : rows; }

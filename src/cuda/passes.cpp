@@ -4,7 +4,7 @@
 
 namespace tilery::detail::emitter {
 
-Passes passes_of(const Program& program) {
+Passes passes_of(const Program& program, bool online) {
   Passes passes;
   std::vector<std::size_t> ready;  // The passes that must be over before a step can be computed.
   for (const Step& step : program.steps) {
@@ -12,6 +12,12 @@ Passes passes_of(const Program& program) {
     std::size_t after = 0;
     for (const int arg : step.args) after = arg < 0 ? after : std::max(after, ready[arg]);
     if (step.kind == Step::Kind::reduce) {
+      const bool sums = online && step.reduction == Reduction::sum;
+      const int peak = sums ? peak_under(program, program.steps[step.args[0]]) : -1;
+      if (peak >= 0 && passes.totals.emplace(peak, index).second) {
+        ready.push_back(after);
+        continue;
+      }
       if (after == passes.reductions.size()) passes.reductions.emplace_back();
       passes.reductions[after++].push_back(index);
     }
@@ -26,6 +32,18 @@ Passes passes_of(const Program& program) {
         .push_back(i);
   }
   return passes;
+}
+
+int peak_under(const Program& program, const Step& step) {
+  const auto is = [](const Step& s, Pointwise pointwise) {
+    return s.kind == Step::Kind::pointwise && s.pointwise == pointwise;
+  };
+  if (!is(step, Pointwise::exp) || !is(program.steps[step.args[0]], Pointwise::sub)) return -1;
+  const auto [x, subtracted, none] = program.steps[step.args[0]].args;
+  const Step& peak = program.steps[subtracted];
+  const bool found =
+      peak.kind == Step::Kind::reduce && peak.reduction == Reduction::max && peak.args[0] == x;
+  return found ? subtracted : -1;
 }
 
 bool is_per_row(const Output& output) {

@@ -1,6 +1,7 @@
 // Sorts a Program's steps into the passes that a schedule makes along the swept axis.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "plan/program.hpp"
@@ -14,6 +15,9 @@ struct Passes {
   std::vector<int> row_outputs;              ///< Those with one value for all the swept axes.
 
   std::vector<int> summed_outputs;  ///< Those that are added over the rows.
+  /// From a maximum to the sum of exp(x - maximum) that its pass finds too, and no other pass
+  /// lists.
+  std::map<int, int> totals;
 
   /// How many times the swept axis is walked.
   [[nodiscard]] int count() const {
@@ -21,7 +25,11 @@ struct Passes {
   }
 };
 
-Passes passes_of(const Program& program);
+/// With `online`, each sum of exponentials is rescaled as its maximum grows, which saves a pass.
+Passes passes_of(const Program& program, bool online = true);
+
+/// If a step is exp(x - max(x)), the step of that maximum, and otherwise -1.
+int peak_under(const Program& program, const Step& step);
 
 /// Whether a step is a tile that the schedule hands to scalar functions, and not computed by them.
 bool is_leaf(const Step& step);

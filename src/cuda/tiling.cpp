@@ -6,6 +6,8 @@
 
 #include <tilery/core/arithmetic.hpp>
 
+#include "cuda/access.hpp"
+
 namespace tilery::detail::emitter {
 namespace {
 
@@ -13,8 +15,6 @@ using Kind = Tiling::Kind;
 
 /// Beyond this a block's float sum could leave its error bound.
 constexpr int64 most_streamed_tiles = 1024;
-/// A shifted tile has one row, so shorter rows would leave too much of a warp idle.
-constexpr int64 least_shifted = 192;
 
 /// Vectors a thread come in these few classes, so that few kernels serve all lengths.
 int size_class(int64 vectors, bool fine) {
@@ -29,18 +29,10 @@ int power_within(int64 wanted, int most) {
 class Chooser {
  public:
   Chooser(const Program& program, const Matrix& matrix, const Passes& passes, Hardware hardware)
-      : matrix_(matrix), passes_(passes), hardware_(hardware) {
-    choose_vector(program);
-    int bytes = 0;
-    for (const MatrixOperand& x : matrix.inputs) bytes += matrix.is_full(x) ? x.element_bytes() : 0;
-    // Wide arithmetic and searches need registers that the loaded bytes do not show.
-    for (const Step& step : program.steps) {
-      if (size_of(step.type) == 8 && step.kind != Step::Kind::position) bytes = std::max(bytes, 4);
-      if (step.kind == Step::Kind::lookup || step.kind == Step::Kind::scan)
-        bytes += size_of(step.type);
-    }
-    element_bytes_ = std::max(bytes, 2);
-  }
+      : matrix_(matrix),
+        passes_(passes),
+        hardware_(hardware),
+        access_(access_of(program, matrix)) {}
 
   std::vector<Tiling> list() && {
     add(generic());
@@ -55,54 +47,21 @@ class Chooser {
   }
 
  private:
-  /// The longest run that the full operands can all move as vectors, at most 16 bytes of the
-  /// narrowest. Rows that are contiguous but start anywhere are shifted instead.
-  void choose_vector(const Program& program) {
-    const auto full = matrix_.full();
-    int narrowest = 8;
-    int widest = 1;
-    for (const MatrixOperand* x : full) {
-      narrowest = std::min(narrowest, x->element_bytes());
-      widest = std::max(widest, x->element_bytes());
-    }
-    const int best = std::min(16 / narrowest, 32 / widest);
-    vector_ = best;
-    bool shiftable = passes_.summed_outputs.empty() && matrix_.swept_axis != 0 &&
-                     matrix_.cols >= least_shifted && !full.empty();
-    for (const MatrixOperand* x : full) {
-      const int own = std::min(best, 16 / x->element_bytes());
-      if (x->alignment(own) < own) vector_ = std::min(vector_, x->alignment(own));
-      // One shift must suit them all.
-      shiftable = shiftable && x->cols.linear() && x->rows.linear() &&
-                  x->cols.fastest_stride() == 1 &&
-                  (x->rows.fastest_stride() - full[0]->rows.fastest_stride()) % best == 0 &&
-                  (full.size() == 1 || x->operand->alignment == 16);
-    }
-    const auto looks_up = [](const Step& step) { return step.kind == Step::Kind::lookup; };
-    if (std::ranges::any_of(program.steps, looks_up)) {
-      vector_ = 1;
-    } else if (vector_ < best && shiftable) {
-      vector_ = best;
-      shifted_ = true;
-    }
-    vectors_ = divide_up<int64>(matrix_.cols + (shifted_ ? vector_ - 1 : 0), vector_);
-  }
-
   /// The vectors that a thread holds in about this many bytes of inputs.
   [[nodiscard]] int vectors_in(int bytes) const {
-    return std::clamp(bytes / (element_bytes_ * vector_), 1, bytes / 4);
+    return std::clamp(bytes / (access_.element_bytes * access_.vector), 1, bytes / 4);
   }
 
   /// `width` threads along the columns with `across` vectors each, in `down` rows each.
   [[nodiscard]] Tiling tiling(Kind kind, int threads, int width, int across, int down) const {
-    if (shifted_) threads = width;
+    if (access_.shifted) threads = width;
     return {.kind = kind,
-            .rows = shifted_ ? 1 : threads / width * down,
-            .cols = width * across * vector_,
+            .rows = access_.shifted ? 1 : threads / width * down,
+            .cols = width * across * access_.vector,
             .threads = threads,
-            .vector = vector_,
+            .vector = access_.vector,
             .width = width,
-            .shifted = shifted_};
+            .shifted = access_.shifted};
   }
 
   [[nodiscard]] int64 blocks(const Tiling& t) const {
@@ -124,34 +83,40 @@ class Chooser {
         !passes_.summed_outputs.empty()) {
       return {};
     }
-    return Tiling{.kind = Kind::held, .rows = 4, .cols = 128, .width = 32, .generic = true};
+    return Tiling{
+        .kind = Kind::held, .rows = 4, .cols = 128, .width = 32, .generic = true, .online = false};
   }
 
   void pointwise() {
     if (std::ranges::any_of(matrix_.full(), &MatrixOperand::transposed)) {
-      const int side = std::clamp(16 * vector_, 32, element_bytes_ > 4 ? 32 : 64);
+      const int side = std::clamp(16 * access_.vector, 32, access_.element_bytes > 4 ? 32 : 64);
       for (const int threads : {256, 128}) {
-        add(Tiling{Kind::pointwise, side, side, threads, 1, vector_, side / vector_});
+        add(Tiling{Kind::pointwise, side, side, threads, 1, access_.vector, side / access_.vector});
       }
       return;
     }
     // One vector a thread is enough to fill the memory bus. Narrower accesses need several.
-    const int usual = power_within(vectors_in(vector_ > 1 ? 16 : 32), 8);
+    // A lookup waits for its index first. Little work is spread over every multiprocessor.
+    int usual = power_within(vectors_in(access_.vector > 1 ? 16 : 32), 8);
+    if (access_.shifted || (access_.looks_up && access_.vector > 1)) usual *= 2;
+    while (usual > 1 &&
+           matrix_.rows * access_.vectors < int64{1024} * usual * hardware_.multiprocessors)
+      usual /= 2;
     for (const int each : {usual, 2 * usual}) {
-      for (const int threads : {256, 128}) add(pointwise(threads, shifted_ ? 2 * each : each));
+      for (const int threads : {256, 128}) add(pointwise(threads, each));
     }
   }
 
   [[nodiscard]] Tiling pointwise(int threads, int each) const {
-    if (matrix_.rows < 8 || shifted_) {
+    if (matrix_.rows < 8 || access_.shifted) {
       const int width =
-          matrix_.rows == 1 ? threads : std::max(power_within(vectors_ / each, threads), 32);
+          matrix_.rows == 1 ? threads : std::max(power_within(access_.vectors / each, threads), 32);
       return tiling(Kind::pointwise, threads, width, each, 1);
     }
     // The widest tile that wastes little at the end of a row, or else one that fills a cache line.
-    int width = power_within(vectors_, threads);
-    while (width * vector_ > 32 && width > 8 &&
-           round_up<int64>(vectors_, width) * 8 > vectors_ * 9) {
+    int width = power_within(access_.vectors, threads);
+    while (width * access_.vector > 32 && width > 8 &&
+           round_up<int64>(access_.vectors, width) * 8 > access_.vectors * 9) {
       width /= 2;
     }
     return tiling(Kind::pointwise, threads, width, 1, each);
@@ -188,28 +153,30 @@ class Chooser {
   /// The narrowest team whose threads hold a row in `bytes` each.
   [[nodiscard]] std::optional<Tiling> rows_held(int bytes) const {
     const int most = vectors_in(bytes);
-    const int64 needed = std::max(ceil_power_of_two(divide_up<int64>(vectors_, most)),
-                                  int64{shifted_ ? 32 : power_within(vectors_, 8)});
+    const int64 needed = std::max(ceil_power_of_two(divide_up<int64>(access_.vectors, most)),
+                                  int64{access_.shifted ? 32 : power_within(access_.vectors, 8)});
     const int block = hardware_.max_cluster() > 1 && needed <= 2048 && needed != 512 ? 256 : 512;
     if (needed > int64{block} * hardware_.max_cluster()) return {};
     const int team = static_cast<int>(needed);
-    const int across = size_class(divide_up<int64>(vectors_, team), team > 256);
+    const int across = size_class(divide_up<int64>(access_.vectors, team), team > 256);
     const int width = std::min(team, block);
     const int down = width > 32 ? 1 : power_within(std::max(most / across / 2, 1), 8);
     Tiling t = tiling(Kind::held, std::max(width, 128), width, across, down);
     t.cluster = team / width;
     t.cols *= t.cluster;
+    t.online = false;
     return t;
   }
 
   /// Rows held by as many blocks as run at once, but not so few that one sums too many terms.
   [[nodiscard]] std::optional<Tiling> persistent(int values) const {
-    std::optional<Tiling> t = rows_held(std::max(values, vector_) * element_bytes_);
+    std::optional<Tiling> t = rows_held(std::max(values, access_.vector) * access_.element_bytes);
     if (!t) return {};
     const int64 tiles = t->tiles(matrix_, 0);
     const int64 resident =
         hardware_.multiprocessors * persistent_threads / (t->threads * t->cluster);
     t->kind = Kind::persistent;
+    t->resident = persistent_threads / t->threads;
     const int64 wanted =
         std::max({std::min(tiles, resident), divide_up<int64>(tiles, 128), int64{2}});
     // Every block of the grid has a row of sums, so their number must make an exact grid.
@@ -219,28 +186,30 @@ class Chooser {
 
   [[nodiscard]] Tiling rows_streamed() const {
     const int each = power_within(vectors_in(64), 16);
-    const int width = std::max(power_within(divide_up<int64>(vectors_, each), 256), 32);
+    const int width = std::max(power_within(divide_up<int64>(access_.vectors, each), 256), 32);
     return tiling(Kind::streamed, std::max(width, 128), width, each, 1);
   }
 
   /// Threads go down the columns until each has `bytes`; the rest of the block goes across.
   [[nodiscard]] std::optional<Tiling> columns_held(int bytes) const {
     const int64 needed = ceil_power_of_two(divide_up<int64>(matrix_.rows, vectors_in(bytes)));
-    const int narrowest = power_within(vectors_, vector_ > 2 ? 4 : 16);
+    const int narrowest = power_within(access_.vectors, access_.vector > 2 ? 4 : 16);
     if (needed * narrowest > int64{256} * hardware_.max_cluster()) return {};
     const int stacked = static_cast<int>(needed);
-    const int width = std::max(narrowest, power_within(vectors_, std::max(256 / stacked, 1)));
+    const int width =
+        std::max(narrowest, power_within(access_.vectors, std::max(256 / stacked, 1)));
     const int threads = std::clamp(width * stacked, 32, 256);
     const int cluster = std::max(width * stacked / threads, 1);
     const int64 down = divide_up<int64>(matrix_.rows, int64{threads} * cluster / width);
     Tiling t = tiling(Kind::held, threads, width, 1, size_class(down, false));
     t.cluster = cluster;
     t.rows *= cluster;
+    t.online = false;
     return t;
   }
 
   [[nodiscard]] Tiling columns_streamed(int lanes) const {
-    const int width = power_within(vectors_, vector_ > 2 ? lanes : 2 * lanes);
+    const int width = power_within(access_.vectors, access_.vector > 2 ? lanes : 2 * lanes);
     return tiling(Kind::streamed, 256, width, 1, power_within(vectors_in(64), 8));
   }
 
@@ -257,18 +226,15 @@ class Chooser {
   const Matrix& matrix_;
   const Passes& passes_;
   Hardware hardware_;
-  int vector_ = 1;
-  bool shifted_ = false;
-  int64 vectors_ = 1;  // In a row.
-  int element_bytes_ = 2;
+  Access access_;
   std::vector<Tiling> list_;
 };
 
 }  // namespace
 
 std::int64_t Tiling::tiles(const Matrix& matrix, int axis) const {
-  const int slack = axis == 1 && shifted ? vector - 1 : 0;
-  return divide_up<int64>(matrix.length(axis) + slack, extent(axis));
+  const int64 ends = axis == 1 && shifted ? matrix.cols % vector : 0;
+  return divide_up<int64>(matrix.length(axis) - ends, extent(axis));
 }
 
 std::string Tiling::configuration() const {

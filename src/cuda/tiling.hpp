@@ -35,8 +35,11 @@ struct Tiling {
   int cluster = 1;
   int vector = 1;
   int width = 1;         ///< A block's threads along the columns.
-  bool shifted = false;  ///< Each row starts at the vector boundary before it.
+  bool shifted = false;  ///< Tiles cover only the whole, aligned vectors of a row.
   bool generic = false;  ///< For work too small to gain from a kernel of its own: see `matrix_of`.
+  bool online = true;    ///< See `passes_of`.
+  int resident =
+      0;  ///< The blocks that must fit a multiprocessor, or 0 to let the compiler choose.
   std::int64_t parts =
       1;  ///< The blocks that share the swept axis if split, or the rows if persistent.
 

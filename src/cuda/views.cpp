@@ -12,7 +12,7 @@ using std::to_string;
 /// An axis of one element has no strides. An output counts as varying along it, unless it is swept,
 /// so that it has the shape of the tile that is written to it.
 bool varies(const MatrixOperand& x, const Matrix& matrix, int axis, bool output) {
-  return (axis == 0 ? x.rows : x.cols).varies() || (output && axis != matrix.swept_axis) ||
+  return x.side(axis).varies() || (output && axis != matrix.swept_axis) ||
          (matrix.length(axis) == 1 && matrix.is_full(x));
 }
 
@@ -37,7 +37,7 @@ std::string view_of(const MatrixOperand& x, const std::string& name, bool output
   };
   const bool linear = x.rows.linear() && x.cols.linear();
   const auto add_side = [&](int axis, bool fast) {
-    const Side& side = axis == 0 ? x.rows : x.cols;
+    const Side& side = x.side(axis);
     const std::string group = axis == 0 ? "rows" : "cols";
     if (!varies(x, matrix, axis, output)) {
       lengths.emplace_back("int64{1}");

@@ -43,6 +43,32 @@ inline Example summed_rows(const examples::Box& box, DType dtype) {
   return e;
 }
 
+/// What cross entropy finds in one pass, on rows that each start at another address. Some have
+/// stretches of -inf, or nothing else, or a NaN or an infinity in the head, the body or the tail.
+inline Example picked_exponentials(int64 length) {
+  using namespace examples;
+  Example e("picked", {9}, {length});
+  const int x = e.input({DType::float16, {}, 3}, [=](int64 row, int64 i) -> double {
+    const int64 marked[] = {0, length / 2, length - 1};
+    const double kinds[3][2] = {{-HUGE_VAL, row == 0 ? -HUGE_VAL : 2},
+                                {static_cast<double>(i) / 512, 1},
+                                {0, row == 6 ? HUGE_VAL : NAN}};
+    return kinds[row / 3][i == marked[row % 3] ? 1 : 0];
+  });
+  const int peak = e.reduce(R::max, x);
+  e.row_output(peak);
+  e.row_output(e.reduce(R::sum, e.apply(P::exp, e.apply(P::sub, x, peak))));
+  const int target = e.input({DType::int64, e.by_row()}, [=](int64 row, int64) {
+    const int64 targets[] = {length / 2,           1,     0, length - 1, 0, 700, -1,
+                             (int64{1} << 32) + 5, length};
+    return targets[row];
+  });
+  const int weighted = e.apply(P::add, x, e.input({DType::float32, e.by_position()}));
+  e.row_output(e.reduce(R::sum, e.apply(P::select, e.apply(P::equal, e.position(), target),
+                                        weighted, e.constant(0))));
+  return e;
+}
+
 inline void samples(const examples::Visit& visit) {
   using namespace examples;
   for (const Box& box : std::vector<Box>{{{70, 72}, {}, {1, 70}}, {{3, 5, 16}, {}, {16, 64, 1}}}) {
@@ -63,10 +89,19 @@ inline void samples(const examples::Visit& visit) {
       small.apply(P::add, mean(small, z), small.input({DType::float32, {0, 1, 0, 0}})));
   visit(small);
 
-  Example take("take", {40, 70});
-  const int index = take.input({DType::int64, {1, 0}}, [](int64 i, int64) { return i % 13 - 2; });
-  take.output(take.lookup(index, {DType::float16, {0, 1}}, 9, 70), {DType::float16});
-  visit(take);
+  for (const int64 width : {70, 72}) {
+    Example e("take", {40, width});
+    const int index = e.input({DType::int64, {1, 0}}, [](int64 i, int64) { return i % 13 - 2; });
+    e.output(e.lookup(index, {DType::float16, {0, 1}}, 9, width), {DType::float16});
+    visit(e);
+  }
+
+  Example bias("bias", {5, 4099});
+  bias.output(
+      bias.apply(P::add, bias.input({DType::bfloat16}), bias.input({DType::bfloat16, {0, 1}})));
+  visit(bias);
+
+  visit(picked_exponentials(9003));
 
   Example soft("softmax", {3}, {9001});
   soft.output(softmax(soft, soft.input({DType::bfloat16})), {DType::bfloat16});
@@ -84,7 +119,7 @@ inline void samples(const examples::Visit& visit) {
   search.row_output(search.reduce(R::sum, y));
   visit(search);
 
-  for (const Box& box : std::vector<Box>{{{2}, {9000}}, {{24}, {500}, {1, 24}}}) {
+  for (const Box& box : std::vector<Box>{{{3}, {9001}}, {{24}, {500}, {1, 24}}}) {
     Example e("cumsum", box.kept, box.swept);
     e.output(e.scan(R::sum, e.input({DType::int32, box.strides})), {DType::int32, box.strides});
     visit(e);

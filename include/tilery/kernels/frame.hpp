@@ -5,6 +5,7 @@
 // at their own view, and reductions take their validity from `bounds`.
 #pragma once
 
+#include <tilery/kernels/lookup.hpp>
 #include <tilery/tile/block.hpp>
 
 namespace tilery::detail::kernels {
@@ -18,10 +19,11 @@ inline constexpr int transposed = 7;
 
 template <int Varies, class V>
 struct Viewed {
+  static constexpr int varies = Varies;
   V view;
 };
 
-/// Stands for a pointer to each element, null past the edge, from which a lookup starts.
+/// Stands for the Entry of each element, from which a lookup starts.
 template <int Varies, class V>
 struct Table {
   V view;
@@ -46,15 +48,26 @@ TILERY_KERNEL Table<Varies, V> table(const V& view) {
   return {view};
 }
 
-template <class T, class Stored>
-TILERY_KERNEL T look_up(const Stored* base, int64 index, int64 extent, int64 stride) {
-  const bool inside = base != nullptr && static_cast<uint64>(index) < static_cast<uint64>(extent);
-  return inside ? convert<T>(base[index * stride]) : T{};
+/// position == wanted, in the position's own width. What is done to `wanted` is done once a row.
+template <class Index>
+TILERY_KERNEL bool is_at(Index position, int64 wanted) {
+  const auto narrowed = static_cast<Index>(wanted);
+  return position == (narrowed == wanted ? narrowed : Index{-1});
 }
 
-/// `Divisor` divides the number of columns. If `Shifted`, tiles have one row, and start `shift`
-/// columns early: at a vector's boundary.
-template <class Context, class S, int Divisor, bool Shifted>
+/// A held tile, for one more pass. Without this the compiler keeps the widened values and whatever
+/// two passes share, in several times the registers of the packed tile. `zero` is 0, at run time.
+template <TileLike X>
+TILERY_KERNEL X afresh(X tile, [[maybe_unused]] uint32 zero) {
+  if constexpr (decltype(tile.values_)::packed) {
+    TILERY_UNROLL
+    for (uint32& word : tile.values_.words) word ^= zero;
+  }
+  return tile;
+}
+
+/// `Divisor` divides the number of columns.
+template <class Context, class S, int Divisor>
 class Frame {
  protected:
   using Home = typename Context::Team::template Home<S, 1>;
@@ -67,18 +80,13 @@ class Frame {
   using Form = Like<Part<Varies>, typename Home::template Projected<Part<Varies>>>;
 
  public:
+  using Shape_ = S;
+  static constexpr bool shifted = false;
+
   TILERY_KERNEL Frame(const Block<Context>& block, int64 rows, int64 cols)
       : block_(block),
         lengths_{{rows, cols}},
         own_{{block.id(1) + block.id(2) * block.count(1), block.id(0)}} {}
-
-  /// Starts this block's tiles where this operand's row has its vectors of `Width`.
-  template <int Width, class V>
-  TILERY_KERNEL void shift_for(const Viewed<along_both, V>& x) {
-    const int64 first = x.view.addressing_.locate({{own_[0], 0}}).offset;
-    const uint64 base = reinterpret_cast<uint64>(x.view.data_) / sizeof(*x.view.data_);
-    shift_ = static_cast<int>((base + first) % uint64{Width});
-  }
 
   /// An operand's tile at this block's own index.
   template <class X>
@@ -91,7 +99,7 @@ class Frame {
   template <int Varies>
   TILERY_KERNEL Index origin(const Index& at) const {
     return {{(Varies & along_rows) != 0 ? at[0] * S::extent(0) : 0,
-             (Varies & along_cols) != 0 ? at[1] * S::extent(1) - shift_ : 0}};
+             (Varies & along_cols) != 0 ? at[1] * S::extent(1) : 0}};
   }
 
   template <int Varies, class V>
@@ -100,9 +108,6 @@ class Frame {
     if constexpr (Varies == transposed) {
       const auto across = block_.load(x.view, shape<S::extent(1), S::extent(0)>, at[1], at[0]);
       tile.values_ = moved_to<Home>(transpose(across)).values_;
-    } else if constexpr (Shifted && (Varies & along_cols) != 0) {
-      const Index first = origin<Varies>(at);
-      tile.values_ = block_.load_at(x.view, Form<Varies>{}, first[0], first[1]).values_;
     } else {
       tile.values_ = block_
                          .load(x.view, Form<Varies>{}, (Varies & along_rows) != 0 ? at[0] : 0,
@@ -114,11 +119,14 @@ class Frame {
 
   template <int Varies, class V>
   TILERY_KERNEL auto fetch(const Table<Varies, V>& x, const Index& at) const {
+    using T = typename V::value_type;
+    constexpr int width = gcd(V::alignment_, V::divisor_) * sizeof(T) < 16 ? 1 : 16 / sizeof(T);
     const Index first = origin<Varies>(at);
     return generate<Form<Varies>>([&](const Point<2>& point) {
-      const Index where{{first[0] + point[0], first[1] + point[1]}};
-      return contains(x.view, where) ? x.view.data_ + x.view.addressing_.locate(where).offset
-                                     : nullptr;
+      const int lane = point[1] & (width - 1);
+      const Index where{{first[0] + point[0], first[1] + (point[1] - lane)}};
+      const int64 offset = contains(x.view, where) ? x.view.addressing_.locate(where).offset : 0;
+      return Entry<T, width>{x.view.data_ + offset, lane};
     });
   }
 
@@ -128,8 +136,8 @@ class Frame {
     return generate<Form<1 << A>>([&](const Point<2>& point) -> T { return first + point[A]; });
   }
 
-  template <TileLike X>
-  TILERY_KERNEL const X& fetch(const X& tile, const Index& /*at*/) const {
+  template <TileLike X, class At>
+  TILERY_KERNEL const X& fetch(const X& tile, const At& /*at*/) const {
     return tile;
   }
 
@@ -138,8 +146,6 @@ class Frame {
   TILERY_KERNEL void put(const Viewed<Varies, V>& y, const X& tile, const Index& at) const {
     if constexpr (Varies == transposed) {
       block_.store(y.view, transpose(tile), at[1], at[0]);
-    } else if constexpr (Shifted && (Varies & along_cols) != 0) {
-      block_.store_at(y.view, tile, at[0], origin<Varies>(at)[1]);
     } else {
       block_.store(y.view, tile, at[0], at[1]);
     }
@@ -148,19 +154,22 @@ class Frame {
   /// A tile of the full shape that holds nothing but validity: the matrix's along axis A, if any.
   template <int A>
   TILERY_KERNEL auto bounds(const Index& at) const {
-    Tile<bool, S, Home, Grain<A == 0 ? 1 : 0, A == 1 ? (Shifted ? 1 : Divisor) : 0>> tile;
+    return bounds<A>(at, lengths_[greatest(A, 0)]);
+  }
+
+  template <int A>
+  TILERY_KERNEL static auto bounds(const Index& at, [[maybe_unused]] int64 length) {
+    Tile<bool, S, Home, Grain<A == 0 ? 1 : 0, A == 1 ? Divisor : 0>> tile;
     tile.values_ = {};
     if constexpr (A >= 0)
-      tile.valid_[A] = clip(origin<along_both>(at)[A], S::extent(A), lengths_[A]);
-    // The same value, in a form from which the compiler sees that only the first vector is cut.
-    if constexpr (A == 1) tile.valid_[1].begin = at[1] == 0 ? shift_ : 0;
+      tile.valid_[A] = {0, static_cast<int>(greatest<int64>(
+                               least<int64>(length - at[A] * S::extent(A), S::extent(A)), 0))};
     return tile;
   }
 
   Block<Context> block_;
   Index lengths_;
   Index own_;
-  int shift_ = 0;
 };
 
 }  // namespace tilery::detail::kernels

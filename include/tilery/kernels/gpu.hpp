@@ -22,15 +22,4 @@ TILERY_KERNEL Block<Context> start() {
   return Block<Context>({});
 }
 
-/// A held tile, for one more pass. Without this the compiler keeps the widened values and whatever
-/// two passes share, in several times the registers of the packed tile. `zero` is 0, at run time.
-template <class X>
-TILERY_KERNEL X afresh(X tile, [[maybe_unused]] uint32 zero) {
-  if constexpr (decltype(tile.values_)::packed) {
-    TILERY_UNROLL
-    for (uint32& word : tile.values_.words) word ^= zero;
-  }
-  return tile;
-}
-
 }  // namespace tilery::detail::kernels

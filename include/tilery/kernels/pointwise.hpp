@@ -16,10 +16,18 @@ struct Bounded {
   }
 };
 
-template <class Context, class S, int Divisor, bool Shifted>
-class PointwiseSchedule : public Frame<Context, S, Divisor, Shifted> {
-  using Base = Frame<Context, S, Divisor, Shifted>;
+/// Starts all earlier loads before what follows. To save registers, the assembler would put each
+/// off until the values before it are used, and the thread would wait for memory again and again.
+/// It moves no load past a branch, even one that is never taken: blocks have one dimension.
+TILERY_KERNEL void issue_loads() {
+#if defined(__CUDA_ARCH__)
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 1; @p trap; }" ::"r"(blockDim.y) : "memory");
+#endif
+}
 
+/// `Base` is a Frame. With `Holds`, the operands that come from far have been loaded already.
+template <class Base, bool Holds = false>
+class PointwiseSchedule : public Base {
  public:
   using Base::Base;
 
@@ -27,17 +35,26 @@ class PointwiseSchedule : public Frame<Context, S, Divisor, Shifted> {
   template <class Outputs, class F, class... Xs>
   TILERY_KERNEL void write(const Outputs& outputs, const F& f, const Xs&... xs) const {
     put_all(outputs, mapped<-1>(this->own_, f, xs...), this->own_);
+    write_ends(outputs, f, xs...);
   }
 
  protected:
-  /// The full tile of f(xs...) at an index, valid inside the matrix along axis A.
-  template <int A, class F, class... Xs>
-  TILERY_KERNEL auto mapped(const Coordinate<2>& at, const F& f, const Xs&... xs) const {
-    return map_resident(Bounded<F>{f}, this->template bounds<A>(at), this->fetch(xs, at)...);
+  template <class Outputs, class F, class... Xs>
+  TILERY_KERNEL void write_ends(const Outputs& outputs, const F& f, const Xs&... xs) const {
+    if constexpr (Base::shifted) put_all(outputs, mapped<-1>(this->ends(), f, xs...), this->ends());
   }
 
-  template <class Outputs, class X>
-  TILERY_KERNEL void put_all(const Outputs& outputs, const X& tile, const Coordinate<2>& at) const {
+  /// The full tile of f(xs...) at an index, valid inside the matrix along axis A.
+  template <int A, class At, class F, class... Xs>
+  TILERY_KERNEL auto mapped(const At& at, const F& f, const Xs&... xs) const {
+    return [&](const auto&... tiles) {
+      if constexpr (!Holds) issue_loads();
+      return map_resident(Bounded<F>{f}, this->template bounds<A>(at), tiles...);
+    }(this->fetch(xs, at)...);
+  }
+
+  template <class Outputs, class X, class At>
+  TILERY_KERNEL void put_all(const Outputs& outputs, const X& tile, const At& at) const {
     if constexpr (is_tuple<Outputs>) {
       unpack(outputs, [&](const auto&... ys) {
         unpack(unzip(tile), [&](const auto&... tiles) { (this->put(ys, tiles, at), ...); });

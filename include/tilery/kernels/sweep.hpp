@@ -8,28 +8,13 @@
 #pragma once
 
 #include <tilery/kernels/pointwise.hpp>
+#include <tilery/kernels/reducers.hpp>
 #include <tilery/tile/reduce.hpp>
 #include <tilery/tile/scan.hpp>
 
 namespace tilery::detail::kernels {
 
 enum class Sweeping : uint8 { held, streamed, split };
-
-/// Several reducers in one pass, on a Tuple of their states.
-template <class... Combines>
-struct Each {
-  template <class... Ts>
-  TILERY_KERNEL Tuple<Ts...> operator()(const Tuple<Ts...>& a, const Tuple<Ts...>& b) const {
-    return unpack(a, [&](const Ts&... as) {
-      return unpack(b, [&](const Ts&... bs) { return Tuple<Ts...>(Combines{}(as, bs)...); });
-    });
-  }
-};
-
-template <class... Ts, class... Combines>
-TILERY_KERNEL Reducer<Tuple<Ts...>, Each<Combines...>> together(Reducer<Ts, Combines>... reducers) {
-  return {Tuple<Ts...>(reducers.identity...), {}};
-}
 
 /// How the axis is shared, and where partial results go.
 struct Parts {
@@ -45,28 +30,27 @@ struct Pass {
   int64 offset = 0;
 };
 
-template <class Context, class S, int Divisor, bool Shifted, int A, Sweeping How>
-class SweepSchedule : public PointwiseSchedule<Context, S, Divisor, Shifted> {
-  using Base = PointwiseSchedule<Context, S, Divisor, Shifted>;
+template <class Framed, int A, Sweeping How>
+class SweepSchedule : public PointwiseSchedule<Framed, How == Sweeping::held> {
+  using Base = PointwiseSchedule<Framed, How == Sweeping::held>;
+  using S = typename Framed::Shape_;
   using Index = Coordinate<2>;
   using RowForm = typename Base::template Form<1 << (1 - A)>;
 
  public:
+  template <class Context>
   TILERY_KERNEL SweepSchedule(const Block<Context>& block, int64 rows, int64 cols, Parts parts = {})
       : Base(block, rows, cols), parts_(parts) {}
 
   /// The reduction of f(xs...) along the axis. A split one is right only in later launches.
   template <class R, class F, class... Xs>
   TILERY_KERNEL auto reduce(Pass pass, const R& reducer, const F& f, const Xs&... xs) const {
-    const auto term = [&](int64 j) { return this->template mapped<A>(index(j), f, xs...); };
-    if constexpr (How == Sweeping::held) {
-      return reduce_with<A>(term(0), reducer);
-    } else if constexpr (How == Sweeping::streamed) {
-      return stream(reducer, 0, parts_.tiles, term);
+    if constexpr (How != Sweeping::split) {
+      return reduce_own(reducer, f, xs...);
     } else {
       if (parts_.launch == pass.number) {
-        const auto partial = stream(reducer, first(), first() + parts_.tiles, term);
-        this->block_.store(partials<R>(pass, parts_.count), partial, this->own_[0], this->own_[1]);
+        this->block_.store(partials<R>(pass, parts_.count), reduce_own(reducer, f, xs...),
+                           this->own_[0], this->own_[1]);
       }
       return joined(pass, reducer, parts_.count);
     }
@@ -74,16 +58,18 @@ class SweepSchedule : public PointwiseSchedule<Context, S, Divisor, Shifted> {
 
   template <class Outputs, class F, class... Xs>
   TILERY_KERNEL void write(Pass pass, const Outputs& outputs, const F& f, const Xs&... xs) const {
-    each_tile(pass, [&](const Index& at) {
+    if (!is_now(pass)) return;
+    each_tile([&](const Index& at) {
       this->put_all(outputs, this->template mapped<-1>(at, f, xs...), at);
     });
+    this->write_ends(outputs, f, xs...);
   }
 
   /// For outputs that have one value for the whole axis.
   template <class Outputs, class F, class... Xs>
   TILERY_KERNEL void write_once(Pass pass, const Outputs& outputs, const F& f,
                                 const Xs&... xs) const {
-    if (How == Sweeping::split && parts_.launch != pass.number) return;
+    if (!is_now(pass)) return;
     const auto row = generate<RowForm>(Constant<bool>{false});
     this->put_all(outputs, map_resident(Bounded<F>{f}, row, xs...), this->own_);
   }
@@ -97,16 +83,20 @@ class SweepSchedule : public PointwiseSchedule<Context, S, Divisor, Shifted> {
       reduce(pass, reducer, f, xs...);
       carry = joined(pass, reducer, this->own_[A]);
     }
-    each_tile({pass.number + 1}, [&](const Index& at) {
+    if (!is_now({pass.number + 1})) return;
+    const auto go_on = [&](const auto& at) {
       [&](const auto&... tiles) {
         const auto terms = this->template mapped<A>(at, f, tiles...);
         const auto scanned = map_resident(reducer.combine, carry, scan_with<A>(terms, reducer));
         this->put_all(outputs, map_resident(g, scanned, tiles...), at);
-        if constexpr (How != Sweeping::held) {
+        if constexpr (How != Sweeping::held || Base::shifted) {
           carry = map_resident(reducer.combine, carry, reduce_with<A>(terms, reducer));
         }
       }(this->fetch(xs, at)...);
-    });
+    };
+    if constexpr (Base::shifted) go_on(this->head());
+    each_tile(go_on);
+    if constexpr (Base::shifted) go_on(this->tail());
   }
 
   // A persistent block holds one tile of rows after another, and adds some values over all of them.
@@ -149,12 +139,32 @@ class SweepSchedule : public PointwiseSchedule<Context, S, Divisor, Shifted> {
     return How == Sweeping::split ? this->own_[A] * parts_.tiles : 0;
   }
 
+  TILERY_KERNEL bool is_now(Pass pass) const {
+    return How != Sweeping::split || parts_.launch == pass.number;
+  }
+
   template <class Body>
-  TILERY_KERNEL void each_tile(Pass pass, const Body& body) const {
-    if (How == Sweeping::split && parts_.launch != pass.number) return;
+  TILERY_KERNEL void each_tile(const Body& body) const {
     const int64 end = How == Sweeping::held ? 1 : first() + parts_.tiles;
     TILERY_NO_UNROLL
     for (int64 j = first(); j < end; ++j) body(index(j));
+  }
+
+  /// The reduction of this block's part of the axis.
+  template <class R, class F, class... Xs>
+  TILERY_KERNEL auto reduce_own(const R& reducer, const F& f, const Xs&... xs) const {
+    const auto term = [&](int64 j) { return this->template mapped<A>(index(j), f, xs...); };
+    auto total = [&] {
+      if constexpr (How == Sweeping::held) {
+        Running<decltype(term(0)), A, R> only(reducer);
+        only.add(term(0));
+        return only;
+      } else {
+        return stream(reducer, first(), first() + parts_.tiles, term);
+      }
+    }();
+    if constexpr (Base::shifted) total.add(this->template mapped<A>(this->ends(), f, xs...));
+    return total.result();
   }
 
   /// Sums in two levels, so that no accumulator takes many terms and rounding errors stay small.
@@ -170,7 +180,7 @@ class SweepSchedule : public PointwiseSchedule<Context, S, Divisor, Shifted> {
       for (const int64 stop = least(j + batch, end); j < stop; ++j) recent.add(term(j));
       total.add(recent);
     }
-    return total.result();
+    return total;
   }
 
   /// The first `count` parts' results, as a matrix with parts along the axis.
@@ -189,9 +199,10 @@ class SweepSchedule : public PointwiseSchedule<Context, S, Divisor, Shifted> {
     constexpr int depth = greatest(S::extent(A) / 4, 1);
     using Few = Lift<Shape, replaced(ints_of(S{}), A, depth)>;
     const int64 tiles = parts_.launch > pass.number ? divide_up<int64>(count, depth) : 0;
-    const auto total = stream(reducer, 0, tiles, [&](int64 j) {
-      return this->block_.load(partials<R>(pass, count), Few{}, index(j)[0], index(j)[1]);
-    });
+    const auto total =
+        stream(reducer, 0, tiles, [&](int64 j) {
+          return this->block_.load(partials<R>(pass, count), Few{}, index(j)[0], index(j)[1]);
+        }).result();
     WholeLike<typename R::State, RowForm> result;
     result.values_ = moved_to<typename RowForm::Home_>(total).values_;
     return result;

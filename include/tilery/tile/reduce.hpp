@@ -25,13 +25,14 @@ class Running {
                     Constant<typename R::State>{reducer_.identity});
   }
 
-  /// Takes the tile's validity along the other axes.
-  TILERY_KERNEL void add(const X& tile) {
+  /// Takes the tile's validity along the other axes. Its extent along A need not be X's.
+  template <TileLike Y>
+  TILERY_KERNEL void add(const Y& tile) {
     TILERY_UNROLL
     for (int a = 0; a < X::rank; ++a) {
       if (a != A) partial_.valid_[a] = tile.valid_[a];
     }
-    fold_values(Home{}, partial_, tile, Axis<A>{}, reducer_);
+    fold_values(typename Y::Home_{}, partial_, tile, Axis<A>{}, reducer_);
   }
 
   TILERY_KERNEL void add(const Running& other) {

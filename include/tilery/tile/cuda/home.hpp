@@ -133,7 +133,9 @@ class Seat<InRegisters<Team, P>, S, Sequence<As...>> {
       // Values that must agree get the same test, and the compiler makes it once.
       constexpr int together = gcd(gcd(G, S::extent(A)), P.run(A));
       const int offset = evaluate<P.coordinate(Unit::value, A)>(v) / together * together;
-      return (origin[A] + offset >= interval.begin) & (offset < interval.end - origin[A]);
+      const bool after = origin[A] + offset >= interval.begin;
+      const bool before = offset < interval.end - origin[A];
+      return after & before;
     }
   }
 };

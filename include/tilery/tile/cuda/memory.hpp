@@ -7,24 +7,41 @@
 
 namespace tilery::detail {
 
+/// data + offset, which may lie anywhere. The compiler cannot see through it, or it would work the
+/// sum out again for every access.
+template <class T>
+TILERY_KERNEL T* settled(T* data, int64 offset) {
+#if defined(__CUDA_ARCH__)
+  int64 bytes = sizeof(T) * offset;
+  asm("" : "+l"(bytes));
+  return reinterpret_cast<T*>(const_cast<char*>(reinterpret_cast<const char*>(data)) + bytes);
+#else
+  return reinterpret_cast<T*>(reinterpret_cast<uint64>(data) + sizeof(T) * offset);
+#endif
+}
+
 /// How this thread's values of tile X meet window W.
 template <class X, class W>
 class WindowAccess {
   using V = typename W::View;
   using T = Element<X>;
+  using Pointer = If<is_same<decltype(V::data_), typename V::value_type*>, T, const T>*;
   static constexpr int axis = W::fastest;
   static constexpr int view_axis = axis + W::leading;
   static constexpr bool strided = W::Addressing::strided;
+  static constexpr int grain =
+      gcd(nth(typename X::Grain_{}, axis), nth(Lift<Grain, W::grains()>{}, axis));
 
  public:
   static constexpr int width =
       W::follows_view ? access_width<T>(gcd(X::Home_::spread.run(axis), X::extent(axis))) : 1;
   /// Whether the type shows that no vector lies partly outside.
-  static constexpr bool clean_edges =
-      gcd(nth(typename X::Grain_{}, axis), nth(Lift<Grain, W::grains()>{}, axis)) % width == 0;
+  static constexpr bool clean_edges = grain % width == 0;
+  static constexpr bool promises_vectors = clean_edges && W::tiled && V::alignment_ % width == 0;
 
-  TILERY_KERNEL explicit WindowAccess(const W& window) : window_(window) {
-    if constexpr (strided) base_ = window.locate(seat_.origin).offset;
+  TILERY_KERNEL explicit WindowAccess(const W& window)
+      : window_(window), base_(reinterpret_cast<Pointer>(window.view.data_)) {
+    if constexpr (strided) base_ = settled(base_, window.locate(seat_.origin).offset);
   }
 
   [[nodiscard]] TILERY_KERNEL bool aligned() const {
@@ -75,7 +92,10 @@ class WindowAccess {
     return false;
   }
 
-  [[nodiscard]] TILERY_KERNEL bool valid(int v) const { return reaches(v, 0, 0); }
+  [[nodiscard]] TILERY_KERNEL bool valid(int v) const {
+    return seat_.inside(v, window_.valid,
+                        Lift<Grain, replaced(repeated(1, X::rank), axis, grain)>{});
+  }
   /// Whether some, or all, of the vector that starts at value v is valid.
   [[nodiscard]] TILERY_KERNEL bool some_valid(int v) const {
     return reaches(v, clean_edges || window_.valid[axis].size() == 0 ? 0 : width - 1, 0);
@@ -87,16 +107,14 @@ class WindowAccess {
   /// Calls f(address) unless value v lies in a pad's border.
   template <class F>
   TILERY_KERNEL void at(int v, const F& f) const {
-    constexpr bool writable = is_same<decltype(V::data_), typename V::value_type*>;
-    auto* data = reinterpret_cast<If<writable, T, const T>*>(window_.view.data_);
     if constexpr (strided) {
       const auto strides = window_.view.addressing_.strides();
       int64 offset = 0;
       TILERY_UNROLL
       for (int a = 0; a < X::rank; ++a) offset += seat_.step(v)[a] * strides[W::leading + a];
-      f(data + base_ + offset);
+      f(base_ + offset);
     } else if (const Address found = window_.locate(seat_.point(v)); found.present) {
-      f(data + found.offset);
+      f(base_ + found.offset);
     }
   }
 
@@ -109,28 +127,47 @@ class WindowAccess {
 
   const W& window_;
   SeatOf<X> seat_;
-  int64 base_ = 0;
+  Pointer base_;
 };
+
+/// Narrow elements are packed only once all have been asked for, as packing waits for them.
+template <class X, class W, class T>
+TILERY_KERNEL void load_singly(X& tile, const WindowAccess<X, W>& access, T border) {
+  constexpr int count = X::Home_::values;
+  Array<T, count> values;
+  const auto read = [&](bool whole) {
+    TILERY_UNROLL
+    for (int v = 0; v < count; ++v) {
+      values[v] = border;
+      if (whole || access.valid(v)) access.at(v, [&](const T* from) { values[v] = *from; });
+    }
+  };
+  // A thread has few predicates for its loads. Its first and last values are opposite corners.
+  constexpr bool usual = WindowAccess<X, W>::width == 1 && W::Addressing::strided &&
+                         X::Home_::spread.size(Unit::value, ~X::Home_::spread.on(W::fastest)) > 4;
+  usual&& access.valid(0) && access.valid(count - 1) ? read(true) : read(false);
+  TILERY_UNROLL
+  for (int v = 0; v < count; ++v) tile.values_.set(v, values[v]);
+}
 
 template <class Team, Spread P, class X, class W, class T>
 TILERY_KERNEL void load_values(InRegisters<Team, P> /*home*/, X& tile, const W& window, T border) {
   using Way = WindowAccess<X, W>;
   const Way access(window);
-  constexpr int count = InRegisters<Team, P>::values;
-  TILERY_UNROLL
-  for (int v = 0; v < count; ++v) tile.values_.set(v, border);
-  if (access.aligned() && (access.cuts_no_vector() || access.may_overhang())) {
-    TILERY_UNROLL
-    for (int v = 0; v < count; v += Way::width) {
-      if (!access.some_valid(v)) continue;
-      access.at(v, [&](const T* from) { read_vector<Way::width>(tile.values_, v, from); });
-    }
-  } else {
-    TILERY_UNROLL
-    for (int v = 0; v < count; ++v) {
-      if (access.valid(v)) access.at(v, [&](const T* from) { tile.values_.set(v, *from); });
+  if constexpr (Way::width > 1) {
+    if (access.aligned() && (access.cuts_no_vector() || access.may_overhang())) {
+      constexpr int count = InRegisters<Team, P>::values;
+      TILERY_UNROLL
+      for (int v = 0; v < count; ++v) tile.values_.set(v, border);
+      TILERY_UNROLL
+      for (int v = 0; v < count; v += Way::width) {
+        if (!access.some_valid(v)) continue;
+        access.at(v, [&](const T* from) { read_vector<Way::width>(tile.values_, v, from); });
+      }
+      return;
     }
   }
+  if constexpr (Way::width == 1 || !Way::promises_vectors) load_singly(tile, access, border);
 }
 
 template <class Team, Spread P, class X, class W>

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <tilery/tile/cuda/exchange.hpp>
+#include <tilery/tile/reducers.hpp>
 
 namespace tilery::detail {
 
@@ -14,6 +15,51 @@ TILERY_KERNEL T extend(const Combine& combine, const T& a, const T& b) {
     return combine.in_order(a, b);
   } else {
     return combine(a, b);
+  }
+}
+
+/// A combine that has less to do for each value if `with_run` gives it several at once.
+template <class Combine>
+concept TakesRuns = Combine::takes_runs;
+
+template <class Combine, class T, int N>
+TILERY_KERNEL T extend_by_run(const Combine& combine, const T& a, const Array<T, N>& run) {
+  if constexpr (TakesRuns<Combine>) {
+    return combine.with_run(a, run);
+  } else {
+    T own = run[0];
+    TILERY_UNROLL
+    for (int i = 1; i < N; ++i) own = combine(own, run[i]);
+    return combine(a, own);
+  }
+}
+
+template <class Team, Spread P, class Partial, class X, int A, class T, TakesRuns Combine, bool S>
+TILERY_KERNEL void fold_values(InRegisters<Team, P> /*home*/, Partial& partial, const X& tile,
+                               Axis<A> /*axis*/, const Reducer<T, Combine, S>& reducer) {
+  constexpr int along = P.size(Unit::value, P.on(A));
+  constexpr int grain = nth(typename X::Grain_{}, A);
+  constexpr int together = gcd(gcd(grain, X::extent(A)), P.run(A));
+  // Long runs that are valid or not as a whole need no mask for each value.
+  constexpr bool uniform = together >= 8;
+  constexpr int length = uniform ? together : share_of(along, 16, 16);
+  const SeatOf<X> seat;
+  TILERY_UNROLL
+  for (int k = 0; k < Partial::Home_::values; ++k) {
+    TILERY_UNROLL
+    for (int first = 0; first < along; first += length) {
+      Array<T, length> run;
+      bool valid = false;
+      TILERY_UNROLL
+      for (int i = 0; i < length; ++i) {
+        const int v = evaluate<P.place(Unit::value, ~P.on(A))>(k) +
+                      evaluate<P.place(Unit::value, P.on(A))>(first + i);
+        valid = seat.template within<A, grain>(v, tile.valid_[A]);
+        run[i] = uniform || valid ? tile.values_[v] : reducer.identity;
+      }
+      const T after = reducer.combine.with_run(partial.values_[k], run);
+      if (!uniform || valid) partial.values_.set(k, after);
+    }
   }
 }
 

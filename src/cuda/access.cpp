@@ -1,0 +1,105 @@
+#include "cuda/access.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include <tilery/core/arithmetic.hpp>
+
+namespace tilery::detail::emitter {
+namespace {
+
+using Kind = Step::Kind;
+
+/// A shifted tile has one row, so shorter rows would leave too much of a warp idle.
+constexpr int64 least_shifted = 192;
+/// From here on, an aligned row is shifted too if it ends inside a vector, to be rid of its masks.
+constexpr int64 least_trimmed = 2048;
+
+/// For each step, whether its value may change along an axis of the matrix.
+std::vector<bool> varying(const Program& program, const Matrix& matrix, int axis) {
+  std::vector<bool> varies;
+  for (const Step& step : program.steps) {
+    bool found = std::ranges::any_of(step.args, [&](int arg) { return arg >= 0 && varies[arg]; });
+    if (step.kind == Kind::load || step.kind == Kind::lookup) {
+      found = found || matrix.inputs[step.slot].side(axis).varies();
+    } else if (axis == matrix.swept_axis) {
+      found = step.kind != Kind::reduce &&
+              (found || step.kind == Kind::position || step.kind == Kind::scan);
+    }
+    varies.push_back(found);
+  }
+  return varies;
+}
+
+int element_bytes(const Program& program, const Matrix& matrix) {
+  int bytes = 0;
+  for (const MatrixOperand& x : matrix.inputs) bytes += matrix.is_full(x) ? x.element_bytes() : 0;
+  // Wide arithmetic and searches need registers that the loaded bytes do not show.
+  const std::vector<bool> varies = varying(program, matrix, matrix.swept_axis == 0 ? 0 : 1);
+  for (std::size_t i = 0; i < varies.size(); ++i) {
+    const Step& step = program.steps[i];
+    const bool each = step.kind == Kind::reduce || (varies[i] && step.kind != Kind::position);
+    if (size_of(step.type) == 8 && each) bytes = std::max(bytes, 4);
+    if (step.kind == Kind::lookup || step.kind == Kind::scan) bytes += size_of(step.type);
+  }
+  return std::max(bytes, 2);
+}
+
+/// Whether every vector of every lookup is one or more 16-byte loads: see kernels/lookup.hpp.
+bool looks_up_vectors(const Program& program, const Matrix& matrix, int vector) {
+  const std::vector<bool> varies = varying(program, matrix, 1);
+  return matrix.cols % vector == 0 && std::ranges::all_of(program.steps, [&](const Step& step) {
+           if (step.kind != Kind::lookup) return true;
+           const MatrixOperand& table = matrix.inputs[step.slot];
+           return !varies[step.args[0]] && !table.transposed &&
+                  table.alignment(vector) * table.element_bytes() >= 16;
+         });
+}
+
+/// Whether one shift brings every full operand's row to the start of a vector.
+bool can_shift(const Program& program, const Matrix& matrix, int vector) {
+  const auto full = matrix.full();
+  const auto alike = [&](const MatrixOperand* x) {
+    return x->cols.linear() && x->rows.linear() && x->cols.fastest_stride() == 1 &&
+           (x->rows.fastest_stride() - full[0]->rows.fastest_stride()) % vector == 0 &&
+           (full.size() == 1 || x->operand->alignment == 16);
+  };
+  const auto simple = [](const MatrixOperand& x) { return x.cols.linear() && x.rows.linear(); };
+  return matrix.swept_axis != 0 && matrix.cols >= least_shifted && !full.empty() &&
+         std::ranges::none_of(program.outputs, &Output::summed) &&
+         std::ranges::all_of(full, alike) &&
+         std::ranges::all_of(matrix.inputs,
+                             [&](const MatrixOperand& x) { return !x.cols.varies() || simple(x); });
+}
+
+}  // namespace
+
+Access access_of(const Program& program, const Matrix& matrix) {
+  // The longest run that the full operands can all move at once, at most 16 bytes of the narrowest.
+  int narrowest = 8;
+  int widest = 1;
+  for (const MatrixOperand* x : matrix.full()) {
+    narrowest = std::min(narrowest, x->element_bytes());
+    widest = std::max(widest, x->element_bytes());
+  }
+  const int best = std::min(16 / narrowest, 32 / widest);
+  Access access{.vector = best,
+                .element_bytes = element_bytes(program, matrix),
+                .looks_up = std::ranges::count(program.steps, Kind::lookup, &Step::kind) > 0};
+  for (const MatrixOperand* x : matrix.full()) {
+    const int own = std::min(best, 16 / x->element_bytes());
+    if (x->alignment(own) < own) access.vector = std::min(access.vector, x->alignment(own));
+  }
+  const bool ragged = matrix.cols % best != 0 && matrix.cols >= least_trimmed;
+  if (access.looks_up) {
+    if (!looks_up_vectors(program, matrix, access.vector)) access.vector = 1;
+  } else if ((access.vector < best || ragged) && can_shift(program, matrix, best)) {
+    access.vector = best;
+    access.shifted = true;
+  }
+  access.vectors =
+      access.shifted ? matrix.cols / best : divide_up<int64>(matrix.cols, access.vector);
+  return access;
+}
+
+}  // namespace tilery::detail::emitter
