@@ -5,6 +5,10 @@ add_library(tilery SHARED)
 add_library(tilery::tilery ALIAS tilery)
 target_link_libraries(tilery PUBLIC tilery::headers PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(tilery PRIVATE LINKER:-Bsymbolic-functions)
+# A wheel cannot hold the links that a versioned name brings.
+if(NOT SKBUILD)
+  set_target_properties(tilery PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endif()
 
 # The headers under src/, for the library itself, the extension and the tests.
 add_library(tilery_internal INTERFACE)

@@ -1,4 +1,4 @@
-// The C++ that docs/operators.md, docs/plans.md and docs/kernels-from-python.md show.
+// The code that the manual shows of the compiled library.
 #include <gtest/gtest.h>
 
 #include <iostream>
@@ -23,13 +23,24 @@ float first(const ty::Tensor& x) {
 
 const ty::Stream stream = nullptr;
 
+TEST(CppPage, Tensors) {
+  std::vector<float> values = {1, 2, 3, 4, 5, 6};
+  const ty::Tensor matrix = ty::Tensor::from_pointer(values.data(), {2, 3});
+  const ty::Device device = ty::cuda_device_count() > 0 ? ty::Device::cuda() : ty::Device::cpu();
+  const ty::Tensor sums = ty::sum(matrix.to(device), {.axis = 1}).to(ty::Device::cpu());
+  const float second = sums.data<float>()[1];
+  EXPECT_EQ(second, 15);
+}
+
 TEST(OperatorsPage, Calls) {
   const ty::Tensor x = filled({2, 3, 4}, 2), z = filled({2, 3, 4}, 0), row = filled({4}, 7);
   const ty::Tensor weight = filled({4}, 3), bias = weight, bounds = weight;
+  const ty::Tensor image = filled({1, 2, 4, 4}, 1), filters = filled({3, 2, 3, 3}, 1);
   ty::Tensor y = ty::sum(x, {.axis = {0, 2}, .keepdims = true});
   ty::rms_norm(x, weight, {.eps = 1e-5, .out = z, .stream = stream});
   ty::layer_norm(x, {}, bias);
   ty::clamp(x, {.min = 0, .max = bounds});
+  ty::conv2d(image, filters, {}, {.stride = 2, .padding = {1, 0}});
   ty::copy(row, z.slice(0, 0, 1));
   EXPECT_EQ(y.shape(), (ty::Dims{1, 3, 1}));
   EXPECT_EQ(first(y), 16);
