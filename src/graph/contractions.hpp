@@ -6,6 +6,9 @@
 
 namespace tilery::detail::graph {
 
+/// The most that attention takes, for keys and for values.
+inline constexpr std::int64_t largest_head = 256;
+
 /// As `cast`, but under any views, so that all the views of one value share its rounded copy.
 Term as_factor(const Term& x, DType dtype);
 

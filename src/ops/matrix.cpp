@@ -8,7 +8,6 @@
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
 #include "ops/operator.hpp"
-#include "plan/contraction.hpp"
 
 namespace tilery::detail::graph {
 namespace {

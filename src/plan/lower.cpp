@@ -7,11 +7,14 @@
 #include <map>
 #include <numeric>
 
+#include "graph/contractions.hpp"
 #include "plan/axes.hpp"
 #include "plan/box.hpp"
 
 namespace tilery::detail {
 namespace {
+
+static_assert(graph::largest_head <= largest_head, "the back ends must take every head size");
 
 using Kind = Operation::Kind;
 using Key = std::vector<std::int64_t>;

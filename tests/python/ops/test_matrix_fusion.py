@@ -1,5 +1,8 @@
 """Work around a product: what joins its kernel, what is rounded, and its gradients."""
 
+import operator
+import random
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -9,7 +12,7 @@ import tilery as ty
 
 from ..fusion.support import assert_near, check_gradients
 from .products import randn, widened
-from .support import name_of, plans_by_schedule, to_device
+from .support import FULL, name_of, plans_by_schedule, to_device
 
 
 def check_fused(device, function, *arguments, kernels):
@@ -157,3 +160,46 @@ def test_what_has_no_gradient_says_so(name, count):
     frozen = ty.fuse(lambda x: getattr(ty, name)(*[x.detach()] * count) * x.sum())
     frozen(x).sum().backward()
     assert_near(x.grad, getattr(ty, name)(*[x.detach()] * count).sum().expand_as(x), name)
+
+
+def random_epilogue(seed):
+    """Views of a product of whole numbers, each followed by work with an array of its own."""
+    choose = random.Random(seed)
+    batch = choose.choice([(), (1,), (3,), (2, 2)])
+    m, k, n = choose.choice([1, 6, 128]), choose.choice([1, 5]), choose.choice([1, 4, 128, 192])
+    shapes = [(*(choose.choice([e, e, 1]) for e in batch), *last) for last in [(m, k), (k, n)]]
+    views, y = [], torch.empty(shapes[0]) @ torch.empty(shapes[1])
+    for _ in range(choose.randint(1, 3)):
+        axis = choose.randrange(y.ndim)
+        inner = choose.choice([size for size in (1, 2, 64) if y.shape[axis] % size == 0])
+        options = [
+            ("unflatten", axis, (-1, inner)),
+            ("unflatten", axis, (-1, inner)),
+            ("transpose", axis, -1),
+            ("flip", axis),
+            ("flatten", axis),
+        ]
+        views.append(operator.methodcaller(*choose.choice(options)))
+        y = views[-1](y)
+        shapes.append([choose.choice([extent, extent, 1]) for extent in y.shape])
+
+    def function(a, b, *others):
+        values = [a @ b]
+        for view, other in zip(views, others, strict=True):
+            values.append(view(values[-1]) + other)
+        return values[-1], values[seed % len(values)]
+
+    def array(shape):
+        order = choose.sample(range(len(shape)), len(shape))
+        x = torch.empty_permuted(shape, order).random_(-9, 9)
+        return choose.choice([x, x.contiguous()])
+
+    return function, [array(shape) for shape in shapes]
+
+
+def test_random_views_in_an_epilogue(device):
+    for seed in range({"cpu": 150, "cuda": 3}[device] * (10 if FULL else 1)):
+        function, given = random_epilogue(seed)
+        actual = ty.fuse(function)(*to_device(given, device))
+        for got, exact in zip(actual, function(*given), strict=True):
+            assert torch.equal(got.cpu(), exact), f"seed {seed}"
