@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from bench import first_call, peers, report
+from bench import first_call, peers, report, scaling
 from bench.measure import Result, measure, streaming_rate
 from bench.rows import ROWS, Row
 
@@ -55,7 +55,7 @@ def main() -> int:
     def chosen(label: str) -> bool:
         return not options.filters or any(pattern.search(label) for pattern in options.filters)
 
-    labels = list(filter(chosen, [*(row.label for row in ROWS), "first-call"]))
+    labels = list(filter(chosen, [*(row.label for row in ROWS), "first-call", *scaling.LABELS]))
     if options.list or not labels:
         print("\n".join(labels) or "no row matches; --list shows the labels")
         return 0 if labels else 2
@@ -71,12 +71,14 @@ def main() -> int:
     print(f"{'':8}{report.HEADING}")
     results: list[Result] = []
     first_calls: dict[str, dict[str, float]] = {}
+    growths: dict[str, dict[str, float]] = {}
 
     def save() -> None:
         if options.json:
             table = [dataclasses.asdict(result) | {"ratio": result.ratio} for result in results]
             content = {"bytes_a_microsecond": rate, "rows": table, "skipped": skipped}
             content["first_call_milliseconds"] = first_calls
+            content["growth_at_ten_times"] = growths
             options.json.write_text(json.dumps(machine | content, indent=1))
 
     for done, row in enumerate(rows, 1):
@@ -88,7 +90,14 @@ def main() -> int:
         first_calls.update(first_call.measure())
     elif "first-call" in labels:
         skipped["first-call"] = "no GPU"
+    for label, device in scaling.LABELS.items():
+        if label in labels and device == "cuda" and not gpu:
+            skipped[label] = "no GPU"
+        elif label in labels:
+            growths.update(scaling.measure(device))
     save()
+    for label, growth in growths.items():
+        print(f"{label}: {growth['time']:.1f} times the time, {growth['memory']:.1f} the memory")
     for label, times in first_calls.items():
         print(
             f"first call of {label}: {times['cold']:.0f} ms, {times['from disk']:.1f} ms from disk"
