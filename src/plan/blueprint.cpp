@@ -9,6 +9,7 @@
 #include "graph/promotion.hpp"
 #include "plan/box.hpp"
 #include "plan/lower.hpp"
+#include "plan/strips.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail {
@@ -40,7 +41,7 @@ void lay_out(Blueprint& blueprint, std::vector<std::int64_t> sizes, int first_te
   std::vector<int> remaining(sizes.size());
   for (const auto& stage : blueprint.stages) {
     used.emplace_back();
-    for (const int buffer : std::visit([](const auto& call) { return buffers_of(call); }, stage)) {
+    for (const int buffer : buffers_used(stage)) {
       if (buffer < first_temporary) continue;
       used.back().push_back(buffer - first_temporary);
       ++remaining[buffer - first_temporary];
@@ -82,6 +83,10 @@ std::int64_t bytes_of(const Program& program, const Operand& operand) {
 
 }  // namespace
 
+std::vector<int> buffers_used(const std::variant<ProgramCall, ExternalCall>& stage) {
+  return std::visit([](const auto& call) { return buffers_of(call); }, stage);
+}
+
 Number number_of(Scalar value, DType type) {
   if (graph::is_real(type)) return {.real = value.real()};
   const std::int64_t integer = value.integer();
@@ -121,7 +126,9 @@ Blueprint plan_graph(std::string_view name, const Graph& graph,
       }
     }
     if (alone.size() > parted) continue;
-    lay_out(blueprint, pieces.temporaries, first_temporary);
+    std::vector<std::int64_t> sizes = pieces.temporaries;
+    cut_into_strips(blueprint, sizes, first_temporary);
+    lay_out(blueprint, std::move(sizes), first_temporary);
     return blueprint;
   }
 }

@@ -54,6 +54,9 @@ Blueprint plan_graph(std::string_view name, const Graph& graph,
                      std::span<const ArrayType> arguments, std::vector<ArrayType> outputs,
                      Device device = {});
 
+/// The buffer of each operand that a stage reads or writes.
+std::vector<int> buffers_used(const std::variant<ProgramCall, ExternalCall>& stage);
+
 /// Whether buffer `output` may start at the same address as buffer `input`.
 bool runs_in_place(const Blueprint& blueprint, int output, int input);
 

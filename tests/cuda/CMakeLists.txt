@@ -1,4 +1,4 @@
-tilery_add_test(cuda LIBRARY SHARDS 16 programs_test.cpp compile_test.cpp tiling_test.cpp)
+tilery_add_test(cuda LIBRARY SHARDS 16 programs_test.cpp compile_test.cpp tiling_test.cpp workspace_test.cpp)
 tilery_add_gpu_check(test_cuda 1 memcheck --gtest_filter=Shard/*/0)
 
 # Compiles generated kernels for the host while it runs; they call back into its emulator.

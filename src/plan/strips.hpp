@@ -1,0 +1,17 @@
+// Bounds the workspace of a value that is found for every row and then reduced over all of them,
+// as cross entropy's losses are. The two kernels take turns on strips of rows, and a third joins
+// the strips' results in order.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "plan/blueprint.hpp"
+
+namespace tilery::detail {
+
+/// `sizes` has the bytes of each temporary. Those that now hold one strip shrink, and some are
+/// added.
+void cut_into_strips(Blueprint& blueprint, std::vector<std::int64_t>& sizes, int first_temporary);
+
+}  // namespace tilery::detail

@@ -1,0 +1,132 @@
+// An operator's workspace is at most the larger of 16 MB and 1% of the bytes that it moves. Calls
+// are only planned, so any size will do and no GPU is needed.
+
+#include <gtest/gtest.h>
+
+#include <deque>
+
+#include "api/trace.hpp"
+#include "cuda/samples.hpp"
+#include "ops/operator.hpp"
+#include "plan/blueprint.hpp"
+
+namespace tilery::test {
+namespace {
+
+using detail::Argument;
+using detail::ArrayType;
+using detail::element_count;
+using Role = detail::Parameter::Role;
+
+class Unloaded final : public detail::Executable {
+ public:
+  explicit Unloaded(const detail::emitter::Emitted& emitted) : bytes_(emitted.workspace_bytes) {}
+  void run(const detail::Bindings& /*bindings*/) const override { FAIL(); }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return bytes_; }
+
+ private:
+  std::size_t bytes_;
+};
+
+int64 workspace_of(const detail::Program& program, Device device) {
+  const auto load = [](const auto& emitted) { return std::make_unique<Unloaded>(emitted); };
+  const auto candidates = device.is_cpu() ? detail::cpu_candidates(program)
+                                          : detail::emitter::list_candidates(program, hopper, load);
+  return static_cast<int64>(candidates.front().build()->workspace_bytes());
+}
+
+/// A call on a matrix, along one axis or, for -1, along all.
+class Call {
+ public:
+  Call(const detail::Operator& op, const ArrayType& x, int axis, Device device)
+      : axes_{std::max(axis, 0)}, device_(device) {
+    for (const detail::Parameter& parameter : op.row.parameters) {
+      if (parameter.role == Role::arrays) arguments.push_back(array(x));
+      arguments.push_back(argument_for(parameter, x, axis));
+    }
+  }
+
+  std::vector<Argument> arguments;
+  int64 bytes = 0;
+
+ private:
+  Argument array(const ArrayType& type) {
+    bytes += element_count(type.shape) * size_of(type.dtype);
+    return &tensors_.emplace_back(detail::placeholder(type, device_));
+  }
+
+  Argument argument_for(const detail::Parameter& parameter, const ArrayType& x, int axis) {
+    switch (parameter.role) {
+      case Role::follower:
+        return array({x.dtype, {x.shape[1]}, {1}});
+      case Role::mask:
+        return array({DType::boolean, x.shape, x.strides});
+      case Role::indices:
+        return array({DType::int32, {parameter.name == "target" ? x.shape[0] : 7}, {1}});
+      case Role::number:
+      case Role::index:
+        return Scalar(1);
+      case Role::axes:
+        return axis < 0 ? Argument() : &axes_;
+      case Role::axis:
+        return axis < 0 && parameter.fallback == "None" ? Argument() : detail::Fixed{axes_[0]};
+      case Role::flag:
+        return detail::Fixed{false};
+      case Role::order:
+        return detail::Fixed{2.0};
+      case Role::choice:
+        return parameter.fallback.substr(1, parameter.fallback.size() - 2);
+      case Role::dtype:
+        return name_of(DType::float64);
+      default:
+        return array(x);
+    }
+  }
+
+  std::deque<Tensor> tensors_;
+  Dims axes_;
+  Device device_;
+};
+
+void expect_small_workspace(const detail::Operator& op, const ArrayType& x, int axis,
+                            Device device) {
+  const Call call(op, x, axis, device);
+  const detail::TracedCall traced = trace_call(op, call.arguments, {}, {});
+  const auto blueprint =
+      plan_graph(op.name(), traced.graph, traced.arguments, traced.outputs, device);
+  int64 moved = call.bytes;
+  for (const ArrayType& y : traced.outputs) moved += element_count(y.shape) * size_of(y.dtype);
+  int64 most = 0;
+  for (const auto& stage : blueprint.stages) {
+    most = std::max(most, workspace_of(std::get<detail::ProgramCall>(stage).program, device));
+  }
+  EXPECT_LE(blueprint.workspace_bytes + most, std::max<int64>(16'000'000, moved / 100))
+      << op.name() << " of " << name_of(x.dtype) << " " << x.shape[0] << "x" << x.shape[1]
+      << " with a row stride of " << x.strides[0] << ", axis " << axis
+      << (device.is_cpu() ? ", on a CPU" : ", on a GPU");
+}
+
+TEST(Workspace, IsSmallForEveryMemoryBoundOperator) {
+  const std::vector<Dims> shapes{{1, 400000001}, {3, 100000000}, {300, 1000003}, {20000, 50257},
+                                 {400000, 5000}, {9000001, 130}, {200000000, 2}, {50000000, 1}};
+  int checked = 0;
+  for (const detail::Operator* op : detail::operator_table()) {
+    if (op->family == "matrix") continue;
+    const bool sweeps = std::ranges::any_of(op->row.parameters, [](const detail::Parameter& p) {
+      return p.role == Role::axes || p.role == Role::axis;
+    });
+    const DType dtype = op->row.typing.accepts(DType::bfloat16) ? DType::bfloat16 : DType::int8;
+    for (const Dims& shape : shapes) {
+      for (const Dims& strides : {Dims{shape[1], 1}, Dims{1, shape[0]}}) {
+        for (int axis = sweeps ? -1 : 1; axis <= 1; ++axis, ++checked) {
+          expect_small_workspace(*op, {dtype, shape, strides}, axis, Device::cpu());
+          expect_small_workspace(*op, {dtype, shape, strides}, axis, Device::cuda(0));
+        }
+      }
+    }
+  }
+  EXPECT_GT(checked, 1000);
+}
+
+}  // namespace
+}  // namespace tilery::test
