@@ -38,11 +38,13 @@ struct KernelArgument {
   bool is_number_ = false;
   bool read_only_ = false;
   bool pipelined_ = false;
+  bool multicast_ = false;
 };
 
 /// As in the tile language, with the tile's shape given at run time.
 KernelArgument partition(KernelArgument tensor, const Dims& tile);
 KernelArgument pipelined(KernelArgument partition);
+KernelArgument multicast(KernelArgument partition);
 
 struct KernelOptions {
   Dims grid = {};  ///< One to three counts of blocks.

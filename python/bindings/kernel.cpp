@@ -50,6 +50,7 @@ KernelArgument to_argument(Exchange& exchange, nb::handle object, const Kernel& 
   if (framework == Framework::none && nb::hasattr(object, "tile_for")) {
     const Dims tile = to_dims(object.attr("tile_for")(kernel.entry()), kernel, "a tile's extent");
     const KernelArgument tiles = partition(to_array(exchange, object.attr("array")), tile);
+    if (nb::cast<bool>(object.attr("multicast"))) return multicast(tiles);
     return nb::cast<bool>(object.attr("pipelined")) ? pipelined(tiles) : tiles;
   }
   KernelArgument argument = to_array(exchange, object);

@@ -23,6 +23,7 @@ class _Partition:
     array: object
     tile: _Extents | dict[str, _Extents]
     pipelined: bool = False
+    multicast: bool = False
 
     def tile_for(self, entry: str) -> object:
         return _for_entry(self.tile, entry, "the partition")
@@ -38,6 +39,13 @@ def pipelined(tiles: _Partition) -> _Partition:
     if not isinstance(tiles, _Partition):
         raise TypeError(f"pipelined: the argument must be a partition, but got {type(tiles)}")
     return replace(tiles, pipelined=True)
+
+
+def multicast(tiles: _Partition) -> _Partition:
+    """As `pipelined`, where blocks 2i and 2i + 1 along x load the same tiles in the same order."""
+    if not isinstance(tiles, _Partition):
+        raise TypeError(f"multicast: the argument must be a partition, but got {type(tiles)}")
+    return replace(tiles, pipelined=True, multicast=True)
 
 
 class Kernel:

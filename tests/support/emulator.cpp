@@ -241,7 +241,7 @@ void* in_block(void* shared, uint32 rank) {
 
 // Each size is four times the last, so the smaller arrays fit before half of it.
 void* shared_array(int bytes) { return own_block().shared + bytes / 2; }
-uint8* dynamic_shared() { return own_block().shared + emulator::static_bytes + 16; }
+uint8* dynamic_shared() { return own_block().shared + emulator::static_bytes; }
 uint32 dynamic_shared_bytes() { return machine->launch.dynamic_bytes; }
 
 void init_barrier(uint64* barrier, uint32 arrivals) {

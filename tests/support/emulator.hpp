@@ -33,8 +33,9 @@ template <class Arg>
 const Arg& parameter(const Arg& arg) {
   return arg;
 }
-template <class V, class S>
-tilery::detail::Streamed<V, S> parameter(const tilery::Pipelined<V, S>& tiles) {
+template <class V, class S, bool Multicast>
+tilery::detail::Streamed<V, S, Multicast> parameter(
+    const tilery::Pipelined<V, S, Multicast>& tiles) {
   return {{}, tiles};
 }
 

@@ -38,20 +38,23 @@ class Block {
   }
   template <detail::Partitioned P, class... Args>
   TILERY_KERNEL auto load(const P& tiles, const Args&... index) const {
-    if constexpr (!requires { tiles.ring_; }) {
-      return load(tiles.view_, tiles.shape(), index...);
-    } else if constexpr ((detail::is_outside<Args> || ...)) {
-      return fill(tiles.next_(detail::index_among<P::rank>(index...)),
-                  detail::outside_value<typename P::value_type>(index...));
-    } else {
-      return tiles.next_(detail::index_among<P::rank>(index...));
-    }
+    return load_from<true>(tiles, index...);
   }
 
   /// The tile whose first element is at a coordinate, which may be negative.
   template <class V, class Form, class... Args>
+    requires(!detail::Partitioned<V>)
   TILERY_KERNEL auto load_at(const V& view, Form /*shape*/, const Args&... origin) const {
     return detail::load_tile<false, Form>(context_, view, origin...);
+  }
+  template <detail::Partitioned P, class... Args>
+  TILERY_KERNEL auto load_at(const P& tiles, const Args&... origin) const {
+    if constexpr (requires { P::pipelined_; }) {
+      const int64 column = detail::index_among<P::rank>(origin...)[P::rank - 1];
+      detail::require(column * sizeof(typename P::value_type) % 16 == 0,
+                      "load_at: a pipelined tile must start a multiple of 16 bytes along its row");
+    }
+    return load_from<false>(tiles, origin...);
   }
 
   /// Converts to the view's type, and writes the elements that are valid and inside the view.
@@ -145,6 +148,18 @@ class Block {
   }
 
  private:
+  template <bool Tiled, class P, class... Args>
+  TILERY_KERNEL auto load_from(const P& tiles, const Args&... index) const {
+    if constexpr (!requires { tiles.ring_; }) {
+      return detail::load_tile<Tiled, decltype(tiles.shape())>(context_, tiles.view_, index...);
+    } else if constexpr ((detail::is_outside<Args> || ...)) {
+      return fill(tiles.template next_<Tiled>(detail::index_among<P::rank>(index...)),
+                  detail::outside_value<typename P::value_type>(index...));
+    } else {
+      return tiles.template next_<Tiled>(detail::index_among<P::rank>(index...));
+    }
+  }
+
   TILERY_KERNEL static int checked(int dimension) {
     detail::require(0 <= dimension && dimension < 3, "a grid has dimensions 0, 1 and 2");
     return dimension;

@@ -21,6 +21,14 @@ TILERY_KERNEL constexpr Grid grid(int64 x, int64 y = 1, int64 z = 1) {
   return {x, y, z};
 }
 
+namespace detail {
+
+TILERY_KERNEL void check_pairs(Grid blocks) {
+  require(blocks.x % 2 == 0, "launch: with a multicast argument, the grid's x must be even");
+}
+
+}  // namespace detail
+
 /// The kernel runs warmup + repeats times on the same arguments.
 struct Timing {
   int warmup = 3;

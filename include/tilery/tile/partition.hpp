@@ -35,8 +35,10 @@ TILERY_KERNEL constexpr Partition<V, Shape<Extents...>> partition(const V& view,
 }
 
 /// A partition that a GPU streams through shared memory, ahead of the kernel's loads of it.
-template <class V, class S>
-struct Pipelined : Partition<V, S> {};
+template <class V, class S, bool Multicast = false>
+struct Pipelined : Partition<V, S> {
+  static constexpr bool pipelined_ = true;
+};
 
 /// For an argument of `launch`. The kernel may only read it, and its loops and branches may not
 /// depend on the values of tiles, since other threads run them ahead of time.
@@ -54,7 +56,21 @@ TILERY_KERNEL constexpr auto pipelined(
       {{tiles.view_.data_, tiles.view_.addressing_}}};
 }
 
+/// As `pipelined`, with the promise that blocks 2i and 2i + 1 along x load the same tiles of it in
+/// the same order. A GPU may then fetch each tile once for both.
+template <class V, class S>
+TILERY_KERNEL constexpr auto multicast(const Partition<V, S>& tiles) {
+  static_assert(S::extent(0) % 16 == 0, "a multicast tile has a multiple of 16 rows");
+  const auto plain = pipelined(tiles);
+  return Pipelined<decltype(plain.view_), S, true>{{plain.view_}};
+}
+
 namespace detail {
+
+template <class Arg>
+inline constexpr bool is_multicast = false;
+template <class V, class S>
+inline constexpr bool is_multicast<Pipelined<V, S, true>> = true;
 
 template <class P>
 concept Partitioned = requires(const P& p) { p.view_; };

@@ -1,5 +1,6 @@
 #include "runtime/kernel/launcher.hpp"
 
+#include <algorithm>
 #include <memory_resource>
 
 #include <tilery/tile/cpu/parallel.hpp>
@@ -46,7 +47,10 @@ class GpuLauncher {
         shape_(read_constant<GpuShape>(kernel.image(), gpu_shape_symbol)) {
     const DeviceProperties& properties = device_properties(form.device.index());
     free_shared_bytes_ = properties.shared_bytes_per_block - kernel.static_shared_bytes();
-    if (shape_.stage_bytes > 0 && properties.compute_capability >= 90) {
+    capability_ = properties.compute_capability;
+    pairs_ = capability_ == 90 &&
+             std::ranges::any_of(form.parameters, std::identity{}, &ParameterType::multicast);
+    if (shape_.stage_bytes > 0 && capability_ >= 90) {
       encode_ = reinterpret_cast<EncodeTiled>(driver_function("cuTensorMapEncodeTiled"));
     }
   }
@@ -61,7 +65,7 @@ class GpuLauncher {
     const auto narrow = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
     const GpuLaunch launch = {{narrow(x * shape_.cluster), narrow(y), narrow(z)},
                               narrow(shape_.threads),
-                              narrow(shape_.cluster),
+                              narrow(pairs_ ? 2 : shape_.cluster),
                               narrow(shared_bytes(options.stages))};
     std::byte stack[4096];
     std::pmr::monotonic_buffer_resource memory(stack, sizeof stack);
@@ -76,7 +80,7 @@ class GpuLauncher {
   [[nodiscard]] int shared_bytes(int stages) const {
     if (shape_.stage_bytes == 0) return 0;
     const int bytes = pipeline_bytes(shape_.stage_bytes, stages > 0 ? stages : default_stages,
-                                     free_shared_bytes_);
+                                     free_shared_bytes_, capability_);
     if (bytes == 0) {
       throw_error(Error::Kind::value, "the pipelined tiles take ", shape_.stage_bytes,
                   " bytes, which do not fit in ", free_shared_bytes_, " bytes of shared memory");
@@ -99,7 +103,8 @@ class GpuLauncher {
     const int element = size_of(type.dtype);
     const ContextScope scope(open_gpu(form_.device.index()));
     *map = describe_tensor(encode_, tensor.data(), element, tensor.rank(), tensor.shape().data(),
-                           tensor.strides().data(), {type.tile[0], type.tile[1] * element});
+                           tensor.strides().data(), {type.tile[0], type.tile[1] * element},
+                           type.multicast);
     pack(type, argument, reinterpret_cast<std::int64_t*>(map + 1));
     return map;
   }
@@ -108,6 +113,8 @@ class GpuLauncher {
   Specialization form_;
   GpuShape shape_;
   int free_shared_bytes_ = 0;
+  int capability_ = 0;
+  bool pairs_ = false;
   EncodeTiled encode_ = nullptr;
 };
 

@@ -36,7 +36,7 @@ void classify_alignment(const Tensor& tensor, ParameterType& type) {
 
 ParameterType type_of(const KernelArgument& argument) {
   ParameterType type = {argument.dtype_, argument.read_only_ || argument.pipelined_,
-                        argument.pipelined_};
+                        argument.pipelined_, argument.multicast_};
   if (argument.is_number_) return type;
   type.rank = std::max(argument.tensor_.rank(), 1);
   type.unit_axis = unit_axis_of(argument.tensor_);
@@ -75,6 +75,10 @@ Specialization specialize(const std::string& entry, const KernelOptions& options
   for (const KernelArgument& argument : arguments) {
     result.parameters.push_back(type_of(argument));
     if (argument.is_number_) continue;
+    if (argument.multicast_ && options.grid[0] % 2 != 0) {
+      throw_error(Error::Kind::value, entry,
+                  ": with a multicast argument the grid's x must be even, but got ", options.grid);
+    }
     if (!argument.tensor_.defined()) {
       throw_error(Error::Kind::value, entry, ": argument ", result.parameters.size() - 1,
                   " is an undefined tensor");
@@ -126,6 +130,14 @@ KernelArgument pipelined(KernelArgument partition) {
     detail::throw_error(Error::Kind::type, "pipelined: the argument must be a partition");
   }
   partition.pipelined_ = true;
+  return partition;
+}
+
+KernelArgument multicast(KernelArgument partition) {
+  if (partition.tile_.empty()) {
+    detail::throw_error(Error::Kind::type, "multicast: the argument must be a partition");
+  }
+  partition.pipelined_ = partition.multicast_ = true;
   return partition;
 }
 

@@ -17,6 +17,7 @@ struct ParameterType {
   DType dtype = DType::float32;
   bool read_only = false;
   bool pipelined = false;
+  bool multicast = false;
   int rank = 0;                  ///< 0 for a number. A tensor with no axes is viewed as having one.
   int unit_axis = -1;            ///< Has the static stride 1.
   int alignment = 1;             ///< As ty::aligned.

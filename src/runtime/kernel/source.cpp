@@ -47,10 +47,10 @@ std::string declare_parameter(const ParameterType& type, std::size_t index, bool
       join("Shape<", listed(tile_rank, [&](auto i) { return type.tile[i]; }), ">");
   // Through the functions, so that their rules are checked.
   std::string tiles = join("partition(detail::declare<", view, ">(), ", shape, "{})");
-  if (type.pipelined) tiles = join("pipelined(", tiles, ")");
+  if (type.pipelined) tiles = join(type.multicast ? "multicast(" : "pipelined(", tiles, ")");
   if (!type.pipelined || !on_gpu) return join(text, "using ", name, " = decltype(", tiles, ");\n");
   return join(text, "static_assert(sizeof(", tiles, ") > 0);\n", "using ", name,
-              " = detail::Streamed<", view, ", ", shape, ">;\n");
+              " = detail::Streamed<", view, ", ", shape, type.multicast ? ", true" : "", ">;\n");
 }
 
 std::string gpu_entry(const std::string& symbol, const Specialization& form) {

@@ -5,6 +5,7 @@
 
 #include <tilery/tile/arguments.hpp>
 #include <tilery/tile/grid.hpp>
+#include <tilery/tile/partition.hpp>
 
 // nvcc's device pass never runs a CPU block, and need not parse the vector library.
 #if !defined(__CUDA_ARCH__)
@@ -29,6 +30,7 @@ void launch([[maybe_unused]] CpuTarget target, [[maybe_unused]] Grid blocks,
             [[maybe_unused]] const Kernel& kernel, [[maybe_unused]] const Args&... args) {
 #if !defined(__CUDA_ARCH__)
   if constexpr (detail::can_launch<Block<detail::CpuContext>, Kernel, Args...>()) {
+    if constexpr ((detail::is_multicast<Args> || ...)) detail::check_pairs(blocks);
     detail::run_on_cpu(target.checked_, grid(blocks.x, blocks.y, blocks.z), kernel, args...);
   }
 #endif

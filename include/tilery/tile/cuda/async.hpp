@@ -1,22 +1,26 @@
-// PTX for pipelines: barriers in shared memory (sm_80), and the tensor copy engine and register
-// handover (sm_90). Outside device code these are only declared, as in intrinsics.hpp.
+// PTX for pipelines: barriers in shared memory (sm_80), and register handover (sm_90a).
+// Outside device code these are only declared, as in intrinsics.hpp.
 #pragma once
 
-#include <tilery/core/array.hpp>
 #include <tilery/core/config.hpp>
+#include <tilery/tile/cuda/features.hpp>
+#include <tilery/tile/cuda/intrinsics.hpp>
 
 namespace tilery::detail::gpu {
 
 #if defined(__CUDA_ARCH__)
 
-inline constexpr bool has_copy_engine = __CUDA_ARCH__ >= 900;
+inline constexpr bool has_copy_engine = TILERY_DETAIL_SM >= 90;
+/// Later GPUs have both, but a slow multicast and, some of them, too little shared memory.
+inline constexpr bool has_multicast = TILERY_DETAIL_SM90A != 0;
+inline constexpr bool has_outbox = TILERY_DETAIL_SM == 90;
 
 __device__ __forceinline__ uint32 shared_address(const void* pointer) {
   return static_cast<uint32>(__cvta_generic_to_shared(pointer));
 }
 
 __device__ __forceinline__ uint8* dynamic_shared() {
-  extern __shared__ uint8 tilery_dynamic_shared[];
+  extern __shared__ __align__(1024) uint8 tilery_dynamic_shared[];
   return tilery_dynamic_shared;
 }
 
@@ -41,33 +45,54 @@ __device__ __forceinline__ void arrive(uint64* barrier) {
 }
 
 __device__ __forceinline__ void arrive_for_warp([[maybe_unused]] uint64* barrier) {
-#if __CUDA_ARCH__ >= 900
+#if TILERY_DETAIL_SM >= 90
   asm volatile("mbarrier.arrive.shared.b64 _, [%0], 32;" ::"r"(shared_address(barrier)) : "memory");
 #endif
 }
 
-/// Returns once the phase of this parity is complete. On a new barrier, parity 1 is.
-__device__ __forceinline__ void await(uint64* barrier, uint32 parity) {
+/// Arrives `count` times on the same barrier in a block of the cluster.
+__device__ __forceinline__ void arrive_in_block([[maybe_unused]] uint64* barrier,
+                                                [[maybe_unused]] uint32 rank,
+                                                [[maybe_unused]] uint32 count) {
+#if TILERY_DETAIL_SM >= 90
   asm volatile(
-      "{ .reg .pred done; again:\n"
-#if __CUDA_ARCH__ >= 900
-      "mbarrier.try_wait"
-#else
-      "mbarrier.test_wait"
-#endif
-      ".parity.shared.b64 done, [%0], %1; @!done bra again; }" ::"r"(shared_address(barrier)),
-      "r"(parity)
+      "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
+      "mbarrier.arrive.shared::cluster.b64 _, [remote], %2; }" ::"r"(shared_address(barrier)),
+      "r"(rank), "r"(count)
       : "memory");
+#endif
 }
+
+/// Returns once the phase of this parity is complete. On a new barrier, parity 1 is. Before sm_90
+/// a wait spins, so a `Patient` one sleeps between tries and leaves its turns to other warps.
+template <bool Patient = false>
+__device__ __forceinline__ void await(uint64* barrier, uint32 parity) {
+#define TILERY_DETAIL_WAIT(test, pause)                              \
+  asm volatile("{ .reg .pred done; again: mbarrier." test            \
+               ".parity.shared.b64 done, [%0], %1; " pause           \
+               "@!done bra again; }" ::"r"(shared_address(barrier)), \
+               "r"(parity)                                           \
+               : "memory")
+  if constexpr (TILERY_DETAIL_SM >= 90) {
+    TILERY_DETAIL_WAIT("try_wait", "");
+  } else if constexpr (Patient) {
+    TILERY_DETAIL_WAIT("test_wait", "@!done nanosleep.u32 32; ");
+  } else {
+    TILERY_DETAIL_WAIT("test_wait", "");
+  }
+#undef TILERY_DETAIL_WAIT
+}
+
+__device__ __forceinline__ void warp_barrier() { __syncwarp(); }
 
 /// Shows this thread's writes to shared memory to the copy engine and the matrix units.
 __device__ __forceinline__ void fence_async() {
-#if __CUDA_ARCH__ >= 900
+#if TILERY_DETAIL_SM >= 90
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
 }
 
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+#if TILERY_DETAIL_SM90A
 /// A whole warpgroup gives registers back to its block, or waits to take more.
 template <int Count, bool More>
 __device__ __forceinline__ void set_registers() {
@@ -85,6 +110,8 @@ __device__ __forceinline__ void set_registers() {}
 #else
 
 inline constexpr bool has_copy_engine = false;
+inline constexpr bool has_multicast = false;
+inline constexpr bool has_outbox = true;
 
 uint32 shared_address(const void* pointer);
 uint8* dynamic_shared();
@@ -93,7 +120,13 @@ void block_barrier();
 void init_barrier(uint64* barrier, uint32 arrivals);
 void arrive(uint64* barrier);
 void await(uint64* barrier, uint32 parity);
+template <bool Patient>
+void await(uint64* barrier, uint32 parity) {
+  await(barrier, parity);
+}
+inline void warp_barrier() { read_lane(0, 0); }
 inline void arrive_for_warp(uint64* /*barrier*/) {}
+inline void arrive_in_block(uint64* /*barrier*/, uint32 /*rank*/, uint32 /*count*/) {}
 inline void fence_async() {}
 template <int Count, bool More>
 void set_registers() {}
@@ -106,29 +139,6 @@ TILERY_KERNEL void expect_bytes([[maybe_unused]] uint64* barrier, [[maybe_unused
   asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(barrier)),
                "r"(bytes)
                : "memory");
-#endif
-}
-
-/// Starts to copy the box at `at`, innermost dimension first, of the tensor that `map` describes.
-template <int Rank>
-TILERY_KERNEL void copy_box([[maybe_unused]] void* to, [[maybe_unused]] const void* map,
-                            [[maybe_unused]] const Array<int, 5>& at,
-                            [[maybe_unused]] uint64* barrier) {
-#if defined(__CUDA_ARCH__)
-#define TILERY_DETAIL_COPY(rank, coordinates)                                                     \
-  if constexpr (Rank == (rank)) {                                                                 \
-    asm volatile("cp.async.bulk.tensor." #rank                                                    \
-                 "d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {" coordinates \
-                 "}], [%2];" ::"r"(shared_address(to)),                                           \
-                 "l"(map), "r"(shared_address(barrier)), "r"(at[0]), "r"(at[1]), "r"(at[2]),      \
-                 "r"(at[3]), "r"(at[4])                                                           \
-                 : "memory");                                                                     \
-  }
-  TILERY_DETAIL_COPY(2, "%3, %4")
-  TILERY_DETAIL_COPY(3, "%3, %4, %5")
-  TILERY_DETAIL_COPY(4, "%3, %4, %5, %6")
-  TILERY_DETAIL_COPY(5, "%3, %4, %5, %6, %7")
-#undef TILERY_DETAIL_COPY
 #endif
 }
 

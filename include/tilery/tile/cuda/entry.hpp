@@ -15,6 +15,28 @@
 
 namespace tilery::detail {
 
+/// A pipelined partition as a kernel's parameter.
+template <class V, class S, bool Multicast = false>
+struct Streamed {
+  TensorMap map;
+  Partition<V, S> tiles;
+};
+
+template <class V, class S, bool Multicast>
+inline constexpr int slot_bytes<Streamed<V, S, Multicast>> = slot_bytes<Supply<V, S, ByThreads>>;
+template <class V, class S>
+inline constexpr bool is_multicast<Streamed<V, S, true>> = true;
+
+template <class Arg>
+TILERY_KERNEL const Arg& supplied(const Arg& arg) {
+  return arg;
+}
+template <class V, class S, bool Multicast>
+TILERY_KERNEL auto supplied(const Streamed<V, S, Multicast>& arg) {
+  using Copier = If<V::Addressing_::strided && V::rank <= 5, ByBoxes<false, Multicast>, ByThreads>;
+  return Supply<V, S, Copier>{arg.tiles, {&arg.map}};
+}
+
 /// Bytes in an element of a view or partition; 0 for other arguments.
 template <class Arg>
 TILERY_KERNEL constexpr int element_bytes() {
@@ -65,6 +87,8 @@ class KernelEntry {
   /// The shared memory of one pipeline stage, or 0 with no pipelined argument.
   static constexpr int stage_bytes = (slot_bytes<Args> + ... + 0);
   static constexpr int cluster = chosen_cluster();
+  /// Whether sm_90 launches the blocks in clusters of two.
+  static constexpr bool pairs = (is_multicast<Args> || ...);
   using Team = GpuTeam<chosen_threads(), cluster, vector_for<Args...>(), chosen_threads(),
                        (stage_bytes > 0)>;
   /// All of a block's threads.
@@ -74,10 +98,10 @@ class KernelEntry {
 
   /// The arguments must be __grid_constant__ parameters, for the copy engine to read them.
   TILERY_KERNEL static void run(const Kernel& kernel, const Args&... args) {
+    [[maybe_unused]] Accesses accesses;
     if constexpr (stage_bytes > 0) {
-      run_pipeline<Team>(Indices<sizeof...(Args)>{}, kernel, args...);
+      run_pipeline<Team>(Indices<sizeof...(Args)>{}, &accesses, kernel, supplied(args)...);
     } else if constexpr (can_launch<Block<GpuContext<Team>>, Kernel, Args...>()) {
-      Accesses accesses;
       kernel(Block<GpuContext<Team>>({&accesses}), args...);
     }
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <tilery/core/config.hpp>
+#include <tilery/tile/cuda/features.hpp>
 
 namespace tilery::detail::gpu {
 
@@ -57,7 +58,7 @@ __device__ __forceinline__ void forget(uint32& word) { asm volatile("" : "+r"(wo
 /// Waits until the stream's earlier work is done and visible, and lets the next kernel set itself
 /// up as soon as all of this one's blocks have started.
 __device__ __forceinline__ void follow_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
+#if TILERY_DETAIL_SM >= 90
   asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }

@@ -47,9 +47,14 @@ const Arg& parameter(const Arg& arg) {
   return arg;
 }
 
-template <class V, class S>
-Streamed<V, S> parameter(const Pipelined<V, S>& tiles) {
-  Streamed<V, S> streamed{{}, tiles};
+/// That of the current device, or less if its features are turned off.
+inline int usable_capability() {
+  return least(TILERY_DETAIL_SM, 10 * device_attribute(cudaDevAttrComputeCapabilityMajor));
+}
+
+template <class V, class S, bool Multicast>
+Streamed<V, S, Multicast> parameter(const Pipelined<V, S, Multicast>& tiles) {
+  Streamed<V, S, Multicast> streamed{{}, tiles};
   if constexpr (V::Addressing_::strided) {
     static void* const encode = [] {
       void* function = nullptr;
@@ -57,12 +62,12 @@ Streamed<V, S> parameter(const Pipelined<V, S>& tiles) {
                                                   cudaEnableDefault));
       return function;
     }();
-    if (device_attribute(cudaDevAttrComputeCapabilityMajor) >= 9) {
+    if (usable_capability() >= 90) {
       using T = typename V::value_type;
       const auto& addressing = tiles.view_.addressing_;
       streamed.map = describe_tensor(reinterpret_cast<EncodeTiled>(encode), tiles.view_.data_,
                                      sizeof(T), V::rank, addressing.extents().items,
-                                     addressing.strides().items, Stage<T, S>::panels());
+                                     addressing.strides().items, Stage<T, S>::panels(), Multicast);
     }
   }
   return streamed;
@@ -74,23 +79,26 @@ void run_on_gpu(Stream stream, int stages, Grid blocks, const Kernel& kernel, co
   const auto* function =
       reinterpret_cast<const void*>(&tile_kernel<Kernel, Threads, Cluster, Args...>);
   if (blocks.x * blocks.y * blocks.z == 0) return;
+  if constexpr (Shaped::pairs) check_pairs(blocks);
   blocks = grid(blocks.x * Shaped::cluster, blocks.y, blocks.z);
+  const unsigned cluster = Shaped::pairs && usable_capability() == 90 ? 2 : Shaped::cluster;
 
   cudaLaunchAttribute clustering{};
   clustering.id = cudaLaunchAttributeClusterDimension;
-  clustering.val.clusterDim = {Shaped::cluster, 1, 1};
+  clustering.val.clusterDim = {cluster, 1, 1};
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(blocks.x, blocks.y, blocks.z);
   config.blockDim = dim3(Shaped::threads);
   config.stream = stream;
   config.attrs = &clustering;
-  config.numAttrs = Shaped::cluster > 1 ? 1 : 0;
+  config.numAttrs = cluster > 1 ? 1 : 0;
   if constexpr (Shaped::stage_bytes > 0) {
     cudaFuncAttributes attributes{};
     check_cuda(cudaFuncGetAttributes(&attributes, function));
     const int available = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
                           static_cast<int>(attributes.sharedSizeBytes);
-    config.dynamicSmemBytes = pipeline_bytes(Shaped::stage_bytes, stages, available);
+    config.dynamicSmemBytes =
+        pipeline_bytes(Shaped::stage_bytes, stages, available, usable_capability());
     require(config.dynamicSmemBytes > 0, "launch: the pipelined tiles do not fit in shared memory");
     check_cuda(
         cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, available));

@@ -7,7 +7,7 @@
 
 namespace tilery::detail::gpu {
 
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+#if TILERY_DETAIL_SM90A
 
 inline constexpr bool has_warpgroup_mma = true;
 

@@ -1,6 +1,7 @@
 // mma on Hopper's warpgroups, for 16-bit floats whose right operand a pipeline has staged.
 #pragma once
 
+#include <tilery/tile/cuda/engine_ptx.hpp>
 #include <tilery/tile/cuda/matrix_ptx.hpp>
 #include <tilery/tile/cuda/staged.hpp>
 #include <tilery/tile/mma.hpp>
@@ -21,9 +22,10 @@ class SharedOperand {
     return !across || step * 2 % Stored::panels().width() == 0;
   }
 
-  TILERY_KERNEL SharedOperand(const X& x, Interval common) {
-    // Beyond its own extent a staged tile is zero already, so only unequal K extents need work.
-    const uint8* data = x.valid_[Inner] == common ? x.data_ : trimmed(x, common);
+  /// Beyond its own extent a staged tile is zero already, so only unequal K extents need work: a
+  /// trimmed copy, which goes `taken` bytes into the outbox.
+  TILERY_KERNEL SharedOperand(const X& x, Interval common, int& taken) {
+    const uint8* data = x.valid_[Inner] == common ? x.data_ : trimmed(x, common, taken);
     constexpr Panels panels = Stored::panels();
     constexpr uint64 between_panels = panels.panel_bytes() / 16;
     constexpr uint64 between_eight_rows = 8 * panels.width() / 16;
@@ -39,25 +41,23 @@ class SharedOperand {
   }
 
  private:
-  TILERY_KERNEL static const uint8* trimmed(const X& x, Interval common) {
-    if constexpr (Stored::panels().bytes() > max_scratch) {
-      fail("mma: a pipelined tile over 32 KB must not be valid further along K than the other");
-    } else {
-      auto* copy = scratch<uint8, max_scratch>();
-      Team::wait();
-      TILERY_NO_UNROLL
-      for (auto i = static_cast<int>(gpu::thread_index()); i < X::Shape_::size;
-           i += Team::threads) {
-        const int row = i / Stored::columns;
-        const int column = i % Stored::columns;
-        *Stored::at(copy, row, column) = common.contains(across ? row : column)
-                                             ? *Stored::at(x.data_, row, column)
-                                             : Element<X>{};
-      }
-      gpu::fence_async();
-      Team::wait();
-      return copy;
+  TILERY_KERNEL static const uint8* trimmed(const X& x, Interval common, int& taken) {
+    uint8* const copy = gpu::dynamic_shared() + taken;
+    taken += Stored::panels().slot_bytes();
+    require(taken <= outbox_bytes,
+            "mma: pipelined tiles that are valid beyond their common K must fit in 32 KB");
+    gpu::await_store_sources();
+    Team::wait();
+    TILERY_NO_UNROLL
+    for (auto i = static_cast<int>(gpu::thread_index()); i < X::Shape_::size; i += Team::threads) {
+      const int row = i / Stored::columns;
+      const int column = i % Stored::columns;
+      *Stored::at(copy, row, column) =
+          common.contains(across ? row : column) ? *Stored::at(x.data_, row, column) : Element<X>{};
     }
+    gpu::fence_async();
+    Team::wait();
+    return copy;
   }
 
   uint32 start_;
@@ -110,10 +110,14 @@ struct WarpgroupProduct {
 
   template <class C>
   TILERY_KERNEL static void run(C& c, const A& a, const B& b, Interval common) {
+    int taken = 0;
+    // A left operand that is whole along K cannot be the shorter.
+    const SharedOperand<B, 0> right(b, nth(typename A::Grain_{}, 1) == 0 ? b.valid_[0] : common,
+                                    taken);
     if constexpr (is_staged<A>) {
-      const SharedOperand<A, 1> left(a, common);
+      const SharedOperand<A, 1> left(a, common, taken);
       issue<SharedOperand<A, 1>::across>(
-          c, [&](int /*i*/, int row, int step) { return left.at(row, step); }, {b, common});
+          c, [&](int /*i*/, int row, int step) { return left.at(row, step); }, right);
     } else {
       using Home = InRegisters<Team, fragment_spread(m, k, {warp_rows, 1}, Team::geometry())>;
       auto left = moved_to<Home>(a);
@@ -122,8 +126,9 @@ struct WarpgroupProduct {
       for (uint32& word : left.values_.words) gpu::forget(word);
       issue<false>(
           c, [&](int i, int /*row*/, int step) { return left.values_.words + (i * k + step) / 4; },
-          {b, common});
+          right);
     }
+    if (taken > 0) Team::wait();
   }
 };
 

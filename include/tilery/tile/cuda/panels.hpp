@@ -25,15 +25,24 @@ struct Panels {
   }
 };
 
-/// A pipeline's dynamic shared memory is room to align, its barriers, and then its stages.
-inline constexpr int pipeline_overhead = panel_alignment + 512;
+// A pipeline's dynamic shared memory is its outbox, which only sm_90 has, its stages and then its
+// barriers. The outbox is all that four stages of a 128x256x64 product leave.
+inline constexpr int outbox_bytes = 34 * 1024;
+inline constexpr int barrier_bytes = 1024;
 inline constexpr int max_stages = 8;
 inline constexpr int default_stages = 4;
 
+TILERY_KERNEL constexpr int pipeline_overhead(bool outbox) {
+  return (outbox ? outbox_bytes : 0) + barrier_bytes;
+}
+
 /// The dynamic shared memory for as many of the `wanted` stages as fit in `available`, or 0.
-TILERY_KERNEL constexpr int pipeline_bytes(int stage_bytes, int wanted, int available) {
-  const int stages = least(wanted, (available - pipeline_overhead) / stage_bytes);
-  return stages > 0 ? pipeline_overhead + stages * stage_bytes : 0;
+TILERY_KERNEL constexpr int pipeline_bytes(int stage_bytes, int wanted, int available,
+                                           int compute_capability = 90) {
+  const int overhead = pipeline_overhead(compute_capability == 90);
+  const int room = available / panel_alignment * panel_alignment - overhead;
+  const int stages = least(wanted, room / stage_bytes);
+  return stages > 0 ? overhead + stages * stage_bytes : 0;
 }
 
 }  // namespace tilery::detail

@@ -4,9 +4,8 @@
 
 #include <tilery/core/error.hpp>
 #include <tilery/tile/cuda/async.hpp>
-#include <tilery/tile/cuda/intrinsics.hpp>
+#include <tilery/tile/cuda/panels.hpp>
 #include <tilery/tile/cuda/spread.hpp>
-#include <tilery/tile/cuda/tensor_map.hpp>
 
 namespace tilery::detail {
 
@@ -14,16 +13,18 @@ inline constexpr int producer_threads = warpgroup_size;
 
 /// Every thread has its own copy, and all go round in step.
 struct Ring {
-  const TensorMap* map = nullptr;
   uint8* slots = nullptr;
   uint64* barriers = nullptr;
   int stages = 0;
+  bool by_engine = false;
+  /// Both blocks of a cluster fill half of each slot in both, and so wait for both's consumers.
+  bool paired = false;
   int slot = 0;
   uint32 lap = 0;   ///< Its parity.
   uint32 held = 0;  ///< One bit for each slot whose tile the kernel still has.
   bool read_by_threads = false;
+  uint32 history = 0;  ///< A hash of the places that a paired producer has copied from.
 
-  TILERY_KERNEL bool by_engine() const { return gpu::has_copy_engine && map->usable; }
   TILERY_KERNEL uint64* full(int which) const { return barriers + which; }
   TILERY_KERNEL uint64* empty(int which) const { return barriers + max_stages + which; }
 
@@ -34,6 +35,14 @@ struct Ring {
     }
   }
 
+  /// For producers: waits until the next slot is free, and returns it.
+  TILERY_KERNEL int reserve() {
+    const int next = slot;
+    gpu::await<true>(empty(next), lap ^ 1);
+    advance();
+    return next;
+  }
+
   /// For consumers: waits for the next tile, and returns its slot.
   TILERY_KERNEL int acquire() {
     const int next = slot;
@@ -42,6 +51,7 @@ struct Ring {
             "scope, copy it with ty::cast, or launch with more ty::stages");
     held |= 1U << next;
     gpu::await(full(next), lap);
+    if (!by_engine) gpu::fence_async();
     advance();
     return next;
   }
@@ -50,10 +60,14 @@ struct Ring {
   /// one, a single lane can speak for its warp.
   TILERY_KERNEL void release(int which) {
     held &= ~(1U << which);
+    const uint32 lane = gpu::thread_index() % warp_size;
     if (read_by_threads || !gpu::has_copy_engine) {
-      gpu::fence_async();
+      if (by_engine) gpu::fence_async();
+      if (paired) gpu::arrive_in_block(empty(which), ~gpu::block_index(0) % 2, 1);
       gpu::arrive(empty(which));
-    } else if (gpu::thread_index() % warp_size == 0) {
+    } else if (paired) {
+      if (lane < 2) gpu::arrive_in_block(empty(which), lane, warp_size);
+    } else if (lane == 0) {
       gpu::arrive_for_warp(empty(which));
     }
   }

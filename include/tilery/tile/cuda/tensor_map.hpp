@@ -18,9 +18,16 @@ using EncodeTiled = int (*)(void* map, int type, uint32 rank, const void* data,
                             const uint32* steps, int interleave, int swizzle, int promotion,
                             int fill);
 
-/// `extents` and `strides` count elements, outermost first. `encode` is null before sm_90.
+// Values of its enumerations.
+inline constexpr int l2_promotion = 2;  // To 128 bytes in the L2 cache.
+constexpr int unsigned_type(int bytes) { return bytes / 2; }
+constexpr int swizzle_of(Panels panels) { return panels.width() / 64 + 1; }
+
+/// `extents` and `strides` count elements, outermost first. `encode` is null before sm_90. A
+/// multicast tile is copied in two halves.
 inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int element_bytes, int rank,
-                                 const int64* extents, const int64* strides, Panels panels) {
+                                 const int64* extents, const int64* strides, Panels panels,
+                                 bool multicast = false) {
   TensorMap map{};
   if (encode == nullptr || rank > 5 || strides[rank - 1] != 1) return map;
   uint64 lengths[5] = {};
@@ -33,14 +40,11 @@ inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int eleme
     pitches[d] = pitch;
   }
   const uint32 box[5] = {static_cast<uint32>(panels.width() / element_bytes),
-                         static_cast<uint32>(panels.rows), 1, 1, 1};
+                         static_cast<uint32>(panels.rows / (multicast ? 2 : 1)), 1, 1, 1};
   const uint32 steps[5] = {1, 1, 1, 1, 1};
-  const int unsigned_type = element_bytes / 2;  // UINT8 0, UINT16 1, UINT32 2, UINT64 4
-  const int swizzle = panels.width() / 64 + 1;  // 32B 1, 64B 2, 128B 3
-  constexpr int promote_128_bytes = 2;
   map.usable = reinterpret_cast<uint64>(data) % 16 == 0 &&
-               encode(map.opaque, unsigned_type, rank, data, lengths, pitches + 1, box, steps, 0,
-                      swizzle, promote_128_bytes, 0) == 0;
+               encode(map.opaque, unsigned_type(element_bytes), rank, data, lengths, pitches + 1,
+                      box, steps, 0, swizzle_of(panels), l2_promotion, 0) == 0;
   return map;
 }
 #endif

@@ -1,0 +1,115 @@
+// Feed: a pipelined partition as a kernel's body sees it. In a producer, loading from it starts a
+// copy into its ring; in a consumer, the same load waits for that copy.
+#pragma once
+
+#include <tilery/tile/cuda/engine_ptx.hpp>
+#include <tilery/tile/cuda/idle.hpp>
+#include <tilery/tile/cuda/staged.hpp>
+#include <tilery/tile/cuda/tensor_map.hpp>
+#include <tilery/tile/cuda/thread_copy.hpp>
+#include <tilery/tile/partition.hpp>
+
+namespace tilery::detail {
+
+// A copier says whether the copy engine serves a view, and how it is started on a window.
+
+struct ByThreads {
+  static constexpr bool multicast = false;
+  const TensorMap* map = nullptr;
+
+  TILERY_KERNEL static constexpr bool by_engine() { return false; }
+  template <class Stored, class W>
+  TILERY_KERNEL static void start(const W& /*window*/, uint8* /*slot*/, uint64* /*full*/,
+                                  Ring& /*ring*/) {}
+};
+
+/// For a view through a layout. Unless it is `Certain`, the map says whether it could be made.
+/// With `Multicast`, the map's box is half a tile.
+template <bool Certain, bool Multicast>
+struct ByBoxes {
+  static constexpr bool multicast = Multicast;
+  const TensorMap* map;
+
+  TILERY_KERNEL bool by_engine() const { return gpu::has_copy_engine && (Certain || map->usable); }
+
+  template <class Stored, class W>
+  TILERY_KERNEL void start(const W& window, uint8* slot, uint64* full, Ring& ring) const {
+    constexpr int rank = W::View::rank;
+    constexpr Panels panels = Stored::panels();
+    constexpr int half = Stored::rows / 2;
+    Array<int, 5> at{};
+    TILERY_UNROLL
+    for (int d = 0; d < least(rank, 5); ++d) at[d] = static_cast<int>(window.origin[rank - 1 - d]);
+    // An index far outside could wrap to one inside. The engine writes zeros for rows before 0.
+    if (window.empty()) at = {{0, -Stored::rows}};
+    if (ring.paired) {
+      TILERY_UNROLL
+      for (int d = 0; d < least(rank, 5); ++d) ring.history = ring.history * 0x9e3779b1 + at[d];
+      const int own = static_cast<int>(gpu::block_index(0) % 2) * half;
+      at[1] += own;
+      slot += own * panels.width();
+    }
+    TILERY_UNROLL
+    for (int done = 0; done < panels.bytes(); done += panels.panel_bytes()) {
+      gpu::copy_box<rank, Multicast && gpu::has_multicast>(slot + done, map, at, full);
+      if constexpr (Multicast && !gpu::has_multicast) {
+        Array<int, 5> below = at;
+        below[1] += half;
+        gpu::copy_box<rank, false>(slot + done + half * panels.width(), map, below, full);
+      }
+      at[0] += panels.width() / sizeof(typename W::View::value_type);
+    }
+  }
+};
+
+/// A pipelined partition, and what copies its tiles.
+template <class V, class S, class Copier>
+struct Supply {
+  Partition<V, S> tiles;
+  Copier copier;
+};
+
+template <class Team, class V, class S, class Copier>
+struct Feed : Partition<V, S> {
+  using T = typename V::value_type;
+  using Stored = Stage<T, S>;
+
+  static constexpr bool pipelined_ = true;
+  Copier copier_;
+  Ring* ring_;
+
+  template <bool Tiled>
+  TILERY_KERNEL auto next_(const Coordinate<V::rank>& index) const {
+    const Window<V, S, Tiled> window(this->view_, index);
+    if constexpr (is_same<Team, Idle>) {
+      produce_(window);
+      Tile<T, S, Idle, Grain<1, 1>> nothing;
+      nothing.valid_ = window.valid;
+      return nothing;
+    } else {
+      const int slot = ring_->acquire();
+      return Staged<T, S, Team>(address_(slot), window.valid, ring_, slot);
+    }
+  }
+
+  TILERY_KERNEL uint8* address_(int slot) const {
+    return ring_->slots + slot * Stored::panels().slot_bytes();
+  }
+
+  template <class W>
+  TILERY_KERNEL void produce_(const W& window) const {
+    const int thread = static_cast<int>(gpu::thread_index() % producer_threads);
+    if (copier_.by_engine() && thread != 0) return;
+    const int slot = ring_->reserve();
+    if (copier_.by_engine()) {
+      if constexpr (gpu::has_copy_engine) {
+        gpu::expect_bytes(ring_->full(slot), Stored::panels().bytes());
+        copier_.template start<Stored>(window, address_(slot), ring_->full(slot), *ring_);
+      }
+    } else {
+      copy_by_threads<T, S>(window, address_(slot), thread, ring_->full(slot));
+    }
+  }
+};
+
+}  // namespace tilery::detail

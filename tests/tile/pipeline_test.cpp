@@ -1,0 +1,55 @@
+// What a pipeline does besides its products: multicast, tiles at any row, and stores by the engine.
+#include "products.hpp"
+
+namespace {
+
+using namespace support;
+using ty::bfloat16;
+
+TILERY_BACKEND_SUITE(Pipeline);
+
+/// The rows of `b` start `back` before its tile's. Each result is also read back and doubled.
+struct SharedRight {
+  TILERY_KERNEL void operator()(auto block, auto a, auto b, auto c, auto twice, int back) const {
+    for (int j = 0; j < 2; ++j) {
+      auto total = block.accumulator(ty::shape<128, 32>);
+      for (int k = 0; k < a.count(1); ++k) {
+        const auto left = block.load(a, block.id(0), k);
+        total = ty::mma(left, ty::transpose(block.load_at(b, j * 32 - back, k * 16)), total);
+      }
+      block.store_at(c, total, block.id(0) * 128, j * 32 - back);
+      const auto again = block.load_at(c, ty::shape<128, 32>, block.id(0) * 128, j * 32 - back);
+      block.store_at(twice, again * 2, block.id(0) * 128, j * 32 - back);
+    }
+  }
+};
+
+template <class Backend>
+void check_shared_right(int m, int n, int back, int64 shift, int64 blocks) {
+  constexpr int k = 88;
+  const Values left = noise(-1, 1);
+  const Values right = noise(-1, 1, 1);
+  Operand<bfloat16, Plain> a(m, k, left, true);
+  Operand<bfloat16, Turned<Plain>> b(k, n, right, shift == 0);
+  Array<bfloat16, 2> c({m, n}, constant(untouched), {.shift = shift});
+  Array<float, 2> twice({m, n});
+  Backend::run(ty::grid(blocks), SharedRight{}, ty::pipelined(a.template tiles<128, 16>()),
+               ty::multicast(b.template tiles<16, 32>()), c.view(), twice.view(), back);
+  const Values product = product_of(m, n, k, left, right);
+  EXPECT_TRUE(c.holds(product)) << m << "x" << n << " from " << -back;
+  EXPECT_TRUE(twice.holds([&](const At& at) { return 2 * product(at); }));
+}
+
+TYPED_TEST(Pipeline, MulticastTilesAtAnyRowIntoRowsOfAnyAlignment) {
+  check_shared_right<TypeParam>(256, 64, 0, 0, 2);
+  check_shared_right<TypeParam>(130, 45, 13, 0, 4);
+  check_shared_right<TypeParam>(9, 38, 2, 1, 2);
+}
+
+#if !defined(__CUDACC__)
+TEST(PipelineOnCpu, RefusesAnOddGridForMulticast) {
+  EXPECT_THROW(check_shared_right<Cpu>(8, 8, 0, 0, 1), ty::Error);
+}
+#endif
+
+}  // namespace
