@@ -1,8 +1,11 @@
 #include "cuda/candidates.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "cuda/contraction/candidates.hpp"
+#include "cuda/contraction/launch.hpp"
 #include "cuda/row_sums.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/gpu_kernel.hpp"
@@ -46,24 +49,34 @@ class GpuExecutable final : public Executable {
   std::vector<GpuLaunch> launches_;
 };
 
-/// Two kernels that share one workspace.
 class InTurn final : public Executable {
  public:
-  InTurn(std::unique_ptr<Executable> first, std::unique_ptr<Executable> second)
-      : first_(std::move(first)), second_(std::move(second)) {}
+  explicit InTurn(std::vector<std::unique_ptr<Executable>> kernels) : kernels_(std::move(kernels)) {
+    for (const auto& kernel : kernels_) bytes_ = std::max(bytes_, kernel->workspace_bytes());
+  }
 
   void run(const Bindings& bindings) const override {
-    first_->run(bindings);
-    second_->run(bindings);
+    for (const auto& kernel : kernels_) kernel->run(bindings);
   }
-  [[nodiscard]] std::size_t workspace_bytes() const override { return second_->workspace_bytes(); }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return bytes_; }
 
  private:
-  std::unique_ptr<Executable> first_;
-  std::unique_ptr<Executable> second_;
+  std::vector<std::unique_ptr<Executable>> kernels_;
+  std::size_t bytes_ = 0;
 };
 
 }  // namespace
+
+std::unique_ptr<Executable> in_turn(std::vector<std::unique_ptr<Executable>> kernels) {
+  if (kernels.size() == 1) return std::move(kernels[0]);
+  return std::make_unique<InTurn>(std::move(kernels));
+}
+
+Emitted emit_first(const Program& program, const Hardware& hardware, std::size_t reserved) {
+  const Tiling best =
+      tilings_for(program, matrix_of(program), passes_of(program), hardware).front();
+  return emit(program, best, reserved);
+}
 
 std::vector<Candidate> list_candidates(const Program& program, const Hardware& hardware,
                                        const Loader& load) {
@@ -75,10 +88,10 @@ std::vector<Candidate> list_candidates(const Program& program, const Hardware& h
     const auto source = [=] { return emit(split_sums(*kept, tiling).partial, tiling).source; };
     const auto build = [=]() -> std::unique_ptr<Executable> {
       const auto [partial, total, bytes] = split_sums(*kept, tiling);
-      auto first = load(emit(partial, tiling));
-      if (total.outputs.empty()) return first;
-      const Tiling best = tilings_for(total, matrix_of(total), passes_of(total), hardware).front();
-      return std::make_unique<InTurn>(std::move(first), load(emit(total, best, bytes)));
+      std::vector<std::unique_ptr<Executable>> kernels;
+      kernels.push_back(load(emit(partial, tiling)));
+      if (!total.outputs.empty()) kernels.push_back(load(emit_first(total, hardware, bytes)));
+      return in_turn(std::move(kernels));
     };
     candidates.push_back(
         {schedule_name(tiling, matrix, passes), tiling.configuration(), source, build});
@@ -90,10 +103,16 @@ std::vector<Candidate> list_candidates(const Program& program, const Hardware& h
 
 std::vector<Candidate> cuda_candidates(const Program& program, int device) {
   const DeviceProperties& gpu = device_properties(device);
-  return emitter::list_candidates(
-      program, {gpu.multiprocessors, gpu.compute_capability}, [device](emitter::Emitted emitted) {
-        return std::make_unique<emitter::GpuExecutable>(std::move(emitted), device);
-      });
+  const emitter::Machine machine{{gpu.multiprocessors, gpu.compute_capability},
+                                 gpu.shared_bytes_per_block};
+  const auto load = [device](emitter::Emitted emitted) {
+    return std::make_unique<emitter::GpuExecutable>(std::move(emitted), device);
+  };
+  if (!program.contraction) return emitter::list_candidates(program, machine, load);
+  return emitter::list_contractions(program, machine, load,
+                                    [device](emitter::PipelineKernel kernel) {
+                                      return emitter::load_pipeline(std::move(kernel), device);
+                                    });
 }
 
 }  // namespace tilery::detail

@@ -1,7 +1,6 @@
 #include "cuda/parameters.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include <tilery/core/fast_divide.hpp>
@@ -32,9 +31,7 @@ std::string Parameters::integer(const std::string& name, std::int64_t value) {
 }
 
 std::string Parameters::divisor(const std::string& name, std::int64_t value) {
-  const auto words =
-      std::bit_cast<std::array<std::uint64_t, sizeof(FastDivisor) / 8>>(FastDivisor(value));
-  return add("FastDivisor", name, {words.begin(), words.end()});
+  return object("FastDivisor", name, FastDivisor(value));
 }
 
 std::string Parameters::pointer(const std::string& name, const std::string& type,

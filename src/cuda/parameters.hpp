@@ -1,6 +1,8 @@
 // The one struct that a generated kernel takes: its declaration, and its bytes for each call.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -26,6 +28,12 @@ class Parameters {
   std::string integer(const std::string& name, std::int64_t value);
   std::string divisor(const std::string& name, std::int64_t value);
   std::string pointer(const std::string& name, const std::string& type, const Operand& operand);
+  /// `value` as it lies in memory, which `type` names on the GPU.
+  template <class T>
+  std::string object(const std::string& type, const std::string& name, const T& value) {
+    const auto words = std::bit_cast<std::array<std::uint64_t, sizeof(T) / 8>>(value);
+    return add(type, name, {words.begin(), words.end()});
+  }
   std::string scalar(int slot, DType type);
   std::string workspace();
   /// Which of a split kernel's launches this is.

@@ -1,6 +1,8 @@
 tilery_add_test(cuda LIBRARY SHARDS 16 programs_test.cpp compile_test.cpp tiling_test.cpp workspace_test.cpp)
 tilery_add_gpu_check(test_cuda 1 memcheck --gtest_filter=Shard/*/0)
 
+tilery_add_test(cuda_contractions LIBRARY SHARDS 16 contractions_test.cpp)
+
 # Compiles generated kernels for the host while it runs; they call back into its emulator.
 tilery_add_test(cuda_emulated LIBRARY emulated_test.cpp LABELS sanitized)
 target_link_libraries(test_cuda_emulated PRIVATE tilery_emulator ${CMAKE_DL_LIBS})

@@ -3,10 +3,9 @@
 
 #include <gtest/gtest.h>
 
+#include "cuda/on_gpu.hpp"
 #include "cuda/samples.hpp"
-#include "runtime/memory.hpp"
 #include "support/gpu.hpp"
-#include "support/program_check.hpp"
 
 namespace tilery::test {
 namespace {
@@ -15,25 +14,10 @@ using namespace examples;
 
 constexpr int shards = 16;
 
-void run(const detail::Executable& executable, Memory& memory, const detail::Number* scalars) {
-  const Device gpu = Device::cuda();
-  std::vector<std::shared_ptr<void>> copies;
-  std::vector<void*> buffers;
-  for (const auto& buffer : memory) {
-    buffers.push_back(copies.emplace_back(detail::allocate(buffer.size(), gpu)).get());
-    detail::copy_bytes(buffers.back(), gpu, buffer.data(), Device::cpu(), buffer.size(), nullptr);
-  }
-  const auto workspace = detail::allocate(executable.workspace_bytes(), gpu);
-  executable.run({buffers.data(), scalars, workspace.get()});
-  for (std::size_t i = 0; i < memory.size(); ++i) {
-    detail::copy_bytes(memory[i].data(), Device::cpu(), buffers[i], gpu, memory[i].size(), nullptr);
-  }
-}
-
 const BackEnd on_gpu{[](const detail::Program& program) {
                        return one_a_schedule(detail::cuda_candidates(program, 0));
                      },
-                     run};
+                     run_on_gpu};
 
 // Adding 0.1 one term at a time would be wrong by 1e-2 here.
 void long_sums(const Visit& visit) {

@@ -1,0 +1,35 @@
+// What a generated kernel with a pipeline includes besides its schedule, and how it starts.
+#pragma once
+
+#include <tilery/core/fast_divide.hpp>
+#include <tilery/kernels/gpu.hpp>
+#include <tilery/tile/cuda/mma.hpp>
+#include <tilery/tile/cuda/pipeline.hpp>
+
+namespace tilery::detail::kernels {
+
+/// Runs body(block, partitions...). As with `start`, the block tracks no accesses, and may have
+/// begun before the stream's previous kernel has finished.
+template <int Threads, class Body, class... Supplies>
+TILERY_KERNEL void run_pipelined(const Body& body, const Supplies&... supplies) {
+  const auto kernel = [&](auto block, const auto&... tiles) {
+    gpu::follow_previous_kernel();
+    body(block, tiles...);
+  };
+  run_pipeline<GpuTeam<Threads, 1, 8, Threads, true>>(Indices<sizeof...(Supplies)>{}, nullptr,
+                                                      kernel, supplies...);
+}
+
+template <int Rows, int Columns, class V, class Copier>
+TILERY_KERNEL Supply<V, Shape<Rows, Columns>, Copier> supply(const V& view, const Copier& copier) {
+  return {{view}, copier};
+}
+
+/// Removes the lowest digit from `number`, and returns it.
+TILERY_KERNEL int64 take_digit(int64& number, const FastDivisor& radix) {
+  const int64 whole = number;
+  number = radix.divide(whole);
+  return whole - number * radix.value();
+}
+
+}  // namespace tilery::detail::kernels

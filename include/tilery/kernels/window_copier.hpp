@@ -1,0 +1,44 @@
+// The copier with which the copy engine walks the chain of windows.hpp itself, in its im2col mode.
+#pragma once
+
+#include <tilery/kernels/pipelined.hpp>
+
+namespace tilery::detail::kernels {
+
+/// The channels are contiguous, and a tile has one panel, within one pixel's channels.
+struct ByWindows {
+  struct Way {
+    const FastDivisor& windows;
+    int64 stride;
+    int64 padding;
+    int64 dilation;
+  };
+
+  static constexpr bool multicast = false;
+  const TensorMap* map;
+  Way y;
+  Way x;
+  const FastDivisor& taps_across;
+  const FastDivisor& channels;
+
+  TILERY_KERNEL static constexpr bool by_engine() { return true; }
+
+  template <class Stored, class W>
+  TILERY_KERNEL void start(const W& window, uint8* slot, uint64* full, Ring& /*ring*/) const {
+    const auto corner = [](int64& number, const Way& way) {
+      return static_cast<int>(take_digit(number, way.windows) * way.stride - way.padding);
+    };
+    int64 image = window.origin[0];
+    const int left = corner(image, x);
+    const int top = corner(image, y);
+    int64 tap_y = window.origin[1];
+    const auto channel = static_cast<int>(take_digit(tap_y, channels));
+    const int64 tap_x = take_digit(tap_y, taps_across);
+    gpu::copy_pixels(slot, map, Array<int, 4>{{channel, left, top, static_cast<int>(image)}},
+                     Array<uint16, 2>{{static_cast<uint16>(tap_x * x.dilation),
+                                       static_cast<uint16>(tap_y * y.dilation)}},
+                     full);
+  }
+};
+
+}  // namespace tilery::detail::kernels

@@ -1,0 +1,145 @@
+#include "cuda/contraction/blocking.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "runtime/message.hpp"
+
+namespace tilery::detail::emitter {
+namespace {
+
+constexpr Blocking warpgroup_tiles[] = {{128, 256, 256}, {256, 128, 256}, {128, 128, 256},
+                                        {64, 256, 128},  {64, 128, 128},  {128, 64, 128},
+                                        {64, 64, 128}};
+constexpr Blocking warp_tiles[] = {{256, 128, 256}, {128, 128, 128}, {128, 64, 128},
+                                   {64, 64, 128},   {32, 128, 128},  {32, 32, 128}};
+/// Warps stack along the rows, and multiply-adds want each thread's share to be about square.
+constexpr Blocking thread_tiles[] = {{256, 64, 128}, {128, 64, 128}, {128, 32, 128},
+                                     {64, 32, 128},  {32, 128, 128}, {32, 32, 128}};
+
+std::span<const Blocking> tiles_for(const Product& product, const Machine& machine) {
+  if (machine.has_warpgroups_for(product.dtype())) return warpgroup_tiles;
+  if (product.dtype() == DType::float32 && !product.tf32) return thread_tiles;
+  return warp_tiles;
+}
+
+/// Multiply-adds in one cycle of a multiprocessor.
+double rate_of(const Product& product, const Machine& machine) {
+  if (machine.has_warpgroups_for(product.dtype())) return 2048;
+  if (size_of(product.dtype()) <= 2) return 800;
+  return product.tf32 ? 400 : 100;
+}
+
+/// A row of a tile is 128 bytes of K if it can be. Windows copy fastest within one pixel.
+int depth_of(const Program& program, const Product& product) {
+  const int size = size_of(product.dtype());
+  if (const auto* convolution = std::get_if<Convolution>(&program.contraction.value())) {
+    for (const int bytes : {128, 64, 32}) {
+      if (convolution->image.shape[1] * size % bytes == 0 && bytes / size >= 8) return bytes / size;
+    }
+  }
+  return 128 / size;
+}
+
+/// A thread holds its sums, and the epilogue's operands, which it loads before it multiplies.
+bool fits_registers(const Program& program, const Product& product, const Blocking& tile,
+                    const Machine& machine) {
+  const int values = tile.rows * tile.columns / tile.threads;
+  int bytes = values * size_of(program.steps[0].type);
+  if (tile.parts == 1) {
+    for (const Operand& input : program.inputs) {
+      const bool down = side_along(product.row_axes, program.kept, input.kept).varies();
+      const bool across = side_along(product.column_axes, program.kept, input.kept).varies();
+      bytes += size_of(input.dtype) * (down && across ? values : across ? tile.columns / 4 : 4);
+    }
+    for (std::size_t i = 1; i < program.outputs.size(); ++i) {
+      bytes += size_of(program.outputs[i].operand.dtype) * values;
+    }
+  }
+  const bool roomy = tile.threads == 128 || machine.compute_capability == 90;
+  return bytes / 4 <= (machine.has_warpgroups_for(product.dtype()) ? 196 : roomy ? 168 : 128);
+}
+
+/// The slowest block's time: in each step it waits for its matrix units or for the L2 cache.
+double cycles_of(const Program& program, const Product& product, const Blocking& tile,
+                 const Machine& machine) {
+  constexpr double bytes_a_cycle = 40;
+  constexpr double between_steps = 100;
+  constexpr double another_kernel = 4000;
+  const int pair = tile.multicast ? 2 : 1;
+  const auto rows = static_cast<double>(std::min<int64>(tile.rows, product.rows));
+  const auto columns = static_cast<double>(std::min<int64>(tile.columns, product.columns));
+  const double area = tile.rows * tile.columns;
+  // Two warpgroups fill each other's gaps.
+  const double arithmetic =
+      area * tile.depth / rate_of(product, machine) + between_steps / (tile.threads > 128 ? 4 : 1);
+  const double loads = (rows + columns / pair) * tile.depth * size_of(product.dtype());
+  const double step = std::max(arithmetic, loads / bytes_a_cycle) + loads / bytes_a_cycle / 16;
+  const int64 tiles = product.matrices() * tile.parts *
+                      divide_up<int64>(product.columns, tile.columns) *
+                      round_up<int64>(divide_up<int64>(product.rows, tile.rows), pair);
+  const auto waves = static_cast<double>(divide_up<int64>(tiles, machine.multiprocessors));
+  const auto steps = static_cast<double>(divide_up<int64>(product.depth, tile.depth * tile.parts));
+  const double stored = rows * columns * size_of(program.steps[0].type) / bytes_a_cycle;
+  return waves * (steps * step + 300 + (tile.parts > 1 ? 2 * stored : stored / 2)) +
+         (tile.parts > 1 ? another_kernel : 0);
+}
+
+/// As many parts as give each multiprocessor a tile.
+int64 parts_for(const Program& program, const Product& product, const Blocking& tile,
+                const Machine& machine, int64 room) {
+  const int64 tiles = product.matrices() * divide_up<int64>(product.rows, tile.rows) *
+                      divide_up<int64>(product.columns, tile.columns);
+  const int64 bytes = product.matrices() * product.rows * round_up<int64>(product.columns, 4) *
+                      size_of(program.steps[0].type);
+  const int64 steps = divide_up<int64>(product.depth, tile.depth);
+  const int64 parts = std::min({machine.multiprocessors / tiles, room / bytes, steps / 2});
+  return parts < 2 || program.kept.size() >= max_rank ? 1
+                                                      : divide_up(steps, divide_up(steps, parts));
+}
+
+}  // namespace
+
+std::string Blocking::configuration() const {
+  return join(rows, "x", columns, "x", depth, ", ", threads, " threads",
+              multicast ? ", multicast" : "", parts > 1 ? join(", ", parts, " parts") : "");
+}
+
+std::vector<Blocking> blockings_for(const Program& program, const Product& product,
+                                    const Machine& machine, int64 room) {
+  const bool warpgroups = machine.has_warpgroups_for(product.dtype());
+  const std::optional<Factor> right = product.right.strided(product.batch);
+  std::vector<Blocking> found;
+  const auto tiles = tiles_for(product, machine);
+  for (Blocking tile : tiles) {
+    tile.depth = depth_of(program, product);
+    const auto stages = [&] {
+      const int bytes = (tile.rows + tile.columns) * tile.depth * size_of(product.dtype());
+      return machine.stages(bytes, product.dtype());
+    };
+    if (stages() < 3 && tile.depth >= 16 && tile.depth * size_of(product.dtype()) == 128) {
+      tile.depth /= 2;
+    }
+    const auto consider = [&](bool multicast, int64 parts) {
+      tile.multicast = multicast;
+      tile.parts = parts;
+      tile.cycles = cycles_of(program, product, tile, machine);
+      const bool last_resort =
+          found.empty() && tile.rows == tiles.back().rows && tile.columns == tiles.back().columns;
+      if (last_resort || fits_registers(program, product, tile, machine)) found.push_back(tile);
+    };
+    consider(false, 1);
+    if (warpgroups && tile.threads > 128 && product.rows > tile.rows && right &&
+        suits_engine(*right)) {
+      consider(true, 1);
+    }
+    if (const int64 parts = parts_for(program, product, tile, machine, room); parts > 1) {
+      consider(false, parts);
+    }
+  }
+  std::ranges::stable_sort(found, {}, &Blocking::cycles);
+  found.resize(std::min<std::size_t>(found.size(), 6));
+  return found;
+}
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,28 @@
+// Blocking: the tile of a matrix product, and how its work is shared out.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cuda/contraction/kernel.hpp"
+#include "cuda/contraction/product.hpp"
+
+namespace tilery::detail::emitter {
+
+struct Blocking {
+  int rows = 0;
+  int columns = 0;
+  int threads = 0;  ///< The consumers.
+  int depth = 0;
+  bool multicast = false;  ///< Of the right factor, to two blocks.
+  std::int64_t parts = 1;  ///< Of K. Several leave sums in the workspace, for another kernel.
+  double cycles = 0;       ///< An estimate, good only for ranking.
+
+  [[nodiscard]] std::string configuration() const;
+};
+
+/// Best guess first. Parts may take `room` bytes.
+std::vector<Blocking> blockings_for(const Program& program, const Product& product,
+                                    const Machine& machine, std::int64_t room);
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,214 @@
+#include "cuda/contraction/emit_product.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include <tilery/kernels/tile_order.hpp>
+
+#include "cuda/arithmetic.hpp"
+#include "cuda/contraction/emit_windows.hpp"
+#include "runtime/message.hpp"
+
+namespace tilery::detail::emitter {
+namespace {
+
+class ProductWriter {
+ public:
+  ProductWriter(const Program& program, const Product& product, const Blocking& blocking,
+                const Machine& machine, int64 part_stride)
+      : program_(program),
+        product_(product),
+        tile_(blocking),
+        machine_(machine),
+        part_stride_(part_stride),
+        writer_(machine) {}
+
+  PipelineKernel write() && {
+    parameters().integer("rows", product_.rows);
+    parameters().integer("columns", product_.columns);
+    parameters().integer("depth", product_.depth);
+    const std::string steps = locate();
+    const std::string left = factor("left", product_.left, "row", tile_.rows, false);
+    const std::string right =
+        factor("right", product_.right, "column", tile_.columns, tile_.multicast);
+    line("const auto zeros = block.template accumulator<", type_name(program_.steps[0].type),
+         ">(Shape<", tile_.rows, ", ", tile_.columns, ">{})");
+    for (std::size_t i = 0; i < program_.inputs.size(); ++i) load(i);
+    const bool tf32 = product_.tf32 && product_.dtype() == DType::float32;
+    line("const auto product = multiply(zeros, ", steps, ",\n        ", left, ",\n        ", right,
+         tf32 ? ", tf32)" : ")");
+    store();
+
+    const int pair = tile_.multicast ? 2 : 1;
+    // Bands of 2048 rows make the tiles in work about a square.
+    const kernels::TileOrder order = kernels::tile_order(
+        product_.matrices() * tile_.parts,
+        divide_up<int64>(product_.rows, int64{tile_.rows} * pair),
+        divide_up<int64>(product_.columns, tile_.columns), 2048 / (tile_.rows * pair));
+    const std::string body =
+        join("[&](auto block, const auto& left, const auto& right) {\n    for_each_tile<", pair,
+             ">(block, ", parameters().object("TileOrder", "order", order),
+             ", [&](TilePlace at) {\n", lines_, "    });\n  }");
+    return std::move(writer_).finish(program_.name, headers_, body, tile_.threads,
+                                     order.count * pair);
+  }
+
+ private:
+  Parameters& parameters() { return writer_.parameters(); }
+  void line(const auto&... parts) { lines_ += join("      ", parts..., ";\n"); }
+  void include(const std::string& header) {
+    if (std::ranges::find(headers_, header) == headers_.end()) headers_.push_back(header);
+  }
+
+  /// Declares the tile's batch indices, and returns its first and last steps.
+  std::string locate() {
+    const int64 total = divide_up<int64>(product_.depth, tile_.depth);
+    const std::string steps = parameters().integer("steps", divide_up(total, tile_.parts));
+    if (tile_.parts > 1) {
+      line("const int64 part = take_digit(at.matrix, ", parameters().divisor("parts", tile_.parts),
+           ")");
+    }
+    for (auto axis = product_.batch.size(); axis-- > 1;) {
+      line("const int64 b", axis, " = take_digit(at.matrix, ",
+           parameters().divisor(join("batch", axis), product_.batch[axis]), ")");
+    }
+    if (!product_.batch.empty()) line("const int64 b0 = at.matrix");
+    if (tile_.parts == 1) return "0, " + steps;
+    return join("part * ", steps, ", least((part + 1) * ", steps, ", ",
+                parameters().integer("all_steps", total), ")");
+  }
+
+  /// Adds a pipelined argument, and returns the lambda that loads its step k.
+  std::string factor(const std::string& name, const Multiplicand& x, const std::string& way,
+                     int extent, bool multicast) {
+    const std::string outer = "p." + way + "s";
+    if (x.windows) {
+      for (const std::string& header :
+           add_windows(writer_, program_, machine_, extent, tile_.depth)) {
+        include(header);
+      }
+      return join("[&](int64 k) { return block.load_at(", name, ", ",
+                  product_.batch.empty() ? "" : "b0 * " + outer + " + ", "at.", way, " * ", extent,
+                  ", k * ", tile_.depth, "); }");
+    }
+    std::string batch;
+    if (const std::optional<Factor> array = x.strided(product_.batch)) {
+      std::vector<std::string> extents;
+      for (std::size_t axis = 0; axis < x.batch.size(); ++axis) {
+        if (x.batch[axis] == 0) continue;
+        extents.push_back(parameters().integer(join("matrices", axis), product_.batch[axis]));
+        batch += join(", b", axis);
+      }
+      extents.push_back(x.turned() ? "p.depth" : outer);
+      extents.push_back(x.turned() ? outer : "p.depth");
+      writer_.add_array(name, *array, extents, x.turned() ? tile_.depth : extent,
+                        x.turned() ? extent : tile_.depth, multicast);
+    } else {
+      const std::string data = writer_.pointer(name, x.array);
+      writer_.add_argument(x.array.dtype, extent, tile_.depth,
+                           chained_view(name, data, x.outer, x.depth), "ByThreads{}");
+    }
+    return join("[&](int64 k) { return load_factor<", x.turned() ? "true" : "false", ">(block, ",
+                name, ", at.", way, ", k", batch, "); }");
+  }
+
+  std::string chained_view(const std::string& name, const std::string& data, const Side& first,
+                           const Side& second) {
+    include("transform/as_matrix");
+    std::vector<std::string> lengths;
+    std::vector<std::string> strides;
+    for (const Side* side : {&first, &second}) {
+      for (std::size_t a = 0; a < side->extents.size(); ++a) {
+        lengths.push_back(
+            parameters().divisor(join(name, "_length", lengths.size()), side->extents[a]));
+        strides.push_back(
+            parameters().integer(join(name, "_stride", strides.size()), side->strides[a]));
+      }
+    }
+    return join("promised<1, 1>(", data, ", transform::as_matrix<", first.extents.size(),
+                ">(tilery::make_tuple(", comma_separated(lengths), "), tilery::make_tuple(",
+                comma_separated(strides), ")))");
+  }
+
+  /// This tile's matrix of an operand, with an extent of 1 along a side that is not `kept`.
+  std::string view(const std::string& name, const Operand& x, bool down, bool across, bool output) {
+    const Side rows = down ? side(product_.row_axes, x) : Side{};
+    const Side columns = across ? side(product_.column_axes, x) : Side{};
+    std::string moved;
+    int64 alignment = x.alignment;
+    const auto move = [&](const std::string& index, int64 stride) {
+      if (stride == 0) return;
+      moved += join(" + ", index, " * ", parameters().integer(join(name, "_", index), stride));
+      alignment = std::gcd(alignment, stride * size_of(x.dtype));
+    };
+    for (std::size_t a = 0; a < product_.batch.size(); ++a) {
+      move(join("b", a), x.kept[product_.batch_axes[a]]);
+    }
+    if (output) move("part", part_stride_);
+    const std::string data =
+        parameters().pointer(name, (output ? "" : "const ") + stored_type(x.dtype), x) + moved;
+    if (!rows.linear() || !columns.linear()) return chained_view(name, data, rows, columns);
+    const Factor array{x.dtype,
+                       x.buffer,
+                       x.offset,
+                       static_cast<int>(alignment),
+                       {down ? product_.rows : 1, across ? product_.columns : 1},
+                       {rows.fastest_stride(), columns.fastest_stride()}};
+    return writer_.view(name, data, array,
+                        {down ? "p.rows" : "int64{1}", across ? "p.columns" : "int64{1}"});
+  }
+
+  [[nodiscard]] Side side(const std::vector<int>& axes, const Operand& x) const {
+    return side_along(axes, program_.kept, x.kept);
+  }
+
+  /// Before the product, which then hides the wait.
+  void load(std::size_t slot) {
+    const Operand& x = program_.inputs[slot];
+    const bool down = side(product_.row_axes, x).varies();
+    const bool across = side(product_.column_axes, x).varies();
+    const std::string name = join("x", slot);
+    line("const auto ", name, " = load_beside<",
+         down && across ? "along_both"
+         : down         ? "along_rows"
+         : across       ? "along_cols"
+                        : "0",
+         ">(block, zeros, ", view(name, x, down, across, false), ", at)");
+  }
+
+  void store() {
+    const Arithmetic arithmetic(program_, parameters(), "", "");
+    std::vector<int> steps(program_.steps.size());
+    std::iota(steps.begin(), steps.end(), 0);
+    const std::vector<Leaf> leaves = arithmetic.leaves(steps);
+    std::vector<std::string> names;
+    std::vector<std::string> results;
+    for (const Leaf& leaf : leaves) names.push_back(leaf.name);
+    for (const Output& output : program_.outputs) results.push_back(Arithmetic::result(output));
+    line("const auto results = map(", arithmetic.function(leaves, steps, results), ", ",
+         comma_separated(names), ")");
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      line("block.store(", view(join("y", i), program_.outputs[i].operand, true, true, true), ", ",
+           results.size() == 1 ? "results" : join("get<", i, ">(results)"), ", at.row, at.column)");
+    }
+  }
+
+  const Program& program_;
+  const Product& product_;
+  const Blocking& tile_;
+  const Machine& machine_;
+  int64 part_stride_;
+  PipelineWriter writer_;
+  std::vector<std::string> headers_ = {"kernels/matmul"};
+  std::string lines_;
+};
+
+}  // namespace
+
+PipelineKernel emit_product(const Program& program, const Product& product,
+                            const Blocking& blocking, const Machine& machine, int64 part_stride) {
+  return ProductWriter(program, product, blocking, machine, part_stride).write();
+}
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,118 @@
+#include "cuda/contraction/kernel.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "cuda/arithmetic.hpp"
+#include "runtime/message.hpp"
+
+namespace tilery::detail::emitter {
+namespace {
+
+bool has_contiguous_rows(const Factor& array) {
+  const int last = array.shape.size() - 1;
+  return array.strides[last] == 1 || array.shape[last] == 1;
+}
+
+/// The most bytes, up to 16, of which every row's address is a multiple.
+std::int64_t row_alignment(const Factor& array) {
+  std::int64_t bytes = array.alignment;
+  for (int axis = 0; axis + 1 < array.shape.size(); ++axis) {
+    if (array.shape[axis] > 1) bytes = std::gcd(bytes, array.strides[axis] * size_of(array.dtype));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+int Machine::stages(int stage_bytes, DType dtype) const {
+  constexpr int scratch_bytes = 33 * 1024;
+  const int room = shared_bytes - (has_warpgroups_for(dtype) ? 0 : scratch_bytes);
+  return std::min((room - pipeline_overhead(compute_capability == 90)) / stage_bytes, max_stages);
+}
+
+bool suits_engine(const Factor& factor) {
+  for (int axis = 0; axis < factor.shape.size(); ++axis) {
+    const bool too_long = factor.shape[axis] > 1 << 30 || factor.strides[axis] >= int64{1} << 36;
+    if (factor.shape[axis] > 1 && (too_long || factor.strides[axis] <= 0)) return false;
+  }
+  return factor.shape.size() <= 5 && has_contiguous_rows(factor) && row_alignment(factor) == 16;
+}
+
+std::string PipelineWriter::pointer(const std::string& name, const Factor& array, bool writable) {
+  return parameters().pointer(name, (writable ? "" : "const ") + stored_type(array.dtype),
+                              {array.dtype, array.buffer, array.offset, 1, {}, {}});
+}
+
+std::string PipelineWriter::view(const std::string& name, const std::string& data,
+                                 const Factor& array, const std::vector<std::string>& extents) {
+  const bool contiguous = has_contiguous_rows(array);
+  std::vector<std::string> strides;
+  for (int axis = 0; axis < array.shape.size(); ++axis) {
+    strides.push_back(axis + 1 == array.shape.size() && contiguous
+                          ? "Int<1>{}"
+                          : parameters().integer(join(name, "_stride", axis), array.strides[axis]));
+  }
+  const int vector = 16 / size_of(array.dtype);
+  const bool aligned = contiguous && row_alignment(array) == 16;
+  const bool divisible = aligned && array.shape[array.shape.size() - 1] % vector == 0;
+  return join("promised<", aligned ? vector : 1, ", ", divisible ? vector : 1, ">(", data,
+              ", make_layout(tilery::make_tuple(", comma_separated(extents),
+              "), tilery::make_tuple(", comma_separated(strides), ")))");
+}
+
+void PipelineWriter::add_argument(DType dtype, int rows, int columns, const std::string& view,
+                                  const std::string& copier) {
+  kernel_.stage_bytes += Panels{rows, columns * size_of(dtype)}.slot_bytes();
+  arguments_ += join(",\n    supply<", rows, ", ", columns, ">(", view, ", ", copier, ")");
+}
+
+void PipelineWriter::add_array(const std::string& name, const Factor& array,
+                               const std::vector<std::string>& extents, int rows, int columns,
+                               bool multicast) {
+  std::string copier = "ByThreads{}";
+  if (machine_.has_copy_engine() && suits_engine(array)) {
+    Dims strides = array.strides;
+    strides[strides.size() - 1] = 1;
+    const int bytes = size_of(array.dtype);
+    const auto describe = [=, shape = array.shape](const Encoders& encode, const void* data) {
+      return describe_tensor(encode.tiled, data, bytes, shape.size(), shape.data(), strides.data(),
+                             {rows, columns * bytes}, multicast);
+    };
+    copier =
+        join("ByBoxes<true, ", multicast ? "true" : "false", ">{", add_map({array, describe}), "}");
+    if (multicast) kernel_.cluster = 2;
+  }
+  add_argument(array.dtype, rows, columns, view(name, pointer(name, array), array, extents),
+               copier);
+}
+
+std::string PipelineWriter::add_map(MapRecipe recipe) {
+  kernel_.maps.push_back(std::move(recipe));
+  return join("&maps[", kernel_.maps.size() - 1, "]");
+}
+
+PipelineKernel PipelineWriter::finish(const std::string& name,
+                                      const std::vector<std::string>& headers,
+                                      const std::string& body, int consumers,
+                                      std::int64_t blocks) && {
+  constexpr int producers = 128;
+  std::string text;
+  for (const std::string& header : headers) text += join("#include <tilery/", header, ".hpp>\n");
+  const std::string maps =
+      join(", const __grid_constant__ Array<TensorMap, ", kernel_.maps.size(), "> maps");
+  kernel_.entry = "tilery_" + name;
+  kernel_.threads = consumers + producers;
+  kernel_.source = join(text, "using namespace tilery;\nusing namespace tilery::detail;\n",
+                        "using namespace tilery::detail::kernels;\n\n", parameters().declaration(),
+                        "\nextern \"C\" __global__ void __launch_bounds__(", kernel_.threads,
+                        ", 1) ", kernel_.entry, "(const __grid_constant__ Parameters p",
+                        kernel_.maps.empty() ? "" : maps, ") {\n  const auto body = ", body,
+                        ";\n  run_pipelined<", consumers, ">(body", arguments_, ");\n}\n");
+  const std::int64_t most = std::min<std::int64_t>(blocks, machine_.multiprocessors);
+  kernel_.grids = {{static_cast<uint32>(std::max<std::int64_t>(most / kernel_.cluster, 1)), 1, 1}};
+  return std::move(kernel_);
+}
+
+}  // namespace tilery::detail::emitter
