@@ -79,9 +79,7 @@ class Fused
  public:
   explicit Fused(std::shared_ptr<const detail::Function> traced) : function_(std::move(traced)) {}
 
-  [[nodiscard]] const std::shared_ptr<const detail::Function>& function() const {
-    return function_;
-  }
+  [[nodiscard]] const std::shared_ptr<const detail::Function>& traced_() const { return function_; }
 
  private:
   friend detail::CallWith<Fused, Result, std::make_index_sequence<Count>>;

@@ -65,7 +65,7 @@ struct Planned {
   template <std::convertible_to<Scalar> Number>
   Planned(Number number) : held(Scalar(number)) {}
   Planned(const Axes& axes) {
-    if (axes.listed) held = *axes.listed;
+    if (axes.listed_) held = *axes.listed_;
   }
   Planned(const char* text) : held(std::string(text)) {}
   Planned(DType dtype) : held(std::string(name_of(dtype))) {}
@@ -133,7 +133,7 @@ inline Plan<> plan(std::string_view name, const std::vector<detail::Planned>& ar
 template <class Result, std::size_t Count>
 auto plan(const Fused<Result, Count>& fused, const std::vector<detail::Planned>& arguments,
           const PlanOptions& options = {}) {
-  return Plan<Result, std::max<std::size_t>(Count, 16)>(fused.function(), arguments, options);
+  return Plan<Result, std::max<std::size_t>(Count, 16)>(fused.traced_(), arguments, options);
 }
 
 }  // namespace tilery

@@ -17,6 +17,7 @@ bool arrange_box(Program& program, const Dims& extents, const IndexMap& map);
 std::vector<Factor> factors_of(const Program& program);
 
 /// Its contraction's kind and all that is no factor, as numbers that tell programs apart.
+/// They are in the keys of tuning files, so their order must not change.
 Dims options_of(const Program& program);
 
 }  // namespace tilery::detail

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/strides.hpp"
+#include "plan/forwarding.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -160,42 +160,14 @@ class Cutter {
     return false;
   }
 
-  /// Writing a rearranged value is writing its operands to rearranged places, which needs no
-  /// kernel.
-  bool forward(int index, Placement to) {
-    const Graph::Vertex& node = graph_.nodes[index];
-    const int reader = demands_[index].reader;
-    if (node.kind == Kind::concat) {
-      for (const int part : node.operands) {
-        request(part, to, reader);
-        to.offset += to.strides[node.axis] * graph_.nodes[part].shape[node.axis];
-      }
-      return true;
-    }
-    if (!node.is_view()) return false;
-    const Dims& source = graph_.nodes[node.operands[0]].shape;
-    const std::optional<Dims> strides = node.kind == Kind::view
-                                            ? strides_before_permute(node, to.strides, source)
-                                            : reshaped_strides(node.shape, to.strides, source);
-    if (strides) request(node.operands[0], {to.buffer, to.dtype, *strides, to.offset}, reader);
-    return strides.has_value();
-  }
-
-  static std::optional<Dims> strides_before_permute(const Graph::Vertex& view, const Dims& strides,
-                                                    const Dims& source) {
-    if (element_count(view.shape) != element_count(source)) return std::nullopt;
-    Dims result = Dims::filled(source.size(), 0);
-    for (int axis = 0; axis < strides.size(); ++axis) {
-      if (view.shape[axis] == 1) continue;
-      const IndexMap::Move move = view.map.moves[axis];
-      if (move.step != 1 || source[move.axis] != view.shape[axis]) return std::nullopt;
-      result[move.axis] = strides[axis];
-    }
-    return result;
-  }
-
   void forward_stores(int node) {
-    std::erase_if(demands_[node].stores, [&](const Placement& to) { return forward(node, to); });
+    std::erase_if(demands_[node].stores, [&](const Placement& to) {
+      const std::vector<Placement> places = forwarded(graph_, node, to);
+      for (std::size_t i = 0; i < places.size(); ++i) {
+        request(graph_.nodes[node].operands[i], places[i], demands_[node].reader);
+      }
+      return !places.empty();
+    });
   }
 
   /// Uses a place that the node is written to anyway, if that keeps its values exact.

@@ -36,7 +36,7 @@ std::vector<Program> backward_of(const auto& body, std::vector<Tensor> values) {
   }
   std::vector<detail::Argument> arguments;
   for (const Expr& leaf : leaves) arguments.emplace_back(&leaf);
-  const auto derivative = differentiate(fuse(body).function(), arguments, wanted, false);
+  const auto derivative = differentiate(fuse(body).traced_(), arguments, wanted, false);
   for (const Expr& y : derivative.forward->trace(arguments)) {
     values.push_back(array(y.shape(), y.dtype()));
   }

@@ -92,7 +92,7 @@ inline Tensor array(const Dims& shape, DType dtype = DType::bfloat16) {
 }
 
 std::vector<detail::Program> cut(const auto& body, const std::vector<Tensor>& inputs) {
-  return programs_of(*fuse(body).function(), inputs);
+  return programs_of(*fuse(body).traced_(), inputs);
 }
 
 using Extents = std::vector<std::int64_t>;

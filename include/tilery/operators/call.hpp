@@ -28,7 +28,9 @@ inline Argument to_argument(std::nullopt_t /*absent*/) { return {}; }
 inline Argument to_argument(const Tensor& x) { return x.defined() ? Argument(&x) : Argument(); }
 inline Argument to_argument(const Expr& x) { return &x; }
 inline Argument to_argument(Fixed x) { return x; }
-inline Argument to_argument(const Axes& x) { return x.listed ? Argument(&*x.listed) : Argument(); }
+inline Argument to_argument(const Axes& x) {
+  return x.listed_ ? Argument(&*x.listed_) : Argument();
+}
 inline Argument to_argument(std::string_view x) { return x; }
 inline Argument to_argument(DType x) { return name_of(x); }
 template <std::convertible_to<Scalar> Number>

@@ -38,11 +38,11 @@ struct Value {
 /// One axis, several, or by default all of them.
 struct Axes {
   Axes() = default;
-  Axes(std::integral auto axis) : listed(Dims{static_cast<std::int64_t>(axis)}) {}
-  Axes(std::initializer_list<std::int64_t> axes) : listed(axes) {}
-  Axes(const Dims& axes) : listed(axes) {}
+  Axes(std::integral auto axis) : listed_(Dims{static_cast<std::int64_t>(axis)}) {}
+  Axes(std::initializer_list<std::int64_t> axes) : listed_(axes) {}
+  Axes(const Dims& axes) : listed_(axes) {}
 
-  std::optional<Dims> listed;
+  std::optional<Dims> listed_;
 };
 
 }  // namespace tilery

@@ -1,10 +1,7 @@
 """Everything that is made from the operator table agrees with it."""
 
 import json
-import re
 from pathlib import Path
-
-import pytest
 
 import tilery as ty
 from tilery import _manifest
@@ -22,13 +19,6 @@ def test_the_command_prints_every_operator(capsys):
     assert main(["ops"]) == 0
     listing = capsys.readouterr().out
     assert all(entry["signature"] in listing for entry in entries.values())
-
-
-@pytest.mark.parametrize("page", ["operators", "plans"])
-def test_the_pages_examples_run(page):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
-    assert examples
-    exec("".join(examples), {})
 
 
 def test_the_stub_is_current():

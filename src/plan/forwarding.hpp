@@ -1,0 +1,14 @@
+// Writing a rearranged value is writing its operands to rearranged places, which needs no kernel.
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "plan/placement.hpp"
+
+namespace tilery::detail {
+
+/// Where each operand of `node` must go for it to lie at `to`. Empty if no places do that.
+std::vector<Placement> forwarded(const Graph& graph, int node, Placement to);
+
+}  // namespace tilery::detail
