@@ -44,7 +44,13 @@ template <bool Explain = explain_traps>
     if (threadIdx.x == __ffs(__activemask()) - 1) printf("tilery: %s\n", rule);
     __nanosleep(1000000);  // The first trap ends every warp, also the one that is still printing.
   }
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+  // With a `trap` in it, a pipeline's consumer cannot use the registers that the producers hand
+  // over. A breakpoint assembles to the same instruction, and has no such effect.
+  asm volatile("brkpt; exit;");
+#else
   __trap();
+#endif
   __builtin_unreachable();
 #else
   throw Error(Error::Kind::value, rule);
