@@ -42,34 +42,39 @@ class WarpProduct {
   template <bool Masked, int Count>
   TILERY_KERNEL static void add(C& c, const Left& left, const Right& right, int first,
                                 Interval common) {
+    WarpProduct self;
+    // Or the rare masked products would keep their addresses in registers all the time.
+    if constexpr (Masked) gpu::forget(self.thread_);
     if constexpr (Masked && !is_held<Left>) {
       TILERY_NO_UNROLL
-      for (int k = first; k < first + Count; k += depth) step<true>(c, left, right, k, 0, common);
+      for (int k = first; k < first + Count; k += depth) {
+        self.template step<true>(c, left, right, k, 0, common);
+      }
     } else {
       TILERY_UNROLL
       for (int k = first; k < first + Count; k += depth) {
-        step<Masked>(c, left, right, first, k - first, common);
+        self.template step<Masked>(c, left, right, first, k - first, common);
       }
     }
   }
 
  private:
-  TILERY_KERNEL static int lane() { return static_cast<int>(TeamOf<C>::index(Unit::lane)); }
+  uint32 thread_ = gpu::thread_index();
+
+  [[nodiscard]] TILERY_KERNEL int lane() const { return static_cast<int>(thread_ % warp_size); }
 
   /// How far along K element x of a share lies from its first.
   TILERY_KERNEL static constexpr int along_k(int x) { return x / run * 4 * run + x % run; }
 
   template <bool Masked>
-  TILERY_KERNEL static void step(C& c, const Left& left, const Right& right, int first, int k,
-                                 Interval common) {
-    const auto words = [&](Share share) {
+  TILERY_KERNEL void step(C& c, const Left& left, const Right& right, int first, int k,
+                          Interval common) const {
+    const auto words = [&](const Share& share) {
       if constexpr (Masked) {
-        TILERY_UNROLL
-        for (int x = 0; x < Share::count; ++x) {
-          if (!common.contains(first + k + lane() % 4 * run + along_k(x))) share.set(x, T{});
-        }
+        return words_of(masked(share, first + k, common));
+      } else {
+        return words_of(share);
       }
-      return words_of(share);
     };
     Array<Array<Word, 4>, bands> a;
     TILERY_UNROLL
@@ -92,8 +97,28 @@ class WarpProduct {
       multiply(block, shares[0]);
       multiply(block + 1, shares[1]);
     }
-    if constexpr (blocks % 2 != 0)
+    if constexpr (blocks % 2 != 0) {
       multiply(blocks - 1, read<1, 1>(right, 8 * (blocks - 1), first, k)[0]);
+    }
+  }
+
+  [[nodiscard]] TILERY_KERNEL Share masked(const Share& share, int k, Interval common) const {
+    Share kept{};
+    TILERY_UNROLL
+    for (int x = 0; x < Share::count; ++x) {
+      if (!common.contains(k + lane() % 4 * run + along_k(x))) continue;
+      if constexpr (Share::packed) {
+        kept.set(x, from_code<T>(~0U));
+      } else {
+        kept.set(x, share[x]);
+      }
+    }
+    // All of a step's shares have the same mask, so each word costs one instruction.
+    if constexpr (Share::packed) {
+      TILERY_UNROLL
+      for (int w = 0; w < static_cast<int>(sizeof(Share)) / 4; ++w) kept.words[w] &= share.words[w];
+    }
+    return kept;
   }
 
   TILERY_KERNEL static Array<Word, 2> words_of(const Share& share) {
@@ -111,10 +136,9 @@ class WarpProduct {
 
   /// This lane's shares of `Count` neighbouring blocks, `outer` from its warp's first along `Axis`.
   template <int Axis, int Count, class Operand>
-  TILERY_KERNEL static Array<Share, Count> read(const Operand& operand, int outer, int first,
-                                                int k) {
-    const int origin =
-        evaluate<C::Home_::spread.coordinate(Unit::warp, Axis)>(TeamOf<C>::index(Unit::warp));
+  [[nodiscard]] TILERY_KERNEL Array<Share, Count> read(const Operand& operand, int outer, int first,
+                                                       int k) const {
+    const int origin = evaluate<C::Home_::spread.coordinate(Unit::warp, Axis)>(thread_ / warp_size);
     Array<Share, Count> shares{};
     if constexpr (Operand::across ? sizeof(T) == 2 : run * sizeof(T) == 4) {
       // In the order in which mma.sync wants its registers, so that none has to be moved.
@@ -149,8 +173,8 @@ class WarpProduct {
   }
 
   template <int Axis, int Count, class X>
-  TILERY_KERNEL static Array<Share, 2> read(const HeldOperand<X>& operand, int outer, int first,
-                                            int k) {
+  [[nodiscard]] TILERY_KERNEL Array<Share, 2> read(const HeldOperand<X>& operand, int outer,
+                                                   int first, int k) const {
     constexpr int between_bands = C::extent(0) / bands;
     Array<Share, 2> shares{};
     TILERY_UNROLL

@@ -78,10 +78,15 @@ __device__ __forceinline__ void warp_mma(Widened<T>* d, Array<MatrixWord<T>, 4> 
 #undef TILERY_DETAIL_MMA
 }
 
-/// To nearest, ties away from zero. The matrix unit itself would truncate.
+/// To nearest: the matrix unit itself would truncate. Ties go to even where that is one
+/// instruction, and otherwise away from zero, which takes two.
 __device__ __forceinline__ uint32 round_to_tf32(float value) {
   uint32 word;
+#if TILERY_DETAIL_SM >= 90
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(word) : "f"(value));
+#else
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(value));
+#endif
   return word;
 }
 
