@@ -44,10 +44,15 @@ void deal_tasks(int64 count, int threads, const Task& task) {
     for (int64 i = 0; i < count; ++i) task(i);
     return;
   }
+  // Short tasks go in lots, or threads would queue for the counter.
+  const int64 lot = greatest<int64>(count / (16 * int64{threads}), 1);
+  const auto run_lot = [&](int64 index) {
+    for (int64 i = index * lot; i < least(count, (index + 1) * lot); ++i) task(i);
+  };
   std::atomic<int64> next = threads;
   parallel_for(least<int64>(count, threads), [&](int64 begin, int64 end) {
-    for (int64 i = begin; i < end; ++i) task(i);
-    for (int64 i = next++; i < count; i = next++) task(i);
+    for (int64 i = begin; i < end; ++i) run_lot(i);
+    for (int64 i = next++; i * lot < count; i = next++) run_lot(i);
   });
 }
 

@@ -98,9 +98,19 @@ TEST(Simd, ALongSumStaysAccurate) {
   EXPECT_NEAR(simd::fold(fn::Add{}, 0.0F, std::ssize(tenths), tenths.data()), exact, 1e-5 * exact);
 }
 
+TEST(Simd, CopiesExactlyItsBytes) {
+  for (int n = 0; n < 140; ++n) {
+    std::vector<uint8> in(n + 1);
+    std::iota(in.begin(), in.end(), 1);
+    std::vector<uint8> out(n + 2);
+    simd::copy(n, out.data() + 1, in.data() + 1);
+    for (int i = 0; i < n + 2; ++i) ASSERT_EQ(out[i], i == 0 || i > n ? 0 : in[i]) << n;
+  }
+}
+
 template <class T>
 void expect_transposes() {
-  for (const int rows : {1, 3, 16, 21}) {
+  for (const int rows : {1, 3, 5, 16, 21, 77}) {
     for (const int cols : {2, 8, 35}) {
       std::vector<T> in(rows * cols);
       std::iota(in.begin(), in.end(), 1);

@@ -165,17 +165,16 @@ class Attender final : public Executable {
           task.at(queries_at_), size_ * routines_.panel_width);
     }
     const int64 seen = horizon(task, task.queries.end - 1);
-    for_pieces(Span{0, seen}.piece(part, even_length(seen, tiling_.parts, 16)), tiling_.keys,
-               [&](Span keys) {
-                 const Block k = block_of(attention_.keys, task, task.key_head, keys);
-                 const Block v = block_of(attention_.values, task, task.key_head, keys);
-                 tiling_.is_decoding ? decode(task, softmax, keys, k, v)
-                                     : take_tile(task, softmax, keys, k, v);
-               });
+    const Span all = Span{0, seen}.piece(part, even_length(seen, tiling_.parts, 16));
+    for_pieces(all, tiling_.keys, [&](Span keys) {
+      if (tiling_.is_decoding) return decode(task, softmax, keys);
+      take_tile(task, softmax, keys, Span{keys.end, all.end}.piece(0, tiling_.keys));
+    });
   }
 
-  void decode(const Task& task, const Softmax<T>& softmax, Span keys, const Block& k,
-              const Block& v) const {
+  void decode(const Task& task, const Softmax<T>& softmax, Span keys) const {
+    const Block k = block_of(attention_.keys, task, task.key_head, keys);
+    const Block v = block_of(attention_.values, task, task.key_head, keys);
     const int64 bytes = size_of(attention_.keys.dtype);
     Scores<T> tile = mask(task, {0, task.rows()}, keys);
     tile.scores = {task.at(scores_at_), tiling_.keys};
@@ -198,7 +197,8 @@ class Attender final : public Executable {
   }
 
   /// Rows that lie far apart would crowd into a few sets of the cache, so those are copied too.
-  const T* compact(const Factor& factor, const Block& block, T* room) const {
+  const T* compact(const Factor& factor, const Task& task, Span keys, T* room) const {
+    const Block block = block_of(factor, task, task.key_head, keys);
     constexpr int64 bytes = sizeof(T);
     if (factor.dtype == dtype_of<T> && factor.alignment >= bytes && block.step == bytes &&
         block.pitch == block.columns * bytes)
@@ -207,30 +207,34 @@ class Attender final : public Executable {
     return room;
   }
 
-  void take_tile(const Task& task, const Softmax<T>& softmax, Span keys, const Block& k,
-                 const Block& v) const {
+  /// Meanwhile, fetches some rows of `factor`.
+  void multiply(Product<T> product, const Task& task, const Factor& factor, Span keys) const {
+    if (keys.size() > 0)
+      product.upcoming =
+          block_of(factor, task, task.key_head, keys).upcoming(size_of(factor.dtype));
+    routines_.multiply(product);
+  }
+
+  void take_tile(const Task& task, const Softmax<T>& softmax, Span keys, Span next) const {
     const int64 width = routines_.panel_width;
-    const Strided<const T> key_rows{compact(attention_.keys, k, task.at(staged_at_)), size_};
-    const Strided<const T> value_columns{compact(attention_.values, v, task.at(values_at_)), 1,
-                                         value_size_};
+    const Strided<const T> k{compact(attention_.keys, task, keys, task.at(staged_at_)), size_};
+    const Strided<const T> v{compact(attention_.values, task, keys, task.at(values_at_)), 1,
+                             value_size_};
     T* scores = task.at(scores_at_);
+    const int64 share = divide_up(next.size(), divide_up(task.rows(), width));
     for_pieces({0, task.rows()}, width, [&](Span rows) {
       Scores<T> tile = mask(task, rows, keys);
       if (tile.keys == 0) return;
       tile.scores = {scores, 1, width};
       const int64 lanes = round_up(rows.size(), routines_.lanes);
-      const Strided<T> sums = softmax.sums.from(rows.begin, 0);
-      routines_.multiply({tile.keys,
-                          lanes,
-                          size_,
-                          {scores, width},
-                          key_rows,
-                          task.at(queries_at_) + rows.begin * size_});
-      attending_.weigh({rows.size(), value_size_, softmax.greatest + rows.begin,
-                        softmax.total + rows.begin, sums},
-                       tile);
-      routines_.multiply(
-          {value_size_, lanes, tile.keys, {sums.data, sums.step}, value_columns, scores, 0, true});
+      const T* queries = task.at(queries_at_) + rows.begin * size_;
+      const Softmax<T> own = softmax.part(rows.begin, rows.size());
+      const Span fetched = next.piece(rows.begin / width, share);
+      multiply({tile.keys, lanes, size_, {scores, width}, k, queries}, task, attention_.keys,
+               fetched);
+      attending_.weigh(own, tile);
+      multiply({value_size_, lanes, tile.keys, {own.sums.data, own.sums.step}, v, scores, 0, true},
+               task, attention_.values, fetched);
     });
   }
 

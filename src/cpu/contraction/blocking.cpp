@@ -2,8 +2,6 @@
 
 #include "cpu/contraction/blocking.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -15,25 +13,17 @@ namespace {
 
 constexpr int64 row_unit = 6;  // of the register block
 constexpr int64 most_thin_rows = 16;
-constexpr int64 sums_bytes = 512 << 10;    // of a task, when they are not in the output
+constexpr int64 packed_bytes = 512 << 10;  // of the right factor: a second-level cache
+constexpr int64 sums_bytes = 336 << 10;    // of a task, when they are not in the output
 constexpr int64 partials_bytes = 1 << 20;  // of all parts together
 constexpr int64 least_part = 512;          // of the depth
-constexpr double least_parallel_cycles = 16000;
-
-/// A block of the right factor takes half of the second-level cache.
-int64 packed_bytes() {
-#if defined(_SC_LEVEL2_CACHE_SIZE)
-  static const int64 cache = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  if (cache > 0) return std::clamp<int64>(cache / 2, 128 << 10, 512 << 10);
-#endif
-  return 256 << 10;
-}
+constexpr double least_parallel_cycles = 30000;
 
 double real(int64 n) { return static_cast<double>(n); }
 
 /// Cycles an element, when `along` is to become contiguous.
 double packing_cost(const Matrix& matrix, int64 along, int64 across) {
-  return along == matrix.size() ? 0.4 : across == matrix.size() ? 0.7 : 1.5;
+  return along == matrix.size() ? 0.3 : across == matrix.size() ? 0.7 : 1.5;
 }
 
 double guess_cycles(const Blocking& b, int64 lanes, bool transposes) {
@@ -47,7 +37,7 @@ double guess_cycles(const Blocking& b, int64 lanes, bool transposes) {
   } else if (b.method == Method::dots) {
     cycles = outputs * (real(divide_up(depth, lanes)) * 0.6 + 6);
   } else {
-    cycles *= 1.5;
+    cycles *= 2;
   }
   const bool is_contiguous = left.step == left.size() || left.pitch == left.size();
   cycles += real(left.length * depth) * (is_contiguous ? 0.2 : 1.5);
@@ -84,13 +74,17 @@ Blocking blocking_for(const Program& program, const Factors& factors, Method met
   }
   b.is_direct = b.parts == 1 && can_be_direct(program, axes, factors);
 
-  const int64 most_depth = method == Method::dots ? (64 << 10) / size / rows : 256;
+  // With one strip a packed block is used once, while the next is fetched: both must fit.
+  const bool is_one_strip = rows <= 16 * row_unit;
+  const int64 most_depth =
+      method == Method::dots ? (64 << 10) / size / rows : (is_one_strip ? 512 : 2048) / size;
   b.depth = even_length(b.part_depth(), divide_up(b.part_depth(), most_depth), 16);
   b.depth = std::min(b.depth, factors.depth);
-  b.strip = std::min(rows, 8 * row_unit);
-  const int64 most_columns = method == Method::packed
-                                 ? std::min<int64>(packed_bytes() / size / b.depth, 1024)
-                                 : (32 << 10) / size / rows;
+  b.strip = is_one_strip ? rows : 8 * row_unit;
+  const int64 most_columns =
+      method == Method::packed
+          ? std::min<int64>(packed_bytes / (is_one_strip ? 4 : 1) / size / b.depth, 1024)
+          : (32 << 10) / size / rows;
   b.columns = std::min(most_columns / b.panel * b.panel, round_up(columns, b.panel));
   const bool keeps_sums = !b.is_direct && b.parts == 1 && b.depth < factors.depth;
   const int64 most_rows = keeps_sums ? sums_bytes / size / b.columns : 2048;

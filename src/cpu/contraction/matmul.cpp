@@ -156,6 +156,22 @@ class BlockedProduct final : public Executable {
     return routines_.multiply;
   }
 
+  /// What the step after this one will read first.
+  [[nodiscard]] simd::Upcoming upcoming(const Task& task, const std::byte* left_origin,
+                                        const std::byte* right_origin, Span rows,
+                                        Span depths) const {
+    const auto block = [&](const Matrix& matrix, const std::byte* from, Span along, Span deep) {
+      const bool exists = !matrix.cut && deep.size() > 0;
+      return exists ? matrix.block(from, along, deep).upcoming(matrix.size()) : simd::Upcoming{};
+    };
+    if (rows.end < task.rows.end)
+      return block(left(), left_origin, Span{rows.end, task.rows.end}.piece(0, blocking_.strip),
+                   depths);
+    const Span next = Span{depths.end, factors().depth}.piece(0, blocking_.depth);
+    if (rows.begin == task.rows.begin) return block(right(), right_origin, task.columns, next);
+    return block(left(), left_origin, task.rows.piece(0, blocking_.strip), next);
+  }
+
   void multiply(const Task& task, int64 part) const {
     const std::byte* left_origin = origin(left(), task);
     const std::byte* right_origin = origin(right(), task);
@@ -170,6 +186,7 @@ class BlockedProduct final : public Executable {
         product.rows = rows.size();
         product.a = strip(task, left_origin, rows, depths);
         product.c = sums(task, part, rows);
+        product.upcoming = upcoming(task, left_origin, right_origin, rows, depths);
         routine(product);
         if (depths.end == all.end && blocking_.parts == 1 && !blocking_.is_direct)
           finish(task, product.c.data, rows);

@@ -6,6 +6,7 @@
 
 #include <tilery/core/tuple.hpp>
 #include <tilery/transform/arrange.hpp>
+#include <tilery/transform/as_matrix.hpp>
 #include <tilery/transform/chain.hpp>
 #include <tilery/transform/embed.hpp>
 #include <tilery/transform/merge.hpp>
@@ -37,7 +38,18 @@ int64 windows_along(const Convolution& c, int side) {
   return (c.image.shape[2 + side] + 2 * c.padding[side] - reach) / c.stride[side] + 1;
 }
 
-/// (image, y, x) by (filter y, filter x, channel), to an offset in the image.
+/// The depth runs over (bundle of channels, filter y, filter x, channel in the bundle). Unless
+/// channels are contiguous, small bundles let all of a filter's taps share the lines in cache.
+int64 bundle_of(const Convolution& c) {
+  const int64 channels = c.image.shape[1];
+  if (c.image.strides[1] == 1 && c.filters.strides[1] == 1) return channels;
+  for (int64 bundle = 64; bundle >= 16; --bundle) {
+    if (channels % bundle == 0) return bundle;
+  }
+  return channels;
+}
+
+/// (image, y, x) by depth, to an offset in the image.
 auto windows_of(const Convolution& c) {
   using namespace transform;
   const Dims& shape = c.image.shape;
@@ -49,10 +61,11 @@ auto windows_of(const Convolution& c) {
   const auto padded = [&](int side) {
     return pad(shape[2 + side], c.padding[side], c.padding[side]);
   };
+  const int64 bundle = bundle_of(c);
   return chain(beside(merge(shape[0], windows_along(c, 0), windows_along(c, 1)),
-                      merge(c.filters.shape[2], c.filters.shape[3], shape[1])),
-               permute<0, 1, 3, 2, 4, 5>(
-                   beside(pass_through(shape[0]), slide(0), slide(1), pass_through(shape[1]))),
+                      merge(shape[1] / bundle, c.filters.shape[2], c.filters.shape[3], bundle)),
+               permute<0, 1, 3, 5, 2, 4, 6>(beside(pass_through(shape[0]), slide(0), slide(1),
+                                                   unmerge(shape[1] / bundle, bundle))),
                beside(pass_through(shape[0]), padded(0), padded(1), pass_through(shape[1])),
                embed(tilery::make_tuple(shape[0], shape[2], shape[3], shape[1]),
                      tilery::make_tuple(strides[0], strides[2], strides[3], strides[1])));
@@ -63,14 +76,14 @@ auto windows_of(const Convolution& c) {
 Matrix image_matrix(const Convolution& c) {
   Matrix matrix = matrix_of(c.image, 3, 1);
   const int64 width = windows_along(c, 1);
-  const int64 channels = c.image.shape[1];
+  const int64 bundle = bundle_of(c);
   matrix.length = c.image.shape[0] * windows_along(c, 0) * width;
   matrix.pitch *= c.stride[1];
   matrix.cut = [=, windows = windows_of(c), size = matrix.size(), pitch = matrix.pitch,
                 step = matrix.step](const std::byte* origin, Span rows, Span depths,
                                     const Matrix::Take& take) {
     for_periods(rows, width, [&](Span pixels) {
-      for_periods(depths, channels, [&](Span tap) {
+      for_periods(depths, bundle, [&](Span tap) {
         const auto give = [&](const std::byte* data, int64 begin, int64 end) {
           if (begin == end) return;
           take({data, end - begin, tap.size(), pitch, step}, begin - rows.begin,
@@ -92,17 +105,19 @@ Matrix image_matrix(const Convolution& c) {
   return matrix;
 }
 
-Matrix filter_matrix(const Factor& filters) {
-  Matrix matrix = matrix_of(filters, 0, 1);
-  matrix.cut = [plain = matrix](const std::byte* origin, Span rows, Span depths,
-                                const Matrix::Take& take) {
-    const Dims& shape = plain.factor.shape;
-    const Dims& strides = plain.factor.strides;
-    for_periods(depths, shape[1], [&](Span piece) {
-      const int64 tap = piece.begin / shape[1];
-      const int64 offset = tap / shape[3] * strides[2] + tap % shape[3] * strides[3];
-      take(plain.block(origin + offset * plain.size(), rows, piece.moved(-tap * shape[1])), 0,
-           piece.begin - depths.begin);
+Matrix filter_matrix(const Convolution& c) {
+  const Dims& shape = c.filters.shape;
+  const Dims& strides = c.filters.strides;
+  const int64 bundle = bundle_of(c);
+  const auto taps = transform::as_matrix<0>(
+      tilery::make_tuple(shape[1] / bundle, shape[2], shape[3], bundle),
+      tilery::make_tuple(bundle * strides[1], strides[2], strides[3], strides[1]));
+  Matrix matrix = matrix_of(c.filters, 0, 1);
+  matrix.cut = [=, plain = matrix](const std::byte* origin, Span rows, Span depths,
+                                   const Matrix::Take& take) {
+    for_periods(depths, bundle, [&](Span tap) {
+      const std::byte* first = origin + taps.locate(0, tap.begin).offset * plain.size();
+      take(plain.block(first, rows, {0, tap.size()}), 0, tap.begin - depths.begin);
     });
   };
   return matrix;
@@ -126,7 +141,7 @@ Factors factors_of(const Matmul& matmul) {
 Factors factors_of(const Convolution& convolution) {
   const Dims& shape = convolution.filters.shape;
   return {.left = image_matrix(convolution),
-          .right = filter_matrix(convolution.filters),
+          .right = filter_matrix(convolution),
           .batch = {},
           .depth = shape[1] * shape[2] * shape[3]};
 }

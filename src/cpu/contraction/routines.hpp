@@ -26,6 +26,16 @@ struct Block {
     return data + (i * pitch + j * step);
   }
   [[nodiscard]] Block transposed() const { return {data, columns, rows, step, pitch}; }
+
+  /// Nothing, unless one side is contiguous for elements of `size` bytes.
+  [[nodiscard]] simd::Upcoming upcoming(int64 size) const {
+    if (step != size && pitch != size) return {};
+    const Block runs = step == size && (columns > 1 || pitch != size) ? *this : transposed();
+    const auto* first = reinterpret_cast<const char*>(data);
+    const int64 bytes = runs.columns * size;
+    if (runs.pitch == bytes) return {first, 1, runs.rows * bytes};
+    return {first, runs.rows, bytes, runs.pitch};
+  }
 };
 
 /// The softmax of some queries over the keys so far. Each array is indexed by query first.
@@ -36,6 +46,10 @@ struct Softmax {
   T* greatest = nullptr;  ///< Of the scaled scores. Never -inf, so that it can be subtracted.
   T* total = nullptr;     ///< Of the weights: 2 to the power of each scaled score, less `greatest`.
   Strided<T> sums;        ///< Of the values, times their weights.
+
+  [[nodiscard]] Softmax part(int64 first, int64 count) const {
+    return {count, size, greatest + first, total + first, sums.from(first, 0)};
+  }
 };
 
 /// The next tile of a Softmax.

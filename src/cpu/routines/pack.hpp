@@ -25,7 +25,11 @@ TILERY_DETAIL_FLATTEN void widen_rows(int64 rows, int64 columns, T* out, int64 o
   const auto rest = static_cast<int>(columns % lanes);
   for (int64 i = 0; i < rows; ++i, out += out_pitch, in += in_pitch) {
     int64 j = 0;
-    for (; j + lanes <= columns; j += lanes) simd::store(out + j, simd::load_as<T>(in + j));
+    for (; j + lanes <= columns; j += lanes) {
+      // The next block is most often the rest of the same rows.
+      __builtin_prefetch(in + columns + j, 0, 2);
+      simd::store(out + j, simd::load_as<T>(in + j));
+    }
     if (rest > 0) simd::store(out + j, simd::load_as<T>(in + j, rest), rest);
   }
 }
@@ -60,12 +64,16 @@ void pack(const Block& from, T* out, int64 pitch) {
   } else if (in != nullptr && from.pitch == size && from.rows >= 4) {
     widen_columns(from.rows, from.columns, out, pitch, in, from.step / size);
   } else {
-    const Block block = from;
-    for (int64 i = 0; i < block.rows; ++i) {
-      for (int64 j = 0; j < block.columns; ++j) {
+    // The longer side is the inner loop.
+    const bool down = from.rows > from.columns && from.columns < 8;
+    const Block lines = down ? from.transposed() : from;
+    const Strided<T> to{out, down ? 1 : pitch, down ? pitch : 1};
+    for (int64 i = 0; i < lines.rows; ++i) {
+#pragma GCC unroll 4
+      for (int64 j = 0; j < lines.columns; ++j) {
         Stored value;
-        __builtin_memcpy(static_cast<void*>(&value), block.at(i, j), size);
-        out[i * pitch + j] = convert<T>(value);
+        __builtin_memcpy(static_cast<void*>(&value), lines.at(i, j), size);
+        *to.at(i, j) = convert<T>(value);
       }
     }
   }

@@ -17,9 +17,11 @@ T sum_of_lanes(simd::Batch<T> batch) {
   return simd::fold_tree<simd::lanes<T>>(fn::Add{}, +lanes);
 }
 
-/// Columns past the product's edge repeat the last, and are dropped.
+/// Columns past the product's edge repeat the last, and are dropped. It fetches what lies
+/// `ahead` elements further on in b.
 template <int Rows, int Columns, class T, class Stored>
-TILERY_DETAIL_FLATTEN void dot_block(const Product<T>& product, int64 row, int64 column) {
+TILERY_DETAIL_FLATTEN void dot_block(const Product<T>& product, int64 row, int64 column,
+                                     int64 ahead) {
   using Batch = simd::Batch<T>;
   const int64 last = product.columns - 1;
   const Strided<const T> a = product.a.from(row, 0);
@@ -34,7 +36,10 @@ TILERY_DETAIL_FLATTEN void dot_block(const Product<T>& product, int64 row, int64
   const auto add = [&](int64 p, auto... count) {
     Batch line[Columns];
     TILERY_DETAIL_UNROLL
-    for (int j = 0; j < Columns; ++j) line[j] = simd::load_as<T>(b[j] + p, count...);
+    for (int j = 0; j < Columns; ++j) {
+      __builtin_prefetch(b[j] + p + ahead, 0, 2);
+      line[j] = simd::load_as<T>(b[j] + p, count...);
+    }
     TILERY_DETAIL_UNROLL
     for (int i = 0; i < Rows * Columns; ++i) {
       sums[i] = Lanes<Batch>::mul_add(simd::load(a.at(i / Columns, 0) + p, count...),
@@ -56,9 +61,12 @@ TILERY_DETAIL_FLATTEN void dot_block(const Product<T>& product, int64 row, int64
 template <class T, class Stored>
 void multiply_by_dots(const Product<T>& product) {
   constexpr int columns = simd::register_count >= 32 ? 4 : 3;
+  // The same place in later columns, at least a page of work away.
+  const int64 block_bytes = columns * product.depth * int64{sizeof(Stored)};
+  const int64 ahead = divide_up<int64>(4096, block_bytes) * columns * product.b_pitch;
   for (int64 column = 0; column < product.columns; column += columns) {
     simd::for_row_runs<4>(product.rows, [&]<int64 Rows>(Int<Rows>, int64 row) {
-      dot_block<Rows, columns, T, Stored>(product, row, column);
+      dot_block<Rows, columns, T, Stored>(product, row, column, ahead);
     });
   }
 }
@@ -76,9 +84,11 @@ void multiply_streams(const Product<T>& whole) {
       constexpr int vectors = Rows > 2 ? simd::panel_vectors : 4;
       int64 j = 0;
       for (; j + vectors * lanes <= whole.columns; j += vectors * lanes)
-        simd::multiply_block<Rows, vectors, false>(product, row, j, b + j, whole.b_pitch);
+        simd::multiply_block<Rows, vectors, simd::Reading::in_place>(product, row, j, b + j,
+                                                                     whole.b_pitch, [] {});
       for (; j < whole.columns; j += lanes)
-        simd::multiply_block<Rows, 1, true>(product, row, j, b + j, whole.b_pitch);
+        simd::multiply_block<Rows, 1, simd::Reading::ragged>(product, row, j, b + j, whole.b_pitch,
+                                                             [] {});
     });
   }
 }

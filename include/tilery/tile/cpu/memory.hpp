@@ -40,20 +40,31 @@ void for_each_run(const W& window, const Run& run) {
   });
 }
 
+/// Copies a run between a tile and `memory`, which is one of the two. It also fetches the run that
+/// follows in memory, which the next tile most often has: a processor finds a stream only after
+/// some misses, and loses it at each page.
+template <class T>
+void copy_run(T* to, const T* from, int length, const T* memory) {
+  const auto* next = reinterpret_cast<const char*>(memory + length);
+  simd::copy(length, to, from, [next](int64 done) { __builtin_prefetch(next + done, 0, 2); });
+}
+
 template <class X, class W, class T>
 void load_values(Cpu /*home*/, X& tile, const W& window, T border) {
   if (!W::Addressing::strided || !is_full(tile, window.valid)) {
     for (T& element : tile.values_.items) element = border;
   }
   for_each_run(window, [&](const Point<X::rank>& first, int64 offset, int length) {
-    __builtin_memcpy(address(tile, first), window.view.data_ + offset, sizeof(T) * length);
+    const auto* memory = reinterpret_cast<const T*>(window.view.data_ + offset);
+    copy_run(address(tile, first), memory, length, memory);
   });
 }
 
 template <class X, class W>
 void store_values(Cpu /*home*/, const X& tile, const W& window) {
   for_each_run(window, [&](const Point<X::rank>& first, int64 offset, int length) {
-    __builtin_memcpy(window.view.data_ + offset, address(tile, first), sizeof(Element<X>) * length);
+    auto* memory = reinterpret_cast<Element<X>*>(window.view.data_ + offset);
+    copy_run(memory, address(tile, first), length, memory);
   });
 }
 

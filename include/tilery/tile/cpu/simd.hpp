@@ -8,6 +8,7 @@
 #include <tilery/core/traits.hpp>
 #include <tilery/tile/cpu/simd_batch.hpp>
 #include <tilery/tile/cpu/simd_narrow.hpp>
+#include <tilery/tile/cpu/simd_transpose.hpp>
 
 // The next loop's iterations are independent.
 #if defined(__clang__)
@@ -85,6 +86,29 @@ TILERY_DETAIL_FLATTEN void map(F f, int64 n, Out* out, Sources... sources) {
     for (; i + length <= n; i += length) map_elements(f, length, out + i, (sources + i)...);
     map_elements(f, n - i, out + i, (sources + i)...);
   }
+}
+
+/// memcpy, which for a tile's rows costs a call or a slow start. Calls visit(bytes done) as it
+/// goes, once for each cache line.
+template <class T, class... Visit>
+void copy(int64 n, T* out, const T* in, Visit... visit) {
+  constexpr int64 line = 64;
+  const int64 bytes = n * int64{sizeof(T)};
+  if (bytes < line) {
+    __builtin_memcpy(static_cast<void*>(out), in, bytes);
+    return;
+  }
+  const auto copy_line = [&](int64 at) {
+    (visit(at), ...);
+    TILERY_DETAIL_UNROLL
+    for (int i = 0; i < line; i += sizeof(Batch<float>)) {
+      Batch<float> value;
+      __builtin_memcpy(&value.data, reinterpret_cast<const char*>(in) + at + i, sizeof value);
+      __builtin_memcpy(reinterpret_cast<char*>(out) + at + i, &value.data, sizeof value);
+    }
+  };
+  for (int64 at = 0; at < bytes - line; at += line) copy_line(at);
+  copy_line(bytes - line);
 }
 
 template <class To, class From>
@@ -166,35 +190,6 @@ TILERY_DETAIL_FLATTEN T fold(F f, T identity, int64 n, const T* in) {
       return fold_tree<width>(f, +partials);
     }
   });
-}
-
-/// out[c * out_stride + r] = in[r * in_stride + c].
-template <class T>
-void transpose(int64 rows, int64 cols, T* out, int64 out_stride, const T* in, int64 in_stride) {
-  if constexpr (sizeof(T) <= 8 && is_power_of_two(sizeof(T))) {
-    constexpr int64 side = 16 / sizeof(T);
-    if (rows >= side && cols >= side) {
-      // A last, partial square moves back to overlap its neighbour.
-      for (int64 r = 0; r < rows; r += side) {
-        const int64 row = least(r, rows - side);
-        for (int64 c = 0; c < cols; c += side) {
-          const int64 col = least(c, cols - side);
-          transpose_square(out + col * out_stride + row, out_stride, in + row * in_stride + col,
-                           in_stride);
-        }
-      }
-      return;
-    }
-  }
-  if (rows < cols) {
-    for (int64 r = 0; r < rows; ++r) {
-      for (int64 c = 0; c < cols; ++c) out[c * out_stride + r] = in[r * in_stride + c];
-    }
-  } else {
-    for (int64 c = 0; c < cols; ++c) {
-      for (int64 r = 0; r < rows; ++r) out[c * out_stride + r] = in[r * in_stride + c];
-    }
-  }
 }
 
 }  // namespace tilery::detail::simd

@@ -1,4 +1,4 @@
-// Batches of float and double: the only code that names xsimd (8.1 to 14).
+// Batches of float and double: with simd_transpose.hpp, the only code that names xsimd (8.1 to 14).
 #pragma once
 
 #include <limits>
@@ -92,8 +92,21 @@ void store(T* out, Batch<T> value, int count) {
 #if defined(__AVX512F__)
   _mm512_mask_storeu_ps(out, first_words<T>(count), detail::bit_cast<__m512>(value));
 #elif defined(__AVX2__)
-  _mm256_maskstore_ps(reinterpret_cast<float*>(out), first_words<T>(count),
-                      detail::bit_cast<__m256>(value));
+  // By halves: AVX's masked store takes dozens of cycles on AMD's processors.
+  if (count == lanes<T>) return simd::store(out, value);
+  const int bytes = count * int{sizeof(T)};
+  auto* to = reinterpret_cast<char*>(out);
+  const auto whole = detail::bit_cast<__m256i>(value);
+  __m128i rest = _mm256_castsi256_si128(whole);
+  if ((bytes & 16) != 0) {
+    __builtin_memcpy(to, &rest, 16);
+    rest = _mm256_extracti128_si256(whole, 1);
+  }
+  if ((bytes & 8) != 0) {
+    __builtin_memcpy(to + (bytes & 16), &rest, 8);
+    rest = _mm_unpackhi_epi64(rest, rest);
+  }
+  if ((bytes & 4) != 0) __builtin_memcpy(to + (bytes & 24), &rest, 4);
 #else
   T padded[lanes<T>];
   simd::store(+padded, value);
@@ -108,36 +121,6 @@ template <class T>
 Batch<T> splice(Batch<T> a, Batch<T> b, int count) {
   static constexpr T ramp[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   return xsimd::select(load(+ramp) < Batch<T>(static_cast<T>(count)), a, b);
-}
-
-/// Transposes a square whose rows have 16 bytes. Interleaving the upper half of the rows with the
-/// lower half rotates the bits of each element's index by one, and log2(side) rounds swap r and c.
-template <class T>
-void transpose_square(T* out, int64 out_stride, const T* in, int64 in_stride) {
-#if defined(__aarch64__)
-  using Row = xsimd::batch<Bits<sizeof(T)>, xsimd::neon64>;
-#else
-  using Row = xsimd::batch<Bits<sizeof(T)>, xsimd::sse2>;
-#endif
-  constexpr int side = Row::size;
-  Row rows[side];
-  TILERY_DETAIL_UNROLL
-  for (int r = 0; r < side; ++r) __builtin_memcpy(&rows[r].data, in + r * in_stride, 16);
-  TILERY_DETAIL_UNROLL
-  for (int round = 1; round < side; round *= 2) {
-    Row mixed[side];
-    TILERY_DETAIL_UNROLL
-    for (int r = 0; r < side; ++r) {
-      const Row upper = rows[r / 2];
-      const Row lower = rows[r / 2 + side / 2];
-      mixed[r] = r % 2 == 0 ? xsimd::zip_lo(upper, lower) : xsimd::zip_hi(upper, lower);
-    }
-    TILERY_DETAIL_UNROLL
-    for (int r = 0; r < side; ++r) rows[r] = mixed[r];
-  }
-  TILERY_DETAIL_UNROLL
-  for (int r = 0; r < side; ++r)
-    __builtin_memcpy(static_cast<void*>(out + r * out_stride), &rows[r].data, 16);
 }
 
 }  // namespace simd
@@ -179,10 +162,13 @@ struct Lanes<simd::Batch<T>> {
   }
 
   static V fma(V a, V b, V c) {
-    if constexpr (has_fast_fma) return mul_add(a, b, c);
-    for (int i = 0; i < simd::lanes<T>; ++i)
-      a.data[i] = Lanes<T>::fma(a.data[i], b.data[i], c.data[i]);
-    return a;
+    if constexpr (has_fast_fma) {
+      return mul_add(a, b, c);
+    } else {
+      for (int i = 0; i < simd::lanes<T>; ++i)
+        a.data[i] = Lanes<T>::fma(a.data[i], b.data[i], c.data[i]);
+      return a;
+    }
   }
 
   /// `result`, but with the scalar f(x) in the lanes that are `unusual`.

@@ -33,36 +33,53 @@ Batch<T> load_as(const Stored* in, Count... count) {
   }
 }
 
-/// `Rows` rows from `row` on, by `Vectors` vectors from `column` on, of which only the last may
-/// pass the product's edge. It is read whole from `b` unless `Careful`.
-template <int Rows, int Vectors, bool Careful, class T, class Stored>
+/// A packed b is fetched ahead. A ragged one must not be read past the product's edge.
+enum class Reading { packed, in_place, ragged };
+
+/// Steps along the depth between two calls of a block's `pause`.
+inline constexpr int64 stint = 32;
+
+/// `Height` rows from `row` on, by `Vectors` vectors from `column` on, of which only the last may
+/// pass the product's edge.
+template <int Height, int Vectors, Reading How, class T, class Stored, class Pause>
 TILERY_DETAIL_FLATTEN void multiply_block(const Product<T>& product, int64 row, int64 column,
-                                          const Stored* b, int64 b_pitch) {
+                                          const Stored* b, int64 b_pitch, Pause pause) {
+  constexpr int64 ahead = 16;  // rows of b
   const auto last =
       static_cast<int>(least<int64>(product.columns - column - (Vectors - 1) * lanes<T>, lanes<T>));
   const Strided<T> c = product.c.from(row, column);
   Strided<const T> a = product.a.from(row, 0);
-  Batch<T> sums[Rows * Vectors];
+  Batch<T> sums[Height * Vectors];
   TILERY_DETAIL_UNROLL
-  for (int i = 0; i < Rows * Vectors; ++i) sums[i] = Batch<T>(T{});
+  for (int i = 0; i < Height * Vectors; ++i) {
+    sums[i] = Batch<T>(T{});
+    if (How == Reading::packed)
+      __builtin_prefetch(c.at(i / Vectors, 0) + i % Vectors * lanes<T>, 1);
+  }
 
-  for (int64 left = product.depth; left > 0; --left, a.data += a.step, b += b_pitch) {
-    Batch<T> line[Vectors];
-    TILERY_DETAIL_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      line[v] = Careful && v + 1 == Vectors ? load_as<T>(b + v * lanes<T>, last)
-                                            : load_as<T>(b + v * lanes<T>);
-    }
-    TILERY_DETAIL_UNROLL
-    for (int i = 0; i < Rows * Vectors; ++i) {
-      sums[i] =
-          Lanes<Batch<T>>::mul_add(Batch<T>(*a.at(i / Vectors, 0)), line[i % Vectors], sums[i]);
+  for (int64 left = product.depth; left > 0; left -= stint) {
+    pause();
+    for (int64 p = least(left, stint); p > 0; --p, a.data += a.step, b += b_pitch) {
+      Batch<T> line[Vectors];
+      TILERY_DETAIL_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const Stored* in = b + v * lanes<T>;
+        if (How == Reading::packed && v * sizeof(Batch<T>) % 64 == 0)
+          __builtin_prefetch(in + ahead * b_pitch);
+        line[v] =
+            How == Reading::ragged && v + 1 == Vectors ? load_as<T>(in, last) : load_as<T>(in);
+      }
+      TILERY_DETAIL_UNROLL
+      for (int i = 0; i < Height * Vectors; ++i) {
+        sums[i] =
+            Lanes<Batch<T>>::mul_add(Batch<T>(*a.at(i / Vectors, 0)), line[i % Vectors], sums[i]);
+      }
     }
   }
 
   const bool adds = product.adds;
   TILERY_DETAIL_UNROLL
-  for (int i = 0; i < Rows * Vectors; ++i) {
+  for (int i = 0; i < Height * Vectors; ++i) {
     T* out = c.at(i / Vectors, 0) + i % Vectors * lanes<T>;
     if (i % Vectors + 1 < Vectors || last == lanes<T>) {
       simd::store(out, adds ? sums[i] + simd::load(out) : sums[i]);
@@ -83,22 +100,29 @@ void for_row_runs(int64 rows, const F& f, int64 row = 0) {
 /// padded to a whole vector.
 template <class T>
 void multiply_panels(const Product<T>& product) {
-  for_row_runs<block_rows>(product.rows, [&]<int64 Rows>(Int<Rows>, int64 row) {
+  Upcoming upcoming = product.upcoming;
+  int64 pace = 0;
+  if (upcoming.runs > 0) {
+    pace = divide_up(upcoming.lines(), divide_up<int64>(product.rows, block_rows) *
+                                           divide_up<int64>(product.columns, panel_width<T>) *
+                                           divide_up(product.depth, stint));
+  }
+  const auto pause = [&upcoming, pace] { upcoming.fetch(pace); };
+  for_row_runs<block_rows>(product.rows, [&]<int64 Height>(Int<Height>, int64 row) {
     const T* panel = static_cast<const T*>(product.b);
     int64 column = 0;
-    for (; product.columns - column > panel_width<T> - lanes<T>; column += panel_width<T>) {
-      multiply_block<Rows, panel_vectors, false>(product, row, column, panel, panel_width<T>);
-      panel += product.b_pitch;
-    }
+    const auto multiply = [&]<int64 Vectors>(Int<Vectors>, int64 advance) {
+      multiply_block<Height, Vectors, Reading::packed>(product, row, column, panel, panel_width<T>,
+                                                       pause);
+      column += Vectors * lanes<T>;
+      if (column < product.columns) panel += advance;
+    };
+    while (product.columns - column > panel_width<T> - lanes<T>)
+      multiply(Int<panel_vectors>{}, product.b_pitch);
     if constexpr (panel_vectors > 2) {
-      if (product.columns - column > lanes<T>) {
-        multiply_block<Rows, 2, false>(product, row, column, panel, panel_width<T>);
-        column += 2 * lanes<T>;
-        panel += 2 * lanes<T>;
-      }
+      if (product.columns - column > lanes<T>) multiply(Int<2>{}, 2 * lanes<T>);
     }
-    if (column < product.columns)
-      multiply_block<Rows, 1, false>(product, row, column, panel, panel_width<T>);
+    if (column < product.columns) multiply(Int<1>{}, 0);
   });
 }
 
