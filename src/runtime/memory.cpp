@@ -1,6 +1,7 @@
 #include "runtime/memory.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <cstdlib>
@@ -105,6 +106,17 @@ void advise_huge_pages(void* data, std::size_t bytes) noexcept {
   // Only advice: where the kernel has no transparent huge pages it fails, and nothing is lost.
   madvise(static_cast<std::byte*>(data) + skipped, (bytes - skipped) / huge_page * huge_page,
           MADV_HUGEPAGE);
+}
+
+bool advise_huge_pages_if_fresh(const Tensor& tensor) {
+  const auto [begin, bytes] = memory_span(tensor);
+  if (bytes < 2 * huge_page || bytes != static_cast<std::size_t>(tensor.bytes())) return false;
+  std::byte* middle = begin + bytes / 2;
+  middle -= reinterpret_cast<std::uintptr_t>(middle) % static_cast<std::size_t>(getpagesize());
+  unsigned char state = 0;
+  if (mincore(middle, 1, &state) != 0 || (state & 1U) != 0) return false;
+  advise_huge_pages(begin, bytes);
+  return true;
 }
 
 MemorySpan memory_span(const Tensor& tensor) {

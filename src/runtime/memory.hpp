@@ -32,4 +32,8 @@ struct MemorySpan {
 };
 MemorySpan memory_span(const Tensor& tensor);
 
+/// `advise_huge_pages`, if the host tensor is large, has no gaps and looks never to have been
+/// touched, as a fresh output does. Returns whether it was.
+bool advise_huge_pages_if_fresh(const Tensor& tensor);
+
 }  // namespace tilery::detail

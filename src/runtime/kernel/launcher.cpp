@@ -11,6 +11,7 @@
 #include "runtime/gpu_kernel.hpp"
 #include "runtime/kernel/host_compiler.hpp"
 #include "runtime/kernel/source.hpp"
+#include "runtime/memory.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail {
@@ -33,6 +34,8 @@ struct HostLauncher {
     for (std::size_t i = 0; i < types.size(); ++i) {
       words.resize(words.size() + static_cast<std::size_t>(types[i].words()));
       pack(types[i], arguments[i], words.data() + words.size() - types[i].words());
+      if (types[i].rank > 0 && !types[i].read_only)
+        advise_huge_pages_if_fresh(arguments[i].tensor_);
     }
     // The compiled code has its own flag, which has missed any fork before it was loaded.
     function(counts_of(options.grid).data(), words.data(), options.checked, in_forked_child);
