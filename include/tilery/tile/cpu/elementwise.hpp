@@ -21,12 +21,22 @@ constexpr int uniform_from() {
   return 0;
 }
 
+/// A source of bool. g++ vectorises a choice by a byte's value, but not by a bool in memory.
+struct Truths {
+  const uint8* bytes;
+
+  bool operator[](int64 index) const { return bytes[index] != 0; }
+  Truths operator+(int64 distance) const { return {bytes + distance}; }
+};
+
 template <int From, class X, int Rank>
 auto source_at(const X& x, const Point<Rank>& first) {
   if constexpr (!TileLike<X>) {
     return simd::Splat<X>{x};
   } else if constexpr (product_of(ints_of(typename X::Shape_{}), From, Rank) == 1) {
     return simd::Splat<Element<X>>{*address(x, first)};
+  } else if constexpr (is_same<Element<X>, bool>) {
+    return Truths{reinterpret_cast<const uint8*>(address(x, first))};
   } else {
     return address(x, first);
   }
