@@ -38,6 +38,8 @@ TEST(FastDivisor, IsExact) {
     for (const int64 n : numbers) {
       for (const int64 m : {n, n / d * d, n / d * d - (n < d ? 0 : 1)}) {
         ASSERT_EQ(divisor.divide(m), m / d) << m << " / " << d;
+        if ((m | d) >> 31 != 0) continue;
+        ASSERT_EQ(divisor.divide_small(static_cast<uint32>(m)), m / d) << m << " / " << d;
       }
     }
   }

@@ -57,6 +57,12 @@ class FastDivisor {
     return int64(multiply_high(2 * uint64(n), multiplier_) >> shift_);
   }
 
+  /// Likewise for n and value() below 2^31, where the same proof holds for m / 2^32 rounded up.
+  TILERY_KERNEL constexpr uint32 divide_small(uint32 n) const {
+    const auto multiplier = uint32((multiplier_ + ~uint32{0}) >> 32);
+    return uint32(uint64{2 * n} * multiplier >> 32) >> uint32(shift_);
+  }
+
  private:
   int64 value_ = 1;
   uint64 multiplier_ = uint64{1} << 63;

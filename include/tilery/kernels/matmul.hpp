@@ -2,6 +2,7 @@
 // product after another from pipelined factors, and hands it to an epilogue.
 #pragma once
 
+#include <tilery/kernels/overlap.hpp>
 #include <tilery/kernels/pipelined.hpp>
 #include <tilery/kernels/tile_order.hpp>
 
@@ -9,9 +10,9 @@ namespace tilery::detail::kernels {
 
 /// A tile's index, and the number of its matrix.
 struct TilePlace {
-  int64 matrix;
-  int64 row;
-  int64 column;
+  uint32 matrix;
+  uint32 row;
+  uint32 column;
 };
 
 /// Calls f(place) for each of this block's tiles. `Pair` neighbouring blocks take tiles that lie
@@ -21,13 +22,15 @@ TILERY_KERNEL void for_each_tile(const B& block, const TileOrder& order, const F
   const auto own = static_cast<uint32>(block.id(0));
   const uint32 stride = static_cast<uint32>(block.count(0)) / Pair;
   TILERY_NO_UNROLL
-  for (int64 tile = own / Pair; tile < order.count; tile += stride) {
-    int64 matrix = tile;
-    int64 band = take_digit(matrix, order.per_matrix);
-    int64 column = take_digit(band, order.per_band);
-    const int64 row =
+  for (uint32 tile = own / Pair; tile < static_cast<uint32>(order.count); tile += stride) {
+    uint32 matrix = tile;
+    uint32 band = take_digit(matrix, order.per_matrix);
+    uint32 column = take_digit(band, order.per_band);
+    const uint32 row =
         take_digit(column, band == order.last_band ? order.last_height : order.height);
-    f(TilePlace{matrix, (band * order.height.value() + row) * Pair + own % Pair, column});
+    f(TilePlace{matrix,
+                (band * static_cast<uint32>(order.height.value()) + row) * Pair + own % Pair,
+                column});
   }
 }
 
@@ -42,14 +45,30 @@ TILERY_KERNEL auto load_factor(const B& block, const Tiles& tiles, int64 outer, 
   }
 }
 
-/// total + left(k) * right(k)^T, over the steps from `first` to before `last`.
+/// total + left(k) * right(k)^T, over the steps from `first` to before `last`, of which there is at
+/// least one. With wgmma each step starts before the one before it has finished.
 template <class C, class Left, class Right, class... Option>
 TILERY_KERNEL C multiply(C total, int64 first, int64 last, const Left& left, const Right& right,
                          Option... option) {
+  constexpr bool overlapped = overlaps<decltype(left(0)), decltype(transpose(right(0)))>();
+  [[maybe_unused]] Lease left_lease;
+  [[maybe_unused]] Lease right_lease;
+  int64 k = first;
   TILERY_NO_UNROLL
-  for (int64 k = first; k < last; ++k) {
-    auto a = left(k);
-    total = mma(a, transpose(right(k)), total, option...);
+  do {
+    auto a = zero_padded(left(k));
+    auto b = zero_padded(transpose(right(k)));
+    start_product<true>(total, a, b, option...);
+    if constexpr (overlapped) {
+      gpu::await_batches<1>();
+      left_lease.renew(a);
+      right_lease.renew(b);
+    }
+  } while (++k < last);
+  if constexpr (overlapped) {
+    finish_products<0>(total);
+    left_lease.end();
+    right_lease.end();
   }
   return total;
 }
@@ -61,7 +80,7 @@ TILERY_KERNEL auto load_beside(const B& block, const C& product, const V& view,
   constexpr bool down = (Varies & along_rows) != 0;
   constexpr bool across = (Varies & along_cols) != 0;
   using Part = Shape<down ? C::extent(0) : 1, across ? C::extent(1) : 1>;
-  return block.load(view, like(product, Part{}), down ? at.row : 0, across ? at.column : 0);
+  return block.load(view, like(product, Part{}), down ? at.row : 0U, across ? at.column : 0U);
 }
 
 }  // namespace tilery::detail::kernels

@@ -25,11 +25,12 @@ TILERY_KERNEL Supply<V, Shape<Rows, Columns>, Copier> supply(const V& view, cons
   return {{view}, copier};
 }
 
-/// Removes the lowest digit from `number`, and returns it.
-TILERY_KERNEL int64 take_digit(int64& number, const FastDivisor& radix) {
-  const int64 whole = number;
-  number = radix.divide(whole);
-  return whole - number * radix.value();
+/// Removes the lowest digit from `number`, and returns it. Both are below 2^31: the matrix units
+/// wait while a block works out its next tile, and 64 bits would take four times as long.
+TILERY_KERNEL uint32 take_digit(uint32& number, const FastDivisor& radix) {
+  const uint32 whole = number;
+  number = radix.divide_small(whole);
+  return whole - number * static_cast<uint32>(radix.value());
 }
 
 }  // namespace tilery::detail::kernels

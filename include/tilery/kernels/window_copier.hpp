@@ -24,16 +24,16 @@ struct ByWindows {
   TILERY_KERNEL static constexpr bool by_engine() { return true; }
 
   template <class Stored, class W>
-  TILERY_KERNEL void start(const W& window, uint8* slot, uint64* full, Ring& /*ring*/) const {
-    const auto corner = [](int64& number, const Way& way) {
+  TILERY_KERNEL void start(const W& window, uint8* slot, uint64* full) const {
+    const auto corner = [](uint32& number, const Way& way) {
       return static_cast<int>(take_digit(number, way.windows) * way.stride - way.padding);
     };
-    int64 image = window.origin[0];
+    auto image = static_cast<uint32>(window.origin[0]);
     const int left = corner(image, x);
     const int top = corner(image, y);
-    int64 tap_y = window.origin[1];
+    auto tap_y = static_cast<uint32>(window.origin[1]);
     const auto channel = static_cast<int>(take_digit(tap_y, channels));
-    const int64 tap_x = take_digit(tap_y, taps_across);
+    const uint32 tap_x = take_digit(tap_y, taps_across);
     gpu::copy_pixels(slot, map, Array<int, 4>{{channel, left, top, static_cast<int>(image)}},
                      Array<uint16, 2>{{static_cast<uint16>(tap_x * x.dilation),
                                        static_cast<uint16>(tap_y * y.dilation)}},

@@ -33,8 +33,9 @@ struct Tile {
   ~Tile() = default;
 
   /// A variable keeps its type, shape and validity, so that an accumulator never shrinks unnoticed.
+  // NOLINTNEXTLINE(cert-oop54-cpp): comparing addresses would keep both tiles out of registers.
   TILERY_KERNEL Tile& operator=(const Tile& other) {
-    if (this != &other) assign_(other);
+    assign_(other);
     return *this;
   }
   template <class Other>

@@ -68,7 +68,8 @@ std::vector<AttentionTiling> attention_tilings(const Program& program, const Mac
         program.kept[0] * program.kept[1] / tile.stacked * divide_up<int64>(queries, tile.rows);
     const int64 parts = std::min({machine.multiprocessors / tiles, spare_bytes / bytes,
                                   work.keys.shape[2] / (int64{2} * tile.keys)});
-    if (parts > 1) found.push_back({tile.rows, tile.keys, tile.threads, tile.stacked, parts});
+    // Half of the multiprocessors already keep memory busy.
+    if (parts > 2) found.push_back({tile.rows, tile.keys, tile.threads, tile.stacked, parts});
     found.push_back(tile);
   };
   const auto usable = [&](const AttentionTiling& tile, int stages) {
@@ -147,6 +148,7 @@ PipelineKernel emit_attention(const Program& program, const AttentionTiling& til
       "    for_each_assignment(block, order, [&](const Assignment& at) {\n",
       "      const auto finish = [&](const auto& total, const auto& peak, const auto& weight) {\n",
       stores, "      };\n      attend<", work.causal ? "true" : "false",
+      machine.has_warpgroups_for(queries.dtype) && tile.rows >= 64 ? ", true" : ", false",
       ">(block, q, k, v, order, at, ", length, ", ",
       parameters.scalar(work.scale, program.steps[0].type), ", finish);\n    });\n  }");
   return std::move(writer).finish(program.name, {"kernels/attention"}, body, tile.threads,

@@ -63,9 +63,11 @@ bool fits_registers(const Program& program, const Product& product, const Blocki
 /// The slowest block's time: in each step it waits for its matrix units or for the L2 cache.
 double cycles_of(const Program& program, const Product& product, const Blocking& tile,
                  const Machine& machine) {
-  constexpr double bytes_a_cycle = 40;
+  constexpr double bytes_a_cycle = 56;
   constexpr double between_steps = 100;
   constexpr double another_kernel = 4000;
+  constexpr double cluster_launch = 2000;
+  constexpr double memory_bytes_a_cycle = 13;  // For each multiprocessor.
   const int pair = tile.multicast ? 2 : 1;
   const auto rows = static_cast<double>(std::min<int64>(tile.rows, product.rows));
   const auto columns = static_cast<double>(std::min<int64>(tile.columns, product.columns));
@@ -81,8 +83,17 @@ double cycles_of(const Program& program, const Product& product, const Blocking&
   const auto waves = static_cast<double>(divide_up<int64>(tiles, machine.multiprocessors));
   const auto steps = static_cast<double>(divide_up<int64>(product.depth, tile.depth * tile.parts));
   const double stored = rows * columns * size_of(program.steps[0].type) / bytes_a_cycle;
-  return waves * (steps * step + 300 + (tile.parts > 1 ? 2 * stored : stored / 2)) +
-         (tile.parts > 1 ? another_kernel : 0);
+  const double busy = waves * (steps * step + 300 + stored / 2);
+  const auto in_memory = [&](int64 elements, DType dtype) {
+    return static_cast<double>(product.matrices()) * static_cast<double>(elements) *
+           size_of(dtype) / (memory_bytes_a_cycle * machine.multiprocessors);
+  };
+  const bool shares = !product.batch.empty() || product.left.windows || product.right.windows;
+  const double floor =
+      shares ? 0 : in_memory((product.rows + product.columns) * product.depth, product.dtype());
+  const double sums = in_memory(tile.parts * product.rows * product.columns, program.steps[0].type);
+  return std::max(busy, floor + busy / 8) + (tile.multicast ? cluster_launch : 0) +
+         (tile.parts > 1 ? another_kernel + sums : 0);
 }
 
 /// As many parts as give each multiprocessor a tile.

@@ -89,8 +89,8 @@ class ProductWriter {
         include(header);
       }
       return join("[&](int64 k) { return block.load_at(", name, ", ",
-                  product_.batch.empty() ? "" : "b0 * " + outer + " + ", "at.", way, " * ", extent,
-                  ", k * ", tile_.depth, "); }");
+                  product_.batch.empty() ? "" : "b0 * " + outer + " + ", "int64{at.", way, "} * ",
+                  extent, ", k * ", tile_.depth, "); }");
     }
     std::string batch;
     if (const std::optional<Factor> array = x.strided(product_.batch)) {

@@ -69,8 +69,10 @@ std::vector<std::string> add_windows(PipelineWriter& writer, const Program& prog
                                 parameters.object("Windows", "windows", windows), ")");
   // Some drivers make a faulty im2col descriptor for a tensor under 128 KB.
   const bool large = element_count(image.shape) * size_of(image.dtype) >= 128 * 1024;
-  if (!machine.has_copy_engine() || !large || channels % depth != 0 || !suits_engine(image) ||
-      !suits_engine(y) || !suits_engine(x)) {
+  const bool countable =
+      image.shape[0] * y.windows * x.windows < 1 << 30 && y.taps * x.taps * channels < 1 << 30;
+  if (!machine.has_copy_engine() || !large || !countable || channels % depth != 0 ||
+      !suits_engine(image) || !suits_engine(y) || !suits_engine(x)) {
     writer.add_argument(image.dtype, rows, depth, view, "ByThreads{}");
     return {"kernels/windows"};
   }

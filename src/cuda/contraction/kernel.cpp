@@ -98,6 +98,10 @@ PipelineKernel PipelineWriter::finish(const std::string& name,
                                       const std::string& body, int consumers,
                                       std::int64_t blocks) && {
   constexpr int producers = 128;
+  if (blocks >= int64{1} << 31) {
+    throw_error(Error::Kind::value, name, ": the result has ", blocks,
+                " tiles, but a GPU takes fewer than 2^31: split the batch");
+  }
   std::string text;
   for (const std::string& header : headers) text += join("#include <tilery/", header, ".hpp>\n");
   const std::string maps =

@@ -44,21 +44,31 @@ __device__ __forceinline__ void arrive(uint64* barrier) {
       : "memory");
 }
 
-__device__ __forceinline__ void arrive_for_warp([[maybe_unused]] uint64* barrier) {
+// These two take their condition, since after a branch on the lane the assembler may no longer see
+// that a warp's values are uniform, and then serialises its wgmma instructions.
+
+__device__ __forceinline__ void arrive_for_warp([[maybe_unused]] bool speaks,
+                                                [[maybe_unused]] uint64* barrier) {
 #if TILERY_DETAIL_SM >= 90
-  asm volatile("mbarrier.arrive.shared.b64 _, [%0], 32;" ::"r"(shared_address(barrier)) : "memory");
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %1, 0; @p mbarrier.arrive.shared.b64 _, [%0], 32; }" ::"r"(
+          shared_address(barrier)),
+      "r"(uint32{speaks})
+      : "memory");
 #endif
 }
 
 /// Arrives `count` times on the same barrier in a block of the cluster.
-__device__ __forceinline__ void arrive_in_block([[maybe_unused]] uint64* barrier,
+__device__ __forceinline__ void arrive_in_block([[maybe_unused]] bool speaks,
+                                                [[maybe_unused]] uint64* barrier,
                                                 [[maybe_unused]] uint32 rank,
                                                 [[maybe_unused]] uint32 count) {
 #if TILERY_DETAIL_SM >= 90
   asm volatile(
-      "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
-      "mbarrier.arrive.shared::cluster.b64 _, [remote], %2; }" ::"r"(shared_address(barrier)),
-      "r"(rank), "r"(count)
+      "{ .reg .b32 remote; .reg .pred p; setp.ne.u32 p, %3, 0;\n"
+      "mapa.shared::cluster.u32 remote, %0, %1;\n"
+      "@p mbarrier.arrive.shared::cluster.b64 _, [remote], %2; }" ::"r"(shared_address(barrier)),
+      "r"(rank), "r"(count), "r"(uint32{speaks})
       : "memory");
 #endif
 }
@@ -125,8 +135,9 @@ void await(uint64* barrier, uint32 parity) {
   await(barrier, parity);
 }
 inline void warp_barrier() { read_lane(0, 0); }
-inline void arrive_for_warp(uint64* /*barrier*/) {}
-inline void arrive_in_block(uint64* /*barrier*/, uint32 /*rank*/, uint32 /*count*/) {}
+inline void arrive_for_warp(bool /*speaks*/, uint64* /*barrier*/) {}
+inline void arrive_in_block(bool /*speaks*/, uint64* /*barrier*/, uint32 /*rank*/,
+                            uint32 /*count*/) {}
 inline void fence_async() {}
 template <int Count, bool More>
 void set_registers() {}

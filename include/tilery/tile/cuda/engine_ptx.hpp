@@ -16,6 +16,14 @@ namespace tilery::detail::gpu {
 #define TILERY_DETAIL_SHARED "shared::cluster"
 #endif
 
+/// True in one lane of a converged warp. The assembler knows that, and keeps what the lane gives
+/// the engine in the warp's uniform registers.
+__device__ __forceinline__ bool elect_lane() {
+  uint32 elected;
+  asm volatile("{ .reg .pred one; elect.sync _|one, ~0; selp.u32 %0, 1, 0, one; }" : "=r"(elected));
+  return elected != 0;
+}
+
 __device__ __forceinline__ void prefetch_map(const void* map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
@@ -26,8 +34,8 @@ template <int Rank, bool ToPair>
 __device__ __forceinline__ void copy_box(void* to, const void* map, const Array<int, 5>& at,
                                          uint64* barrier) {
 #define TILERY_DETAIL_BOX(rank, coordinates, pair, mask)                                   \
-  asm volatile("cp.async.bulk.tensor." #rank                                               \
-               "d.shared::cluster.global.mbarrier::complete_tx"                            \
+  asm volatile("cp.async.bulk.tensor." #rank "d." TILERY_DETAIL_SHARED                     \
+               ".global.mbarrier::complete_tx"                                             \
                "::bytes" pair " [%0], [%1, {" coordinates "}], [%2]" mask                  \
                ";" ::"r"(shared_address(to)),                                              \
                "l"(map), "r"(shared_address(barrier)), "r"(at[0]), "r"(at[1]), "r"(at[2]), \
@@ -82,6 +90,7 @@ __device__ __forceinline__ void await_stores() {
 
 #else
 
+TILERY_KERNEL bool elect_lane() { return false; }
 TILERY_KERNEL void prefetch_map(const void* /*map*/) {}
 template <int Rank, bool ToPair, class... Args>
 TILERY_KERNEL void copy_box(const Args&... /*args*/) {}

@@ -19,8 +19,7 @@ struct ByThreads {
 
   TILERY_KERNEL static constexpr bool by_engine() { return false; }
   template <class Stored, class W>
-  TILERY_KERNEL static void start(const W& /*window*/, uint8* /*slot*/, uint64* /*full*/,
-                                  Ring& /*ring*/) {}
+  TILERY_KERNEL static void start(const W& /*window*/, uint8* /*slot*/, uint64* /*full*/) {}
 };
 
 /// For a view through a layout. Unless it is `Certain`, the map says whether it could be made.
@@ -33,7 +32,7 @@ struct ByBoxes {
   TILERY_KERNEL bool by_engine() const { return gpu::has_copy_engine && (Certain || map->usable); }
 
   template <class Stored, class W>
-  TILERY_KERNEL void start(const W& window, uint8* slot, uint64* full, Ring& ring) const {
+  TILERY_KERNEL void start(const W& window, uint8* slot, uint64* full) const {
     constexpr int rank = W::View::rank;
     constexpr Panels panels = Stored::panels();
     constexpr int half = Stored::rows / 2;
@@ -42,9 +41,7 @@ struct ByBoxes {
     for (int d = 0; d < least(rank, 5); ++d) at[d] = static_cast<int>(window.origin[rank - 1 - d]);
     // An index far outside could wrap to one inside. The engine writes zeros for rows before 0.
     if (window.empty()) at = {{0, -Stored::rows}};
-    if (ring.paired) {
-      TILERY_UNROLL
-      for (int d = 0; d < least(rank, 5); ++d) ring.history = ring.history * 0x9e3779b1 + at[d];
+    if constexpr (Multicast && gpu::has_multicast) {
       const int own = static_cast<int>(gpu::block_index(0) % 2) * half;
       at[1] += own;
       slot += own * panels.width();
@@ -98,15 +95,23 @@ struct Feed : Partition<V, S> {
 
   template <class W>
   TILERY_KERNEL void produce_(const W& window) const {
-    const int thread = static_cast<int>(gpu::thread_index() % producer_threads);
-    if (copier_.by_engine() && thread != 0) return;
+    if (copier_.by_engine() && !ring_->served_here) return;
     const int slot = ring_->reserve();
     if (copier_.by_engine()) {
       if constexpr (gpu::has_copy_engine) {
-        gpu::expect_bytes(ring_->full(slot), Stored::panels().bytes());
-        copier_.template start<Stored>(window, address_(slot), ring_->full(slot), *ring_);
+        if (ring_->paired) {
+          TILERY_UNROLL
+          for (const int64 at : window.origin.items) {
+            ring_->history = (ring_->history + static_cast<uint32>(at)) * 0x9e3779b1;
+          }
+        }
+        if (gpu::elect_lane()) {
+          gpu::expect_bytes(ring_->full(slot), Stored::panels().bytes());
+          copier_.template start<Stored>(window, address_(slot), ring_->full(slot));
+        }
       }
     } else {
+      const auto thread = static_cast<int>(gpu::thread_index() % producer_threads);
       copy_by_threads<T, S>(window, address_(slot), thread, ring_->full(slot));
     }
   }

@@ -55,6 +55,12 @@ __device__ __forceinline__ void* shared_array() {
 /// it.
 __device__ __forceinline__ void forget(uint32& word) { asm volatile("" : "+r"(word)); }
 
+/// The assembler moves nothing past a branch, even one that is never taken: blocks have one
+/// dimension.
+__device__ __forceinline__ void end_basic_block() {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 1; @p exit; }" ::"r"(blockDim.y) : "memory");
+}
+
 /// Waits until the stream's earlier work is done and visible, and lets the next kernel set itself
 /// up as soon as all of this one's blocks have started.
 __device__ __forceinline__ void follow_previous_kernel() {
@@ -84,6 +90,7 @@ void* shared_array() {
 }
 
 inline void forget(uint32& /*word*/) {}
+inline void end_basic_block() {}
 inline void follow_previous_kernel() {}
 
 #endif

@@ -41,18 +41,19 @@ inline constexpr bool has_warpgroup_mma = true;
 #define TILERY_DETAIL_F64(i) TILERY_DETAIL_F32(i), TILERY_DETAIL_F32((i) + 32)
 #define TILERY_DETAIL_F128(i) TILERY_DETAIL_F64(i), TILERY_DETAIL_F64((i) + 64)
 
-// p0 to p5 are the numbers of the operands that follow the accumulators.
-#define TILERY_DETAIL_WGMMA(T_, type, n, count, p0, p1, p2, p3, p4, p5)                            \
+// p0 to p6 are the numbers of the operands that follow the accumulators.
+#define TILERY_DETAIL_WGMMA(T_, type, n, count, p0, p1, p2, p3, p4, p5, p6)                        \
   if constexpr (is_same<T, T_> && N == (n) && is_same<Left, uint64>) {                             \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {"              \
-                 TILERY_DETAIL_D##count "}, %" #p0 ", %" #p1 ", 1, 1, 1, %" #p2 ", %" #p3 ";"      \
-                 : TILERY_DETAIL_F##count(0) : "l"(a), "l"(b), "n"(+AcrossA), "n"(+AcrossB));      \
+                 TILERY_DETAIL_D##count "}, %" #p0 ", %" #p1 ", %" #p2 ", 1, 1, %" #p3 ", %" #p4   \
+                 ";"                                                                               \
+                 : TILERY_DETAIL_F##count(0) : "l"(a), "l"(b), "n"(+Add), "n"(+AcrossA), "n"(+AcrossB));\
   } else if constexpr (is_same<T, T_> && N == (n)) {                                               \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {"              \
                  TILERY_DETAIL_D##count "}, {%" #p0 ", %" #p1 ", %" #p2 ", %" #p3 "}, %" #p4       \
-                 ", 1, 1, 1, %" #p5 ";"                                                            \
+                 ", %" #p5 ", 1, 1, %" #p6 ";"                                                     \
                  : TILERY_DETAIL_F##count(0)                                                       \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(+AcrossB));             \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(+Add), "n"(+AcrossB));  \
   }
 #define TILERY_DETAIL_WGMMA_TYPES(...) \
   TILERY_DETAIL_WGMMA(half, "f16", __VA_ARGS__) TILERY_DETAIL_WGMMA(bfloat16, "bf16", __VA_ARGS__)
@@ -60,14 +61,15 @@ inline constexpr bool has_warpgroup_mma = true;
 
 /// Starts d (64, N) += a (64, 16) * b (16, N). `b` is a descriptor of shared memory, and `a` is one
 /// or points to four registers. An operand lies `Across` if K is not its contiguous axis.
-template <class T, int N, bool AcrossA, bool AcrossB, class Left>
+/// Without `Add`, it overwrites d.
+template <class T, int N, bool AcrossA, bool AcrossB, bool Add, class Left>
 __device__ __forceinline__ void warpgroup_mma(float* d, Left a, uint64 b) {
-  TILERY_DETAIL_WGMMA_TYPES(8, 4, 4, 5, 6, 7, 8, 9)
-  TILERY_DETAIL_WGMMA_TYPES(16, 8, 8, 9, 10, 11, 12, 13)
-  TILERY_DETAIL_WGMMA_TYPES(32, 16, 16, 17, 18, 19, 20, 21)
-  TILERY_DETAIL_WGMMA_TYPES(64, 32, 32, 33, 34, 35, 36, 37)
-  TILERY_DETAIL_WGMMA_TYPES(128, 64, 64, 65, 66, 67, 68, 69)
-  TILERY_DETAIL_WGMMA_TYPES(256, 128, 128, 129, 130, 131, 132, 133)
+  TILERY_DETAIL_WGMMA_TYPES(8, 4, 4, 5, 6, 7, 8, 9, 10)
+  TILERY_DETAIL_WGMMA_TYPES(16, 8, 8, 9, 10, 11, 12, 13, 14)
+  TILERY_DETAIL_WGMMA_TYPES(32, 16, 16, 17, 18, 19, 20, 21, 22)
+  TILERY_DETAIL_WGMMA_TYPES(64, 32, 32, 33, 34, 35, 36, 37, 38)
+  TILERY_DETAIL_WGMMA_TYPES(128, 64, 64, 65, 66, 67, 68, 69, 70)
+  TILERY_DETAIL_WGMMA_TYPES(256, 128, 128, 129, 130, 131, 132, 133, 134)
 }
 
 /// The compiler does not know that wgmma uses its registers later than it is issued. This keeps it
@@ -75,28 +77,51 @@ __device__ __forceinline__ void warpgroup_mma(float* d, Left a, uint64 b) {
 template <int N>
 __device__ __forceinline__ void pin(float (&d)[N]) {
   TILERY_UNROLL
-  for (float& value : d) asm volatile("" : "+f"(value)::"memory");
+  for (int i = 0; i < N; ++i) asm volatile("" : "+f"(d[i])::"memory");
 }
 
-/// Runs the products that `issue` starts on accumulators `d`, and waits for them.
-template <int N, class Issue>
-__device__ __forceinline__ void warpgroup_batch(float (&d)[N], const Issue& issue) {
-  pin(d);
+/// Makes a batch of the products that `issue` starts on accumulators `d`.
+template <bool Add, int N, class Issue>
+__device__ __forceinline__ void start_batch(float (&d)[N], const Issue& issue) {
+  if constexpr (Add) {
+    pin(d);
+  } else {
+    TILERY_UNROLL
+    for (int i = 0; i < N; ++i) asm volatile("" : "=f"(d[i]));
+  }
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
   issue();
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-  pin(d);
+}
+
+/// Waits for all batches but the `Later` last ones.
+template <int Later>
+__device__ __forceinline__ void await_batches() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Later) : "memory");
+}
+
+/// Two warpgroups hand a turn to and fro, through barriers 2 and 3.
+__device__ __forceinline__ void await_turn(uint32 warpgroup) {
+  asm volatile("bar.sync %0, 256;" ::"r"(2 + warpgroup) : "memory");
+}
+__device__ __forceinline__ void give_turn(uint32 warpgroup) {
+  asm volatile("bar.arrive %0, 256;" ::"r"(2 + warpgroup) : "memory");
 }
 
 #else
 
 inline constexpr bool has_warpgroup_mma = false;
 
-template <class T, int N, bool AcrossA, bool AcrossB, class Left>
+template <class T, int N, bool AcrossA, bool AcrossB, bool Add, class Left>
 TILERY_KERNEL void warpgroup_mma(float* d, Left a, uint64 b);
-template <int N, class Issue>
-TILERY_KERNEL void warpgroup_batch(float (&d)[N], const Issue& issue);
+template <int N>
+TILERY_KERNEL void pin(float (&d)[N]);
+template <bool Add, int N, class Issue>
+TILERY_KERNEL void start_batch(float (&d)[N], const Issue& issue);
+template <int Later>
+TILERY_KERNEL void await_batches() {}
+TILERY_KERNEL void await_turn(uint32 /*warpgroup*/) {}
+TILERY_KERNEL void give_turn(uint32 /*warpgroup*/) {}
 
 #endif
 

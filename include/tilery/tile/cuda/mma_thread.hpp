@@ -2,6 +2,7 @@
 // widest vectors that the operands allow, and uses each value for a whole row or column of sums.
 #pragma once
 
+#include <tilery/core/convert.hpp>
 #include <tilery/math/arithmetic.hpp>
 #include <tilery/tile/cuda/mma_operands.hpp>
 

@@ -85,38 +85,40 @@ struct WarpgroupProduct {
   }
 
   /// left(i, row, step) is the left operand for this warpgroup's i-th band of rows, at K = step.
-  template <bool AcrossA, class C, class Left>
+  template <bool AcrossA, bool Add, class C, class Left>
   TILERY_KERNEL static void issue(C& c, const Left& left, const SharedOperand<B, 0>& right) {
     // Read through a shuffle, so that the compiler knows it to be the same across the warp.
-    const int warp = static_cast<int>(gpu::read_lane(Team::index(Unit::warp), 0));
-    const int first_row = static_cast<int>(static_cast<uint32>(warp) % warp_rows / 4 * 64);
-    const int first_column =
-        static_cast<int>(static_cast<uint32>(warp) / warp_rows % warp_columns * own_columns);
-    gpu::warpgroup_batch(c.values_.items, [&] {
+    const uint32 warp = gpu::read_lane(Team::index(Unit::warp), 0);
+    const int first_row = static_cast<int>(warp % warp_rows / 4 * 64);
+    const int first_column = static_cast<int>(warp / warp_rows % warp_columns * own_columns);
+    const auto slice = [&]<bool Adds>(Bool<Adds> /*adds*/, int step) {
       TILERY_UNROLL
-      for (int step = 0; step < k; step += 16) {
+      for (int i = 0; i < m / 16 / warp_rows; ++i) {
         TILERY_UNROLL
-        for (int i = 0; i < m / 16 / warp_rows; ++i) {
-          TILERY_UNROLL
-          for (int j = 0; j < own_columns; j += piece) {
-            gpu::warpgroup_mma<T, piece, AcrossA, SharedOperand<B, 0>::across>(
-                c.values_.items + (i * own_columns + j) / 2,
-                left(i, first_row + i * 16 * warp_rows, step), right.at(first_column + j, step));
-          }
+        for (int j = 0; j < own_columns; j += piece) {
+          gpu::warpgroup_mma<T, piece, AcrossA, SharedOperand<B, 0>::across, Adds>(
+              c.values_.items + (i * own_columns + j) / 2,
+              left(i, first_row + i * 16 * warp_rows, step), right.at(first_column + j, step));
         }
       }
+    };
+    gpu::start_batch<Add>(c.values_.items, [&] {
+      slice(Bool<Add>{}, 0);
+      TILERY_UNROLL
+      for (int step = 16; step < k; step += 16) slice(Bool<true>{}, step);
     });
   }
 
-  template <class C>
-  TILERY_KERNEL static void run(C& c, const A& a, const B& b, Interval common) {
+  /// Starts c += a * b, or without `Add` c = a * b. Returns whether it reads the outbox.
+  template <bool Add, class C>
+  TILERY_KERNEL static bool start(C& c, const A& a, const B& b, Interval common) {
     int taken = 0;
     // A left operand that is whole along K cannot be the shorter.
     const SharedOperand<B, 0> right(b, nth(typename A::Grain_{}, 1) == 0 ? b.valid_[0] : common,
                                     taken);
     if constexpr (is_staged<A>) {
       const SharedOperand<A, 1> left(a, common, taken);
-      issue<SharedOperand<A, 1>::across>(
+      issue<SharedOperand<A, 1>::across, Add>(
           c, [&](int /*i*/, int row, int step) { return left.at(row, step); }, right);
     } else {
       using Home = InRegisters<Team, fragment_spread(m, k, {warp_rows, 1}, Team::geometry())>;
@@ -124,11 +126,19 @@ struct WarpgroupProduct {
       if (common.size() < k || a.valid_[0].size() < m)
         left.values_ = zeroed<1>(left, common).values_;
       for (uint32& word : left.values_.words) gpu::forget(word);
-      issue<false>(
+      issue<false, Add>(
           c, [&](int i, int /*row*/, int step) { return left.values_.words + (i * k + step) / 4; },
           right);
     }
-    if (taken > 0) Team::wait();
+    return taken > 0;
+  }
+
+  template <class C>
+  TILERY_KERNEL static void run(C& c, const A& a, const B& b, Interval common) {
+    const bool borrowed = start<true>(c, a, b, common);
+    gpu::await_batches<0>();
+    gpu::pin(c.values_.items);
+    if (borrowed) Team::wait();
   }
 };
 

@@ -1,10 +1,10 @@
 // Stores of accumulators in a pipelined kernel on Hopper. A lane holds only pairs of neighbours, so
-// each warp lays 8 of its rows out in its own part of the outbox, and the copy engine writes them
-// while the warp goes on. A row lies there as it does within 16 bytes of global memory, so rows of
-// any alignment work, and need no descriptor: only their ragged ends are written by threads.
+// each warp lays 8 of its rows out in its own part of the outbox, and writes them as whole vectors,
+// with no barrier across the block. A row lies there as it does within 16 bytes of global memory,
+// so rows of any alignment leave as vectors too, apart from their two ends.
 #pragma once
 
-#include <tilery/tile/cuda/engine_ptx.hpp>
+#include <tilery/tile/cuda/async.hpp>
 #include <tilery/tile/cuda/memory.hpp>
 #include <tilery/tile/cuda/panels.hpp>
 
@@ -29,41 +29,36 @@ class Outbox {
   }
   static constexpr int width = widest();
   static constexpr int pitch = pitch_of(width);
-  static constexpr int buffers = own_bytes / (8 * pitch);
 
  public:
   TILERY_KERNEL static void store(const X& tile, const W& window) {
     const auto warp = static_cast<int>(Team::index(Unit::warp));
     if (warp >= warps.rows * warps.columns) return;
-    const auto lane = static_cast<int>(Team::index(Unit::lane));
-    const SeatOf<X> seat;
+    const uint32 lane = Team::index(Unit::lane);
+    const Point<2> corner{{warp % warps.rows * 16, warp / warps.rows * columns}};
     const int64 stride = window.view.addressing_.strides()[W::leading];
-    T* const first = reinterpret_cast<T*>(window.view.data_) +
-                     window.locate({{seat.origin[0], seat.origin[1] - lane % 4 * 2}}).offset;
-    uint8* const own = gpu::dynamic_shared() + warp * own_bytes + lane / 4 * pitch;
+    T* const first = reinterpret_cast<T*>(window.view.data_) + window.locate(corner).offset;
     TILERY_UNROLL
     for (int round = 0; round < 2 * bands * (columns / width); ++round) {
       const int lower = round % 2;
       const int column = round / 2 % (columns / width) * width;
       const int band = round / 2 / (columns / width);
-      const int row = band * 16 * warps.rows + 8 * lower;
-      if (round % buffers == 0) {
-        gpu::await_store_sources();
-        gpu::warp_barrier();
-      }
-      T* const to = first + row * stride + column;
-      const int shift = aligned(16) ? 0 : static_cast<int>(reinterpret_cast<uint64>(to) % 16);
-      T* const line = reinterpret_cast<T*>(own + round % buffers * 8 * pitch + shift);
-      lay_out(tile, (band * columns + column) / 2 + 2 * lower, line + lane % 4 * 2,
-              aligned(2 * size) || (stride % 2 == 0 && is_aligned(to, 2)));
-      gpu::fence_async();
+      const int top = band * 16 * warps.rows + 8 * lower;
+      const int start = corner[1] + column;
+      const Interval part =
+          intersect({window.valid[1].begin - start, window.valid[1].end - start}, {0, width});
+      const auto line = [&](uint32 row) {
+        const bool valid = window.valid[0].contains(corner[0] + top + static_cast<int>(row));
+        return Line(first + (top + row) * stride + column,
+                    gpu::dynamic_shared() + warp * own_bytes + row * pitch, part, valid);
+      };
+      const Line own = line(lane / 4);
       gpu::warp_barrier();
-      const int start = seat.origin[1] - lane % 4 * 2 + column;
-      const Interval valid = window.valid[1];
-      if (window.valid[0].contains(seat.origin[0] + row)) {
-        send(to, line, shift / size,
-             intersect({valid.begin - start, valid.end - start}, {0, width}), lane % 4);
-      }
+      lay_out(tile, (band * columns + column) / 2 + 2 * lower, own.from + lane % 4 * 2,
+              aligned(2 * size) || (stride % 2 == 0 && is_aligned(first, 2)));
+      gpu::warp_barrier();
+      send_vectors(line, lane);
+      if (!whole_vectors && own.valid) own.send_ends(static_cast<int>(lane % 4));
     }
   }
 
@@ -89,18 +84,61 @@ class Outbox {
     }
   }
 
-  /// The four lanes of a row write its `part`, which starts `shift` elements past a boundary.
-  TILERY_KERNEL static void send(T* to, const T* line, int shift, Interval part, int lane) {
-    constexpr int vector = 16 / size;
-    const int begin = least(round_up(part.begin + shift, vector) - shift, part.end);
-    const int end = greatest((part.end + shift) / vector * vector - shift, begin);
-    if (lane == 0 && begin < end) gpu::start_store(to + begin, line + begin, (end - begin) * size);
-    if (begin == part.begin && end == part.end) return;
-    TILERY_UNROLL
-    for (int i = lane; i < lane + vector; i += 4) {
-      if (part.begin + i < begin) to[part.begin + i] = line[part.begin + i];
-      if (end + i < part.end) to[end + i] = line[end + i];
+  static constexpr int vector = 16 / size;
+  static constexpr int vectors = divide_up(width, vector);
+  static constexpr bool whole_vectors =
+      aligned(16) &&
+      gcd(nth(typename X::Grain_{}, 1), nth(Lift<Grain, W::grains()>{}, 1)) % vector == 0;
+
+  /// One row's way out.
+  struct Line {
+    T* to;
+    int shift;  ///< From the boundary before it, in elements.
+    T* from;
+    Interval part;
+    bool valid;
+
+    TILERY_KERNEL Line(T* target, uint8* room, Interval columns, bool inside)
+        : to(target),
+          shift(aligned(16) ? 0 : static_cast<int>(reinterpret_cast<uint64>(to) % 16 / size)),
+          from(reinterpret_cast<T*>(room) + shift),
+          part(columns),
+          valid(inside) {}
+
+    /// What is valid of the vectors that the part's ends cut, by the row's four lanes.
+    TILERY_KERNEL void send_ends(int lane) const {
+      const int begin = least(((part.begin + shift + vector - 1) & -vector) - shift, part.end);
+      const int end = greatest(((part.end + shift) & -vector) - shift, begin);
+      TILERY_UNROLL
+      for (int step = 0; step < vector; step += 4) {
+        const int head = part.begin + step + lane;
+        const int tail = end + step + lane;
+        if (head < begin) to[head] = from[head];
+        if (tail < part.end) to[tail] = from[tail];
+      }
     }
+  };
+
+  template <class Lines>
+  TILERY_KERNEL static void send_vectors(const Lines& line_of, uint32 lane) {
+    constexpr int turns = divide_up(8 * vectors, warp_size);
+    Array<Words<16>, turns> held{};
+    const auto each = [&](const auto& f) {
+      TILERY_UNROLL
+      for (int turn = 0; turn < turns; ++turn) {
+        const uint32 number = turn * warp_size + lane;
+        if (8 * vectors % warp_size != 0 && number >= 8 * vectors) break;
+        const Line line = line_of(number / vectors);
+        f(held[turn], line, static_cast<int>(number % vectors) * vector - line.shift);
+      }
+    };
+    each(
+        [](Words<16>& words, const Line& line, int at) { words = read_words<16>(line.from + at); });
+    each([](const Words<16>& words, const Line& line, int at) {
+      if (line.valid && at >= line.part.begin && at + vector <= line.part.end) {
+        write_words<Space::global>(line.to + at, words);
+      }
+    });
   }
 };
 

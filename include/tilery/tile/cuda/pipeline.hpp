@@ -45,7 +45,8 @@ struct PipelineContext : GpuContext<Team> {
 /// A block may not end while the other of its pair can still signal its barriers. Had the two
 /// asked for different tiles, each would have got half of the other's.
 template <int N>
-TILERY_KERNEL void part_from_pair(const Array<Ring, N>& rings, bool producer, uint32* mailbox) {
+TILERY_KERNEL void part_from_pair(const Array<Ring, N>& rings, bool producer, uint32* mailboxes) {
+  uint32* const mailbox = mailboxes + gpu::thread_index() / warp_size % 4;
   uint32 history = 0;
   TILERY_UNROLL
   for (const Ring& ring : rings.items) history = history * 31 + ring.history;
@@ -55,7 +56,7 @@ TILERY_KERNEL void part_from_pair(const Array<Ring, N>& rings, bool producer, ui
           "the two blocks of a pair loaded different tiles of a multicast partition");
 }
 
-/// `accesses` is null for a kernel that vouches for the order of its own accesses to memory.
+/// `accesses` is null for a kernel that vouches for its accesses to memory and for its slots.
 template <class Team, class Kernel, class... Args, int... Is>
 TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesses,
                                 const Kernel& kernel, const Args&... args) {
@@ -71,22 +72,34 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
   require(gpu::shared_address(slots) % panel_alignment == 0, "shared memory is misaligned");
   auto* barriers = reinterpret_cast<uint64*>(slots + stages * stage_bytes);
 
+  // Read through a shuffle, so that the compiler knows it to be the same across the warp.
+  const int producer =
+      static_cast<int>(gpu::read_lane(Team::index(Unit::warp), 0)) - Team::threads / warp_size;
   Array<Ring, sizeof...(Args)> rings{};
+  int opened = 0;
   bool threads_copy = false;
   bool paired = false;
   const auto open = [&]<class Arg>(Ring& ring, const Arg& arg) {
     if constexpr (slot_bytes<Arg> > 0) {
       const bool by_engine = arg.copier.by_engine();
-      ring = {slots, barriers, stages, by_engine,
-              by_engine && decltype(Arg::copier)::multicast && gpu::has_multicast};
+      ring = {slots,
+              barriers,
+              stages,
+              by_engine,
+              by_engine && decltype(Arg::copier)::multicast && gpu::has_multicast,
+              producer == opened++,
+              accesses != nullptr};
       slots += stages * slot_bytes<Arg>;
       barriers += barriers_per_ring;
       threads_copy = threads_copy || !by_engine;
       paired = paired || ring.paired;
-      if (by_engine && gpu::thread_index() == Team::threads) gpu::prefetch_map(arg.copier.map);
-      if (const int slot = static_cast<int>(gpu::thread_index()); slot < stages) {
-        gpu::init_barrier(ring.full(slot), by_engine ? 1 : producer_threads);
-        gpu::init_barrier(ring.empty(slot), Team::threads * (ring.paired ? 2 : 1));
+      if (ring.served_here && gpu::thread_index() % warp_size == 0) {
+        if (by_engine) gpu::prefetch_map(arg.copier.map);
+        TILERY_NO_UNROLL
+        for (int slot = 0; slot < stages; ++slot) {
+          gpu::init_barrier(ring.full(slot), by_engine ? 1 : producer_threads);
+          gpu::init_barrier(ring.empty(slot), Team::threads * (ring.paired ? 2 : 1));
+        }
       }
     }
   };
@@ -101,17 +114,28 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
   constexpr int groups = Team::threads / warpgroup_size;
   constexpr int few = groups != 2 ? 32 : (is_copied_by_threads<Args> || ...) ? 56 : 40;
   constexpr int many = (512 / (groups + 1) / 8 * 8 * (groups + 1) - few) / groups / 8 * 8;
-  const auto part = [&]([[maybe_unused]] bool producer) {
+  const auto part = [&]([[maybe_unused]] bool speaks) {
     if constexpr (gpu::has_multicast) {
-      if (paired) part_from_pair(rings, producer, reinterpret_cast<uint32*>(barriers));
+      if (paired) part_from_pair(rings, speaks, reinterpret_cast<uint32*>(barriers));
     }
   };
   if (gpu::thread_index() >= Team::threads) {
     if constexpr (groups > 1) gpu::set_registers<few, false>();
-    const bool first = gpu::thread_index() == Team::threads;
-    if (threads_copy || first) kernel(Block<IdleContext>({}), fed<Idle>(args, rings[Is])...);
-    if (threads_copy) gpu::finish_copies();
-    part(first);
+    const auto produce = [&] { kernel(Block<IdleContext>({}), fed<Idle>(args, rings[Is])...); };
+    // A copy of the kernel for each ring, in which the compiler can drop the other rings' work.
+    const auto serve = [&](int which) {
+      if (!rings[which].served_here) return false;
+      ((rings[Is].served_here = Is == which), ...);
+      produce();
+      return true;
+    };
+    if (threads_copy) {
+      produce();
+      gpu::finish_copies();
+    } else {
+      static_cast<void>(((slot_bytes<Args> > 0 && serve(Is)) || ...));
+    }
+    part(gpu::thread_index() % warp_size == 0);
   } else {
     if constexpr (groups > 1) gpu::set_registers<many, true>();
     kernel(Block(PipelineContext<Team>{{accesses}}), fed<Team>(args, rings[Is])...);

@@ -19,6 +19,8 @@ struct Ring {
   bool by_engine = false;
   /// Both blocks of a cluster fill half of each slot in both, and so wait for both's consumers.
   bool paired = false;
+  bool served_here = false;  ///< Each ring that the engine fills has a producer warp of its own.
+  bool checked = true;
   int slot = 0;
   uint32 lap = 0;   ///< Its parity.
   uint32 held = 0;  ///< One bit for each slot whose tile the kernel still has.
@@ -46,7 +48,7 @@ struct Ring {
   /// For consumers: waits for the next tile, and returns its slot.
   TILERY_KERNEL int acquire() {
     const int next = slot;
-    require((held >> next & 1) == 0,
+    require(!checked || (held >> next & 1) == 0,
             "a kernel keeps a pipelined tile while its pipeline needs the slot: let it go out of "
             "scope, copy it with ty::cast, or launch with more ty::stages");
     held |= 1U << next;
@@ -63,12 +65,12 @@ struct Ring {
     const uint32 lane = gpu::thread_index() % warp_size;
     if (read_by_threads || !gpu::has_copy_engine) {
       if (by_engine) gpu::fence_async();
-      if (paired) gpu::arrive_in_block(empty(which), ~gpu::block_index(0) % 2, 1);
+      if (paired) gpu::arrive_in_block(true, empty(which), ~gpu::block_index(0) % 2, 1);
       gpu::arrive(empty(which));
     } else if (paired) {
-      if (lane < 2) gpu::arrive_in_block(empty(which), lane, warp_size);
-    } else if (lane == 0) {
-      gpu::arrive_for_warp(empty(which));
+      gpu::arrive_in_block(lane < 2, empty(which), lane % 2, warp_size);
+    } else {
+      gpu::arrive_for_warp(lane == 0, empty(which));
     }
   }
 };

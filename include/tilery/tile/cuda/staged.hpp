@@ -43,18 +43,20 @@ class Staged {
   uint8* data_;
   Box<2> valid_;
   Ring* ring_;
-  int slot_;  ///< Negative in a copy, which borrows the original's.
+  int slot_;
+  bool owner_;  ///< A copy borrows the original's slot.
 
-  TILERY_KERNEL Staged(uint8* data, Box<2> valid, Ring* ring, int slot)
-      : data_(data), valid_(valid), ring_(ring), slot_(slot) {}
-  TILERY_KERNEL Staged(const Staged& other) : Staged(other.data_, other.valid_, other.ring_, -1) {}
+  TILERY_KERNEL Staged(uint8* data, Box<2> valid, Ring* ring, int slot, bool owner = true)
+      : data_(data), valid_(valid), ring_(ring), slot_(slot), owner_(owner) {}
+  TILERY_KERNEL Staged(const Staged& other)
+      : Staged(other.data_, other.valid_, other.ring_, other.slot_, false) {}
   TILERY_KERNEL Staged(Staged&& other) noexcept
-      : Staged(other.data_, other.valid_, other.ring_, other.slot_) {
-    other.slot_ = -1;
+      : Staged(other.data_, other.valid_, other.ring_, other.slot_, other.owner_) {
+    other.owner_ = false;
   }
   Staged& operator=(const Staged&) = delete;  // Copy it with ty::cast to get a variable.
   TILERY_KERNEL ~Staged() {
-    if (slot_ >= 0) ring_->release(slot_);
+    if (owner_) ring_->release(slot_);
   }
 
   [[nodiscard]] TILERY_KERNEL Tile<T, Shape_, Home_, Grain_> resident_() const {
@@ -85,10 +87,10 @@ inline constexpr bool is_staged<Staged<T, S, Team, Transposed>> = true;
 /// Costs nothing: the matrix units read either way round.
 template <class T, class S, class Team, bool Transposed>
 TILERY_KERNEL auto transpose(detail::Staged<T, S, Team, Transposed> tile) {
-  const int slot = tile.slot_;
-  tile.slot_ = -1;
+  const bool owner = tile.owner_;
+  tile.owner_ = false;
   return detail::Staged<T, S, Team, !Transposed>(tile.data_, {{tile.valid_[1], tile.valid_[0]}},
-                                                 tile.ring_, slot);
+                                                 tile.ring_, tile.slot_, owner);
 }
 
 }  // namespace tilery
