@@ -51,8 +51,7 @@ bool looks_up_vectors(const Program& program, const Matrix& matrix, int vector) 
   return matrix.cols % vector == 0 && std::ranges::all_of(program.steps, [&](const Step& step) {
            if (step.kind != Kind::lookup) return true;
            const MatrixOperand& table = matrix.inputs[step.slot];
-           return !varies[step.args[0]] && !table.transposed &&
-                  table.alignment(vector) * table.element_bytes() >= 16;
+           return !varies[step.args[0]] && table.alignment(vector) * table.element_bytes() >= 16;
          });
 }
 

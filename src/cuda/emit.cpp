@@ -1,21 +1,17 @@
 #include "cuda/emit.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include <tilery/core/arithmetic.hpp>
 
 #include "cuda/arithmetic.hpp"
-#include "cuda/views.hpp"
+#include "cuda/operands.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
 
 using Kind = Tiling::Kind;
 using std::to_string;
-
-/// With more values than this, a thread keeps a held tile packed and widens it again for each pass.
-constexpr int most_widened = 48;
 
 class Writer {
  public:
@@ -31,7 +27,9 @@ class Writer {
   Emitted write(std::size_t reserved) && {
     result_.workspace_bytes = reserved;
     declare_schedule();
-    declare_inputs();
+    operands_.declare(program_, matrix_, arithmetic_);
+    operands_.hold();
+    if (persists()) start_loop();
     int pass = 0;
     for (const std::vector<int>& steps : passes_.reductions) {
       for (const std::vector<int>& group : in_groups(steps)) reduce(pass, group);
@@ -50,19 +48,19 @@ class Writer {
                      "\nextern \"C\" __global__ void __launch_bounds__(" +
                      to_string(tiling_.threads) +
                      (tiling_.resident > 0 ? ", " + to_string(tiling_.resident) : "") + ") " +
-                     result_.entry + "(const Parameters p) {\n" + body_ + "}\n";
+                     result_.entry + "(const Parameters p) {\n" + body_.text + "}\n";
     return std::move(result_);
   }
 
  private:
   Parameters& parameters() { return result_.parameters; }
-  void line(const auto&... parts) { ((body_ += "  ") += ... += parts) += ";\n"; }
+  void line(const auto&... parts) { body_.line(parts...); }
 
   [[nodiscard]] std::string header() const {
     std::string text = "#include <tilery/kernels/gpu.hpp>\n";
     if (tiling_.shifted) text += "#include <tilery/kernels/shifted.hpp>\n";
     if (axis_ >= 0) text += "#include <tilery/kernels/sweep.hpp>\n";
-    if (body_.find("as_matrix") != std::string::npos) {
+    if (body_.text.find("as_matrix") != std::string::npos) {
       text += "#include <tilery/core/fast_divide.hpp>\n#include <tilery/transform/as_matrix.hpp>\n";
     }
     return text +
@@ -84,11 +82,11 @@ class Writer {
                                     parameters().integer("cols", matrix_.cols)};
     if (axis_ >= 0) {
       types.push_back(to_string(axis_));
-      types.emplace_back(holds()                 ? "Sweeping::held"
+      types.emplace_back(tiling_.holds()         ? "Sweeping::held"
                          : t.kind == Kind::split ? "Sweeping::split"
                                                  : "Sweeping::streamed");
     }
-    if (!holds()) {
+    if (!tiling_.holds()) {
       std::vector<std::string> parts{
           parameters().integer("tiles", divide_up(t.tiles(matrix_, axis_), t.parts))};
       if (t.kind == Kind::split) {
@@ -101,63 +99,16 @@ class Writer {
          "> schedule(" + comma_separated(values) + ")");
   }
 
-  [[nodiscard]] bool holds() const {
-    return tiling_.kind != Kind::streamed && tiling_.kind != Kind::split;
-  }
   [[nodiscard]] bool persists() const { return tiling_.kind == Kind::persistent; }
 
-  std::string declare(const MatrixOperand& x, const std::string& name, const char* role,
-                      bool output) {
-    line("const auto " + name + " = " + role + "<" + variation(x, matrix_, output) + ">(" +
-         view_of(x, name, output, matrix_, tiling_, parameters()) + ")");
-    if (tiling_.shifted && &x == matrix_.full().front()) {
-      line("schedule.shift_for(" + name + ")");
-    }
-    return name;
-  }
-
-  /// Full operands of a held tile are loaded at once, so that all their loads are in flight
-  /// together. What is broadcast along the swept axis is loaded once; the rest, by each pass.
-  void declare_inputs() {
-    std::vector<std::pair<std::string, std::string>> held;
-    for (int step = 0; step < std::ssize(program_.steps); ++step) {
-      const Step& s = program_.steps[step];
-      if (s.kind != Step::Kind::load && s.kind != Step::Kind::lookup) continue;
-      const std::string leaf = arithmetic_.leaf(step).name;
-      if (sources_.contains(leaf)) continue;
-      MatrixOperand& x = matrix_.inputs[s.slot];
-      const bool table = s.kind == Step::Kind::lookup;
-      x.transposed = x.transposed && !table;
-      const std::string name = declare(x, "in_" + leaf, table ? "table" : "operand", false);
-      const bool constant = axis_ >= 0 && !x.side(axis_).varies();
-      const bool once = constant || (holds() && matrix_.is_full(x) && !table);
-      sources_[leaf] = once ? leaf : name;
-      if (once) held.emplace_back(leaf, name);
-      if (once && !constant && tiling_.values_per_thread() > most_widened) packed_.push_back(leaf);
-    }
-    for (std::size_t i = 0; i < matrix_.outputs.size(); ++i) {
-      declare(matrix_.outputs[i], "out" + to_string(i), "operand", true);
-    }
-    hold(held);
-    const Leaf positions = arithmetic_.positions();
-    sources_[positions.name] = "Positions<" + positions.type + ", " + to_string(axis_) + ">{}";
-  }
-
   /// A persistent block loops over its tiles, and starts to load each before it works on the last.
-  void hold(const std::vector<std::pair<std::string, std::string>>& operands) {
-    const std::string declared = persists() ? "auto next_" : "const auto ";
-    for (const auto& [leaf, name] : operands) line(declared, leaf, " = schedule.hold(", name, ")");
-    if (tiling_.kind == Kind::held) line("issue_loads()");
-    if (!persists()) return;
+  void start_loop() {
     for (const int i : passes_.summed_outputs) {
       const DType type = program_.steps[program_.outputs[i].step].type;
       line("auto sums", to_string(i), " = schedule.start_sums<", type_name(type), ">()");
     }
-    body_ += "  do {\n";
-    for (const auto& [leaf, name] : operands) {
-      line("const auto ", leaf, " = next_", leaf);
-      line("next_", leaf, " = schedule.hold_next(", name, ")");
-    }
+    body_.text += "  do {\n";
+    operands_.hold_next();
   }
 
   void sum_rows() {
@@ -165,27 +116,13 @@ class Writer {
       const Stores stores = stores_of({i});
       const std::vector<Leaf> leaves = arithmetic_.leaves(stores.steps);
       line("schedule.add_rows(sums", to_string(i), ", ",
-           arithmetic_.function(leaves, stores.steps, stores.results), arguments(leaves, 0), ")");
+           arithmetic_.function(leaves, stores.steps, stores.results),
+           operands_.arguments(leaves, 0), ")");
     }
     line("} while (schedule.advance())");
     for (const int i : passes_.summed_outputs) {
       line("schedule.write_sums(out", to_string(i), ", sums", to_string(i), ")");
     }
-  }
-
-  /// The tiles or operands for a function's leaves, each after a comma.
-  std::string arguments(const std::vector<Leaf>& leaves, int pass) {
-    std::string text;
-    for (const Leaf& leaf : leaves) {
-      const auto found = sources_.find(leaf.name);
-      if (pass > 0 && std::ranges::count(packed_, leaf.name) > 0) {
-        text += ", afresh(" + leaf.name + ", " + parameters().integer("zero" + to_string(pass), 0) +
-                ")";
-      } else {
-        text += ", " + (found == sources_.end() ? leaf.name : found->second);
-      }
-    }
-    return text;
   }
 
   /// At most, with padding.
@@ -244,7 +181,7 @@ class Writer {
     std::string call = "schedule.reduce(" + pass_of(pass, reductions) + ", ";
     call += several ? "together(" + comma_separated(reducers) + ")" : reducers[0];
     call += ", " + arithmetic_.function(leaves, steps, terms);
-    call += arguments(leaves, pass) + ")";
+    call += operands_.arguments(leaves, pass) + ")";
     if (!several) return name_result(reductions[0], call);
     const std::string all = "group" + to_string(reductions[0]);
     line("const auto " + all + " = unzip(" + call + ")");
@@ -289,7 +226,7 @@ class Writer {
     const std::vector<Leaf> leaves = arithmetic_.leaves(stores.steps);
     std::string call = "schedule." + method + "(" + (axis_ < 0 ? "" : pass_of(pass) + ", ");
     call += stores.targets + ", " + arithmetic_.function(leaves, stores.steps, stores.results);
-    line(call + arguments(leaves, pass) + ")");
+    line(call + operands_.arguments(leaves, pass) + ")");
   }
 
   void scan(int pass) {
@@ -306,7 +243,7 @@ class Writer {
     call += ", " + arithmetic_.function(leaves, before, {arithmetic_.term(passes_.scan)});
     call += ", " + stores.targets + ", " +
             arithmetic_.function(with_scan, stores.steps, stores.results);
-    line(call + arguments(leaves, pass) + ")");
+    line(call + operands_.arguments(leaves, pass) + ")");
   }
 
   void plan_launches(int last) {
@@ -333,9 +270,8 @@ class Writer {
   int axis_;
   Emitted result_;
   Arithmetic arithmetic_;
-  std::string body_;
-  std::map<std::string, std::string> sources_;  // What is passed for each leaf.
-  std::vector<std::string> packed_;
+  Body body_;
+  Operands operands_{tiling_, result_.parameters, body_};
 };
 
 }  // namespace

@@ -157,7 +157,9 @@ Matrix matrix_of(const Program& program, bool generic) {
   }
   for (const Step& step : program.steps) {
     if (step.kind != Step::Kind::lookup) continue;
-    matrix.inputs[step.slot].pitch = std::gcd(matrix.inputs[step.slot].pitch, step.stride);
+    MatrixOperand& table = matrix.inputs[step.slot];
+    table.pitch = std::gcd(table.pitch, step.stride);
+    table.transposed = false;
   }
   return matrix;
 }

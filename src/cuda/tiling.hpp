@@ -43,6 +43,8 @@ struct Tiling {
   std::int64_t parts =
       1;  ///< The blocks that share the swept axis if split, or the rows if persistent.
 
+  /// Whether a block loads a tile once for all that it does with it.
+  [[nodiscard]] bool holds() const { return kind != Kind::streamed && kind != Kind::split; }
   [[nodiscard]] int extent(int axis) const { return axis == 0 ? rows : cols; }
   [[nodiscard]] int values_per_thread() const { return rows * cols / (threads * cluster); }
   /// The tiles that cover an axis of the matrix.
