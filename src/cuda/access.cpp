@@ -10,10 +10,10 @@ namespace {
 
 using Kind = Step::Kind;
 
-/// A shifted tile has one row, so shorter rows would leave too much of a warp idle.
-constexpr int64 least_shifted = 192;
-/// From here on, an aligned row is shifted too if it ends inside a vector, to be rid of its masks.
-constexpr int64 least_trimmed = 2048;
+/// A shifted tile has one row, and a GPU starts no more than about two blocks a nanosecond. So it
+/// pays from this many bytes of a row, and from more if the row could move 8 bytes at a time as it
+/// lies.
+int64 least_shifted(int aligned_bytes) { return aligned_bytes >= 8 ? 4096 : 1024; }
 
 /// For each step, whether its value may change along an axis of the matrix.
 std::vector<bool> varying(const Program& program, const Matrix& matrix, int axis) {
@@ -64,7 +64,7 @@ bool can_shift(const Program& program, const Matrix& matrix, int vector) {
            (full.size() == 1 || x->operand->alignment == 16);
   };
   const auto simple = [](const MatrixOperand& x) { return x.cols.linear() && x.rows.linear(); };
-  return matrix.swept_axis != 0 && matrix.cols >= least_shifted && !full.empty() &&
+  return matrix.swept_axis != 0 && !full.empty() &&
          std::ranges::none_of(program.outputs, &Output::summed) &&
          std::ranges::all_of(full, alike) &&
          std::ranges::all_of(matrix.inputs,
@@ -89,10 +89,12 @@ Access access_of(const Program& program, const Matrix& matrix) {
     const int own = std::min(best, 16 / x->element_bytes());
     if (x->alignment(own) < own) access.vector = std::min(access.vector, x->alignment(own));
   }
-  const bool ragged = matrix.cols % best != 0 && matrix.cols >= least_trimmed;
+  // Even an aligned row gains if it ends inside a vector, which would need a mask for each element.
+  const bool shifts = (access.vector < best || matrix.cols % best != 0) &&
+                      matrix.cols * narrowest >= least_shifted(access.vector * narrowest);
   if (access.looks_up) {
     if (!looks_up_vectors(program, matrix, access.vector)) access.vector = 1;
-  } else if ((access.vector < best || ragged) && can_shift(program, matrix, best)) {
+  } else if (shifts && can_shift(program, matrix, best)) {
     access.vector = best;
     access.shifted = true;
   }

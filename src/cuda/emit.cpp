@@ -19,7 +19,7 @@ class Writer {
       : program_(program),
         tiling_(tiling),
         matrix_(matrix_of(program, tiling.generic)),
-        passes_(passes_of(program, tiling.online)),
+        passes_(passes_of(program, !tiling.holds())),
         axis_(matrix_.swept_axis),
         arithmetic_(program, result_.parameters, axis_ == 0 ? "p.rows" : "p.cols",
                     matrix_.length(axis_) < int64{1} << 30 ? "int32" : "int64") {}

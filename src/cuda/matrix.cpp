@@ -76,12 +76,12 @@ Groups pointwise_groups(const Program& program) {
   return groups;
 }
 
-/// Ranks 2 to 4 share one kernel.
+/// Ranks 3 and 4 share one kernel. For rank 2, its divisions would add half to a launch's time.
 void make_generic(Side& side) {
   side.generic = true;
-  if (side.extents.size() != 2 && side.extents.size() != 3) return;
-  side.strides.insert(side.strides.begin(), 4 - side.extents.size(), 0);
-  side.extents.insert(side.extents.begin(), 4 - side.extents.size(), 1);
+  if (side.extents.size() != 3) return;
+  side.strides.insert(side.strides.begin(), 0);
+  side.extents.insert(side.extents.begin(), 1);
 }
 
 }  // namespace

@@ -53,7 +53,6 @@ void Operands::hold() {
   const char* declared = tiling_.kind == Tiling::Kind::persistent ? "auto next_" : "const auto ";
   for (const std::string& leaf : held_)
     body_.line(declared, leaf, " = schedule.hold(in_", leaf, ")");
-  if (tiling_.kind == Tiling::Kind::held) body_.line("issue_loads()");
 }
 
 void Operands::hold_next() {

@@ -25,7 +25,8 @@ struct Passes {
   }
 };
 
-/// With `online`, each sum of exponentials is rescaled as its maximum grows, which saves a pass.
+/// With `online`, each sum of exponentials is rescaled as its maximum grows, which saves a pass
+/// over memory. A tile in registers gains nothing by it.
 Passes passes_of(const Program& program, bool online = true);
 
 /// If a step is exp(x - max(x)), the step of that maximum, and otherwise -1.

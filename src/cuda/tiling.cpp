@@ -83,8 +83,7 @@ class Chooser {
         !passes_.summed_outputs.empty()) {
       return {};
     }
-    return Tiling{
-        .kind = Kind::held, .rows = 4, .cols = 128, .width = 32, .generic = true, .online = false};
+    return Tiling{.kind = Kind::held, .rows = 4, .cols = 128, .width = 32, .generic = true};
   }
 
   void pointwise() {
@@ -95,8 +94,8 @@ class Chooser {
       }
       return;
     }
-    // One vector a thread is enough to fill the memory bus. Narrower accesses need several.
-    // A lookup waits for its index first. Little work is spread over every multiprocessor.
+    // One vector a thread is enough to fill the memory bus. Narrower accesses need several, as do
+    // those that wait for an index first. Little work is spread over every multiprocessor.
     int usual = power_within(vectors_in(access_.vector > 1 ? 16 : 32), 8);
     if (access_.shifted || (access_.looks_up && access_.vector > 1)) usual *= 2;
     while (usual > 1 &&
@@ -132,22 +131,30 @@ class Chooser {
     // A small block with few registers is best. Long rows fill up a block, and then a cluster.
     std::optional<Tiling> best = held(80);
     if (!best || best->threads * best->cluster > 256) best = held(128);
-    if (!best) best = held(256);
+    // The most that a thread can hold leaves no registers for operands that each pass loads.
+    const auto passing = [&](const MatrixOperand& x) {
+      return !matrix_.is_full(x) && x.side(matrix_.swept_axis).varies();
+    };
+    if (!best && std::ranges::none_of(matrix_.inputs, passing)) best = held(256);
     // Few rows are spread as thinly as it takes to use every multiprocessor.
     for (int bytes = 64; bytes >= 16 && best && 2 * blocks(*best) <= sms; bytes /= 2) {
       if (const auto thinner = held(bytes); thinner && tiles > 1) best = thinner;
     }
     // One pass gains nothing from holding its operands, except a launch when there is little work.
+    const bool brief = tiles * streamed.threads <= 512;
     const bool reuses = passes_.count() > 1 || passes_.scan >= 0;
-    const bool fills = blocks(streamed) >= 4 * sms;
-    if (best && (reuses || tiles <= 2 || blocks(*best) <= 2 * sms)) add(best);
-    if (tiles <= 2 || (fills && tiles <= most_streamed_tiles)) add(streamed);
-    add(split(streamed, 4));
+    // Blocks that run long must come in several waves, or the last leaves the GPU half idle.
+    const bool fills = blocks(streamed) >= (rows && tiles >= 16 ? 16 : 4) * sms;
+    // With nothing to join, a block for each tile keeps the accesses closest together.
+    if (rows && passes_.reductions.empty() && passes_.scan < 0) add(split(streamed, tiles));
+    if (best && (reuses || brief || blocks(*best) <= 2 * sms)) add(best);
+    if (brief || (fills && tiles <= most_streamed_tiles)) add(streamed);
+    add(split(streamed, parts_for(streamed, 4)));
 
     for (const int bytes : {32, 64, 128, 256}) add(held(bytes));
     if (tiles <= most_streamed_tiles) add(streamed);
-    add(split(streamed, 8));
-    if (!rows) add(split(columns_streamed(8), 4));
+    add(split(streamed, parts_for(streamed, 8)));
+    if (!rows) add(split(columns_streamed(8), parts_for(columns_streamed(8), 4)));
   }
 
   /// The narrowest team whose threads hold a row in `bytes` each.
@@ -164,7 +171,6 @@ class Chooser {
     Tiling t = tiling(Kind::held, std::max(width, 128), width, across, down);
     t.cluster = team / width;
     t.cols *= t.cluster;
-    t.online = false;
     return t;
   }
 
@@ -186,7 +192,10 @@ class Chooser {
 
   [[nodiscard]] Tiling rows_streamed() const {
     const int each = power_within(vectors_in(64), 16);
-    const int width = std::max(power_within(divide_up<int64>(access_.vectors, each), 256), 32);
+    // Small blocks waste less at a row's end, where there are rows enough to fill the GPU with
+    // them.
+    const int most = matrix_.rows >= int64{16} * hardware_.multiprocessors ? 128 : 256;
+    const int width = std::max(power_within(divide_up<int64>(access_.vectors, each), most), 32);
     return tiling(Kind::streamed, std::max(width, 128), width, each, 1);
   }
 
@@ -204,7 +213,6 @@ class Chooser {
     Tiling t = tiling(Kind::held, threads, width, 1, size_class(down, false));
     t.cluster = cluster;
     t.rows *= cluster;
-    t.online = false;
     return t;
   }
 
@@ -213,11 +221,21 @@ class Chooser {
     return tiling(Kind::streamed, 256, width, 1, power_within(vectors_in(64), 8));
   }
 
-  /// Enough parts for this many blocks on each multiprocessor.
-  [[nodiscard]] std::optional<Tiling> split(Tiling t, int depth) const {
+  /// Enough parts for this many blocks on each multiprocessor. If those would run long, then up to
+  /// eight times as many, as far as joining them stays cheap beside a block's own work.
+  [[nodiscard]] int64 parts_for(const Tiling& t, int depth) const {
+    const int64 tiles = t.tiles(matrix_, matrix_.swept_axis);
+    const int64 wave = int64{depth} * hardware_.multiprocessors;
+    const int64 few = std::max<int64>(wave / blocks(t), 2);
+    const int64 cheap = matrix_.swept_axis == 1             ? std::min<int64>(tiles / 8, 512)
+                        : tiles / few > 64 || t.vector == 1 ? std::min<int64>(tiles / 16, 64)
+                                                            : 0;
+    return std::max(few, std::min(8 * wave / blocks(t), cheap));
+  }
+
+  [[nodiscard]] std::optional<Tiling> split(Tiling t, int64 wanted) const {
     const int64 tiles = t.tiles(matrix_, matrix_.swept_axis);
     if (tiles < 2) return {};
-    const int64 wanted = std::max<int64>(int64{depth} * hardware_.multiprocessors / blocks(t), 2);
     t.kind = Kind::split;
     t.parts = divide_up(tiles, std::min(divide_up(tiles, wanted), most_streamed_tiles));
     return t;

@@ -37,7 +37,6 @@ struct Tiling {
   int width = 1;         ///< A block's threads along the columns.
   bool shifted = false;  ///< Tiles cover only the whole, aligned vectors of a row.
   bool generic = false;  ///< For work too small to gain from a kernel of its own: see `matrix_of`.
-  bool online = true;    ///< See `passes_of`.
   int resident =
       0;  ///< The blocks that must fit a multiprocessor, or 0 to let the compiler choose.
   std::int64_t parts =

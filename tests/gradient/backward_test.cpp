@@ -90,7 +90,7 @@ TEST(Backward, TheHalvesOfAGateAreWrittenTogether) {
 TEST(Backward, CrossEntropyStreamsTheLogits) {
   const auto body = [](const Expr& x, const Expr& target) { return cross_entropy(x, target); };
   const auto programs = backward_of(body, {array({8192, 50257}), array({8192}, DType::int64)});
-  expect_one_pass(programs, 2, "rows streamed", std::int64_t{8192} * 50257);
+  expect_one_pass(programs, 2, "rows split", std::int64_t{8192} * 50257);
 }
 
 }  // namespace

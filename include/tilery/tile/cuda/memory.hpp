@@ -7,14 +7,18 @@
 
 namespace tilery::detail {
 
-/// data + offset, which may lie anywhere. The compiler cannot see through it, or it would work the
-/// sum out again for every access.
-template <class T>
-TILERY_KERNEL T* settled(T* data, int64 offset) {
+/// data + offset, which may lie anywhere. If `Opaque`, the compiler cannot see through the sum, and
+/// keeps it in registers rather than work it out again for each of many small accesses.
+template <bool Opaque, class T>
+TILERY_KERNEL T* advanced(T* data, int64 offset) {
 #if defined(__CUDA_ARCH__)
-  int64 bytes = sizeof(T) * offset;
-  asm("" : "+l"(bytes));
-  return reinterpret_cast<T*>(const_cast<char*>(reinterpret_cast<const char*>(data)) + bytes);
+  if constexpr (Opaque) {
+    int64 bytes = sizeof(T) * offset;
+    asm("" : "+l"(bytes));
+    return reinterpret_cast<T*>(const_cast<char*>(reinterpret_cast<const char*>(data)) + bytes);
+  } else {
+    return data + offset;
+  }
 #else
   return reinterpret_cast<T*>(reinterpret_cast<uint64>(data) + sizeof(T) * offset);
 #endif
@@ -41,7 +45,7 @@ class WindowAccess {
 
   TILERY_KERNEL explicit WindowAccess(const W& window)
       : window_(window), base_(reinterpret_cast<Pointer>(window.view.data_)) {
-    if constexpr (strided) base_ = settled(base_, window.locate(seat_.origin).offset);
+    if constexpr (strided) base_ = advanced<width == 1>(base_, window.locate(seat_.origin).offset);
   }
 
   [[nodiscard]] TILERY_KERNEL bool aligned() const {
