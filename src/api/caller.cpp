@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "graph/index_map.hpp"
 #include "runtime/memory.hpp"
 
 namespace tilery::detail {
@@ -15,8 +16,11 @@ NativeCaller::NativeCaller(std::span<const Argument> given, std::span<Tensor> re
 }
 
 const Tensor& NativeCaller::allocate(std::size_t index, const ArrayType& type, Device device) {
+  const std::int64_t bytes = element_count(type.shape) * size_of(type.dtype);
+  std::shared_ptr<void> memory = allocate_result(bytes, device, stream);
+  const void* data = memory.get();
   results_[index] =
-      Tensor::empty(type.shape, type.dtype, device).as_strided(type.shape, type.strides);
+      Tensor::from_pointer(data, type.shape, type.strides, type.dtype, device, std::move(memory));
   return results_[index];
 }
 

@@ -6,8 +6,11 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
+#include <vector>
 
 #include "runtime/driver.hpp"
+#include "runtime/gpu.hpp"
 #include "runtime/message.hpp"
 #include "runtime/once_map.hpp"
 
@@ -45,13 +48,55 @@ cu::Pool scratch_pool(const Gpu& owner) {
   return pools.get(owner.index, [&] {
     const RelaxedCapture relaxed;
     const cu::PoolProperties properties = {.device = owner.index};
-    std::uint64_t kept_bytes = std::uint64_t{64} << 20;
+    std::uint64_t kept_bytes = std::uint64_t{256} << 20;
     cu::Pool pool = nullptr;
     check(driver().MemPoolCreate(&pool, &properties), "making a memory pool");
     check(driver().MemPoolSetAttribute(pool, cu::pool_release_threshold, &kept_bytes),
           "making a memory pool");
     return pool;
   });
+}
+
+/// Pool memory whose tensors are gone. Any stream may still be using it, and the stream that took
+/// it may be gone too, so it goes back only after a wait for the whole GPU. Many share each wait.
+class Retired {
+ public:
+  static Retired& on(const Gpu& owner) {
+    static auto& lists = *new OnceMap<int, std::unique_ptr<Retired>>;
+    return *lists.get(owner.index, [] { return std::make_unique<Retired>(); });
+  }
+
+  void add(const Gpu& owner, cu::Address address, std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    addresses_.push_back(address);
+    bytes_ += bytes;
+    if (bytes_ < most_bytes && addresses_.size() < most_count) return;
+    const ContextScope scope(owner);
+    const RelaxedCapture relaxed;
+    // Freeing ordinary memory waits for every stream. Synchronising would also end any capture.
+    cu::Address ordinary = 0;
+    if (driver().MemAlloc(&ordinary, 1) != cu::success) return;
+    driver().MemFree(ordinary);
+    for (const cu::Address each : addresses_) driver().MemFree(each);
+    addresses_.clear();
+    bytes_ = 0;
+  }
+
+ private:
+  static constexpr std::size_t most_bytes = std::size_t{64} << 20;
+  static constexpr std::size_t most_count = 1024;
+
+  std::mutex mutex_;
+  std::vector<cu::Address> addresses_;
+  std::size_t bytes_ = 0;
+};
+
+cu::Address take_from_pool(std::size_t bytes, const Gpu& owner, Stream stream) {
+  const ContextScope scope(owner);
+  cu::Address address = 0;
+  check_allocation(driver().MemAllocFromPoolAsync(&address, bytes, scratch_pool(owner), stream),
+                   bytes, Device::cuda(owner.index));
+  return address;
 }
 
 }  // namespace
@@ -76,14 +121,20 @@ std::shared_ptr<void> allocate(std::size_t bytes, Device device) {
 std::shared_ptr<void> allocate_scratch(std::size_t bytes, Device device, Stream stream) {
   if (device.is_cpu() || bytes == 0) return allocate(bytes, device);
   const Gpu& owner = open_gpu(device.index());
-  const ContextScope scope(owner);
-  cu::Address address = 0;
-  check_allocation(driver().MemAllocFromPoolAsync(&address, bytes, scratch_pool(owner), stream),
-                   bytes, device);
-  return {to_pointer(address), [&owner, stream](void* data) {
+  return {to_pointer(take_from_pool(bytes, owner, stream)), [&owner, stream](void* data) {
             const ContextScope scope(owner);
             driver().MemFreeAsync(to_address(data), stream);
           }};
+}
+
+std::shared_ptr<void> allocate_result(std::size_t bytes, Device device, Stream stream) {
+  // In a capture, the pool's memory would belong to the graph, and exist only once that has run.
+  if (device.is_cpu() || bytes == 0 || is_capturing(device.index(), stream)) {
+    return allocate(bytes, device);
+  }
+  const Gpu& owner = open_gpu(device.index());
+  return {to_pointer(take_from_pool(bytes, owner, stream)),
+          [&owner, bytes](void* data) { Retired::on(owner).add(owner, to_address(data), bytes); }};
 }
 
 void copy_bytes(void* to, Device to_device, const void* from, Device from_device, std::size_t bytes,

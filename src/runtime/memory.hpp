@@ -17,6 +17,10 @@ std::shared_ptr<void> allocate(std::size_t bytes, Device device);
 /// so it may be dropped as soon as that work is queued, and a CUDA graph can capture both.
 std::shared_ptr<void> allocate_scratch(std::size_t bytes, Device device, Stream stream);
 
+/// Like `allocate`, and as safe to drop, for a result that work on `stream` is about to write. It
+/// is taken in that stream's order, which is much quicker.
+std::shared_ptr<void> allocate_result(std::size_t bytes, Device device, Stream stream);
+
 /// Asks for huge pages under host memory that is about to be written, if it is large enough to
 /// gain: otherwise the page faults cost more than most operators' arithmetic.
 void advise_huge_pages(void* data, std::size_t bytes) noexcept;

@@ -9,7 +9,7 @@ target_link_libraries(fake_driver PRIVATE tilery_internal)
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/fake_driver)
 tilery_add_test(driver LIBRARY driver/driver_test.cpp LABELS sanitized)
-target_sources(test_driver PRIVATE driver/features_test.cpp)
+target_sources(test_driver PRIVATE driver/features_test.cpp driver/results_test.cpp)
 target_link_libraries(test_driver PRIVATE fake_driver)
 # As RPATH, it is searched before LD_LIBRARY_PATH, which may hold the real driver.
 target_link_options(test_driver PRIVATE LINKER:--disable-new-dtags)
