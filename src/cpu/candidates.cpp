@@ -6,12 +6,16 @@
 
 #include "cpu/contraction/candidates.hpp"
 #include "cpu/runner.hpp"
+#include "cpu/scatter_add.hpp"
 #include "cpu/script.hpp"
 
 namespace tilery::detail {
 
 std::vector<Candidate> evaluator::list_candidates(const Program& program,
                                                   const InstructionSet& set) {
+  if (program.contraction && std::holds_alternative<ScatterAdd>(*program.contraction)) {
+    return {scatter_add_candidate(program)};
+  }
   if (program.contraction) return list_contraction_candidates(program, set);
   const auto shared = std::make_shared<const Program>(program);
   const Routines* routines = set.routines;

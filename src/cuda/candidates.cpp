@@ -7,6 +7,7 @@
 #include "cuda/contraction/candidates.hpp"
 #include "cuda/contraction/launch.hpp"
 #include "cuda/row_sums.hpp"
+#include "cuda/scatter_add.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/gpu_kernel.hpp"
 
@@ -109,6 +110,9 @@ std::vector<Candidate> cuda_candidates(const Program& program, int device) {
     return std::make_unique<emitter::GpuExecutable>(std::move(emitted), device);
   };
   if (!program.contraction) return emitter::list_candidates(program, machine, load);
+  if (std::holds_alternative<ScatterAdd>(*program.contraction)) {
+    return emitter::scatter_add_candidates(program, load);
+  }
   return emitter::list_contractions(program, machine, load,
                                     [device](emitter::PipelineKernel kernel) {
                                       return emitter::load_pipeline(std::move(kernel), device);

@@ -1,11 +1,13 @@
 #include "gradient/rules.hpp"
 
+#include <algorithm>
 #include <numbers>
+#include <numeric>
 
 #include "gradient/shares.hpp"
+#include "graph/contractions.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
-#include "runtime/message.hpp"
 
 namespace tilery::detail::graph {
 namespace {
@@ -44,10 +46,9 @@ Term product_share(const Term& x, const Dims& axes, const Term& g) {
   return select(alone, g * reduce(Reduction::prod, nonzero, axes) / nonzero, 0);
 }
 
-/// Ties share evenly, but for those that a gate shuts out.
+/// Ties share evenly. Under a gate, it is the gate that names them, and so a NaN can be one.
 Term extreme_share(const Term& x, const Term& y, const Dims& axes, const Term& g) {
-  Term tied = equal(x, y);
-  if (x->kind == Kind::gate) tied = bit_and(tied, x->operands.back());
+  const Term tied = x->kind == Kind::gate && x->operands.size() > 1 ? x->operands[1] : equal(x, y);
   const Term chosen = convert(tied, g->type);
   return chosen * (g / reduce(Reduction::sum, chosen, axes));
 }
@@ -124,22 +125,28 @@ Term scan_share(const Term& y, const Term& g) {
                 select(first_zero, suffix_sums(g * without, y->axis), 0));
 }
 
-// No primitive scatters, so each entry of the table sums over all the indices.
+// The scatter takes a matrix, so the looked-up axes go first and all the others become its columns.
 Term lookup_share(const Term& y, const Term& g) {
-  constexpr double most_steps = 0x1p34;
   const Dims& table = y->operands[0]->shape;
-  const std::int64_t extent = table[y->axis];
-  if (static_cast<double>(extent) * static_cast<double>(element_count(y->shape)) > most_steps) {
-    throw_error(Error::Kind::value, "the gradient of take needs the result's size times the ",
-                "table's extent to be at most 2^34, got shape ", y->shape, " and extent ", extent);
+  const int after = y->axis + 1 + (y->shape.size() - table.size());
+  Term indices = y->operands[1];
+  Dims order;
+  Dims moved = {table[y->axis]};
+  for (int axis = y->axis; axis < after; ++axis) order.push_back(axis);
+  for (int axis = 0; axis < y->shape.size(); ++axis) {
+    if (axis >= y->axis && axis < after) continue;
+    order.push_back(axis);
+    moved.push_back(y->shape[axis]);
+    indices = slice(indices, axis, 0, 1, 1);
   }
-  const Dims widened = with_new_axis(y->shape, y->axis);
-  Dims entries = Dims::filled(widened.size(), 1);
-  entries[y->axis] = extent;
-  Dims axes;
-  for (int i = 0; i <= y->shape.size() - table.size(); ++i) axes.push_back(y->axis + 1 + i);
-  const Term hit = equal(reshape(positions(extent), entries), reshape(y->operands[1], widened));
-  return reshape(reduce(Reduction::sum, select(hit, reshape(g, widened), 0), axes), table);
+  const std::int64_t count = element_count(indices->shape);
+  if (count == 0) return zeros(table, g->type);
+  const Term rows = reshape(permute(g, order), {count, -1});
+  const Term sums = scatter_add(rows, reshape(indices, {count}), moved[0]);
+  Dims back = table;
+  std::iota(back.begin(), back.end(), 0);
+  std::rotate(back.begin(), back.begin() + 1, back.begin() + y->axis + 1);
+  return permute(reshape(sums, moved), back);
 }
 
 }  // namespace tilery::detail::graph

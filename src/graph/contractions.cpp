@@ -98,4 +98,8 @@ Term attention(const Term& queries, const Term& keys, const Term& values, const 
   return contraction(Kind::attention, shape, {.causal = causal}, std::move(operands));
 }
 
+Term scatter_add(const Term& rows, const Term& indices, std::int64_t entries) {
+  return contraction(Kind::scatter_add, {entries, rows->shape[1]}, {}, {rows, indices});
+}
+
 }  // namespace tilery::detail::graph

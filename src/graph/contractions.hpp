@@ -25,4 +25,8 @@ Term convolution(const Term& image, const Term& filters, const ContractionOption
 Term attention(const Term& queries, const Term& keys, const Term& values, const Term& scale,
                const Term& key_lengths, bool causal);
 
+/// (rows, columns) into (entries, columns), by one index for each row. One out of range adds
+/// nothing.
+Term scatter_add(const Term& rows, const Term& indices, std::int64_t entries);
+
 }  // namespace tilery::detail::graph

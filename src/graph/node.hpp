@@ -81,6 +81,7 @@ struct Operation {
     matmul,       ///< Of two operands of the node's rank. A batch axis of extent 1 broadcasts.
     convolution,  ///< Of an image by filters.
     attention,    ///< Of queries, keys and values. Then come the scale and any key lengths.
+    scatter_add,  ///< Of rows, then their indices: each entry sums the rows that name it.
   };
 
   [[nodiscard]] bool is_view() const { return kind == Kind::view || kind == Kind::reshape; }

@@ -67,6 +67,10 @@ class Box {
     return program_.steps.size() == 1 && program_.outputs.size() == 1 && keep_whole({0, 1, 2, 3});
   }
 
+  bool operator()(const ScatterAdd& /*scatter*/) {
+    return program_.steps.size() == 1 && program_.outputs.size() == 1 && keep_whole({0, 1});
+  }
+
  private:
   /// In the product's row-major order. `factors` has strides along the product's axes.
   [[nodiscard]] Axes merged(const std::vector<Dims>& factors, const auto& may_merge) const {
@@ -123,7 +127,7 @@ class Box {
     }
   }
 
-  bool keep_whole(const std::array<int, 4>& order) {
+  bool keep_whole(std::initializer_list<int> order) {
     Axes axes = merged({}, std::equal_to());
     Axes box;
     for (const int along : order) box.push_back(take_last(axes, along, 0));
@@ -153,6 +157,7 @@ std::vector<Factor> factors(const Attention& x) {
   if (x.key_lengths) return {x.queries, x.keys, x.values, *x.key_lengths};
   return {x.queries, x.keys, x.values};
 }
+std::vector<Factor> factors(const ScatterAdd& x) { return {x.indices, x.rows}; }
 
 Dims options(const Matmul& x) { return {x.tf32 ? 1 : 0}; }
 Dims options(const Convolution& x) {
@@ -160,6 +165,7 @@ Dims options(const Convolution& x) {
           x.dilation[0], x.dilation[1], x.tf32 ? 1 : 0};
 }
 Dims options(const Attention& x) { return {x.causal ? 1 : 0}; }
+Dims options(const ScatterAdd& /*x*/) { return {}; }
 
 }  // namespace
 

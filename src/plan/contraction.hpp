@@ -59,6 +59,14 @@ struct Attention {
 
 inline constexpr std::int64_t largest_head = 256;
 
-using Contraction = std::variant<Matmul, Convolution, Attention>;
+/// Each entry of the box (entries, columns) is the sum of the rows whose index names it, in an
+/// order that the indices decide. Other indices name nothing. As with attention, there is no
+/// epilogue.
+struct ScatterAdd {
+  Factor indices;  ///< (rows), of any integer dtype.
+  Factor rows;     ///< (rows, columns)
+};
+
+using Contraction = std::variant<Matmul, Convolution, Attention, ScatterAdd>;
 
 }  // namespace tilery::detail

@@ -131,6 +131,7 @@ class Lowering {
     const auto factor = [&](int index) { return factor_of(node.operands[index]); };
     const auto& [stride, padding, dilation, tf32, causal] = node.options;
     if (node.kind == Kind::matmul) return Matmul{factor(0), factor(1), tf32};
+    if (node.kind == Kind::scatter_add) return ScatterAdd{factor(1), factor(0)};
     if (node.kind == Kind::convolution) {
       return Convolution{factor(0), factor(1), stride, padding, dilation, tf32};
     }
@@ -169,6 +170,7 @@ class Lowering {
       case Kind::matmul:
       case Kind::convolution:
       case Kind::attention:
+      case Kind::scatter_add:
         step.kind = Step::Kind::product;
         call_.program.contraction = contraction_of(node);
         break;

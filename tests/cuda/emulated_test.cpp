@@ -7,11 +7,14 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <stdexcept>
 
 #include "cuda/samples.hpp"
+#include "cuda/scatter_add.hpp"
 #include "support/emulator.hpp"
 #include "support/program_check.hpp"
+#include "support/scatter_examples.hpp"
 
 namespace tilery::test {
 namespace {
@@ -21,6 +24,9 @@ using detail::emitter::Emitted;
 class EmulatedKernel final : public detail::Executable {
  public:
   explicit EmulatedKernel(Emitted emitted) : emitted_(std::move(emitted)) {
+    static std::map<std::string, void (*)(const void*)> compiled;
+    enter_ = compiled[emitted_.source];
+    if (enter_ != nullptr) return;
     static int count = 0;
     const std::string stem =
         testing::TempDir() + "tilery_" + std::to_string(getpid()) + "_" + std::to_string(count++);
@@ -35,6 +41,7 @@ class EmulatedKernel final : public detail::Executable {
     void* library = dlopen((stem + ".so").c_str(), RTLD_NOW);
     if (library == nullptr) throw std::runtime_error("cannot load " + stem + ".so");
     enter_ = reinterpret_cast<void (*)(const void*)>(dlsym(library, "enter"));
+    compiled[emitted_.source] = enter_;
     for (const char* ending : {".cpp", ".so"}) std::filesystem::remove(stem + ending);
   }
 
@@ -54,11 +61,15 @@ class EmulatedKernel final : public detail::Executable {
   void (*enter_)(const void*) = nullptr;
 };
 
+std::unique_ptr<detail::Executable> load(Emitted emitted) {
+  return std::make_unique<EmulatedKernel>(std::move(emitted));
+}
+
 const BackEnd emulated{
     [](const detail::Program& program) {
+      if (program.contraction) return detail::emitter::scatter_add_candidates(program, load);
       return one_a_schedule(detail::emitter::list_candidates(
-          program, {.multiprocessors = 1, .compute_capability = 90},
-          [](Emitted emitted) { return std::make_unique<EmulatedKernel>(std::move(emitted)); }));
+          program, {.multiprocessors = 1, .compute_capability = 90}, load));
     },
     [](const detail::Executable& executable, Memory& memory, const detail::Number* scalars) {
       std::vector<void*> buffers;
@@ -71,6 +82,15 @@ TEST(EmulatedPrograms, EveryScheduleMatchesTheOracle) {
   std::set<std::string> schedules;
   samples([&](const Example& example) { schedules.merge(check(emulated, example)); });
   EXPECT_EQ(schedules, every_schedule());
+}
+
+TEST(EmulatedPrograms, ScatterAddsMatchTheOracle) {
+  const bool full = std::getenv("TILERY_TEST_FULL") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  const auto family = full ? examples::scatter_adds : examples::few_scatter_adds;
+  family([](Example example) {
+    example.program.name = "shared";
+    check(emulated, example);
+  });
 }
 
 }  // namespace

@@ -156,6 +156,22 @@ inline Row contracted(const Example& example, const detail::Attention& a) {
   return result;
 }
 
+inline Row contracted(const Example& example, const detail::ScatterAdd& scatter) {
+  const std::vector<double> indices = elements_of(example, scatter.indices);
+  const std::vector<double> rows = elements_of(example, scatter.rows);
+  const Extents& box = example.program.kept;
+  std::vector<Sum> sums(box[0] * box[1]);
+  for (int64 row = 0; row < std::ssize(indices); ++row) {
+    const auto entry = static_cast<int64>(indices[row]);
+    for (int64 j = 0; j < box[1] && entry >= 0 && entry < box[0]; ++j) {
+      sums[entry * box[1] + j].add(rows[row * box[1] + j]);
+    }
+  }
+  Row result;
+  for (const Sum& sum : sums) result.push_back(sum.bounded(scatter.rows.dtype, 0));
+  return result;
+}
+
 /// The product at each index of the box, in row-major order. Empty if there is no contraction.
 inline Row contracted(const Example& example) {
   if (!example.program.contraction) return {};

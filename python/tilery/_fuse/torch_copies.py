@@ -67,4 +67,5 @@ def embedding(
     if not -len(weight) <= padding_idx < len(weight):
         raise ValueError(f"embedding: padding_idx {padding_idx} is outside {len(weight)} rows")
     learns = ty.ne(views.expand_dims(x, -1), padding_idx % weight.shape[0])
-    return copies.gated(rows, learns)
+    # A max that read the gate directly would take it for the list of its ties.
+    return ty.copy(copies.gated(rows, learns))

@@ -37,12 +37,12 @@ class TorchTracer(Tracer, torch.Tensor):  # type: ignore[misc]
 
     @classmethod
     def __torch_dispatch__(cls, function: Any, _: Any, arguments: Any, *__: Any) -> Any:  # type: ignore[override]
+        if function is not torch.ops.prim.layout.default:
+            unsupported(f"a call that runs {function} on a value itself, as torch.tensor does,")
         # Autograd asks for the layout of each input that a Function must give a gradient to. An
         # exception at that point would end the process.
-        if function is torch.ops.prim.layout.default:
-            arguments[0]._trace.state.met_function = True
-            return torch.strided
-        unsupported(f"a call that runs {function} on a value itself, as torch.tensor does,")
+        arguments[0]._trace.state.met_function = True
+        return torch.strided
 
     @staticmethod
     def _state(follows_autocast: bool) -> TorchState:

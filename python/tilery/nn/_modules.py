@@ -28,16 +28,22 @@ def cross_entropy(logits: Any, target: Any, ignore_index: int, reduction: str) -
 
 
 class LayerNorm(torch.nn.LayerNorm):
+    """As torch's, with fused kernels forward and backward."""
+
     def forward(self, input: torch.Tensor) -> Any:
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
 class RMSNorm(torch.nn.RMSNorm):
+    """As torch's, with fused kernels forward and backward."""
+
     def forward(self, x: torch.Tensor) -> Any:
         return rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
 
 class GELU(torch.nn.GELU):
+    """As torch's, exact or with `approximate="tanh"`."""
+
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         return ty.gelu(input, approximate=self.approximate)
 

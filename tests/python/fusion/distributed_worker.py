@@ -54,7 +54,8 @@ def check_dtensors():
         best, doubled = call(rows)
         doubled.sum().backward()
         assert (best.placements, rows.grad.placements) == ((Shard(0),), (Shard(0),))
-        assert best.full_tensor().equal(x[:4].argmax(1)) and rows.grad.full_tensor().eq(2).all()
+        assert best.full_tensor().equal(x[:4].argmax(1))
+        assert rows.grad.full_tensor().eq(2).all()
     partial = uneven.sum(0)
     torch.testing.assert_close(ty.tanh(partial).full_tensor(), x.sum(0).tanh())
 

@@ -1,4 +1,4 @@
-"""A function cannot tell its stand-ins from arrays by the usual means, or is told that it cannot."""
+"""Stand-ins act as the arrays would: in their type, their attributes, copies and layouts."""
 
 import numpy as np
 import pytest
@@ -20,6 +20,7 @@ TORCH_COPIES = [
     lambda x, y: F.pad(x[None], (1, 0, 3, 2), "reflect"),
     lambda x, y: (x.gather(1, x.argmax(1, True)), torch.gather(x.T, 0, (x[:3, :2] > 0).long())),
     lambda x, y: (F.embedding((y > 2).int(), x), F.embedding((x > 0).long() * 3, x, -1)),
+    lambda x, y: F.embedding(torch.arange(4), x, 1).amax(0),
     lambda x, y: (x[x.argmin(0)], x[1:, None, -x.argmax(1)], x[..., torch.tensor([[0], [0]]), :]),
     lambda x, y: x.masked_fill(torch.arange(6) > torch.arange(4)[:, None], 0) * x.new_ones(6),
 ]
