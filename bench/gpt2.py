@@ -11,8 +11,6 @@ import time
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
-import tilery as ty
-
 _CONTENDERS = ["eager", "tilery", "compiled"]
 
 
@@ -24,10 +22,17 @@ def measure(contender: str, options: argparse.Namespace) -> tuple[float, float, 
     with torch.device(device):
         model = GPT2LMHeadModel(config)
         tokens = torch.randint(config.vocab_size, (options.batch, options.length))
+    # Left unnamed, the loss logs a warning, and that would break the compiled graph.
+    model.loss_type = "ForCausalLM"
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
     if contender == "tilery":
+        # Only here, so that the peers can run where tilery is not built.
+        import tilery as ty
+
         ty.nn.patch(model)
-    forward = torch.compile(model, dynamic=False) if contender == "compiled" else model
+    forward = model
+    if contender == "compiled":
+        forward = torch.compile(model, dynamic=False, fullgraph=True)
 
     def step() -> tuple[float, float]:
         start = time.perf_counter()
