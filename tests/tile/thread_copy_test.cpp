@@ -52,7 +52,7 @@ TYPED_TEST(ThreadCopy, EveryAlignmentAndOrder) {
 
 /// The 3 by 3 windows of two channels-last images of 9 by 8, with a border of 1.
 TYPED_TEST(ThreadCopy, AConvolutionsWindows) {
-  for (const int64 channels : {32, 8, 2, 1}) {
+  for (const int64 channels : {32, 8, 2, 3}) {
     const Values values = noise(1, 2000);
     Array<ty::half, 4> images({2, 9, 8, channels}, values);
     const auto slide = [](int64 length) { return embed(make_tuple(length, 3), make_tuple(1, 1)); };
@@ -70,6 +70,29 @@ TYPED_TEST(ThreadCopy, AConvolutionsWindows) {
     EXPECT_TRUE((copies<TypeParam, 80, 32>(ty::view(images.data(), windows), expected)))
         << channels << " channels";
   }
+}
+
+/// With a merge below its first stage, it is located piece by piece.
+TYPED_TEST(ThreadCopy, AChainThatIsNotSeparable) {
+  const Values values = noise(1, 2000);
+  Array<ty::half, 3> from({3, 5, 12}, values);
+  const auto padded = chain(beside(pad(15, 2, 0), pad(12, 4, 0)),
+                            beside(merge(3, 5), pass_through(12)), unmerge(3, 5, 12));
+  static_assert(!ty::detail::rules::is_separable<std::remove_cv_t<decltype(padded)>>);
+  EXPECT_TRUE((copies<TypeParam, 8, 16>(ty::view(from.data(), padded), [&](const At& at) {
+    return at[0] < 2 || at[1] < 4 ? 0 : values({(at[0] - 2) / 5, (at[0] - 2) % 5, at[1] - 4});
+  })));
+}
+
+TYPED_TEST(ThreadCopy, ABorderBeyond32Bits) {
+  const Values values = noise(1, 2000);
+  Array<ty::half, 2> from({1, 5}, values);
+  constexpr int64 far = int64{1} << 32;
+  const auto rows =
+      chain(beside(embed(make_tuple(2), make_tuple(far)), pass_through(5)),
+            beside(pad(1, 0, far), pass_through(5)), embed(make_tuple(1, 5), make_tuple(0, 1)));
+  EXPECT_TRUE((copies<TypeParam, 8, 16>(
+      ty::view(from.data(), rows), [&](const At& at) { return at[0] == 0 ? values(at) : 0; })));
 }
 
 }  // namespace

@@ -2,52 +2,37 @@
 // that its address, strides and edges allow, and without waiting for any of 4 bytes or more.
 #pragma once
 
-#include <tilery/tile/cuda/staged_cursor.hpp>
-#include <tilery/tile/cuda/thread_copy_ptx.hpp>
-#include <tilery/tile/window.hpp>
+#include <tilery/tile/cuda/thread_copy_sources.hpp>
 
 namespace tilery::detail {
 
-/// Which way neighbouring lanes go through a tile, and how they find their addresses.
-enum class Walk : uint8 {
-  rows,        ///< Along rows.
-  whole_rows,  ///< Along rows of a chain that are contiguous in each panel, and located only once.
-  columns,     ///< Down columns.
-};
-
-/// The copy in pieces of `Bytes`. Lanes lie along a line, which is a row or a column. Each thread
-/// takes the same place in a batch of lines, so that all its steps are constants.
-template <class W, class S, int Bytes, Walk Way>
+template <class Way, template <class> class Finder>
 class ThreadCopy {
-  using T = typename W::View::value_type;
-  using Stored = Stage<T, S>;
-
-  static constexpr bool strided = W::Addressing::strided;
-  static constexpr int along = Way == Walk::columns ? 0 : 1;
-  static constexpr int across = 1 - along;
-  static constexpr int width = Bytes / sizeof(T);
-  static constexpr int lanes =
-      along == 0 ? gcd(Stored::rows, warp_size) : Stored::panels().width() / Bytes;
-  static constexpr int lines = S::extent(across);
-  static constexpr int pitch = producer_threads / lanes;
-  /// Locating a piece in a chain takes about a hundred instructions, so only a few are unrolled.
-  static constexpr int most = strided ? 8 : Way == Walk::whole_rows ? lanes : Bytes < 4 ? 2 : 1;
-  static constexpr int batch = least(ceil_power_of_two(divide_up(lines, pitch)), most);
+  using W = typename Way::Window;
+  using T = typename Way::T;
+  static constexpr int group = Finder<Way>::group;
+  static constexpr int batch = Finder<Way>::batch;
+  static constexpr int pitch = Way::pitch;
 
  public:
   TILERY_KERNEL static void run(const W& window, uint8* slot, uint32 thread, uint64* full) {
     // Or the compiler would keep each way's addresses, in registers that producers do not have.
     gpu::forget(thread);
-    const auto lane = static_cast<int>(thread % lanes);
-    const auto line = static_cast<int>(thread / lanes);
+    const auto lane = static_cast<int>(thread % Way::lanes);
+    const auto line = static_cast<int>(thread / Way::lanes);
     TILERY_NO_UNROLL
-    for (int place = 0; place < S::extent(along); place += lanes * width) {
+    for (int start = 0; start < Way::length; start += Way::lanes * Way::width) {
+      Finder<Way> finder{window, start + lane * Way::width};
       TILERY_NO_UNROLL
-      for (int first = 0; first < lines; first += batch * pitch) {
-        copy_batch(window, slot, first + line, place, lane);
+      for (int first = 0; first < Way::lines; first += group * pitch) {
+        finder.seek(first + line);
+        TILERY_NO_UNROLL
+        for (int done = 0; done < group; done += batch) {
+          copy_batch(finder, done, slot, first + line + done * pitch);
+        }
       }
     }
-    if constexpr (Bytes < 4) {
+    if constexpr (Way::bytes < 4) {
       gpu::arrive(full);
     } else {
       gpu::arrive_after_copies(full);
@@ -55,74 +40,35 @@ class ThreadCopy {
   }
 
  private:
-  struct Source {
-    uint64 address;
-    bool present;
-  };
-
-  TILERY_KERNEL static Point<2> point(int line, int place) {
-    return along == 1 ? Point<2>{{line, place}} : Point<2>{{place, line}};
-  }
-
   /// The step stays apart, so that a constant one costs only the comparison.
   TILERY_KERNEL static bool is_valid(const W& window, int axis, int own, int step = 0) {
     const Interval valid = window.valid[axis];
     return (W::tiled || step >= valid.begin - own) & (step < valid.end - own);
   }
 
-  TILERY_KERNEL static Source locate(const W& window, int line, int place) {
-    const Address at = window.locate(point(line, place));
-    return {reinterpret_cast<uint64>(window.view.data_) + sizeof(T) * at.offset,
-            at.present && is_valid(window, across, line)};
-  }
-
-  TILERY_KERNEL static void copy_batch(const W& window, uint8* slot, int line, int start,
-                                       int lane) {
-    const int place = start + lane * width;
-    const bool inside = is_valid(window, along, place);
-    uint64 base = 0;
-    [[maybe_unused]] uint64 stride = 0;
-    if constexpr (strided) {
-      base = locate(window, line, place).address;
-      auto words =
-          bit_cast<Array<uint32, 2>>(window.view.addressing_.strides()[W::leading + across]);
-      gpu::forget(words[0]);
-      stride = bit_cast<uint64>(words) * (pitch * sizeof(T));
-    } else if constexpr (Way == Walk::whole_rows) {
-      // Each lane locates another line of the batch. No address is negative.
-      const Source own = locate(window, line + lane * pitch, start);
-      base = own.present ? own.address : own.address | uint64{1} << 63;
-    }
-    const auto source = [&](int i) -> Source {
-      if constexpr (strided) {
-        const uint64 address = base;
-        base += stride;
-        return {address, is_valid(window, across, line, i * pitch)};
-      } else if constexpr (Way == Walk::whole_rows) {
-        const uint64 address = gpu::read_in_group<lanes>(base, i);
-        return {address + lane * Bytes, static_cast<int64>(address) >= 0};
-      } else {
-        return locate(window, line + i * pitch, place);
-      }
+  TILERY_KERNEL static void copy_batch(Finder<Way>& finder, int done, uint8* slot, int line) {
+    const bool inside = is_valid(finder.window, Way::along, finder.place);
+    const Point<2> own = Way::point(line, finder.place);
+    const StagedCursor<T, typename Way::Stored> cursor(slot, own[0], own[1]);
+    const auto target = [&](int i) {
+      return cursor.at(Way::along * i * pitch, Way::across * i * pitch);
     };
-
-    const Point<2> own = point(line, place);
-    const StagedCursor<T, Stored> cursor(slot, own[0], own[1]);
-    const auto target = [&](int i) { return cursor.at(along * i * pitch, across * i * pitch); };
     const auto exists = [&](int i) {
-      return lines % (batch * pitch) == 0 || line + i * pitch < lines;
+      return Way::lines % (group * pitch) == 0 || line + i * pitch < Way::lines;
     };
     [[maybe_unused]] Array<Bits<sizeof(T)>, batch> held{};
     TILERY_UNROLL
     for (int i = 0; i < batch; ++i) {
-      const Source from = source(i);
-      if constexpr (Bytes >= 4) {
-        if (exists(i)) gpu::copy_async<Bytes>(target(i), from.address, inside && from.present);
-      } else if (inside && from.present) {
-        held[i] = gpu::read_global<Bits<Bytes>>(from.address);
+      const PieceSource from = finder.next(done + i);
+      const bool present =
+          inside & from.present & is_valid(finder.window, Way::across, line, i * pitch);
+      if constexpr (Way::bytes >= 4) {
+        if (exists(i)) gpu::copy_async<Way::bytes>(target(i), from.address, present);
+      } else if (present) {
+        held[i] = gpu::read_global<Bits<sizeof(T)>>(from.address);
       }
     }
-    if constexpr (Bytes < 4) {
+    if constexpr (Way::bytes < 4) {
       TILERY_UNROLL
       for (int i = 0; i < batch; ++i) {
         if (exists(i)) *target(i) = bit_cast<T>(held[i]);
@@ -160,15 +106,16 @@ TILERY_KERNEL uint32 piece_multiple(const W& window) {
   return elements * sizeof(typename V::value_type) | reinterpret_cast<uint64>(window.view.data_);
 }
 
-template <int Bytes, class S, class W>
+template <template <class> class Finder, class S, int Bytes = 16, class W>
 TILERY_KERNEL void copy_in_pieces(const W& window, uint8* slot, int thread, uint64* full,
                                   uint32 multiple) {
   if constexpr (Bytes > promised_piece<W>()) {
     constexpr int smaller = Bytes > 4 ? Bytes / 2 : promised_piece<W>();
-    if (multiple % Bytes != 0)
-      return copy_in_pieces<smaller, S>(window, slot, thread, full, multiple);
+    if (multiple % Bytes != 0) {
+      return copy_in_pieces<Finder, S, smaller>(window, slot, thread, full, multiple);
+    }
   }
-  ThreadCopy<W, S, Bytes, Walk::rows>::run(window, slot, thread, full);
+  ThreadCopy<Sweep<W, S, Bytes>, Finder>::run(window, slot, thread, full);
 }
 
 /// Each of the producers arrives once on `full`, when its part of the tile has landed. What lies
@@ -179,18 +126,26 @@ TILERY_KERNEL void copy_by_threads(const W& window, uint8* slot, int thread, uin
   constexpr int last = W::View::rank - 1;
   const Addressing& addressing = window.view.addressing_;
   const uint32 multiple = piece_multiple(window);
-  if constexpr (!Addressing::strided) {
+  if constexpr (Addressing::strided) {
+    if constexpr (!Addressing::unit_stride || Addressing::fastest != last) {
+      const auto strides = addressing.strides();
+      if (strides[last - 1] == 1 && strides[last] != 1) {
+        return ThreadCopy<Sweep<W, S, sizeof(T), 0>, BySteps>::run(window, slot, thread, full);
+      }
+    }
+    copy_in_pieces<BySteps, S>(window, slot, thread, full, multiple);
+  } else {
     constexpr int run = Stage<T, S>::panels().width() / sizeof(T);
     if (multiple % 16 == 0 && addressing.has_vectors(run) && window.origin[last] % run == 0) {
-      return ThreadCopy<W, S, 16, Walk::whole_rows>::run(window, slot, thread, full);
-    }
-  } else if constexpr (!Addressing::unit_stride || Addressing::fastest != last) {
-    const auto strides = addressing.strides();
-    if (strides[last - 1] == 1 && strides[last] != 1) {
-      return ThreadCopy<W, S, sizeof(T), Walk::columns>::run(window, slot, thread, full);
+      ThreadCopy<Sweep<W, S, 16>, ByRows>::run(window, slot, thread, full);
+    } else if constexpr (!rules::is_separable<decltype(addressing.map)>) {
+      copy_in_pieces<ByPieces, S>(window, slot, thread, full, multiple);
+    } else if (has_short_guards(addressing.map)) {
+      copy_in_pieces<ByTerms, S>(window, slot, thread, full, multiple);
+    } else {
+      ThreadCopy<Sweep<W, S, sizeof(T)>, ByPieces>::run(window, slot, thread, full);
     }
   }
-  copy_in_pieces<16, S>(window, slot, thread, full, multiple);
 }
 
 }  // namespace tilery::detail

@@ -42,8 +42,8 @@ __device__ __forceinline__ Word read_global(uint64 from) {
 }
 
 /// The word of member `which` of this lane's group of `Lanes` neighbours.
-template <int Lanes>
-__device__ __forceinline__ uint64 read_in_group(uint64 word, int which) {
+template <int Lanes, class Word>
+__device__ __forceinline__ Word read_in_group(Word word, int which) {
   return __shfl_sync(~0U, word, which, Lanes);
 }
 
@@ -66,9 +66,9 @@ Word read_global(uint64 from) {
   return word;
 }
 
-template <int Lanes>
-uint64 read_in_group(uint64 word, int which) {
-  return read_in_group(word, which, Lanes);
+template <int Lanes, class Word>
+Word read_in_group(Word word, int which) {
+  return static_cast<Word>(read_in_group(word, which, Lanes));
 }
 
 #endif
