@@ -11,12 +11,14 @@ using ty::make_tuple;
 
 TILERY_BACKEND_SUITE(ThreadCopy);
 
-/// Stores whole tiles, so that the zeros outside the view show.
+/// Stores whole tiles, so that the zeros outside the view show. They start `back` before it.
 struct CopyWhole {
-  TILERY_KERNEL void operator()(auto block, auto from, auto to) const {
+  TILERY_KERNEL void operator()(auto block, auto from, auto to, int back) const {
+    constexpr int rows = decltype(from)::shape().extent(0);
     constexpr int columns = decltype(from)::shape().extent(1);
     for (int j = 0; j < to.extent(1) / columns; ++j) {
-      auto tile = ty::cast<ty::half>(block.load(from, block.id(0), j));
+      auto tile =
+          ty::cast<ty::half>(block.load_at(from, block.id(0) * rows - back, j * columns - back));
       tile.valid_ = ty::detail::whole_box(tile.shape());
       block.store(to, tile, block.id(0), j);
     }
@@ -24,14 +26,17 @@ struct CopyWhole {
 };
 
 template <class Backend, int Rows, int Columns, class View>
-testing::AssertionResult copies(const View& view, const Values& values) {
+testing::AssertionResult copies(const View& view, const Values& values, int back = 0) {
   const int64 bands = view.extent(0) / Rows + 1;
-  Array<typename View::value_type, 2> to({bands * Rows, (view.extent(1) / Columns + 1) * Columns});
+  Array<ty::half, 2> to({bands * Rows, (view.extent(1) / Columns + 1) * Columns});
   Backend::template run<128, 0, 1>(ty::grid(bands), CopyWhole{},
                                    ty::pipelined(ty::partition(view, ty::shape<Rows, Columns>)),
-                                   to.view());
-  return to.holds([&](const At& at) {
-    return at[0] < view.extent(0) && at[1] < view.extent(1) ? values(at) : 0;
+                                   to.view(), back);
+  return to.holds([&](const At& place) {
+    const At at{place[0] - back, place[1] - back};
+    const bool inside =
+        at[0] >= 0 && at[0] < view.extent(0) && at[1] >= 0 && at[1] < view.extent(1);
+    return inside ? values(at) : 0;
   });
 }
 
@@ -46,13 +51,14 @@ TYPED_TEST(ThreadCopy, EveryAlignmentAndOrder) {
         Case{131, {.padding = 5}}, Case{136, {.strides = {-136, 1}}},
         Case{131, {.strides = {1, 27}}}, Case{136, {.strides = {272, 2}}}}) {
     Array<ty::half, 2> from({27, form.columns}, values, form.place);
-    EXPECT_TRUE((copies<TypeParam, 24, 128>(from.strided_view(), values)));
+    EXPECT_TRUE((copies<TypeParam, 24, 128>(from.strided_view(), values, 8)));
   }
 }
 
 /// The 3 by 3 windows of two channels-last images of 9 by 8, with a border of 1.
 TYPED_TEST(ThreadCopy, AConvolutionsWindows) {
-  for (const int64 channels : {32, 8, 2, 3}) {
+  for (const auto& [depth, back] : {std::pair{32, 0}, {32, 8}, {4, 0}, {2, 0}, {3, 8}}) {
+    const int64 channels = depth;
     const Values values = noise(1, 2000);
     Array<ty::half, 4> images({2, 9, 8, channels}, values);
     const auto slide = [](int64 length) { return embed(make_tuple(length, 3), make_tuple(1, 1)); };
@@ -67,7 +73,7 @@ TYPED_TEST(ThreadCopy, AConvolutionsWindows) {
       const int64 x = at[0] % 8 + at[1] / channels % 3 - 1;
       return y < 0 || y >= 9 || x < 0 || x >= 8 ? 0 : values({at[0] / 72, y, x, at[1] % channels});
     };
-    EXPECT_TRUE((copies<TypeParam, 80, 32>(ty::view(images.data(), windows), expected)))
+    EXPECT_TRUE((copies<TypeParam, 80, 32>(ty::view(images.data(), windows), expected, back)))
         << channels << " channels";
   }
 }

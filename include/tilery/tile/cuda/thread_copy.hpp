@@ -81,8 +81,7 @@ class ThreadCopy {
 template <class W>
 TILERY_KERNEL constexpr int promised_piece() {
   using V = typename W::View;
-  const int elements =
-      W::Addressing::fastest == V::rank - 1 ? gcd(V::alignment_, W::grains()[1]) : 1;
+  const int elements = W::Addressing::fastest == V::rank - 1 ? gcd(V::alignment_, V::divisor_) : 1;
   constexpr int size = sizeof(typename V::value_type);
   return elements * size < 4 ? size : least(elements * size, 16);
 }
@@ -93,8 +92,8 @@ template <class W>
 TILERY_KERNEL uint32 piece_multiple(const W& window) {
   using V = typename W::View;
   const auto& addressing = window.view.addressing_;
-  // The valid part begins where the window or the view does.
-  uint32 elements = window.origin[V::rank - 1] | window.valid[1].end;
+  // A pipelined tile starts a multiple of 16 bytes along its row, so only its end can cut a piece.
+  uint32 elements = window.valid[1].end;
   if constexpr (W::Addressing::strided) {
     const auto strides = addressing.strides();
     elements |= strides[V::rank - 1] == 1 ? 0 : 1;
