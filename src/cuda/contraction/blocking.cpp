@@ -13,6 +13,8 @@ constexpr Blocking warpgroup_tiles[] = {{128, 256, 256}, {256, 128, 256}, {128, 
                                         {64, 64, 128}};
 constexpr Blocking warp_tiles[] = {{256, 128, 256}, {128, 128, 128}, {128, 64, 128},
                                    {64, 64, 128},   {32, 128, 128},  {32, 32, 128}};
+constexpr Blocking double_tiles[] = {
+    {128, 128, 256}, {128, 64, 128}, {64, 64, 128}, {32, 128, 128}, {32, 32, 128}};
 /// Warps stack along the rows, and multiply-adds want each thread's share to be about square.
 constexpr Blocking thread_tiles[] = {{256, 64, 128}, {128, 64, 128}, {128, 32, 128},
                                      {64, 32, 128},  {32, 128, 128}, {32, 32, 128}};
@@ -20,6 +22,7 @@ constexpr Blocking thread_tiles[] = {{256, 64, 128}, {128, 64, 128}, {128, 32, 1
 std::span<const Blocking> tiles_for(const Product& product, const Machine& machine) {
   if (machine.has_warpgroups_for(product.dtype())) return warpgroup_tiles;
   if (product.dtype() == DType::float32 && !product.tf32) return thread_tiles;
+  if (product.dtype() == DType::float64) return double_tiles;
   return warp_tiles;
 }
 
