@@ -69,7 +69,7 @@ class NumpyTracer(CupyTracer):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return self.dtype.type if self.ndim == 0 and self._is_scalar() else np.ndarray  # type: ignore[no-any-return]
+        return self.dtype.type if self.ndim == 0 and self._is_scalar() else np.ndarray
 
     def __getitem__(self, index: object) -> Tracer:
         part = super().__getitem__(index)

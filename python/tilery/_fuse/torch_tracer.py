@@ -1,5 +1,8 @@
 """The stand-in for a torch tensor."""
 
+# Its attributes cannot be set, and its methods give stand-ins.
+# mypy: disable-error-code="override"
+
 from typing import Any, Self
 
 import torch
@@ -36,7 +39,7 @@ class TorchTracer(Tracer, torch.Tensor):  # type: ignore[misc]
         return self
 
     @classmethod
-    def __torch_dispatch__(cls, function: Any, _: Any, arguments: Any, *__: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, function: Any, _: Any, arguments: Any, *__: Any) -> Any:
         if function is not torch.ops.prim.layout.default:
             unsupported(f"a call that runs {function} on a value itself, as torch.tensor does,")
         # Autograd asks for the layout of each input that a Function must give a gradient to. An
