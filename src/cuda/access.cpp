@@ -10,10 +10,9 @@ namespace {
 
 using Kind = Step::Kind;
 
-/// A shifted tile has one row, and a GPU starts no more than about two blocks a nanosecond. So it
-/// pays from this many bytes of a row, and from more if the row could move 8 bytes at a time as it
-/// lies.
-int64 least_shifted(int aligned_bytes) { return aligned_bytes >= 8 ? 4096 : 1024; }
+/// A shifted tile has one row, and an H100 takes as long to start a block as to move 4 KB. So a row
+/// must move that much, or more if its accesses are 8 bytes wide as it lies.
+int64 least_shifted(int aligned_bytes) { return aligned_bytes >= 8 ? 8192 : 4096; }
 
 /// For each step, whether its value may change along an axis of the matrix.
 std::vector<bool> varying(const Program& program, const Matrix& matrix, int axis) {
@@ -77,9 +76,11 @@ Access access_of(const Program& program, const Matrix& matrix) {
   // The longest run that the full operands can all move at once, at most 16 bytes of the narrowest.
   int narrowest = 8;
   int widest = 1;
+  int moved = 0;
   for (const MatrixOperand* x : matrix.full()) {
     narrowest = std::min(narrowest, x->element_bytes());
     widest = std::max(widest, x->element_bytes());
+    moved += x->element_bytes();
   }
   const int best = std::min(16 / narrowest, 32 / widest);
   Access access{.vector = best,
@@ -91,7 +92,7 @@ Access access_of(const Program& program, const Matrix& matrix) {
   }
   // Even an aligned row gains if it ends inside a vector, which would need a mask for each element.
   const bool shifts = (access.vector < best || matrix.cols % best != 0) &&
-                      matrix.cols * narrowest >= least_shifted(access.vector * narrowest);
+                      matrix.cols * moved >= least_shifted(access.vector * narrowest);
   if (access.looks_up) {
     if (!looks_up_vectors(program, matrix, access.vector)) access.vector = 1;
   } else if (shifts && can_shift(program, matrix, best)) {

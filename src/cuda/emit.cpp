@@ -77,7 +77,8 @@ class Writer {
     const int divisor = t.shifted || matrix_.cols % t.vector == 0 ? t.vector : 1;
     std::vector<std::string> types{std::string(t.shifted ? "Shifted" : "") +
                                    "Frame<Context, Shape<" + to_string(t.rows) + ", " +
-                                   to_string(t.cols) + ">, " + to_string(divisor) + ">"};
+                                   to_string(t.cols) + ">, " + to_string(divisor) +
+                                   (t.shifted && passes_.scan >= 0 ? ", true>" : ">")};
     std::vector<std::string> values{"start<Context>()", parameters().integer("rows", matrix_.rows),
                                     parameters().integer("cols", matrix_.cols)};
     if (axis_ >= 0) {

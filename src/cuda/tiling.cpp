@@ -227,9 +227,9 @@ class Chooser {
     const int64 tiles = t.tiles(matrix_, matrix_.swept_axis);
     const int64 wave = int64{depth} * hardware_.multiprocessors;
     const int64 few = std::max<int64>(wave / blocks(t), 2);
-    const int64 cheap = matrix_.swept_axis == 1             ? std::min<int64>(tiles / 8, 512)
-                        : tiles / few > 64 || t.vector == 1 ? std::min<int64>(tiles / 16, 64)
-                                                            : 0;
+    const bool rows = matrix_.swept_axis == 1;
+    if (tiles / few <= (rows || t.vector == 1 ? 32 : 64)) return few;
+    const int64 cheap = rows ? std::min<int64>(tiles / 8, 512) : std::min<int64>(tiles / 16, 64);
     return std::max(few, std::min(8 * wave / blocks(t), cheap));
   }
 

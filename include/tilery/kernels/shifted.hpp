@@ -29,19 +29,22 @@ TILERY_KERNEL WithEnds<Body, Rest> afresh(const WithEnds<Body, Rest>& x, uint32 
 
 /// A tile has one row. Operands that vary along it have one stride, and if they are full, lie
 /// alike.
-template <class Context, class S, int Vector>
+///
+/// The ends have one element a thread, and so join a reduction with no exchange of their own. For a
+/// scan, which must take them before and after the body, every warp has `Copies` of them instead.
+template <class Context, class S, int Vector, bool Copies = false>
 class ShiftedFrame : public Frame<Context, S, Vector> {
   using Base = Frame<Context, S, Vector>;
   using Index = Coordinate<2>;
   using Team = typename Context::Team;
-  using Each = Shape<1, Team::threads * Team::cluster>;
-  /// One element a thread, so that the ends join a reduction without any exchange of their own.
+  using Each = Shape<1, Copies ? warp_size : Team::threads * Team::cluster>;
   using EndsHome =
       InRegisters<Team, default_spread(ints_of(Each{}), 1, {Team::threads, Team::cluster, 1})>;
   using EndsForm = Like<Each, EndsHome>;
 
  public:
   static constexpr bool shifted = true;
+  static constexpr bool copies_ends = Copies;
 
   using Base::Base;
 
@@ -134,7 +137,7 @@ class ShiftedFrame : public Frame<Context, S, Vector> {
   template <int Varies, class V, class X>
   TILERY_KERNEL void put(const Viewed<Varies, V>& y, const X& tile, Ends at) const {
     const int own = Seat<EndsHome, Each>().origin[1];
-    if (at.part.contains(own))
+    if (at.part.contains(own) && EndsHome::first_copy())
       *address(y, column(own)) = as<typename V::value_type>(tile).values_[0];
   }
 

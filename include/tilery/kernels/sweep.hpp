@@ -163,8 +163,17 @@ class SweepSchedule : public PointwiseSchedule<Framed, How == Sweeping::held> {
         return stream(reducer, first(), first() + parts_.tiles, term);
       }
     }();
-    if constexpr (Base::shifted) total.add(this->template mapped<A>(this->ends(), f, xs...));
-    return total.result();
+    if constexpr (Base::shifted) {
+      const auto ends = this->template mapped<A>(this->ends(), f, xs...);
+      if constexpr (Base::copies_ends) {
+        return map_resident(reducer.combine, total.result(), reduce_with<A>(ends, reducer));
+      } else {
+        total.add(ends);
+        return total.result();
+      }
+    } else {
+      return total.result();
+    }
   }
 
   /// Sums in two levels, so that no accumulator takes many terms and rounding errors stay small.
