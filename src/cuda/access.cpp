@@ -63,7 +63,7 @@ bool can_shift(const Program& program, const Matrix& matrix, int vector) {
            (full.size() == 1 || x->operand->alignment == 16);
   };
   const auto simple = [](const MatrixOperand& x) { return x.cols.linear() && x.rows.linear(); };
-  return matrix.swept_axis != 0 && !full.empty() &&
+  return matrix.swept_axis != 0 && matrix.cols >= 2 * vector && !full.empty() &&
          std::ranges::none_of(program.outputs, &Output::summed) &&
          std::ranges::all_of(full, alike) &&
          std::ranges::all_of(matrix.inputs,

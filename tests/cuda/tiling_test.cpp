@@ -72,6 +72,35 @@ TEST(GpuTilings, EverySizeHasALegalLaunchThatCoversIt) {
   }
 }
 
+TEST(GpuTilings, OnlyLongRowsAreShifted) {
+  const auto best = [](int64 length) {
+    const detail::Program program = softmax_of(9000, length, false);
+    return tilings_for(program, matrix_of(program), passes_of(program), hopper).front();
+  };
+  EXPECT_TRUE(best(9001).shifted);
+  EXPECT_EQ(best(9001).vector, 8);
+  EXPECT_FALSE(best(9000).shifted);
+  EXPECT_GT(best(301).rows, 1);
+}
+
+TEST(GpuTilings, ASplitSoftmaxReadsItsRowsTwice) {
+  const detail::Program program = softmax_of(4, 30000000, false);
+  const Tiling best = tilings_for(program, matrix_of(program), passes_of(program), hopper).front();
+  EXPECT_EQ(best.kind, Tiling::Kind::split);
+  EXPECT_EQ(emit(program, best).grids.size(), 2);
+}
+
+TEST(GpuTilings, LookupsMoveVectorsOnlyFromAlignedEntries) {
+  for (const auto& [stride, vector] : {std::pair{72, 8}, std::pair{76, 1}}) {
+    Example e("take", {400, 72});
+    e.output(e.lookup(e.input({DType::int64, {1, 0}}), {DType::float16, {0, 1}}, 9, stride),
+             {DType::float16});
+    EXPECT_EQ(
+        tilings_for(e.program, matrix_of(e.program), passes_of(e.program), hopper).front().vector,
+        vector);
+  }
+}
+
 TEST(GpuTilings, SmallShapesShareOneKernel) {
   std::set<std::string> sources;
   for (const int64 length : {2, 7, 16, 50}) {

@@ -1,9 +1,10 @@
 // The frame for contiguous rows that start and end anywhere. A row is a body of whole, aligned
 // vectors between two short ends:
 //
-//   columns   0 1 2 | 3 4 5 6 | 7 8 9 10 | 11 12      tiles cover the body, and need no masks
-//   inside
-//             head  |        body        | tail       a vector; one small tile holds head and tail
+//   columns   0 1 2 | 3 4 5 6 | 7 8 9 10 | 11 12
+//             head  |        body        | tail
+//
+// Tiles cover the body, and so need no mask inside a vector. One small tile holds head and tail.
 #pragma once
 
 #include <tilery/kernels/frame.hpp>
