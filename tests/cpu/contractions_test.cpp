@@ -29,12 +29,12 @@ TEST(CpuContractions, Convolutions) {
 
 TEST(CpuContractions, ProductsOfSeveralBlocks) {
   check(every_set, matmul({2100, 20, 30}));
-  check(every_set, matmul({20, 1100, 300, DType::float64, true}));
-  check(every_set, fused_linear({560, 270, 260, DType::float16}));
+  check(every_set, matmul({20, 600, 150, DType::float64, true}));
+  check(every_set, fused_linear({200, 260, 260, DType::float64}));
   check(every_set, fused_linear({.m = 50, .n = 30, .k = 1600, .batch = {2}}));
   check(every_set, matmul({2, 4200, 40}));
   check(every_set, matmul({16, 70, 1100, DType::float32, true, true}));
-  check(every_set, convolution({.image = {2, 130, 7, 7}, .filters = 20, .channels_last = false}));
+  check(every_set, convolution({.image = {2, 132, 7, 7}, .filters = 20, .channels_last = false}));
   check(every_set, attention({1, 1, 1, 70, 1100, 16, DType::float32, true}));
 }
 

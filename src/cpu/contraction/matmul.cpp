@@ -33,7 +33,9 @@ class BlockedProduct final : public Executable {
         (factors().swapped ? axes.columns : axes.rows.back()).strides[axes.first_output] / size;
     keeps_sums_ = !blocking.is_direct && blocking.parts == 1 && blocking.depth < factors().depth;
     arena_.take<std::byte>(epilogue_.scratch_bytes());
-    strip_at_ = arena_.take<T>(padded(blocking.strip) * padded(blocking.depth));
+    strip_at_ = arena_.take<T>(
+        std::max(blocking.strip * padded(blocking.depth),
+                 blocking.method == Method::dots ? 0 : padded(blocking.strip) * blocking.depth));
     sums_at_ = arena_.take<T>((keeps_sums_ ? blocking.rows : blocking.strip) * sums_pitch_);
     if (blocking.method == Method::packed)
       panels_at_ = arena_.take<T>(blocking.columns * blocking.depth);
