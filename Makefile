@@ -6,6 +6,8 @@ PYTHON := .venv/bin/python
 # More arguments for each CMake configuration, such as -DTILERY_XSIMD_DIR=folder.
 CMAKE_ARGS :=
 PYTEST_ARGS :=
+# What clang-tidy reads. All of tests/ would take as long again; the manual's reach every layer.
+TIDY := examples python src tests/docs tests/tile/manual_test.cpp
 export CLANG ?= clang++-19
 FUZZ_OPTIONS := -seed=1 -runs=50000
 
@@ -46,7 +48,7 @@ ci:
 test-full: configure  ## Also all of PyTorch's reference inputs, and every C++ test optimised.
 	cmake --build build/release -j $(JOBS)
 	TILERY_TEST_FULL=1 $(TESTING) $(CTEST) build/release -LE compute_sanitizer
-	TILERY_TEST_FULL=1 $(MAKE) $(STAGES) sanitize test-python
+	TILERY_TEST_FULL=1 $(MAKE) $(STAGES) sanitize test-python lint TIDY=tests
 
 test-cpp: extension
 	cmake --build build/release -j $(JOBS) --target optimized_tests
@@ -59,7 +61,8 @@ test-python: extension $(ACTIVATIONS)
 sanitize: packages  ## The C++ tests, under AddressSanitizer and UndefinedBehaviorSanitizer.
 	cmake --preset sanitize $(CMAKE_ARGS)
 	cmake --build build/sanitize -j $(JOBS) --target sanitized_tests
-	CUDA_VISIBLE_DEVICES= $(TESTING) $(CTEST) build/sanitize -L sanitized
+	CUDA_VISIBLE_DEVICES= ASAN_OPTIONS=malloc_context_size=5:quarantine_size_mb=32 $(TESTING) \
+	  $(CTEST) build/sanitize -L sanitized
 
 # ThreadSanitizer cannot see libgomp's locks, and g++ 12's needs addresses that are not randomised.
 sanitize-threads: packages  ## The runtime's tests, under ThreadSanitizer.
@@ -97,7 +100,7 @@ lint: configure  ## Formatting, ruff, mypy and clang-tidy.
 	$(TOOLS)ruff format --check
 	$(TOOLS)ruff check
 	$(TOOLS)mypy
-	$(PYTHON) scripts/tidy.py build/release --jobs $(JOBS)
+	$(PYTHON) scripts/tidy.py build/release $(TIDY) --jobs $(JOBS)
 
 format: $(VENV)
 	@$(TOOLS)clang-format -i $(CPP_FILES)

@@ -29,6 +29,9 @@ endif()
 if(TILERY_SANITIZE)
   add_compile_options(-fsanitize=${TILERY_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${TILERY_SANITIZE})
+  # These shorten the build markedly: checks become calls, and a null pointer faults anyway.
+  add_compile_options(-fno-sanitize=null
+    $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
   # From here on only its truth matters, and a comma would split a generator expression.
   set(TILERY_SANITIZE ON)
 endif()

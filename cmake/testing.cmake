@@ -117,13 +117,17 @@ endfunction()
 
 # tilery_add_example(<name> <source>)
 # The program example_<name>, which passes by exiting with 0. A source that mentions __CUDACC__ has
-# a GPU branch, and is built again by nvcc as example_<name>_cuda. `make test` builds that too, as
-# its check that nvcc takes the language.
+# a GPU branch, and is built again by nvcc as example_<name>_cuda. `make test` builds only two of
+# those, as its check that nvcc takes the language.
 function(tilery_add_example name source)
   tilery_add_program(example_${name} host 1 optimized ${source})
   file(STRINGS ${source} has_gpu_branch REGEX "__CUDACC__|#include \"[a-z_/]*target.hpp\"")
   if(has_gpu_branch AND tilery_has_nvcc)
-    tilery_add_program(example_${name}_cuda nvcc 1 "optimized;gpu" ${source})
+    set(labels gpu)
+    if(name MATCHES "^(readme|matmul)$")
+      list(APPEND labels optimized)
+    endif()
+    tilery_add_program(example_${name}_cuda nvcc 1 "${labels}" ${source})
   endif()
 endfunction()
 
