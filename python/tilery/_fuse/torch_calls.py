@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from tilery._fuse import purity, trees
+from tilery._fuse import purity, trees, views
 from tilery._fuse.calls import Function, translate
 from tilery._fuse.number import concrete
 from tilery._fuse.torch_copies import COPIES, embedding
@@ -33,7 +33,8 @@ _FUNCTIONS: dict[object, Function] = {
     )
     for name, translation in (METHODS if owner is torch.Tensor else TABLE).items()
     if inspect.isroutine(found := getattr(owner, name, None))
-} | {torch.nn.functional.embedding: embedding}
+}
+_FUNCTIONS |= {torch.nn.functional.embedding: embedding, torch.Tensor.__getitem__: views.index}
 purity.COMPUTING.update(map(id, [*_FUNCTIONS, torch.finfo, torch.iinfo]))
 
 

@@ -22,6 +22,7 @@ TORCH_COPIES = [
     lambda x, y: (F.embedding((y > 2).int(), x), F.embedding((x > 0).long() * 3, x, -1)),
     lambda x, y: F.embedding(torch.arange(4), x, 1).amax(0),
     lambda x, y: (x[x.argmin(0)], x[1:, None, -x.argmax(1)], x[..., torch.tensor([[0], [0]]), :]),
+    lambda x, y: torch.arange(12.0).view(6, 2)[x.argmax(1)] * y[:2],
     lambda x, y: x.masked_fill(torch.arange(6) > torch.arange(4)[:, None], 0) * x.new_ones(6),
 ]
 NUMPY_COPIES = [
