@@ -11,6 +11,7 @@
 
 #include "guarantees.hpp"
 #include "support/gpu.hpp"
+#include "support/sampling.hpp"
 
 namespace tilery::test {
 namespace {
@@ -161,7 +162,7 @@ void check_random_functions(Device device, unsigned count) {
   }
 }
 
-TEST(RandomGraphs, OnTheCpu) { check_random_functions(Device::cpu(), 1000); }
+TEST(RandomGraphs, OnTheCpu) { check_random_functions(Device::cpu(), sampled(1000)); }
 
 TEST(RandomGraphs, OnAGpu) {
   TILERY_NEEDS_GPU();
