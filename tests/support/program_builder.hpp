@@ -119,8 +119,8 @@ class Example {
   }
 
   /// Must be the first step. `dtype` is that of the factors.
-  int contract(detail::Contraction contraction, DType dtype) {
-    program.contraction = std::move(contraction);
+  int contract(const detail::Contraction& contraction, DType dtype) {
+    program.contraction = contraction;
     return step({.kind = Kind::product, .type = compute_type(dtype)});
   }
 
