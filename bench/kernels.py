@@ -52,8 +52,18 @@ def _matmul(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     else:
         processors = torch.get_num_threads()
     left, right = ty.partition(a, (128, 64)), ty.partition(b, (256, 64))
-    _kernel("matmul", "Matmul")(ty.pipelined(left), ty.pipelined(right), c, grid=processors)
+    result = ty.pipelined_output(ty.partition(c, (128, 256)))
+    _kernel("matmul", "Matmul")(ty.pipelined(left), ty.pipelined(right), result, grid=processors)
     return c
+
+
+def _attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+    out = torch.empty_like(q)
+    batch, heads, length, size = q.shape
+    *inputs, result = (ty.partition(x.flatten(0, 1), (128, size)) for x in (q, k, v, out))
+    arguments = [*map(ty.pipelined, inputs), ty.pipelined_output(result), size**-0.5]
+    _kernel("attention", "Attention")(*arguments, grid=(_tiles(length, 128), batch * heads))
+    return out
 
 
 KERNEL_WORKS = {
@@ -62,4 +72,5 @@ KERNEL_WORKS = {
     "softmax": replace(WORKS["softmax"], needs="", tilery=_softmax),
     "layer_norm": replace(WORKS["layer_norm"], needs="", tilery=_layer_norm),
     "matmul": replace(WORKS["matmul"], needs="", tilery=_matmul),
+    "causal_attention": replace(WORKS["causal_attention"], needs="", tilery=_attention),
 }

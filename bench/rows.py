@@ -70,6 +70,7 @@ _TABLES = {
         softmax     bfloat16  16384x4096
         layer_norm  bfloat16  16384x4096 4096 4096
         matmul      bfloat16  4096x4096 4096x4096
+        causal_attention  bfloat16  4x32x4096x128 4x32x4096x128 4x32x4096x128
     """,
     "host": _TINY,
     "cpu": """

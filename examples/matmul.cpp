@@ -12,11 +12,11 @@ int main(int argc, char** argv) {
   const example::Array<ty::bfloat16> b(n * k, example::noise(2));
   example::Array<ty::bfloat16> c(m * n);
 
-  const double milliseconds =
-      ty::launch(example::target(), ty::Timing{}, ty::grid(example::processors()), Matmul{},
-                 ty::pipelined(ty::partition(ty::view(a.data(), m, k), ty::shape<128, 64>)),
-                 ty::pipelined(ty::partition(ty::view(b.data(), n, k), ty::shape<256, 64>)),
-                 example::vectorised(ty::view(c.data(), m, n)));
+  const double milliseconds = ty::launch(
+      example::target(), ty::Timing{}, ty::grid(example::processors()), Matmul{},
+      ty::pipelined(ty::partition(ty::view(a.data(), m, k), ty::shape<128, 64>)),
+      ty::pipelined(ty::partition(ty::view(b.data(), n, k), ty::shape<256, 64>)),
+      ty::pipelined_output(ty::partition(ty::view(c.data(), m, n), ty::shape<128, 256>)));
 
   const auto expected = [&](ty::int64 i) {
     double total = 0;

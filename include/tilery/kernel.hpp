@@ -39,11 +39,13 @@ struct KernelArgument {
   bool read_only_ = false;
   bool pipelined_ = false;
   bool multicast_ = false;
+  bool output_ = false;
 };
 
 /// As in the tile language, with the tile's shape given at run time.
 KernelArgument partition(KernelArgument tensor, const Dims& tile);
 KernelArgument pipelined(KernelArgument partition);
+KernelArgument pipelined_output(KernelArgument partition);
 KernelArgument multicast(KernelArgument partition);
 
 struct KernelOptions {

@@ -50,8 +50,10 @@ KernelArgument to_argument(Exchange& exchange, nb::handle object, const Kernel& 
   if (framework == Framework::none && nb::hasattr(object, "tile_for")) {
     const Dims tile = to_dims(object.attr("tile_for")(kernel.entry()), kernel, "a tile's extent");
     const KernelArgument tiles = partition(to_array(exchange, object.attr("array")), tile);
-    if (nb::cast<bool>(object.attr("multicast"))) return multicast(tiles);
-    return nb::cast<bool>(object.attr("pipelined")) ? pipelined(tiles) : tiles;
+    const auto way = nb::cast<std::string>(object.attr("pipeline"));
+    if (way == "multicast") return multicast(tiles);
+    if (way == "pipelined_output") return pipelined_output(tiles);
+    return way.empty() ? tiles : pipelined(tiles);
   }
   KernelArgument argument = to_array(exchange, object);
   // Of NumPy's objects, only its scalars have no __len__.

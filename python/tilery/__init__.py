@@ -4,13 +4,13 @@ import importlib as _importlib
 
 from tilery import _nvrtc, _operators, layout
 from tilery._fuse.fused import fuse
-from tilery._kernel import Kernel, multicast, partition, pipelined
+from tilery._kernel import Kernel, multicast, partition, pipelined, pipelined_output
 from tilery._operators import *  # noqa: F403
 from tilery._plan import Plan, Spec, plan
 
 __version__ = "0.1.0"
 
-__all__ = ["Kernel", "Plan", "Spec", "multicast", "partition", "pipelined", "plan"]
+__all__ = ["Kernel", "Plan", "Spec", "multicast", "partition", "pipelined", "pipelined_output", "plan"]
 __all__ += ["fuse", "layout"]
 __all__ += _operators.__all__
 

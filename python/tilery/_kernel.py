@@ -22,8 +22,7 @@ def _for_entry(value: object, entry: str, what: str) -> object:
 class _Partition:
     array: object
     tile: _Extents | dict[str, _Extents]
-    pipelined: bool = False
-    multicast: bool = False
+    pipeline: str = ""
 
     def tile_for(self, entry: str) -> object:
         return _for_entry(self.tile, entry, "the partition")
@@ -34,18 +33,25 @@ def partition(array: object, tile: _Extents | dict[str, _Extents]) -> _Partition
     return _Partition(array, tile)
 
 
+def _in_pipeline(tiles: _Partition, way: str) -> _Partition:
+    if not isinstance(tiles, _Partition):
+        raise TypeError(f"{way}: the argument must be a partition, but got {type(tiles)}")
+    return replace(tiles, pipeline=way)
+
+
 def pipelined(tiles: _Partition) -> _Partition:
     """A partition that a GPU streams through shared memory, ahead of the kernel's loads of it."""
-    if not isinstance(tiles, _Partition):
-        raise TypeError(f"pipelined: the argument must be a partition, but got {type(tiles)}")
-    return replace(tiles, pipelined=True)
+    return _in_pipeline(tiles, "pipelined")
+
+
+def pipelined_output(tiles: _Partition) -> _Partition:
+    """A partition that a GPU may write in the background. The kernel writes each element once."""
+    return _in_pipeline(tiles, "pipelined_output")
 
 
 def multicast(tiles: _Partition) -> _Partition:
     """As `pipelined`, where blocks 2i and 2i + 1 along x load the same tiles in the same order."""
-    if not isinstance(tiles, _Partition):
-        raise TypeError(f"multicast: the argument must be a partition, but got {type(tiles)}")
-    return replace(tiles, pipelined=True, multicast=True)
+    return _in_pipeline(tiles, "multicast")
 
 
 class Kernel:

@@ -8,8 +8,10 @@
 #include "cuda/contraction/launch.hpp"
 #include "cuda/row_sums.hpp"
 #include "cuda/scatter_add.hpp"
+#include "plan/box.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/gpu_kernel.hpp"
+#include "runtime/message.hpp"
 
 namespace tilery::detail {
 namespace emitter {
@@ -66,6 +68,17 @@ class InTurn final : public Executable {
   std::size_t bytes_ = 0;
 };
 
+void check_alignment(const Program& program) {
+  const auto check = [&](const auto& array) {
+    if (array.alignment >= size_of(array.dtype)) return;
+    throw_error(Error::Kind::value, program.name, ": on a GPU, ", name_of(array.dtype),
+                " elements must lie at multiples of their size");
+  };
+  for (const Operand& input : program.inputs) check(input);
+  for (const Output& output : program.outputs) check(output.operand);
+  for (const Factor& factor : factors_of(program)) check(factor);
+}
+
 }  // namespace
 
 std::unique_ptr<Executable> in_turn(std::vector<std::unique_ptr<Executable>> kernels) {
@@ -103,6 +116,7 @@ std::vector<Candidate> list_candidates(const Program& program, const Hardware& h
 }  // namespace emitter
 
 std::vector<Candidate> cuda_candidates(const Program& program, int device) {
+  emitter::check_alignment(program);
   const DeviceProperties& gpu = device_properties(device);
   const emitter::Machine machine{{gpu.multiprocessors, gpu.compute_capability},
                                  gpu.shared_bytes_per_block};

@@ -5,8 +5,6 @@
 #include <functional>
 #include <numeric>
 
-#include "runtime/message.hpp"
-
 namespace tilery::detail::emitter {
 namespace {
 
@@ -137,10 +135,6 @@ Matrix matrix_of(const Program& program, bool generic) {
   matrix.cols = product(picked(extents, groups.cols));
 
   for (const Operand* x : operands_of(program)) {
-    if (x->alignment < size_of(x->dtype)) {
-      throw_error(Error::Kind::value, program.name, ": on a GPU, ", name_of(x->dtype),
-                  " elements must lie at multiples of their size");
-    }
     const Numbers strides = joined(x->kept, x->swept);
     MatrixOperand placed{x,
                          {picked(extents, groups.rows), picked(strides, groups.rows)},

@@ -55,7 +55,7 @@ struct Matrix {
   [[nodiscard]] std::vector<const MatrixOperand*> full() const;
 };
 
-/// Points into `program`. Throws if an operand is not aligned to its own element.
+/// Points into `program`.
 /// A `generic` matrix depends only on the ranks of the two groups, and barely on those.
 Matrix matrix_of(const Program& program, bool generic = false);
 

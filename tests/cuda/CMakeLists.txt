@@ -6,6 +6,8 @@ tilery_add_gpu_check(test_cuda 1 memcheck --gtest_filter=Shard/*/0)
 tilery_add_test(cuda_compile LIBRARY SHARDS 2 compile_test.cpp LABELS optimized)
 
 tilery_add_test(cuda_contractions LIBRARY SHARDS 16 contractions_test.cpp)
+tilery_add_shards(test_cuda_contractions_as_sm_80 16 gpu ${CMAKE_COMMAND} -E env
+                  TILERY_GPU_FEATURES=sm_80 $<TARGET_FILE:test_cuda_contractions> --gtest_filter=Shard*)
 
 # Compiles generated kernels for the host while it runs; they call back into its emulator.
 tilery_add_test(cuda_emulated LIBRARY emulated_test.cpp LABELS sanitized)

@@ -2,11 +2,15 @@
 
 #include <gtest/gtest.h>
 
+#include "cuda/contraction/candidates.hpp"
 #include "cuda/samples.hpp"
+#include "support/contraction_examples.hpp"
 #include "support/gpu.hpp"
 
 namespace tilery::test {
 namespace {
+
+using detail::emitter::Machine;
 
 void expect_registers_only(const detail::Candidate& candidate, const char* architecture) {
   const detail::Cubin cubin = detail::compile_cubin(candidate.source(), architecture);
@@ -45,6 +49,33 @@ TEST(GpuCompile, OtherArchitectures) {
                         "sm_80");
   expect_registers_only(detail::emitter::list_candidates(e.program, {58, 89}, {}).front(), "sm_89");
 }
+
+class GpuContractionCompile : public testing::TestWithParam<Machine> {};
+
+TEST_P(GpuContractionCompile, WithoutSpills) {
+  TILERY_NEEDS_NVRTC();
+  using namespace examples;
+  constexpr DType bf16 = DType::bfloat16;
+  const int capability = GetParam().compute_capability;
+  const std::string architecture =
+      "sm_" + std::to_string(capability) + (capability == 90 ? "a" : "");
+  for (const Example& example :
+       {fused_linear({512, 512, 128, bf16, false, true}),
+        convolution({.image = {1, 64, 32, 32}, .filters = 128, .dtype = bf16}),
+        attention({1, 2, 2, 256, 256, 128, bf16, true})}) {
+    const auto candidates = detail::emitter::list_contractions(example.program, GetParam(), {}, {});
+    expect_registers_only(candidates.front(), architecture.c_str());
+  }
+}
+
+// With two multiprocessors, small examples get the largest tiles.
+INSTANTIATE_TEST_SUITE_P(Gpus, GpuContractionCompile,
+                         testing::Values(Machine{{2, 80}, 163 << 10}, Machine{{2, 89}, 99 << 10},
+                                         Machine{{2, 90}, 227 << 10}, Machine{{2, 100}, 227 << 10},
+                                         Machine{{2, 120}, 99 << 10}),
+                         [](const auto& gpu) {
+                           return std::to_string(gpu.param.compute_capability);
+                         });
 
 }  // namespace
 }  // namespace tilery::test

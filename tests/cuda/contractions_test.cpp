@@ -1,9 +1,13 @@
-// Every candidate of matmul, convolution and attention, on the GPU, against the oracle.
+// Matmul, convolution and attention on the GPU, against the oracle.
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+
 #include "cuda/on_gpu.hpp"
+#include "cuda/samples.hpp"
 #include "support/contraction_examples.hpp"
+#include "support/errors.hpp"
 #include "support/gpu.hpp"
 
 namespace tilery::test {
@@ -18,6 +22,11 @@ void large(const Visit& visit) {
   constexpr DType bf16 = DType::bfloat16;
   visit(matmul({2100, 2311, 24, bf16, false, true}));
   visit(matmul({300, 250, 331, bf16, true, false}));
+  visit(fused_linear({.m = 1100, .n = 1288, .k = 16, .dtype = bf16, .batch = {2}}));
+  Example truths = attention({1, 1, 1, 9, 1, 8, bf16});
+  truths.output(0, {DType::boolean});
+  truths.program.outputs.erase(truths.program.outputs.begin());
+  visit(truths);
   visit(convolution({{3, 64, 23, 19}, 40, {3, 2}, {2, 1}, {1, 3}, {1, 2}, bf16}));
   visit(convolution({{4, 32, 25, 24}, 32, {3, 3}, {1, 1}, {1, 1}, {1, 1}, bf16, false}));
   visit(attention({3, 24, 8, 300, 330, 16, bf16, true}));
@@ -27,10 +36,16 @@ class GpuContractions : public testing::TestWithParam<int> {};
 
 TEST_P(GpuContractions, MatchTheOracle) {
   TILERY_NEEDS_GPU();
-  const BackEnd on_gpu{
-      [](const detail::Program& program) { return detail::cuda_candidates(program, 0); },
-      run_on_gpu};
   int count = 0;
+  // Unless all are wanted: the first of each schedule, and one more, in rotation.
+  const auto candidates = [&](const detail::Program& program) {
+    const std::vector<detail::Candidate> all = detail::cuda_candidates(program, 0);
+    if (std::getenv("TILERY_TEST_FULL") != nullptr) return all;  // NOLINT(concurrency-mt-unsafe)
+    std::vector<detail::Candidate> some = one_a_schedule(all);
+    some.push_back(all[count % all.size()]);
+    return some;
+  };
+  const BackEnd on_gpu{candidates, run_on_gpu};
   const Visit visit = [&](const Example& example) {
     if (count++ % shards == GetParam()) check(on_gpu, example);
   };
@@ -38,6 +53,13 @@ TEST_P(GpuContractions, MatchTheOracle) {
        {large, matmuls, thin_matmuls, epilogues, convolutions, attentions, decodings}) {
     family(visit);
   }
+}
+
+TEST(GpuContraction, RefusesMisalignedElements) {
+  detail::Program program = matmul({64, 64, 64}).program;
+  std::get<detail::Matmul>(program.contraction.value()).left.alignment = 2;
+  EXPECT_TRUE(
+      throws([&] { return detail::cuda_candidates(program, 0); }, "multiples of their size"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Shard, GpuContractions, testing::Range(0, shards));

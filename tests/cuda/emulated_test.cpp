@@ -10,8 +10,10 @@
 #include <map>
 #include <stdexcept>
 
+#include "cuda/contraction/candidates.hpp"
 #include "cuda/samples.hpp"
 #include "cuda/scatter_add.hpp"
+#include "support/contraction_examples.hpp"
 #include "support/emulator.hpp"
 #include "support/program_check.hpp"
 #include "support/scatter_examples.hpp"
@@ -23,17 +25,18 @@ using detail::emitter::Emitted;
 
 class EmulatedKernel final : public detail::Executable {
  public:
-  explicit EmulatedKernel(Emitted emitted) : emitted_(std::move(emitted)) {
+  explicit EmulatedKernel(Emitted emitted, int shared_bytes = 0)
+      : emitted_(std::move(emitted)), shared_bytes_(shared_bytes) {
     static std::map<std::string, void (*)(const void*)> compiled;
     enter_ = compiled[emitted_.source];
     if (enter_ != nullptr) return;
     static int count = 0;
     const std::string stem =
         testing::TempDir() + "tilery_" + std::to_string(getpid()) + "_" + std::to_string(count++);
-    std::ofstream(stem + ".cpp") << "#define __global__\n#define __launch_bounds__(...)\n"
-                                 << emitted_.source
-                                 << "extern \"C\" void enter(const Parameters* p) { "
-                                 << emitted_.entry << "(*p); }\n";
+    std::ofstream(stem + ".cpp")
+        << "#define __global__\n#define __grid_constant__\n#define __launch_bounds__(...)\n"
+        << emitted_.source << "extern \"C\" void enter(const Parameters* p) { " << emitted_.entry
+        << "(*p); }\n";
     const std::string command = "'" HOST_COMPILER "' -std=c++20 -shared -fPIC -I'" HEADERS "' '" +
                                 stem + ".cpp' -o '" + stem + ".so'";
     // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe)
@@ -50,7 +53,8 @@ class EmulatedKernel final : public detail::Executable {
     int launch = 0;
     for (const auto& [x, y, z] : emitted_.grids) {
       emitted_.parameters.fill(words.data(), bindings, launch++);
-      emulator::run({{x, y, z}, emitted_.threads, emitted_.cluster}, [&] { enter_(words.data()); });
+      emulator::run({{x, y, z}, emitted_.threads, emitted_.cluster, shared_bytes_},
+                    [&] { enter_(words.data()); });
     }
   }
 
@@ -58,6 +62,7 @@ class EmulatedKernel final : public detail::Executable {
 
  private:
   Emitted emitted_;
+  int shared_bytes_;
   void (*enter_)(const void*) = nullptr;
 };
 
@@ -82,6 +87,30 @@ TEST(EmulatedPrograms, EveryScheduleMatchesTheOracle) {
   std::set<std::string> schedules;
   samples([&](const Example& example) { schedules.merge(check(emulated, example)); });
   EXPECT_EQ(schedules, every_schedule());
+}
+
+TEST(EmulatedPrograms, ContractionsMatchTheOracle) {
+  using namespace examples;
+  const auto load_pipeline = [](const detail::emitter::PipelineKernel& kernel) {
+    const int bytes = detail::pipeline_bytes(kernel.stage_bytes, 2, 194 * 1024);
+    return std::make_unique<EmulatedKernel>(kernel, bytes);
+  };
+  std::string wanted;
+  const auto candidates = [&](const detail::Program& program) {
+    auto all =
+        detail::emitter::list_contractions(program, {{3, 80}, 163 * 1024}, load, load_pipeline);
+    std::erase_if(all, [&](const detail::Candidate& each) { return each.schedule != wanted; });
+    return one_a_schedule(all);
+  };
+  constexpr DType half = DType::float16;
+  for (const auto& [schedule, example] : std::vector<std::pair<std::string, Example>>{
+           {"matmul split", fused_linear({20, 9, 2100, half, true, true})},
+           {"convolution", convolution({{2, 8, 7, 6}, 5, {3, 2}, {1, 2}, {1, 2}, {2, 1}, half})},
+           {"attention", attention({2, 2, 1, 70, 90, 16, half, true, {90, 30}})},
+           {"attention split", attention({1, 2, 1, 1, 400, 16, half, true, {100}})}}) {
+    wanted = schedule;
+    check({candidates, emulated.run}, example);
+  }
 }
 
 TEST(EmulatedPrograms, ScatterAddsMatchTheOracle) {

@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::string_view kernel = R"(
 using Matrix = decltype(view(static_cast<const T*>(nullptr), 1, 1));
-using A = detail::Streamed<Matrix, Shape<m, k>>;
-using B = detail::Streamed<Matrix, Shape<n, k>>;
+using A = detail::Streamed<Matrix, Shape<m, k>, detail::Traffic::load>;
+using B = detail::Streamed<Matrix, Shape<n, k>, detail::Traffic::load>;
 using C = decltype(view(static_cast<detail::Accumulated<T>*>(nullptr), 1, 1));
 
 struct Product {

@@ -29,28 +29,18 @@ using Factors = tilery::detail::Array<tilery::detail::Array<double, 2>, 6>;
 /// The calling lane's four elements of the product.
 tilery::detail::Array<double, 4> multiply_in_warp(const Factors& factors);
 
-template <class Arg>
-const Arg& parameter(const Arg& arg) {
-  return arg;
-}
-template <class V, class S, bool Multicast>
-tilery::detail::Streamed<V, S, Multicast> parameter(
-    const tilery::Pipelined<V, S, Multicast>& tiles) {
-  return {{}, tiles};
-}
-
 template <int Threads, int Cluster, int Stages, class Kernel, class... Args>
 void launch(tilery::CudaTarget<Threads, Cluster, Stages> /*target*/, tilery::Grid grid,
             const Kernel& kernel, const Args&... args) {
   namespace detail = tilery::detail;
-  using KernelEntry =
-      detail::KernelEntry<Kernel, Threads, Cluster, detail::Plain<decltype(parameter(args))>...>;
+  using KernelEntry = detail::KernelEntry<Kernel, Threads, Cluster,
+                                          detail::Plain<decltype(detail::streamed(args))>...>;
   Launch shape{grid, KernelEntry::threads, KernelEntry::cluster};
   if constexpr (KernelEntry::stage_bytes > 0) {
     const int stages = Stages > 0 ? Stages : detail::default_stages;
     shape.dynamic_bytes = detail::pipeline_bytes(KernelEntry::stage_bytes, stages, 194 * 1024);
   }
-  run(shape, [&] { KernelEntry::run(kernel, parameter(args)...); });
+  run(shape, [&] { KernelEntry::run(kernel, detail::streamed(args)...); });
 }
 
 }  // namespace emulator

@@ -1,23 +1,13 @@
 // The uses that shaped Tile's interface.
+#include "../../examples/kernels/softmax.hpp"
 #include "support/backends.hpp"
 
 namespace {
 
-namespace ty = tilery;
 using support::Buffer;
 using support::holds;
 
 TILERY_BACKEND_SUITE(HardCases);
-
-template <int Cols>
-struct Softmax {
-  TILERY_KERNEL void operator()(auto block, auto x, auto y) const {
-    TILERY_ASSERT(x.extent(1) <= Cols);
-    auto row = ty::cast<float>(block.load(x, ty::shape<1, Cols>, block.id(0), 0));
-    auto e = ty::exp(row - ty::max(row, ty::axis<1>));
-    block.store(y, e / ty::sum(e, ty::axis<1>), block.id(0), 0);
-  }
-};
 
 template <class Backend, class T, int Cols, int Threads, int Cluster>
 void check_softmax(int rows, int cols, double tolerance) {

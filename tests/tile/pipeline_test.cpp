@@ -1,4 +1,4 @@
-// What a pipeline does besides its products: multicast, tiles at any row, and stores by the engine.
+// What a pipeline does besides its products: multicast, tiles at any row, and stores.
 #include "products.hpp"
 
 namespace {
@@ -44,6 +44,43 @@ TYPED_TEST(Pipeline, MulticastTilesAtAnyRowIntoRowsOfAnyAlignment) {
   check_shared_right<TypeParam>(256, 64, 0, 0, 2);
   check_shared_right<TypeParam>(130, 45, 13, 0, 4);
   check_shared_right<TypeParam>(9, 38, 2, 1, 2);
+}
+
+/// With `narrow`, the tile is valid only where a load of `a` is, which is less than the output.
+struct Outgoing {
+  TILERY_KERNEL void operator()(auto block, auto a, auto b, auto c, bool narrow) const {
+    for (int j = 0; j < c.count(2); ++j) {
+      const auto left = block.load(a, block.id(0), 0);
+      const auto product = ty::mma(left, ty::transpose(block.load(b, j, 0)));
+      if (narrow) {
+        block.store(c, product, 1, block.id(0), j);
+      } else {
+        block.store(c, ty::fill(product, 0), 1, block.id(0), j);
+      }
+    }
+  }
+};
+
+TYPED_TEST(Pipeline, OutputsKeepToTheirViewAndTheTilesValidity) {
+  constexpr int m = 150;
+  const Values left = noise(-2, 2);
+  const Values right = noise(-2, 2, 1);
+  for (const int n : {256, 200, 45}) {
+    Operand<bfloat16, Plain> a(m, 16, left, true);
+    Operand<bfloat16, Turned<Plain>> b(16, n, right, true);
+    const Values product = product_of(m, n, 16, left, right);
+    for (const bool narrow : {false, true}) {
+      Array<ty::half, 3> c({2, m + 9, n}, constant(untouched), {.padding = -n & 15});
+      TypeParam::run(ty::grid(2), Outgoing{}, ty::pipelined(a.template tiles<128, 16>()),
+                     ty::pipelined(b.template tiles<16, 192>()),
+                     ty::pipelined_output(ty::partition(c.view(), ty::shape<128, 192>)), narrow);
+      EXPECT_TRUE(c.holds([&](const At& at) {
+        if (at[0] == 0 || (narrow && at[1] >= m)) return untouched;
+        return at[1] < m ? product({at[1], at[2]}) : 0;
+      })) << n
+          << " columns" << (narrow ? ", narrow" : "");
+    }
+  }
 }
 
 #if !defined(__CUDACC__)

@@ -176,7 +176,8 @@ TILERY_KERNEL void attend(const B& block, const Q& q, const K& k, const V& v,
       release(next);
       shrink = weigh(Bool<false>{}, key + keys);
       settle(scores);
-      gpu::end_basic_block();
+      // Or the wait would come first, and hold up this warpgroup's turn.
+      if constexpr (Turn::needed()) gpu::end_basic_block();
       finish_products<0>(total);
       shares = cast<T>(scores);
     }

@@ -78,6 +78,7 @@ class Lease {
 /// Taking turns to start their products keeps one's other work under the other's products.
 template <class Team>
 class Turns {
+ public:
   TILERY_KERNEL static constexpr bool needed() {
     if constexpr (!is_same<Team, Idle>) return Team::threads == 2 * warpgroup_size;
     return false;
@@ -86,7 +87,6 @@ class Turns {
     return gpu::read_lane(gpu::thread_index() / warpgroup_size, 0);
   }
 
- public:
   /// Once, before any turn.
   TILERY_KERNEL static void open() {
     if (needed() && own() == 1) gpu::give_turn(0);

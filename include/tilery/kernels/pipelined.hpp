@@ -25,6 +25,11 @@ TILERY_KERNEL Supply<V, Shape<Rows, Columns>, Copier> supply(const V& view, cons
   return {{view}, copier};
 }
 
+template <int Rows, int Columns, class V>
+TILERY_KERNEL Drain<V, Shape<Rows, Columns>, true> drain(const V& view, const TensorMap* map) {
+  return {{view}, map};
+}
+
 /// Removes the lowest digit from `number`, and returns it. Both are below 2^31: the matrix units
 /// wait while a block works out its next tile, and 64 bits would take four times as long.
 TILERY_KERNEL uint32 take_digit(uint32& number, const FastDivisor& radix) {

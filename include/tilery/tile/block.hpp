@@ -63,6 +63,10 @@ class Block {
     if constexpr (detail::Partitioned<V>) {
       static_assert(detail::is_same<decltype(target.shape()), decltype(tile.shape())>,
                     "a tile stored to a partition must have the partition's shape");
+      if constexpr (requires { target.map_; }) {
+        const auto& converted = detail::as<typename V::value_type>(tile);
+        if (target.send_(converted, detail::index_among<V::rank>(index...))) return;
+      }
       store(target.view_, tile, index...);
     } else {
       detail::store_tile<true>(context_, target, tile, index...);
@@ -150,6 +154,7 @@ class Block {
  private:
   template <bool Tiled, class P, class... Args>
   TILERY_KERNEL auto load_from(const P& tiles, const Args&... index) const {
+    static_assert(!requires { P::output_; }, "a kernel cannot load from a pipelined output");
     if constexpr (!requires { tiles.ring_; }) {
       return detail::load_tile<Tiled, decltype(tiles.shape())>(context_, tiles.view_, index...);
     } else if constexpr ((detail::is_outside<Args> || ...)) {

@@ -56,6 +56,20 @@ TILERY_KERNEL constexpr auto pipelined(
       {{tiles.view_.data_, tiles.view_.addressing_}}};
 }
 
+/// A partition that a GPU may write in the background, after the kernel's stores to it.
+template <class V, class S>
+struct PipelinedOutput : Partition<V, S> {
+  static constexpr bool output_ = true;
+};
+
+/// For an argument of `launch`. The kernel must write each of its elements at most once, and read
+/// none.
+template <class V, class S>
+TILERY_KERNEL constexpr PipelinedOutput<V, S> pipelined_output(const Partition<V, S>& tiles) {
+  static_assert(S::rank == 2, "a pipelined tile has two axes");
+  return {tiles};
+}
+
 /// As `pipelined`, with the promise that blocks 2i and 2i + 1 along x load the same tiles of it in
 /// the same order. A GPU may then fetch each tile once for both.
 template <class V, class S>

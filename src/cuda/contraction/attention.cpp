@@ -101,7 +101,7 @@ PipelineKernel emit_attention(const Program& program, const AttentionTiling& til
     std::vector<std::string> lengths = extents(name, array);
     // Under one name, the compiler sees that the queries and the keys are equally wide.
     lengths[3] = parameters.integer(size, array.shape[3]);
-    writer.add_array(name, array, lengths, rows, padded(array), false);
+    writer.add_array(name, array, lengths, rows, padded(array), Traffic::load);
   };
   add("q", queries, tile.rows, "size");
   add("k", work.keys, tile.keys, "size");
@@ -110,13 +110,16 @@ PipelineKernel emit_attention(const Program& program, const AttentionTiling& til
   std::string stores;
   const auto store = [&](const std::string& name, const Factor& whole, const std::string& value) {
     const Factor array = stacked(whole, tile.stacked).value();
-    const std::string data = writer.pointer(name, array, true);
-    stores +=
-        join("        block.store(", writer.view(name, data, array, extents(name, array)), ", ",
-             value, tile.parts > 1 ? ", at.part" : "", ", at.batch, at.head, at.tile, 0);\n");
+    const std::vector<std::string> lengths = extents(name, array);
+    auto target = writer.drain(name, array, lengths, tile.rows, padded(work.values));
+    if (!target) target = writer.view(name, writer.pointer(name, array, true), array, lengths);
+    stores += join("        block.store(", *target, ", ", value, tile.parts > 1 ? ", at.part" : "",
+                   ", at.batch, at.head, at.tile, 0);\n");
   };
   if (tile.parts == 1) {
-    store("y", output_of(program), "normalized(total, weight)");
+    const Factor y = output_of(program);
+    const std::string result = "normalized(total, weight)";
+    store("y", y, y.dtype == DType::boolean ? "cast<bool>(" + result + ")" : result);
   } else {
     const AttentionParts parts = attention_parts(program, tile.parts);
     store("totals", parts.totals, "total");

@@ -70,7 +70,9 @@ double cycles_of(const Program& program, const Product& product, const Blocking&
   constexpr double between_steps = 100;
   constexpr double another_kernel = 4000;
   constexpr double cluster_launch = 2000;
-  constexpr double memory_bytes_a_cycle = 13;  // For each multiprocessor.
+  // For each multiprocessor: its share of the memory, and the most that it can draw alone.
+  constexpr double memory_bytes_a_cycle = 13;
+  constexpr double most_bytes_a_cycle = 18;
   const int pair = tile.multicast ? 2 : 1;
   const auto rows = static_cast<double>(std::min<int64>(tile.rows, product.rows));
   const auto columns = static_cast<double>(std::min<int64>(tile.columns, product.columns));
@@ -95,8 +97,10 @@ double cycles_of(const Program& program, const Product& product, const Blocking&
   const double floor =
       shares ? 0 : in_memory((product.rows + product.columns) * product.depth, product.dtype());
   const double sums = in_memory(tile.parts * product.rows * product.columns, program.steps[0].type);
-  return std::max(busy, floor + busy / 8) + (tile.multicast ? cluster_launch : 0) +
-         (tile.parts > 1 ? another_kernel + sums : 0);
+  const double crowding = memory_bytes_a_cycle * machine.multiprocessors /
+                          (most_bytes_a_cycle * static_cast<double>(tiles));
+  return std::max(busy, floor * std::max(crowding, 1.0) + busy / 8) +
+         (tile.multicast ? cluster_launch : 0) + (tile.parts > 1 ? another_kernel + 2 * sums : 0);
 }
 
 /// As many parts as give each multiprocessor a tile.
@@ -143,7 +147,7 @@ std::vector<Blocking> blockings_for(const Program& program, const Product& produ
       if (last_resort || fits_registers(program, product, tile, machine)) found.push_back(tile);
     };
     consider(false, 1);
-    if (warpgroups && tile.threads > 128 && product.rows > tile.rows && right &&
+    if (warpgroups && tile.rows * tile.columns > 128 * 128 && product.rows > tile.rows && right &&
         suits_engine(*right)) {
       consider(true, 1);
     }

@@ -29,9 +29,11 @@ class ProductWriter {
     parameters().integer("columns", product_.columns);
     parameters().integer("depth", product_.depth);
     const std::string steps = locate();
-    const std::string left = factor("left", product_.left, "row", tile_.rows, false);
-    const std::string right =
-        factor("right", product_.right, "column", tile_.columns, tile_.multicast);
+    const std::string left = factor("left", product_.left, "row", tile_.rows, Traffic::load);
+    const std::string right = factor("right", product_.right, "column", tile_.columns,
+                                     tile_.multicast               ? Traffic::multicast
+                                     : product_.rows <= tile_.rows ? Traffic::load_once
+                                                                   : Traffic::load);
     line("const auto zeros = block.template accumulator<", type_name(program_.steps[0].type),
          ">(Shape<", tile_.rows, ", ", tile_.columns, ">{})");
     for (std::size_t i = 0; i < program_.inputs.size(); ++i) load(i);
@@ -81,7 +83,7 @@ class ProductWriter {
 
   /// Adds a pipelined argument, and returns the lambda that loads its step k.
   std::string factor(const std::string& name, const Multiplicand& x, const std::string& way,
-                     int extent, bool multicast) {
+                     int extent, Traffic traffic) {
     const std::string outer = "p." + way + "s";
     if (x.windows) {
       for (const std::string& header :
@@ -103,7 +105,7 @@ class ProductWriter {
       extents.push_back(x.turned() ? "p.depth" : outer);
       extents.push_back(x.turned() ? outer : "p.depth");
       writer_.add_array(name, *array, extents, x.turned() ? tile_.depth : extent,
-                        x.turned() ? extent : tile_.depth, multicast);
+                        x.turned() ? extent : tile_.depth, traffic);
     } else {
       const std::string data = writer_.pointer(name, x.array);
       writer_.add_argument(x.array.dtype, extent, tile_.depth,
@@ -189,9 +191,34 @@ class ProductWriter {
     line("const auto results = map(", arithmetic.function(leaves, steps, results), ", ",
          comma_separated(names), ")");
     for (std::size_t i = 0; i < results.size(); ++i) {
-      line("block.store(", view(join("y", i), program_.outputs[i].operand, true, true, true), ", ",
-           results.size() == 1 ? "results" : join("get<", i, ">(results)"), ", at.row, at.column)");
+      const std::string name = join("y", i);
+      const Operand& y = program_.outputs[i].operand;
+      const std::string value = results.size() == 1 ? "results" : join("get<", i, ">(results)");
+      if (store_by_engine(name, y, value)) continue;
+      line("block.store(", view(name, y, true, true, true), ", ", value, ", at.row, at.column)");
     }
+  }
+
+  bool store_by_engine(const std::string& name, const Operand& y, const std::string& value) {
+    const Side rows = side(product_.row_axes, y);
+    const Side columns = side(product_.column_axes, y);
+    if (!rows.linear() || !columns.linear() || product_.batch.size() > 3) return false;
+    Factor array{y.dtype,     y.buffer,       y.offset,
+                 y.alignment, product_.batch, side(product_.batch_axes, y).strides};
+    std::vector<std::string> extents;
+    std::string batch;
+    for (std::size_t axis = 0; axis < product_.batch.size(); ++axis) {
+      extents.push_back(parameters().integer(join("matrices", axis), product_.batch[axis]));
+      batch += join(", b", axis);
+    }
+    extents.insert(extents.end(), {"p.rows", "p.columns"});
+    array.shape.push_back(product_.rows);
+    array.shape.push_back(product_.columns);
+    array.strides.push_back(rows.fastest_stride());
+    array.strides.push_back(columns.fastest_stride());
+    const auto target = writer_.drain(name, array, extents, tile_.rows, tile_.columns);
+    if (target) line("block.store(", *target, ", ", value, batch, ", at.row, at.column)");
+    return target.has_value();
   }
 
   const Program& program_;

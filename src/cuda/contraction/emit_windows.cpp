@@ -44,7 +44,7 @@ MapRecipe recipe_for(const Factor& image, const Slide& y, const Slide& x, int ro
     TensorMap map{};
     map.usable = encode.windows(map.opaque, unsigned_type(size), 4, data, extents, pitches + 1,
                                 first, last, depth, rows, steps, 0,
-                                swizzle_of({rows, depth * size}), l2_promotion, 0) == 0;
+                                swizzle_of({rows, depth * size}), l2_promotion(128), 0) == 0;
     return map;
   };
   return {image, describe};
@@ -67,8 +67,7 @@ std::vector<std::string> add_windows(PipelineWriter& writer, const Program& prog
       kernels::windows_of(image.shape[0], image.strides[0], y, x, channels, image.strides[3])};
   const std::string view = join("view_windows(", writer.pointer("image", image), ", ",
                                 parameters.object("Windows", "windows", windows), ")");
-  // Some drivers make a faulty im2col descriptor for a tensor under 128 KB.
-  const bool large = element_count(image.shape) * size_of(image.dtype) >= 128 * 1024;
+  const bool large = element_count(image.shape) * size_of(image.dtype) >= least_safe_span;
   const bool countable =
       image.shape[0] * y.windows * x.windows < 1 << 30 && y.taps * x.taps * channels < 1 << 30;
   if (!machine.has_copy_engine() || !large || !countable || channels % depth != 0 ||

@@ -70,22 +70,40 @@ void PipelineWriter::add_argument(DType dtype, int rows, int columns, const std:
 
 void PipelineWriter::add_array(const std::string& name, const Factor& array,
                                const std::vector<std::string>& extents, int rows, int columns,
-                               bool multicast) {
+                               Traffic traffic) {
   std::string copier = "ByThreads{}";
-  if (machine_.has_copy_engine() && suits_engine(array)) {
-    Dims strides = array.strides;
-    strides[strides.size() - 1] = 1;
-    const int bytes = size_of(array.dtype);
-    const auto describe = [=, shape = array.shape](const Encoders& encode, const void* data) {
-      return describe_tensor(encode.tiled, data, bytes, shape.size(), shape.data(), strides.data(),
-                             {rows, columns * bytes}, multicast);
-    };
-    copier =
-        join("ByBoxes<true, ", multicast ? "true" : "false", ">{", add_map({array, describe}), "}");
+  if (suits_engine(array) &&
+      engine_serves(machine_.compute_capability, size_of(array.dtype), array.shape.size(),
+                    array.shape.data(), array.strides.data())) {
+    const bool multicast = traffic == Traffic::multicast;
+    copier = join("ByBoxes<true, ", multicast ? "true" : "false", ">{",
+                  add_map(array, {rows, columns * size_of(array.dtype)}, traffic), "}");
     if (multicast) kernel_.cluster = 2;
   }
   add_argument(array.dtype, rows, columns, view(name, pointer(name, array), array, extents),
                copier);
+}
+
+std::optional<std::string> PipelineWriter::drain(const std::string& name, const Factor& array,
+                                                 const std::vector<std::string>& extents, int rows,
+                                                 int columns) {
+  if (!machine_.has_warpgroups_for(array.dtype) || !suits_engine(array) ||
+      array.shape.back() % 8 != 0 || kernel_.maps.size() == most_maps) {
+    return std::nullopt;
+  }
+  return join("drain<", rows, ", ", columns, ">(",
+              view(name, pointer(name, array, true), array, extents), ", ",
+              add_map(array, output_box, Traffic::store), ")");
+}
+
+std::string PipelineWriter::add_map(const Factor& array, Panels panels, Traffic traffic) {
+  Dims strides = array.strides;
+  strides[strides.size() - 1] = 1;
+  return add_map({array, [=](const Encoders& encode, const void* data) {
+                    return describe_tensor(encode.tiled, data, size_of(array.dtype),
+                                           array.shape.size(), array.shape.data(), strides.data(),
+                                           panels, traffic);
+                  }});
 }
 
 std::string PipelineWriter::add_map(MapRecipe recipe) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,8 @@ struct PipelineKernel : Emitted {
   std::vector<MapRecipe> maps;
 };
 
+inline constexpr std::size_t most_maps = 4;
+
 /// Whether the copy engine can read tiles of this array.
 bool suits_engine(const Factor& factor);
 
@@ -68,7 +71,10 @@ class PipelineWriter {
                     const std::string& copier);
   /// Likewise for a strided array, which the copy engine reads if it can.
   void add_array(const std::string& name, const Factor& array,
-                 const std::vector<std::string>& extents, int rows, int columns, bool multicast);
+                 const std::vector<std::string>& extents, int rows, int columns, Traffic traffic);
+  /// What to store tiles of (rows, columns) to, so that the copy engine writes them, if it can.
+  std::optional<std::string> drain(const std::string& name, const Factor& array,
+                                   const std::vector<std::string>& extents, int rows, int columns);
   /// The expression for the map's address.
   std::string add_map(MapRecipe recipe);
 
@@ -77,6 +83,8 @@ class PipelineWriter {
                         const std::string& body, int consumers, std::int64_t blocks) &&;
 
  private:
+  std::string add_map(const Factor& array, Panels panels, Traffic traffic);
+
   Machine machine_;
   PipelineKernel kernel_;
   std::string arguments_;

@@ -43,7 +43,7 @@ class PipelineExecutable final : public Executable {
     std::vector<uint64> words(parameters_.words());
     parameters_.fill(words.data(), bindings, 0);
     const ContextScope scope(gpu_);
-    std::array<TensorMap, 3> maps{};
+    std::array<TensorMap, most_maps> maps{};
     for (std::size_t i = 0; i < maps_.size(); ++i) {
       const auto& [factor, describe] = maps_[i];
       const void* base =

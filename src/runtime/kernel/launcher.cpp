@@ -105,9 +105,14 @@ class GpuLauncher {
     const Tensor& tensor = argument.tensor_;
     const int element = size_of(type.dtype);
     const ContextScope scope(open_gpu(form_.device.index()));
-    *map = describe_tensor(encode_, tensor.data(), element, tensor.rank(), tensor.shape().data(),
-                           tensor.strides().data(), {type.tile[0], type.tile[1] * element},
-                           type.multicast);
+    const bool served = engine_serves(capability_, element, tensor.rank(), tensor.shape().data(),
+                                      tensor.strides().data());
+    *map = describe_tensor(served ? encode_ : nullptr, tensor.data(), element, tensor.rank(),
+                           tensor.shape().data(), tensor.strides().data(),
+                           {type.tile[0], type.tile[1] * element},
+                           type.output      ? Traffic::store
+                           : type.multicast ? Traffic::multicast
+                                            : Traffic::load);
     pack(type, argument, reinterpret_cast<std::int64_t*>(map + 1));
     return map;
   }

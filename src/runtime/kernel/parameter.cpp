@@ -1,6 +1,7 @@
 #include "runtime/kernel/parameter.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <tilery/tile/cuda/panels.hpp>
 
@@ -35,8 +36,9 @@ void classify_alignment(const Tensor& tensor, ParameterType& type) {
 }
 
 ParameterType type_of(const KernelArgument& argument) {
-  ParameterType type = {argument.dtype_, argument.read_only_ || argument.pipelined_,
-                        argument.pipelined_, argument.multicast_};
+  ParameterType type = {argument.dtype_,
+                        argument.read_only_ || (argument.pipelined_ && !argument.output_),
+                        argument.pipelined_, argument.multicast_, argument.output_};
   if (argument.is_number_) return type;
   type.rank = std::max(argument.tensor_.rank(), 1);
   type.unit_axis = unit_axis_of(argument.tensor_);
@@ -125,20 +127,33 @@ KernelArgument partition(KernelArgument tensor, const Dims& tile) {
   return tensor;
 }
 
-KernelArgument pipelined(KernelArgument partition) {
+namespace {
+
+KernelArgument in_pipeline(const char* function, KernelArgument partition) {
   if (partition.tile_.empty()) {
-    detail::throw_error(Error::Kind::type, "pipelined: the argument must be a partition");
+    detail::throw_error(Error::Kind::type, function, ": the argument must be a partition");
   }
   partition.pipelined_ = true;
+  partition.multicast_ = partition.output_ = false;
   return partition;
 }
 
+}  // namespace
+
+KernelArgument pipelined(KernelArgument partition) {
+  return in_pipeline("pipelined", std::move(partition));
+}
+
+KernelArgument pipelined_output(KernelArgument partition) {
+  KernelArgument result = in_pipeline("pipelined_output", std::move(partition));
+  result.output_ = true;
+  return result;
+}
+
 KernelArgument multicast(KernelArgument partition) {
-  if (partition.tile_.empty()) {
-    detail::throw_error(Error::Kind::type, "multicast: the argument must be a partition");
-  }
-  partition.pipelined_ = partition.multicast_ = true;
-  return partition;
+  KernelArgument result = in_pipeline("multicast", std::move(partition));
+  result.multicast_ = true;
+  return result;
 }
 
 }  // namespace tilery

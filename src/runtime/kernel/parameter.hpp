@@ -18,6 +18,7 @@ struct ParameterType {
   bool read_only = false;
   bool pipelined = false;
   bool multicast = false;
+  bool output = false;
   int rank = 0;                  ///< 0 for a number. A tensor with no axes is viewed as having one.
   int unit_axis = -1;            ///< Has the static stride 1.
   int alignment = 1;             ///< As ty::aligned.

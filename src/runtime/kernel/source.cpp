@@ -47,10 +47,14 @@ std::string declare_parameter(const ParameterType& type, std::size_t index, bool
       join("Shape<", listed(tile_rank, [&](auto i) { return type.tile[i]; }), ">");
   // Through the functions, so that their rules are checked.
   std::string tiles = join("partition(detail::declare<", view, ">(), ", shape, "{})");
-  if (type.pipelined) tiles = join(type.multicast ? "multicast(" : "pipelined(", tiles, ")");
-  if (!type.pipelined || !on_gpu) return join(text, "using ", name, " = decltype(", tiles, ");\n");
-  return join(text, "static_assert(sizeof(", tiles, ") > 0);\n", "using ", name,
-              " = detail::Streamed<", view, ", ", shape, type.multicast ? ", true" : "", ">;\n");
+  if (type.pipelined) {
+    tiles = join(type.output      ? "pipelined_output"
+                 : type.multicast ? "multicast"
+                                  : "pipelined",
+                 "(", tiles, ")");
+    if (on_gpu) tiles = join("detail::streamed(", tiles, ")");
+  }
+  return join(text, "using ", name, " = decltype(", tiles, ");\n");
 }
 
 std::string gpu_entry(const std::string& symbol, const Specialization& form) {

@@ -1,8 +1,7 @@
-// PTX for the copy engine, TMA (sm_90). Outside device code only its stores do anything.
+// PTX for the copy engine, TMA (sm_90). Elsewhere these do nothing, and are never reached.
 #pragma once
 
 #include <tilery/core/array.hpp>
-#include <tilery/core/error.hpp>
 #include <tilery/tile/cuda/async.hpp>
 
 namespace tilery::detail::gpu {
@@ -69,23 +68,35 @@ __device__ __forceinline__ void copy_pixels(void* to, const void* map, const Arr
 
 #undef TILERY_DETAIL_SHARED
 
-/// Starts to copy shared memory to global. Both addresses and the size are multiples of 16.
-__device__ __forceinline__ void start_store(void* to, const void* from, uint32 bytes) {
-  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(
-                   __cvta_generic_to_global(to)),
-               "r"(shared_address(from)), "r"(bytes)
-               : "memory");
+/// Starts to copy a box from a shared address to `at` in the tensor.
+template <int Rank>
+__device__ __forceinline__ void store_box(const void* map, const Array<int, 5>& at, uint32 from) {
+#define TILERY_DETAIL_STORE(rank, coordinates)                                         \
+  if constexpr (Rank == (rank)) {                                                      \
+    asm volatile("cp.async.bulk.tensor." #rank                                         \
+                 "d.global.shared::cta.bulk_group [%0, {" coordinates                  \
+                 "}], [%1];\ncp.async.bulk.commit_group;" ::"l"(map),                  \
+                 "r"(from), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]) \
+                 : "memory");                                                          \
+  }
+  TILERY_DETAIL_STORE(2, "%2, %3")
+  TILERY_DETAIL_STORE(3, "%2, %3, %4")
+  TILERY_DETAIL_STORE(4, "%2, %3, %4, %5")
+  TILERY_DETAIL_STORE(5, "%2, %3, %4, %5, %6")
+#undef TILERY_DETAIL_STORE
 }
 
-/// Waits until this thread's stores have read their sources.
+/// Waits until all but the `Later` last of this thread's stores have read their sources.
+template <int Later = 0>
 __device__ __forceinline__ void await_store_sources() {
-  asm volatile("cp.async.bulk.commit_group;\ncp.async.bulk.wait_group.read 0;" ::: "memory");
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Later) : "memory");
 }
 
-/// Waits until they are written, and orders the thread's other accesses before later ones.
-__device__ __forceinline__ void await_stores() {
-  asm volatile("cp.async.bulk.commit_group;\ncp.async.bulk.wait_group 0;\nfence.proxy.async;" ::
-                   : "memory");
+/// Writes four blocks of 8 by 8 16-bit elements. Lane 8i + r gives the address of block i's row r.
+__device__ __forceinline__ void store_blocks(uint32 row, const uint32* words) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+               "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+               : "memory");
 }
 
 #else
@@ -96,16 +107,11 @@ template <int Rank, bool ToPair, class... Args>
 TILERY_KERNEL void copy_box(const Args&... /*args*/) {}
 template <class... Args>
 TILERY_KERNEL void copy_pixels(const Args&... /*args*/) {}
-
-TILERY_KERNEL void start_store(void* to, const void* from, uint32 bytes) {
-  require((reinterpret_cast<uint64>(to) | reinterpret_cast<uint64>(from) | bytes) % 16 == 0,
-          "a bulk store is misaligned");
-  for (uint32 i = 0; i < bytes; ++i) {
-    static_cast<uint8*>(to)[i] = static_cast<const uint8*>(from)[i];
-  }
-}
+template <int Rank, class... Args>
+TILERY_KERNEL void store_box(const Args&... /*args*/) {}
+template <int Later = 0>
 TILERY_KERNEL void await_store_sources() {}
-TILERY_KERNEL void await_stores() {}
+TILERY_KERNEL void store_blocks(uint32 /*row*/, const uint32* /*words*/) {}
 
 #endif
 

@@ -16,25 +16,46 @@
 namespace tilery::detail {
 
 /// A pipelined partition as a kernel's parameter.
-template <class V, class S, bool Multicast = false>
+template <class V, class S, Traffic Way>
 struct Streamed {
   TensorMap map;
   Partition<V, S> tiles;
 };
 
 template <class V, class S, bool Multicast>
-inline constexpr int slot_bytes<Streamed<V, S, Multicast>> = slot_bytes<Supply<V, S, ByThreads>>;
+TILERY_KERNEL Streamed<V, S, Multicast ? Traffic::multicast : Traffic::load> streamed(
+    const Pipelined<V, S, Multicast>& tiles) {
+  return {{}, tiles};
+}
 template <class V, class S>
-inline constexpr bool is_multicast<Streamed<V, S, true>> = true;
+TILERY_KERNEL Streamed<V, S, Traffic::store> streamed(const PipelinedOutput<V, S>& tiles) {
+  return {{}, tiles};
+}
+template <class Arg>
+TILERY_KERNEL const Arg& streamed(const Arg& arg) {
+  return arg;
+}
 
+template <class V, class S, Traffic Way>
+  requires(Way != Traffic::store)
+inline constexpr int slot_bytes<Streamed<V, S, Way>> = slot_bytes<Supply<V, S, ByThreads>>;
+template <class V, class S>
+inline constexpr bool is_multicast<Streamed<V, S, Traffic::multicast>> = true;
+
+/// A parameter as `run_pipeline` or the kernel takes it.
 template <class Arg>
 TILERY_KERNEL const Arg& supplied(const Arg& arg) {
   return arg;
 }
-template <class V, class S, bool Multicast>
-TILERY_KERNEL auto supplied(const Streamed<V, S, Multicast>& arg) {
-  using Copier = If<V::Addressing_::strided && V::rank <= 5, ByBoxes<false, Multicast>, ByThreads>;
-  return Supply<V, S, Copier>{arg.tiles, {&arg.map}};
+template <class V, class S, Traffic Way>
+TILERY_KERNEL auto supplied(const Streamed<V, S, Way>& arg) {
+  if constexpr (Way == Traffic::store) {
+    return Drain<V, S, false>{arg.tiles, &arg.map};
+  } else {
+    using Copier = If<V::Addressing_::strided && V::rank <= 5,
+                      ByBoxes<false, Way == Traffic::multicast>, ByThreads>;
+    return Supply<V, S, Copier>{arg.tiles, {&arg.map}};
+  }
 }
 
 /// Bytes in an element of a view or partition; 0 for other arguments.
@@ -42,7 +63,10 @@ template <class Arg>
 TILERY_KERNEL constexpr int element_bytes() {
   if constexpr (is_view<Arg> || Partitioned<Arg>) {
     return sizeof(typename Arg::value_type);
-  } else if constexpr (slot_bytes<Arg> > 0) {
+  } else if constexpr (requires {
+                         Arg::tiles.view_;
+                         Arg::map.usable;
+                       }) {
     return element_bytes<decltype(Arg::tiles)>();
   } else {
     return 0;
@@ -101,8 +125,9 @@ class KernelEntry {
     [[maybe_unused]] Accesses accesses;
     if constexpr (stage_bytes > 0) {
       run_pipeline<Team>(Indices<sizeof...(Args)>{}, &accesses, kernel, supplied(args)...);
-    } else if constexpr (can_launch<Block<GpuContext<Team>>, Kernel, Args...>()) {
-      kernel(Block<GpuContext<Team>>({&accesses}), args...);
+    } else if constexpr (can_launch<Block<GpuContext<Team>>, Kernel,
+                                    Plain<decltype(supplied(args))>...>()) {
+      kernel(Block<GpuContext<Team>>({&accesses}), supplied(args)...);
     }
   }
 };

@@ -36,9 +36,7 @@ struct ByBoxes {
     constexpr int rank = W::View::rank;
     constexpr Panels panels = Stored::panels();
     constexpr int half = Stored::rows / 2;
-    Array<int, 5> at{};
-    TILERY_UNROLL
-    for (int d = 0; d < least(rank, 5); ++d) at[d] = static_cast<int>(window.origin[rank - 1 - d]);
+    Array<int, 5> at = engine_coordinates(window.origin);
     // An index far outside could wrap to one inside. The engine writes zeros for rows before 0.
     if (window.empty()) at = {{0, -Stored::rows}};
     if constexpr (Multicast && gpu::has_multicast) {

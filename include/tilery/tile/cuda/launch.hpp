@@ -43,7 +43,7 @@ inline int device_attribute(cudaDeviceAttr attribute) {
 }
 
 template <class Arg>
-const Arg& parameter(const Arg& arg) {
+const Arg& described(const Arg& arg) {
   return arg;
 }
 
@@ -52,9 +52,9 @@ inline int usable_capability() {
   return least(TILERY_DETAIL_SM, 10 * device_attribute(cudaDevAttrComputeCapabilityMajor));
 }
 
-template <class V, class S, bool Multicast>
-Streamed<V, S, Multicast> parameter(const Pipelined<V, S, Multicast>& tiles) {
-  Streamed<V, S, Multicast> streamed{{}, tiles};
+template <class V, class S, Traffic Way>
+Streamed<V, S, Way> described(Streamed<V, S, Way> arg) {
+  [[maybe_unused]] const Partition<V, S>& tiles = arg.tiles;
   if constexpr (V::Addressing_::strided) {
     static void* const encode = [] {
       void* function = nullptr;
@@ -62,15 +62,16 @@ Streamed<V, S, Multicast> parameter(const Pipelined<V, S, Multicast>& tiles) {
                                                   cudaEnableDefault));
       return function;
     }();
-    if (usable_capability() >= 90) {
-      using T = typename V::value_type;
-      const auto& addressing = tiles.view_.addressing_;
-      streamed.map = describe_tensor(reinterpret_cast<EncodeTiled>(encode), tiles.view_.data_,
-                                     sizeof(T), V::rank, addressing.extents().items,
-                                     addressing.strides().items, Stage<T, S>::panels(), Multicast);
+    using T = typename V::value_type;
+    const auto& addressing = tiles.view_.addressing_;
+    if (engine_serves(usable_capability(), sizeof(T), V::rank, addressing.extents().items,
+                      addressing.strides().items)) {
+      arg.map = describe_tensor(reinterpret_cast<EncodeTiled>(encode), tiles.view_.data_, sizeof(T),
+                                V::rank, addressing.extents().items, addressing.strides().items,
+                                Stage<T, S>::panels(), Way);
     }
   }
-  return streamed;
+  return arg;
 }
 
 template <int Threads, int Cluster, class Kernel, class... Args>
@@ -122,7 +123,8 @@ template <int Threads, int Cluster, int Stages, class Kernel, class... Args>
 void launch(CudaTarget<Threads, Cluster, Stages> target, Grid blocks, const Kernel& kernel,
             const Args&... args) {
   detail::run_on_gpu<Threads, Cluster>(target.stream_, Stages > 0 ? Stages : detail::default_stages,
-                                       blocks, kernel, detail::parameter(args)...);
+                                       blocks, kernel,
+                                       detail::described(detail::streamed(args))...);
 }
 
 /// Waits for the launches, and returns the GPU's mean milliseconds for one.

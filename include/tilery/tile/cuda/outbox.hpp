@@ -4,7 +4,7 @@
 // so rows of any alignment leave as vectors too, apart from their two ends.
 #pragma once
 
-#include <tilery/tile/cuda/async.hpp>
+#include <tilery/tile/cuda/engine_ptx.hpp>
 #include <tilery/tile/cuda/memory.hpp>
 #include <tilery/tile/cuda/panels.hpp>
 
@@ -15,11 +15,14 @@ class Outbox {
   using T = Element<X>;
   using Team = TeamOf<X>;
   static constexpr int size = sizeof(T);
+
+ public:
   static constexpr WarpGrid warps = matrix_warps(X::extent(0), X::extent(1), Team::geometry());
   static constexpr int bands = X::extent(0) / 16 / warps.rows;
   static constexpr int columns = X::extent(1) / warps.columns;
-  static constexpr int own_bytes = outbox_bytes / (Team::threads / warp_size) / 16 * 16;
+  static constexpr int own_bytes = outbox_bytes / (Team::threads / warp_size) / 128 * 128;
 
+ private:
   /// The 16 bytes are room to shift a row, and make the rows start in different banks.
   TILERY_KERNEL static constexpr int pitch_of(int width) { return round_up(width * size, 32) + 16; }
   TILERY_KERNEL static constexpr int widest() {
@@ -34,6 +37,7 @@ class Outbox {
   TILERY_KERNEL static void store(const X& tile, const W& window) {
     const auto warp = static_cast<int>(Team::index(Unit::warp));
     if (warp >= warps.rows * warps.columns) return;
+    gpu::await_store_sources();
     const uint32 lane = Team::index(Unit::lane);
     const Point<2> corner{{warp % warps.rows * 16, warp / warps.rows * columns}};
     const int64 stride = window.view.addressing_.strides()[W::leading];
@@ -144,7 +148,8 @@ class Outbox {
 
 template <class X, class W>
 TILERY_KERNEL constexpr bool suits_outbox() {
-  if constexpr (gpu::has_outbox && TeamOf<X>::pipelined && X::rank == 2) {
+  if constexpr (gpu::has_outbox && requires { TeamOf<X>::geometry(); } && TeamOf<X>::pipelined &&
+                X::rank == 2) {
     using S = typename X::Shape_;
     return W::Addressing::unit_stride && W::follows_view && W::fastest == 1 &&
            (is_float<Element<X>> || is_integer<Element<X>>) &&

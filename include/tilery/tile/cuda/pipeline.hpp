@@ -3,8 +3,8 @@
 #pragma once
 
 #include <tilery/tile/block.hpp>
+#include <tilery/tile/cuda/drain.hpp>
 #include <tilery/tile/cuda/feed.hpp>
-#include <tilery/tile/cuda/outbox.hpp>
 
 namespace tilery::detail {
 
@@ -27,20 +27,6 @@ template <class Team, class V, class S, class Copier>
 TILERY_KERNEL Feed<Team, V, S, Copier> fed(const Supply<V, S, Copier>& arg, Ring& ring) {
   return {arg.tiles, arg.copier, &ring};
 }
-
-/// The consumers' context. The engine's stores must land before a barrier can order them.
-template <class Team>
-struct PipelineContext : GpuContext<Team> {
-  TILERY_KERNEL void before_read() const {
-    if (this->accesses != nullptr && this->accesses->written) gpu::await_stores();
-    GpuContext<Team>::before_read();
-  }
-  template <class... Window>
-  TILERY_KERNEL void before_write(const Window&... /*window*/) const {
-    if (this->accesses != nullptr) gpu::await_stores();
-    GpuContext<Team>::before_write();
-  }
-};
 
 /// A block may not end while the other of its pair can still signal its barriers. Had the two
 /// asked for different tiles, each would have got half of the other's.
@@ -138,7 +124,7 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
     part(gpu::thread_index() % warp_size == 0);
   } else {
     if constexpr (groups > 1) gpu::set_registers<many, true>();
-    kernel(Block(PipelineContext<Team>{{accesses}}), fed<Team>(args, rings[Is])...);
+    kernel(Block<GpuContext<Team>>({accesses}), fed<Team>(args, rings[Is])...);
     gpu::await_store_sources();
     part(false);
   }

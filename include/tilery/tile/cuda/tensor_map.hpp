@@ -1,6 +1,7 @@
-// The descriptor through which the copy engine reads a pipelined partition. The host makes it.
+// The descriptor through which the copy engine reaches a pipelined partition. The host makes it.
 #pragma once
 
+#include <tilery/core/array.hpp>
 #include <tilery/tile/cuda/panels.hpp>
 
 namespace tilery::detail {
@@ -11,6 +12,26 @@ struct alignas(128) TensorMap {
   bool usable;
 };
 
+/// What one warp stores at a time.
+TILERY_CONSTANT Panels output_box{16, 128};
+
+/// The engine counts dimensions from the innermost.
+template <int Rank>
+TILERY_KERNEL Array<int, 5> engine_coordinates(const Array<int64, Rank>& origin) {
+  Array<int, 5> at{};
+  TILERY_UNROLL
+  for (int d = 0; d < least(Rank, 5); ++d) at[d] = static_cast<int>(origin[Rank - 1 - d]);
+  return at;
+}
+
+/// How the engine serves a partition.
+enum class Traffic : uint8 {
+  load,
+  load_once,  ///< Tiles come from far, in rows that go on in the next tile.
+  multicast,  ///< Each block of a pair loads half a tile, for both.
+  store,
+};
+
 #if TILERY_HOSTED
 /// cuTensorMapEncodeTiled, with int for its enumerations.
 using EncodeTiled = int (*)(void* map, int type, uint32 rank, const void* data,
@@ -19,17 +40,35 @@ using EncodeTiled = int (*)(void* map, int type, uint32 rank, const void* data,
                             int fill);
 
 // Values of its enumerations.
-inline constexpr int l2_promotion = 2;  // To 128 bytes in the L2 cache.
+constexpr int l2_promotion(int bytes) { return bytes / 128 + 1; }
 constexpr int unsigned_type(int bytes) { return bytes / 2; }
 constexpr int swizzle_of(Panels panels) { return panels.width() / 64 + 1; }
 
-/// `extents` and `strides` count elements, outermost first. `encode` is null before sm_90. A
-/// multicast tile is copied in two halves.
+/// Some drivers make a faulty map of a tensor that spans less: in the im2col mode, and from sm_100
+/// on in any. Threads serve those.
+inline constexpr int64 least_safe_span = 128 * 1024;
+
+constexpr bool engine_serves(int compute_capability, int element_bytes, int rank,
+                             const int64* extents, const int64* strides) {
+  int64 span = 1;
+  for (int a = 0; a < rank; ++a) span += (extents[a] - 1) * strides[a];
+  return compute_capability >= 100 ? span * element_bytes >= least_safe_span
+                                   : compute_capability >= 90;
+}
+
+/// `extents` and `strides` count elements, outermost first. `encode` is null unless
+/// `engine_serves`.
 inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int element_bytes, int rank,
                                  const int64* extents, const int64* strides, Panels panels,
-                                 bool multicast = false) {
+                                 Traffic traffic) {
   TensorMap map{};
   if (encode == nullptr || rank > 5 || strides[rank - 1] != 1) return map;
+  if (traffic == Traffic::multicast) panels.rows /= 2;
+  if (traffic == Traffic::store) {
+    // Whole vectors only, so that nothing hangs on how the engine treats one that the edge cuts.
+    if (extents[rank - 1] * element_bytes % 16 != 0) return map;
+    panels = output_box;
+  }
   uint64 lengths[5] = {};
   uint64 pitches[5] = {};
   for (int d = 0; d < rank; ++d) {
@@ -40,11 +79,12 @@ inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int eleme
     pitches[d] = pitch;
   }
   const uint32 box[5] = {static_cast<uint32>(panels.width() / element_bytes),
-                         static_cast<uint32>(panels.rows / (multicast ? 2 : 1)), 1, 1, 1};
+                         static_cast<uint32>(panels.rows), 1, 1, 1};
   const uint32 steps[5] = {1, 1, 1, 1, 1};
   map.usable = reinterpret_cast<uint64>(data) % 16 == 0 &&
                encode(map.opaque, unsigned_type(element_bytes), rank, data, lengths, pitches + 1,
-                      box, steps, 0, swizzle_of(panels), l2_promotion, 0) == 0;
+                      box, steps, 0, swizzle_of(panels),
+                      l2_promotion(traffic == Traffic::load_once ? 256 : 128), 0) == 0;
   return map;
 }
 #endif

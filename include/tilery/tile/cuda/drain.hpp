@@ -1,0 +1,81 @@
+// Drain: a pipelined output as a kernel's body sees it. Each warp lays boxes of an accumulator out
+// in its part of the outbox, and the copy engine writes them while the warp goes on.
+#pragma once
+
+#include <tilery/tile/cuda/engine_ptx.hpp>
+#include <tilery/tile/cuda/outbox.hpp>
+#include <tilery/tile/cuda/tensor_map.hpp>
+#include <tilery/tile/partition.hpp>
+
+namespace tilery::detail {
+
+/// If it is `Certain`, the map could be made and every tile is valid wherever the view is.
+template <class V, class S, bool Certain>
+struct Drain : Partition<V, S> {
+  using T = typename V::value_type;
+  using Place = Window<V, S, true>;
+  static constexpr bool output_ = true;
+
+  const TensorMap* map_;
+
+  template <class X>
+  TILERY_KERNEL static constexpr bool takes_() {
+    if constexpr (gpu::has_copy_engine && sizeof(T) == 2 && V::rank <= 5 &&
+                  suits_outbox<X, Place>()) {
+      return Outbox<X, Place>::columns * sizeof(T) % output_box.row_bytes == 0;
+    }
+    return false;
+  }
+
+  /// False if threads must store the tile.
+  template <class X>
+  TILERY_KERNEL bool send_([[maybe_unused]] const X& tile,
+                           [[maybe_unused]] const Coordinate<V::rank>& index) const {
+    if constexpr (takes_<X>()) {
+      const Place window(this->view_, index);
+      const auto covers = [&](int a) {
+        return intersect(tile.valid_[a], window.valid[a]) == window.valid[a];
+      };
+      if (!Certain && !(map_->usable && covers(0) && covers(1))) return false;
+      if (!window.empty()) send_boxes_(tile, window);
+      return true;
+    } else {
+      return false;
+    }
+  }
+
+  template <class X>
+  TILERY_KERNEL void send_boxes_(const X& tile, const Place& window) const {
+    using Out = Outbox<X, Place>;
+    constexpr int width = output_box.row_bytes / sizeof(T);
+    constexpr int across = Out::columns / width;
+    constexpr int buffers = Out::own_bytes / output_box.bytes();
+    // Read through a shuffle, so that the compiler knows it to be the same across the warp.
+    const uint32 warp = gpu::read_lane(TeamOf<X>::index(Unit::warp), 0);
+    if (warp >= Out::warps.rows * Out::warps.columns) return;
+    const uint32 lane = TeamOf<X>::index(Unit::lane);
+    TILERY_UNROLL
+    for (int box = 0; box < Out::bands * across; ++box) {
+      if (box == 0) gpu::await_store_sources();
+      if (box >= buffers) gpu::await_store_sources<buffers - 1>();
+      gpu::warp_barrier();
+      const uint32 buffer = gpu::shared_address(gpu::dynamic_shared()) + warp * Out::own_bytes +
+                            box % buffers * output_box.bytes();
+      // The engine swizzles by address, so a buffer may start at any multiple of 128 bytes.
+      const uint32 row = buffer + lane % 16 * output_box.row_bytes;
+      TILERY_UNROLL
+      for (int j = 0; j < width / 16; ++j) {
+        gpu::store_blocks(row + ((2 * j + lane / 16) ^ (row / 128 % 8)) * 16,
+                          tile.values_.words + box * width / 4 + j * 4);
+      }
+      gpu::fence_async();
+      gpu::warp_barrier();
+      Array<int, 5> at = engine_coordinates(window.origin);
+      at[0] += warp / Out::warps.rows * Out::columns + box % across * width;
+      at[1] += (box / across * Out::warps.rows + warp % Out::warps.rows) * 16;
+      if (gpu::elect_lane()) gpu::store_box<V::rank>(map_, at, buffer);
+    }
+  }
+};
+
+}  // namespace tilery::detail
