@@ -1,9 +1,9 @@
-tilery_add_test(cuda LIBRARY SHARDS 16 programs_test.cpp tiling_test.cpp
-                warp_products_test.cpp workspace_test.cpp)
+tilery_add_test(cuda LIBRARY SHARDS 16 programs_test.cpp tiling_test.cpp workspace_test.cpp)
 tilery_add_gpu_check(test_cuda 1 memcheck --gtest_filter=Shard/*/0)
 
 # Its time goes to NVRTC, which AddressSanitizer slows and cannot check.
-tilery_add_test(cuda_compile LIBRARY SHARDS 2 compile_test.cpp LABELS optimized)
+tilery_add_test(cuda_compile LIBRARY SHARDS 2 compile_test.cpp warp_products_test.cpp
+                LABELS optimized)
 
 tilery_add_test(cuda_contractions LIBRARY SHARDS 16 contractions_test.cpp)
 tilery_add_shards(test_cuda_contractions_as_sm_80 16 gpu ${CMAKE_COMMAND} -E env
