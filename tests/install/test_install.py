@@ -52,6 +52,7 @@ def _outside_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PYTHONPATH", raising=False)
     # With these, ccache knows a source again in whichever folder pip builds it.
+    monkeypatch.setenv("CXX", os.environ.get("CXX", "c++"))
     monkeypatch.setenv("SKBUILD_BUILD_DIR", "build/release")
     monkeypatch.setenv("CCACHE_BASEDIR", str(tmp_path))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
