@@ -147,6 +147,11 @@ class Chooser {
     const bool fills = blocks(streamed) >= (rows && tiles >= 16 ? 16 : 4) * sms;
     // With nothing to join, a block for each tile keeps the accesses closest together.
     if (rows && passes_.reductions.empty() && passes_.scan < 0) add(split(streamed, tiles));
+    // A streamed scan reads its rows once too, and passes far fewer totals between warps.
+    const bool wide = !best || best->threads * best->cluster > 256;
+    if (rows && passes_.scan >= 0 && wide && blocks(streamed) >= 4 * sms &&
+        tiles <= most_streamed_tiles)
+      add(streamed);
     if (best && (reuses || brief || blocks(*best) <= 2 * sms)) add(best);
     if (brief || (fills && tiles <= most_streamed_tiles)) add(streamed);
     add(split(streamed, parts_for(streamed, 4)));
