@@ -57,8 +57,8 @@ Rows activation_rows() {
        3,
        "x where it is positive, and alpha * expm1(x) elsewhere.",
        [](OperatorCall& call) {
-         return select(less(0, call[0]), call[0],
-                       call[1] * expm1(gated(call[0], less_equal(call[0], 0))));
+         const Term low = less_equal(call[0], 0);
+         return select(low, call[1] * expm1(gated(call[0], low)), call[0]);
        }},
       {"gelu",
        {x, {"approximate", Role::choice, "\"none\""}},

@@ -36,7 +36,7 @@
   X(logical_not, logical, "logical_not", 1, equal(x, 0), "Whether x is 0.") \
   X(bitwise_not, bitwise, "bitwise_not", 1, call.dtype == DType::boolean ? equal(x, 0) : bit_not(x), "Flips each bit.") \
   X(relu, numeric, "nn.functional.relu", 1, clamp_min(x, 0), "max(x, 0).") \
-  X(selu, floats, "nn.functional.selu", 4, 1.0507009873554805 * select(less(0, x), x, 1.6732632423543772 * expm1(gated(x, less_equal(x, 0)))), "The self-normalising ELU.") \
+  X(selu, floats, "nn.functional.selu", 4, 1.0507009873554805 * select(less_equal(x, 0), 1.6732632423543772 * expm1(gated(x, less_equal(x, 0))), x), "The self-normalising ELU.") \
   X(sigmoid, floating, "sigmoid", 3, sigmoid(x), "1 / (1 + exp(-x)).") \
   X(silu, floats, "nn.functional.silu", 4, x * sigmoid(x), "x * sigmoid(x).") \
   X(mish, floats, "nn.functional.mish", 7, x * tanh_of_softplus(x), "x * tanh(softplus(x)).") \

@@ -81,6 +81,15 @@ def test_ties_zeros_and_large_values(name, device):
     check_gradients(*twins(name), x.float(), y, device=device, label=name, floor=1)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [torch.max, torch.min, lambda x: x.max(1).values, lambda x: x.amax(1), F.elu, F.selu],
+)
+def test_the_gradient_beside_nan(function, device):
+    x = torch.tensor([[1, math.nan, math.nan], [2, 2, -1]])
+    check_gradients(ty.fuse(function), function, x, device=device)
+
+
 def test_powers_of_zero():
     x, y = torch.tensor([0.0, 0, 0, 2]), torch.tensor([0.0, 1, 2, 0])
     check_gradients(ty.pow, torch.pow, x, y)
