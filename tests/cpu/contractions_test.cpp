@@ -8,6 +8,7 @@
 
 #include "cpu/every_set.hpp"
 #include "support/contraction_examples.hpp"
+#include "support/sampling.hpp"
 
 namespace tilery::test {
 namespace {
@@ -75,7 +76,7 @@ class Dice {
 TEST(CpuContractions, RandomMatmuls) {
   Dice dice;
   Names schedules;
-  for (int i = 0; i < 300; ++i) {
+  for (int i = 0; i < sampled(300); ++i) {
     const DType dtype = dice.dtype();
     Example e = matmul_product({.m = dice.extent(),
                                 .n = dice.extent(),
@@ -96,7 +97,7 @@ TEST(CpuContractions, RandomMatmuls) {
 
 TEST(CpuContractions, RandomConvolutions) {
   Dice dice;
-  for (int i = 0; i < 80; ++i) {
+  for (int i = 0; i < sampled(80); ++i) {
     const auto pair = [&](int64 most, int64 less = 0) {
       return ConvolutionShape::Pair{dice.upto(most) - less, dice.upto(most) - less};
     };
@@ -119,7 +120,7 @@ TEST(CpuContractions, RandomConvolutions) {
 
 TEST(CpuContractions, RandomAttention) {
   Dice dice;
-  for (int i = 0; i < 100; ++i) {
+  for (int i = 0; i < sampled(100); ++i) {
     const int64 key_heads = dice.upto(2);
     AttentionShape shape{2,
                          key_heads * dice.upto(5),

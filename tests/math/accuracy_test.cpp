@@ -5,6 +5,7 @@
 #include <tilery/math/functions.hpp>
 
 #include "math/paths.hpp"
+#include "support/sampling.hpp"
 
 namespace tilery::test {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 namespace fn = detail::fn;
 using Exact = long double;
 
-constexpr int sample_count = 200003;
+constexpr int sample_count = sampled(200003);
 
 template <class T>
 Exact ulp_at(Exact value) {
