@@ -34,7 +34,7 @@ TEST(CppPage, Tensors) {
 
 TEST(OperatorsPage, Calls) {
   const ty::Tensor x = filled({2, 3, 4}, 2), z = filled({2, 3, 4}, 0), row = filled({4}, 7);
-  const ty::Tensor weight = filled({4}, 3), bias = weight, bounds = weight;
+  const ty::Tensor weight = filled({4}, 3), bias = filled({4}, 1), bounds = filled({4}, 5);
   const ty::Tensor image = filled({1, 2, 4, 4}, 1), filters = filled({3, 2, 3, 3}, 1);
   ty::Tensor y = ty::sum(x, {.axis = {0, 2}, .keepdims = true});
   ty::rms_norm(x, weight, {.eps = 1e-5, .out = z, .stream = stream});
@@ -49,7 +49,7 @@ TEST(OperatorsPage, Calls) {
 }
 
 TEST(OperatorsPage, Fusion) {
-  const ty::Tensor x = filled({2, 4}, 2), residual = x, weight = filled({4}, 3);
+  const ty::Tensor x = filled({2, 4}, 2), residual = filled({2, 4}, 2), weight = filled({4}, 3);
   auto add_norm = ty::fuse([](ty::Expr x, ty::Expr residual, ty::Expr weight) {
     ty::Expr h = x + residual;
     return std::pair(ty::rms_norm(h, weight), h);
