@@ -10,7 +10,16 @@ from tilery._plan import Plan, Spec, plan
 
 __version__ = "0.1.0"
 
-__all__ = ["Kernel", "Plan", "Spec", "multicast", "partition", "pipelined", "pipelined_output", "plan"]
+__all__ = [
+    "Kernel",
+    "Plan",
+    "Spec",
+    "multicast",
+    "partition",
+    "pipelined",
+    "pipelined_output",
+    "plan",
+]
 __all__ += ["fuse", "layout"]
 __all__ += _operators.__all__
 

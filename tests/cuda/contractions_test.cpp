@@ -56,10 +56,16 @@ TEST_P(GpuContractions, MatchTheOracle) {
 }
 
 TEST(GpuContraction, RefusesMisalignedElements) {
-  detail::Program program = matmul({64, 64, 64}).program;
-  std::get<detail::Matmul>(program.contraction.value()).left.alignment = 2;
-  EXPECT_TRUE(
-      throws([&] { return detail::cuda_candidates(program, 0); }, "multiples of their size"));
+  std::vector programs(4, fused_linear({64, 64, 64}).program);
+  std::get<detail::Matmul>(programs[0].contraction.value()).left.alignment = 2;
+  programs[1].inputs[0].alignment = 1;
+  programs[2].outputs[1].operand.alignment = 2;
+  programs[3] = summed_rows({{8}, {8}}, DType::float32).program;
+  programs[3].inputs[0].alignment = 1;
+  for (const detail::Program& program : programs) {
+    EXPECT_TRUE(
+        throws([&] { return detail::cuda_candidates(program, 0); }, "multiples of their size"));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Shard, GpuContractions, testing::Range(0, shards));

@@ -112,11 +112,5 @@ TEST(GpuTilings, SmallShapesShareOneKernel) {
   EXPECT_EQ(sources.size(), 1);
 }
 
-TEST(GpuTilings, RefusesElementsAtOddAddresses) {
-  detail::Program program = softmax_of(8, 8, false);
-  program.inputs[0].alignment = 1;
-  EXPECT_THROW(list_candidates(program, hopper, {}), Error);
-}
-
 }  // namespace
 }  // namespace tilery::test
