@@ -153,7 +153,7 @@ TEST_F(Driver, APipelinedArgumentArrivesAsTheKernelDeclaresIt) {
   const Tensor c = Tensor::empty({256, 256}, DType::float32, Device::cuda());
   using Rows = decltype(view(a.data<const bfloat16>(), 1, 1));
   fake_thread().on_launch = [&](void** parameters) {
-    const auto& seen = *static_cast<Streamed<Rows, Shape<128, 64>>*>(parameters[1]);
+    const auto& seen = *static_cast<Streamed<Rows, Shape<128, 64>, Traffic::load>*>(parameters[1]);
     EXPECT_TRUE(seen.map.usable);
     EXPECT_EQ(seen.tiles.view().data(), a.data());
     EXPECT_EQ(seen.tiles.count(1), 2);
