@@ -41,13 +41,22 @@ def on_gpu(functions: dict[str, Function], input_sets: Sequence[Sequence[Any]]) 
     return _medians({name: sampler(function) for name, function in functions.items()}, rounds=10)
 
 
+def _await_idle_threads() -> None:
+    """A contender's threads spin after its call, OpenBLAS's for about 0.1 s, and slow the next."""
+    nap = 0.02
+    for _ in range(50):
+        used = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - used < nap / 10:
+            return
+
+
 def on_cpu(calls: dict[str, Callable[[], Any]]) -> dict[str, float]:
     """Microseconds a call, its output's allocation and release included."""
 
     def sampler(call: Callable[[], Any]) -> Callable[[], float]:
         def sample() -> float:
-            # Lets the last contender's threads stop spinning, then wakes this one's.
-            time.sleep(0.02)
+            _await_idle_threads()
             call()
             times: list[float] = []
             while len(times) < 3 or sum(times) < 0.02:
