@@ -164,7 +164,7 @@ TEST_F(Driver, APipelinedArgumentArrivesAsTheKernelDeclaresIt) {
   Kernel(test::kernel_sources, "Matmul")({.grid = {2, 2}, .stages = 3}, tiles, tiles, c);
   fake_thread().on_launch = nullptr;
   EXPECT_EQ(Dims(fake_thread().launched.grid), (Dims{2, 2, 1}));
-  EXPECT_EQ(fake_thread().launched.shared_bytes / 32768, 3U);
+  EXPECT_EQ(fake_thread().launched.shared_bytes, 3U * 32768 + outbox_bytes + barrier_bytes);
 }
 
 TEST_F(Driver, NothingIsTunedDuringACapture) {
