@@ -18,6 +18,15 @@
 #include "support/program_check.hpp"
 #include "support/scatter_examples.hpp"
 
+// The generated kernels see only declarations of these.
+namespace tilery::detail::gpu {
+template Array<uint32, 2> load_blocks<2, false>(const void*);
+template Array<uint32, 2> load_blocks<2, true>(const void*);
+template Array<uint32, 4> load_blocks<4, false>(const void*);
+template Array<uint32, 4> load_blocks<4, true>(const void*);
+template void warp_mma<half>(float*, Array<uint32, 4>, Array<uint32, 2>);
+}  // namespace tilery::detail::gpu
+
 namespace tilery::test {
 namespace {
 
