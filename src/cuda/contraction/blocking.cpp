@@ -60,7 +60,9 @@ bool fits_registers(const Program& program, const Product& product, const Blocki
     }
   }
   const bool roomy = tile.threads == 128 || machine.compute_capability == 90;
-  return bytes / 4 <= (machine.has_warpgroups_for(product.dtype()) ? 196 : roomy ? 168 : 128);
+  // Of 168 registers, code for sm_100 and later needs more than 40 for its addresses.
+  const int tight = machine.compute_capability >= 100 ? 96 : 128;
+  return bytes / 4 <= (machine.has_warpgroups_for(product.dtype()) ? 196 : roomy ? 168 : tight);
 }
 
 /// The slowest block's time: in each step it waits for its matrix units or for the L2 cache.
