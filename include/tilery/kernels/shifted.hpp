@@ -8,6 +8,7 @@
 #pragma once
 
 #include <tilery/kernels/frame.hpp>
+#include <tilery/tile/cuda/home.hpp>
 
 namespace tilery::detail::kernels {
 

@@ -1,6 +1,7 @@
 // launch(ty::cuda(stream), ...), for files that nvcc compiles.
 #pragma once
 
+#include <tilery/core/traits.hpp>
 #include <tilery/tile/cuda/target.hpp>
 #include <tilery/tile/grid.hpp>
 
