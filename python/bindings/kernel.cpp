@@ -47,10 +47,10 @@ KernelArgument to_argument(Exchange& exchange, nb::handle object, const Kernel& 
   if (PyLong_Check(object.ptr())) return to_integer(object, kernel, "an int argument");
   if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
   const Framework framework = framework_of(object);
-  if (framework == Framework::none && nb::hasattr(object, "tile_for")) {
-    const Dims tile = to_dims(object.attr("tile_for")(kernel.entry()), kernel, "a tile's extent");
-    const KernelArgument tiles = partition(to_array(exchange, object.attr("array")), tile);
-    const auto way = nb::cast<std::string>(object.attr("pipeline"));
+  if (framework == Framework::none && nb::hasattr(object, "_tile_for")) {
+    const Dims tile = to_dims(object.attr("_tile_for")(kernel.entry()), kernel, "a tile's extent");
+    const KernelArgument tiles = partition(to_array(exchange, object.attr("_array")), tile);
+    const auto way = nb::cast<std::string>(object.attr("_pipeline"));
     if (way == "multicast") return multicast(tiles);
     if (way == "pipelined_output") return pipelined_output(tiles);
     return way.empty() ? tiles : pipelined(tiles);

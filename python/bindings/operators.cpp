@@ -129,11 +129,13 @@ void bind_plans(nb::module_& module) {
         new (self) Placeholder{std::get<Tensor>(planned.held)};
       });
 
-  nb::class_<PlannedKernel>(module, "PlannedKernel")
-      .def_ro("schedule", &PlannedKernel::schedule)
-      .def_ro("configuration", &PlannedKernel::configuration)
-      .def_ro("bytes", &PlannedKernel::bytes)
-      .def_prop_ro("source", [](const PlannedKernel& self) { return self.source(); })
+  nb::class_<PlannedKernel>(module, "PlannedKernel", "One kernel of a plan.")
+      .def_ro("schedule", &PlannedKernel::schedule, "The name of its way of working.")
+      .def_ro("configuration", &PlannedKernel::configuration, "Its sizes, as text.")
+      .def_ro("bytes", &PlannedKernel::bytes, "What it reads and writes.")
+      .def_prop_ro(
+          "source", [](const PlannedKernel& self) { return self.source(); },
+          "What it runs, as text.")
       .def("__repr__", [](const PlannedKernel& self) {
         return detail::join("<", self.schedule, " (", self.configuration, "), ", self.bytes,
                             " bytes>");

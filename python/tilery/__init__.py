@@ -1,12 +1,14 @@
 """Fused operators and tile kernels for NumPy, PyTorch, CuPy and JAX arrays, on GPUs and CPUs."""
 
 import importlib as _importlib
+import typing as _typing
 
-from tilery import _nvrtc, _operators, layout
+from tilery import _nvrtc, _operators, _public, layout
 from tilery._fuse.fused import fuse
 from tilery._kernel import Kernel, multicast, partition, pipelined, pipelined_output
 from tilery._operators import *  # noqa: F403
-from tilery._plan import Plan, Spec, plan
+from tilery._plan import Plan, plan
+from tilery._spec import Spec
 
 __version__ = "0.1.0"
 
@@ -14,20 +16,25 @@ __all__ = [
     "Kernel",
     "Plan",
     "Spec",
+    "fuse",
+    "layout",
     "multicast",
     "partition",
     "pipelined",
     "pipelined_output",
     "plan",
 ]
-__all__ += ["fuse", "layout"]
 __all__ += _operators.__all__
 
+_public.publish(globals())
 _nvrtc.register_wheels()
 
+if _typing.TYPE_CHECKING:
+    from tilery import nn as nn
+else:
 
-def __getattr__(name: str) -> object:
-    # tilery.nn imports torch, so it waits until it is asked for.
-    if name != "nn":
-        raise AttributeError(f"module 'tilery' has no attribute {name!r}")
-    return _importlib.import_module("tilery.nn")
+    def __getattr__(name):
+        # tilery.nn imports torch, so it waits until it is asked for.
+        if name != "nn":
+            raise AttributeError(f"module 'tilery' has no attribute {name!r}")
+        return _importlib.import_module("tilery.nn")

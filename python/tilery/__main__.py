@@ -16,12 +16,19 @@ _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
 }
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m tilery")
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m tilery", allow_abbrev=False)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, (summary, add_arguments) in _COMMANDS.items():
-        add_arguments(commands.add_parser(name, help=summary, description=summary))
-    parsed = parser.parse_args(arguments)
+        # An abbreviated flag would stop working as soon as another began in the same way.
+        add_arguments(
+            commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        )
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parsed = _parser().parse_args(arguments)
     try:
         parsed.run(parsed)
     except (ValueError, OSError) as error:

@@ -1,7 +1,7 @@
 """A user's own tile kernel, compiled for the device of the arrays that it is called on."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,12 +20,12 @@ def _for_entry(value: object, entry: str, what: str) -> object:
 
 @dataclass(frozen=True)
 class _Partition:
-    array: object
-    tile: _Extents | dict[str, _Extents]
-    pipeline: str = ""
+    _array: object
+    _tile: _Extents | dict[str, _Extents]
+    _pipeline: str = ""
 
-    def tile_for(self, entry: str) -> object:
-        return _for_entry(self.tile, entry, "the partition")
+    def _tile_for(self, entry: str) -> object:
+        return _for_entry(self._tile, entry, "the partition")
 
 
 def partition(array: object, tile: _Extents | dict[str, _Extents]) -> _Partition:
@@ -36,7 +36,7 @@ def partition(array: object, tile: _Extents | dict[str, _Extents]) -> _Partition
 def _in_pipeline(tiles: _Partition, way: str) -> _Partition:
     if not isinstance(tiles, _Partition):
         raise TypeError(f"{way}: the argument must be a partition, but got {type(tiles)}")
-    return replace(tiles, pipeline=way)
+    return replace(tiles, _pipeline=way)
 
 
 def pipelined(tiles: _Partition) -> _Partition:
@@ -63,8 +63,12 @@ class Kernel:
     """
 
     def __init__(self, source: str | os.PathLike[str], entry: str | Sequence[str]) -> None:
+        if not isinstance(source, str | os.PathLike):
+            raise TypeError(f"Kernel: source must be text or a path, got {type(source).__name__}")
         text = source if isinstance(source, str) else _read(Path(source))
-        entries = [entry] if isinstance(entry, str) else list(entry)
+        entries = [entry] if isinstance(entry, str) or not isinstance(entry, Iterable) else [*entry]
+        if not all(isinstance(name, str) for name in entries):
+            raise TypeError(f"Kernel: entry must be a name or a list of names, got {entry!r}")
         if not entries:
             raise ValueError("Kernel: there must be at least one entry")
         self._entries = {name: _native.Entry(text, name) for name in entries}

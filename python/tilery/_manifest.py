@@ -1,7 +1,6 @@
-"""The operator table as data, as the reference page's tables and as the type stub."""
+"""The operator table as data, and the command `ops`."""
 
 import argparse
-import itertools
 import json
 from typing import Any
 
@@ -40,7 +39,7 @@ def manifest() -> list[dict[str, Any]]:
     return [_entry(row) for row in _core.table()]
 
 
-def _dtype_group(dtypes: list[str]) -> str:
+def dtype_group(dtypes: list[str]) -> str:
     if "bool" in dtypes:
         return "all" if "float32" in dtypes else "bool, integers"
     if "int32" in dtypes:
@@ -48,59 +47,21 @@ def _dtype_group(dtypes: list[str]) -> str:
     return "floats" if "float8_e5m2" in dtypes else "floats but fp8"
 
 
-def markdown() -> str:
-    lines = []
-    for family, entries in itertools.groupby(manifest(), lambda entry: entry["family"]):
-        lines += [f"### {family.capitalize()}", ""]
-        lines += ["| Operator | Gives | dtypes | Matches | FLOPs |", "|---|---|---|---|--:|"]
-        for entry in entries:
-            cells = [
-                f"`{entry['signature']}`",
-                entry["summary"].replace("*", r"\*"),
-                _dtype_group(entry["dtypes"]),
-                f"`{entry['torch']}`" if entry["torch"] else "",
-                str(entry["flops_per_element"]),
-            ]
-            lines.append(f"| {' | '.join(cells)} |")
-        lines.append("")
-    return "\n".join(lines)
-
-
-def stub() -> str:
-    lines = [
-        "# The operators' types. Made from the table by `python -m tilery ops --stub`.",
-        "# ruff: noqa",
-        "# fmt: off",
-        "from collections.abc import Sequence",
-        "from typing import TypeVar",
-        "",
-        'Array = TypeVar("Array")',
-        "",
-        f"__all__ = {json.dumps([row.name for row in _core.table()])}",
-        "",
-    ]
-    for row in _core.table():
-        lines += [_signatures.header(row), f'    """{_signatures.docstring(row)}"""']
-    return "\n".join(lines) + "\n"
-
-
 def _listing() -> str:
     lines = []
     for entry in manifest():
         lines += [entry["signature"], f"    {entry['summary']}"]
-        facts = [_dtype_group(entry["dtypes"]), entry["torch"], entry["flops"], entry["bytes"]]
+        facts = [dtype_group(entry["dtypes"]), entry["torch"], entry["flops"], entry["bytes"]]
         labels = ["dtypes", "matches", "FLOPs", "moves"]
         pairs = zip(labels, facts, strict=True)
         lines.append("    " + "; ".join(f"{label}: {fact}" for label, fact in pairs if fact))
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines)
+
+
+def _show(arguments: argparse.Namespace) -> None:
+    print(json.dumps(manifest(), indent=2) if arguments.json else _listing())
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    forms = parser.add_mutually_exclusive_group()
-    for flag, text, form in [
-        ("--json", "as JSON", lambda: json.dumps(manifest(), indent=2) + "\n"),
-        ("--markdown", "as the tables in docs/operators.md", markdown),
-        ("--stub", "as the type stub tilery/_operators.pyi", stub),
-    ]:
-        forms.add_argument(flag, dest="form", action="store_const", const=form, help=text)
-    parser.set_defaults(run=lambda parsed: print((parsed.form or _listing)(), end=""))
+    parser.add_argument("--json", action="store_true", help="as JSON")
+    parser.set_defaults(run=_show)

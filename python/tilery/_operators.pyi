@@ -1,4 +1,4 @@
-# The operators' types. Made from the table by `python -m tilery ops --stub`.
+# The operators' types. Made from the table by scripts/describe_operators.py.
 # ruff: noqa
 # fmt: off
 from collections.abc import Sequence

@@ -1,6 +1,5 @@
 """Plans: calls that are checked and compiled once."""
 
-import dataclasses
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -13,23 +12,9 @@ from tilery._fuse.planned import PlannedFunction
 from tilery._fuse.settings import Settings
 from tilery._fuse.trees import is_array
 from tilery._kernel import Kernel
+from tilery._spec import Spec
 
 _ROWS = {getattr(_operators, row.name): row for row in _core.table()}
-
-
-@dataclasses.dataclass(frozen=True, init=False)
-class Spec:
-    """Stands for a contiguous array that need not exist yet."""
-
-    shape: tuple[int, ...]
-    dtype: str
-    device: str
-
-    def __init__(self, shape: Sequence[int], dtype: object = "float32", device: object = "cpu"):
-        """`dtype` and `device` are names, or the objects that torch and NumPy have for them."""
-        object.__setattr__(self, "shape", tuple(shape))
-        object.__setattr__(self, "dtype", _core.dtype_name(dtype))
-        object.__setattr__(self, "device", _core.device_name(str(device)))
 
 
 def _without_specs(argument: object) -> object:
@@ -80,39 +65,11 @@ class Plan:
     not, nor may an optional operand come or go.
     """
 
-    def __init__(
-        self,
-        function: object,
-        arguments: Sequence[object],
-        options: Mapping[str, object],
-        *,
-        tune: bool = False,
-        kernels: Mapping[str, object] | None = None,
-        _candidate: int = -1,
-    ) -> None:
-        replacements = {name: _ways_to_launch(name, way) for name, way in (kernels or {}).items()}
+    _planned: _core.PlannedCall
+    _call: Callable[..., Any]
 
-        def make_plan(callee: Any, given: Sequence[object]) -> _core.PlannedCall:
-            choices = (tune, replacements, _candidate, _current_stream(given))
-            planned: _core.PlannedCall = callee.plan(*choices, *map(_without_specs, given))
-            return planned
-
-        settings = Settings(make_plan, is_default=not (tune or kernels) and _candidate < 0)
-        if options.get("out") is not None:
-            raise TypeError("plan: out belongs to each call of the plan, and not to its making")
-        if fused := fused_behind(function):
-            made = PlannedFunction(fused, (arguments, options), Spec, settings)
-            self._planned = made.planned
-            self._call: Callable[..., Any] = made
-            return
-        row = _row_of(function)
-        _, *bound = _signatures.define(row, lambda *given: given)(*arguments, **options)
-        self._planned = planned = make_plan(row, bound)
-        settings.check = lambda *given: planned.check(*map(_without_memory, given))
-        pairs = zip(row.parameters, bound, strict=True)
-        defaults = {parameter.name: value for parameter, value in pairs if parameter.is_option}
-        detour = planned_detour_of(row.name, planned, settings)
-        self._call = _signatures.define(row, planned.try_call, defaults, detour)
+    def __init__(self) -> None:
+        raise TypeError("Plan: make one with tilery.plan")
 
     # A property would save a Python frame, but torch.compile can follow only a method.
     def __call__(self, *arguments: object, **options: object) -> Any:
@@ -125,10 +82,12 @@ class Plan:
 
     @property
     def outputs(self) -> list[Spec]:
+        """What a call gives, in the order of `out`."""
         return [Spec(*output) for output in self._planned.outputs]
 
     @property
     def workspace_bytes(self) -> int:
+        """The memory that it keeps for values between kernels, on each stream."""
         return self._planned.workspace_bytes
 
     def __str__(self) -> str:
@@ -142,6 +101,46 @@ def _ways_to_launch(name: str, given: object) -> object:
         case (Kernel() as kernel, grid, dict() as options):
             return kernel._ways(grid, **options)
     raise TypeError(f"plan: kernels[{name!r}] must be a (Kernel, grid) pair, got {given!r}")
+
+
+def make_plan(
+    function: object,
+    arguments: Sequence[object],
+    options: Mapping[str, object],
+    *,
+    tune: bool = False,
+    kernels: Mapping[str, object] | None = None,
+    candidate: int = -1,
+) -> Plan:
+    """With `candidate`, tests choose each kernel's configuration by its position."""
+    if not isinstance(tune, bool):
+        raise TypeError(f"plan: tune must be True or False, got {tune!r}")
+    if not isinstance(kernels, Mapping | None):
+        raise TypeError(f"plan: kernels must be a dict of operators' names, got {kernels!r}")
+    if options.get("out") is not None:
+        raise TypeError("plan: out belongs to each call of the plan, and not to its making")
+    replacements = {name: _ways_to_launch(name, way) for name, way in (kernels or {}).items()}
+
+    def plan_call(callee: Any, given: Sequence[object]) -> _core.PlannedCall:
+        choices = (tune, replacements, candidate, _current_stream(given))
+        planned: _core.PlannedCall = callee.plan(*choices, *map(_without_specs, given))
+        return planned
+
+    settings = Settings(plan_call, is_default=not (tune or kernels) and candidate < 0)
+    made = object.__new__(Plan)
+    if fused := fused_behind(function):
+        call = PlannedFunction(fused, (arguments, options), Spec, settings)
+        made._planned, made._call = call.planned, call
+        return made
+    row = _row_of(function)
+    _, *bound = _signatures.define(row, lambda *given: given)(*arguments, **options)
+    made._planned = planned = plan_call(row, bound)
+    settings.check = lambda *given: planned.check(*map(_without_memory, given))
+    pairs = zip(row.parameters, bound, strict=True)
+    defaults = {parameter.name: value for parameter, value in pairs if parameter.is_option}
+    detour = planned_detour_of(row.name, planned, settings)
+    made._call = _signatures.define(row, planned.try_call, defaults, detour)
+    return made
 
 
 def plan(
@@ -158,4 +157,4 @@ def plan(
     maps an operator's name to a `(Kernel, grid)` pair that is to run in its place, on the
     operator's arrays and numbers and then its output.
     """
-    return Plan(function, arguments, options, tune=tune, kernels=kernels)
+    return make_plan(function, arguments, options, tune=tune, kernels=kernels)

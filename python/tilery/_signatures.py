@@ -117,5 +117,4 @@ def define(
     }
     exec(compile("\n".join(lines), f"<tilery.{operator.name}>", "exec"), scope)
     function: Callable[..., Any] = scope.pop(operator.name)
-    function.__module__ = "tilery"
     return function

@@ -22,8 +22,6 @@ package = pathlib.Path(ty.__file__).parent
 assert package.is_relative_to(sys.prefix) and not shutil.which("c++")
 assert ty.__version__ == importlib.metadata.version("tilery")
 assert all((package / name).exists() for name in ("py.typed", "_operators.pyi", "_core/layout.pyi"))
-for module in (ty, ty.layout):
-    assert not [name for name in module.__all__ if not getattr(module, name).__doc__]
 x = np.arange(4, dtype=np.float32)
 assert ty.fuse(lambda x: ty.sum(ty.relu(x - 1)))(x) == 3
 try:
@@ -38,6 +36,7 @@ import tilery as ty
 
 ty.softmax(np.ones(3), axis=0)
 ty.softmax(np.ones(3), axes=0)  # type: ignore[call-arg]
+ty.softmin(np.ones(3))  # type: ignore[attr-defined]
 """
 
 

@@ -163,7 +163,7 @@ def _is_traced(value: object) -> bool:
     return isinstance(value, Traced)
 
 
-def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
+def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:
     """Makes `function` run as the fewest kernels that it fits in, forward and backward.
 
     It may use tilery's operators, Python's, array methods, and NumPy or torch functions. Floats are

@@ -1,5 +1,6 @@
 """Layouts, their algebra and their pictures, on the same code as <tilery/layout.hpp>."""
 
+from tilery import _public
 from tilery.layout._algebra import (
     blocked_product,
     coalesce,
@@ -44,3 +45,5 @@ __all__ = [
     "tiled_divide",
     "zipped_divide",
 ]
+
+_public.publish(globals())

@@ -65,10 +65,12 @@ class Layout(Picture):
 
     @property
     def shape(self) -> IntTuple:
+        """The extents: an integer, or nested tuples of them."""
         return _nested(str(self).partition(":")[0])
 
     @property
     def stride(self) -> IntTuple:
+        """The step of each extent, nested as the shape is."""
         return _nested(str(self).partition(":")[2])
 
     def _modes(self) -> list["Layout"]:
@@ -134,8 +136,15 @@ class Layout(Picture):
         return _coloured(self, self._row_count(), self._cell_count())
 
 
+def checked_layout(value: object) -> Layout:
+    if not isinstance(value, Layout):
+        raise TypeError(f"expected a Layout, not {type(value).__name__}")
+    return value
+
+
 def make_layout(*modes: Layout) -> Layout:
     """The layout whose modes are these layouts."""
+    modes = tuple(map(checked_layout, modes))
     return Layout(tuple(mode.shape for mode in modes), tuple(mode.stride for mode in modes))
 
 
@@ -150,7 +159,7 @@ class Swizzle:
     def __post_init__(self) -> None:
         self(0)
 
-    def __call__(self, offset: int) -> int:
+    def __call__(self, offset: int, /) -> int:
         return core.swizzle(int64(self.bits), int64(self.base), int64(self.shift), int64(offset))
 
     def __str__(self) -> str:

@@ -29,7 +29,8 @@ class Spread(Picture):
     accumulator: bool = False
 
     def __post_init__(self) -> None:
-        extents = [operator.index(extent) for extent in self.shape]
+        extents = tuple(map(operator.index, self.shape))
+        object.__setattr__(self, "shape", extents)
         rules = {
             "a tile has 1 to 4 positive extents": 1 <= len(extents) <= 4 and min(extents) > 0,
             f"a tile has at most {_MAX_ELEMENTS} elements": math.prod(extents) <= _MAX_ELEMENTS,

@@ -19,6 +19,8 @@ _DROP_INS: dict[type, type] = {
 
 @dataclasses.dataclass(frozen=True)
 class Report:
+    """What `patch` did. Printed, it is a summary."""
+
     changed: dict[str, str]
     """What each changed module was, by its name in the model."""
     skipped: dict[str, str]
@@ -47,6 +49,8 @@ def patch(model: torch.nn.Module) -> Report:
     Each module only changes its class, so it keeps its identity, its Parameters and its hooks, and
     an optimizer that was made before still works.
     """
+    if not isinstance(model, torch.nn.Module):
+        raise TypeError(f"patch: needs a torch.nn.Module, got {type(model).__name__}")
     known: Any = None
     if "transformers" in sys.modules:
         from tilery.nn import _transformers as known

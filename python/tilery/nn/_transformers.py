@@ -1,4 +1,8 @@
-"""The modules and the loss of Hugging Face transformers that `patch` knows."""
+"""The modules and the loss of Hugging Face transformers that `patch` knows.
+
+A pickled model names this module, `_blank`, `causal_lm_loss` and the `*_forward` functions, so
+those must keep their names.
+"""
 
 import functools
 from collections.abc import Callable

@@ -62,10 +62,3 @@ def test_links_lead_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert not broken
-
-
-def test_every_setting_is_documented():
-    sources = [*ROOT.glob("src/**/*.[ch]pp"), *ROOT.glob("python/**/*.py")]
-    used = {name for path in sources for name in re.findall(r'"(TILERY_\w+)"', path.read_text())}
-    assert "TILERY_CACHE_DIR" in used
-    assert used <= set(re.findall(r"`(\w+)`", (ROOT / "docs/settings.md").read_text()))

@@ -4,7 +4,7 @@ import os
 
 import torch
 
-import tilery as ty
+from tilery._plan import make_plan
 
 FULL = os.environ.get("TILERY_TEST_FULL") == "1"
 
@@ -88,7 +88,7 @@ def plans_by_schedule(function, *arguments, **options):
     """Plans that between them use every schedule that can serve the call."""
 
     def plan(candidate):
-        return ty.Plan(function, arguments, options, _candidate=candidate)
+        return make_plan(function, arguments, options, candidate=candidate)
 
     first = plan(0)
     offered = first._planned.schedules

@@ -1,10 +1,10 @@
 """Everything that is made from the operator table agrees with it."""
 
 import json
+import runpy
 from pathlib import Path
 
 import tilery as ty
-from tilery import _manifest
 from tilery.__main__ import main
 
 ROOT = Path(__file__).parents[3]
@@ -21,11 +21,8 @@ def test_the_command_prints_every_operator(capsys):
     assert all(entry["signature"] in listing for entry in entries.values())
 
 
-def test_the_stub_is_current():
-    stub = (ROOT / "python/tilery/_operators.pyi").read_text()
-    assert stub == _manifest.stub(), "make it again with: python -m tilery ops --stub"
-
-
-def test_the_reference_page_is_current():
-    page = (ROOT / "docs/operators.md").read_text()
-    assert page.endswith(_manifest.markdown()), "end it with: python -m tilery ops --markdown"
+def test_the_stub_and_the_reference_page_are_current():
+    texts = runpy.run_path(str(ROOT / "scripts/describe_operators.py"))["texts"]()
+    assert len(texts) == 2
+    for path, text in texts.items():
+        assert path.read_text() == text, "run scripts/describe_operators.py"
