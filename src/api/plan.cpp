@@ -117,7 +117,9 @@ void PlanBase::call(std::span<const Argument> arguments, std::span<Tensor> resul
   CallArray<Argument> storage(std::max(planned.size(), arguments.size()));
   const std::span<Argument> all = storage.span();
   std::ranges::copy(arguments, all.begin());
-  Dims axis;
+  // Each number that stands for a list needs one of its own. Only conv2d has so many.
+  std::array<Dims, 3> lists;
+  std::size_t used = 0;
   for (std::size_t index = 0; index < planned.size(); ++index) {
     const auto* number = std::get_if<Scalar>(&all[index]);
     if (index >= arguments.size()) {
@@ -126,8 +128,7 @@ void PlanBase::call(std::span<const Argument> arguments, std::span<Tensor> resul
     } else if (number != nullptr && std::holds_alternative<Fixed>(planned[index].held)) {
       all[index] = Fixed{*number};
     } else if (number != nullptr && std::holds_alternative<Dims>(planned[index].held)) {
-      axis = {number->integer()};
-      all[index] = &axis;
+      all[index] = &(lists.at(used++) = {number->integer()});
     }
   }
   NativeCaller caller(all, results, stream);

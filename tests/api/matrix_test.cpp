@@ -3,6 +3,8 @@
 
 #include <tilery/tilery.hpp>
 
+#include "support/errors.hpp"
+
 namespace tilery::test {
 namespace {
 
@@ -27,6 +29,15 @@ TEST(Matrix, PairsAreHeightThenWidth) {
   EXPECT_EQ(elements(conv2d(x, filter, {}, {.stride = {1, 2}, .padding = {0, 1}})), expected);
   EXPECT_EQ(elements(plan("conv2d", {x, filter, std::nullopt, Axes{1, 2}, Axes{0, 1}})(x, filter)),
             expected);
+}
+
+TEST(Matrix, APlanTellsStrideAndPaddingAndDilationApart) {
+  const Tensor x = Tensor::from_pointer(ramp.data(), {1, 1, 2, 3});
+  const Tensor filter = Tensor::from_pointer(ones.data(), {1, 1, 1, 1});
+  const auto strided = plan("conv2d", {x, filter, std::nullopt, 2, 0, 1});
+  EXPECT_EQ(elements(strided(x, filter, std::nullopt, 2, 0, 1)), (Floats{1, 3}));
+  const auto padded = plan("conv2d", {x, filter, std::nullopt, 1, 1, 1});
+  EXPECT_TRUE(throws([&] { padded(x, filter, std::nullopt, 2, 0, 1); }, "stride was planned as"));
 }
 
 TEST(Matrix, KeyLengthsMoveTheCausalDiagonal) {
