@@ -77,6 +77,7 @@ template <class Result, std::size_t Count>
 class Fused
     : public detail::CallWith<Fused<Result, Count>, Result, std::make_index_sequence<Count>> {
  public:
+  /// Made by `fuse`.
   explicit Fused(std::shared_ptr<const detail::Function> traced) : function_(std::move(traced)) {}
 
   [[nodiscard]] const std::shared_ptr<const detail::Function>& traced_() const { return function_; }

@@ -22,7 +22,7 @@ class KeyWriter {
 
   void operator()(const Tensor* tensor) {
     const Device device = tensor->device();
-    const std::int64_t place = device.is_cuda() ? device.index() + 1 : 0;
+    const std::int64_t place = device.is_cuda() ? (2 * std::int64_t{device.index()}) + 1 : 0;
     const std::int64_t layout = (tensor->rank() << 16) | (alignment_of(tensor->data()) << 8) |
                                 static_cast<int>(tensor->dtype());
     head(1, (place << 24) | layout);
@@ -35,7 +35,7 @@ class KeyWriter {
   void operator()(Scalar number) { head(2, static_cast<int>(number.kind())); }
   void operator()(Fixed fixed) {
     head(3, static_cast<int>(fixed.value.kind()));
-    *next++ = fixed.value.bits();
+    *next++ = bits_of(fixed.value);
   }
   void operator()(const Dims* axes) {
     head(4, axes->size());

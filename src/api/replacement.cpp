@@ -6,9 +6,9 @@ namespace tilery {
 std::vector<KernelArgument> detail::kernel_arguments(std::span<const Value> values) {
   std::vector<KernelArgument> arguments;
   for (const Value& value : values) {
-    const auto* number = std::get_if<Scalar>(&value.held);
+    const Scalar* number = value.number();
     if (number == nullptr) {
-      arguments.emplace_back(std::get<Tensor>(value.held));
+      arguments.emplace_back(value.tensor() != nullptr ? *value.tensor() : Tensor());
     } else if (number->kind() == Scalar::Kind::real) {
       arguments.emplace_back(number->real());
     } else if (number->kind() == Scalar::Kind::integer) {

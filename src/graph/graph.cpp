@@ -20,7 +20,7 @@ std::string identity_of(const Graph::Vertex& vertex) {
     key.append(reinterpret_cast<const char*>(words.data()), sizeof(words));
   };
   put(vertex.kind, vertex.type, vertex.storage, vertex.trace, vertex.slot, vertex.axis,
-      vertex.pointwise, vertex.reduction, vertex.value.kind(), vertex.value.bits(),
+      vertex.pointwise, vertex.reduction, vertex.value.kind(), bits_of(vertex.value),
       vertex.shape.size(), vertex.operands.size());
   for (const std::int64_t extent : vertex.shape) put(extent);
   for (const int operand : vertex.operands) put(operand);

@@ -6,7 +6,13 @@
 #include <cmath>
 #include <limits>
 
+#include "runtime/message.hpp"
+
 namespace tilery {
+
+void detail::refuse_integer(std::uint64_t value) {
+  throw_error(Error::Kind::value, "an integer must fit in int64, but got ", value);
+}
 
 std::int64_t Scalar::integer() const {
   if (kind_ != Kind::real) return bits_;
@@ -18,8 +24,8 @@ std::int64_t Scalar::integer() const {
 }
 
 std::string to_string(Scalar scalar) {
-  if (scalar.kind() == Scalar::Kind::boolean) return scalar.bits() != 0 ? "True" : "False";
-  if (scalar.kind() == Scalar::Kind::integer) return std::to_string(scalar.bits());
+  if (scalar.kind() == Scalar::Kind::boolean) return scalar.integer() != 0 ? "True" : "False";
+  if (scalar.kind() == Scalar::Kind::integer) return std::to_string(scalar.integer());
   std::array<char, 32> text{};
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), scalar.real()).ptr};
 }

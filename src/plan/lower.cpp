@@ -141,7 +141,7 @@ class Lowering {
   }
 
   int slot_of(const Graph::Vertex& node) {
-    return intern(scalars_, key_of(node.slot, node.value.kind(), node.value.bits(), node.type),
+    return intern(scalars_, key_of(node.slot, node.value.kind(), bits_of(node.value), node.type),
                   call_.scalars, {node.slot, node.value, node.type});
   }
 

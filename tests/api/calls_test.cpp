@@ -103,8 +103,7 @@ TEST_P(Calls, AReplacementTakesAnOperatorsPlace) {
       fuse([](const Expr& x, const Expr& top) { return -clamp(x + 1, {.max = top}); });
   const Replacement multiply = [](std::span<const Value> given, Stream stream) {
     ASSERT_EQ(given.size(), 3);
-    mul(std::get<Tensor>(given[0].held), std::get<Scalar>(given[1].held),
-        {std::get<Tensor>(given[2].held), stream});
+    mul(*given[0].tensor(), *given[1].number(), {*given[2].tensor(), stream});
   };
   const Tensor x = tensor({1, 2}, DType::bfloat16);
   const auto replaced = plan(body, {x, 0.0}, {.kernels = {{"clamp", multiply}}});
@@ -135,12 +134,15 @@ TEST(Refusals, OfWhatDoesNotBelongInACall) {
                      "add: x is a Tensor among Exprs", type));
   EXPECT_TRUE(throws([&] { fuse([&](const Expr& y) { return relu(y, {x}); })(x); },
                      "relu: out belongs to the call"));
+  EXPECT_TRUE(throws([&] { clamp(x, {.max = SIZE_MAX}); }, "must fit in int64, but got 184467"));
   std::optional<Expr> kept;
   const auto leaky = fuse([&](const Expr& y) { return *(kept = kept.value_or(y)) + y; });
   leaky(x.slice(0, 0, 0));
   EXPECT_TRUE(throws([&] { leaky(x.slice(0, 0, 1)); }, "valid only in the call that made it"));
   EXPECT_TRUE(throws([&] { plan("rleu", {x}); }, "there is no operator \"rleu\""));
   EXPECT_TRUE(throws([&] { plan("softmax", {x, "last"}); }, "axis is of the wrong kind", type));
+  relu(x, {x});
+  EXPECT_THROW(relu(Tensor::from_pointer(x.data<float>(), {2}, Device::cuda(-1)), {x}), Error);
   const Spec elsewhere = {{2}, DType::float32, Device::cuda(1)};
   EXPECT_TRUE(throws([&] { plan("add", {x, elsewhere}); }, "x on cpu and y on cuda:1"));
 }

@@ -37,13 +37,13 @@ TILERY_KERNEL float decode(Bits<Format::width / 8> code) {
 
 }  // namespace detail
 
-#define TILERY_DETAIL_NARROW_FLOAT(Name, ItsFormat)                                        \
-  struct Name {                                                                            \
-    using Format = detail::ItsFormat;                                                      \
-    detail::Bits<Format::width / 8> bits;                                                  \
-    Name() = default;                                                                      \
-    TILERY_KERNEL explicit Name(float value) : bits(detail::encode<Format>(value)) {}      \
-    TILERY_KERNEL explicit operator float() const { return detail::decode<Format>(bits); } \
+#define TILERY_DETAIL_NARROW_FLOAT(Name, ItsFormat)                                         \
+  struct Name {                                                                             \
+    using Format_ = detail::ItsFormat;                                                      \
+    detail::Bits<Format_::width / 8> bits;                                                  \
+    Name() = default;                                                                       \
+    TILERY_KERNEL explicit Name(float value) : bits(detail::encode<Format_>(value)) {}      \
+    TILERY_KERNEL explicit operator float() const { return detail::decode<Format_>(bits); } \
   }
 
 // Each is trivial, has a public `bits`, and rounds a float to nearest, ties to even.

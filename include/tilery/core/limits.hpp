@@ -11,7 +11,7 @@ namespace tilery::detail {
 template <class T>
 TILERY_KERNEL constexpr T highest() {
   if constexpr (is_narrow_float<T>) {
-    return from_code<T>(T::Format::top);
+    return from_code<T>(T::Format_::top);
   } else if constexpr (is_float<T>) {
     return static_cast<T>(__builtin_bit_cast(float, 0x7f800000U));
   } else if constexpr (is_signed_integer<T>) {
@@ -25,7 +25,7 @@ TILERY_KERNEL constexpr T highest() {
 template <class T>
 TILERY_KERNEL constexpr T lowest() {
   if constexpr (is_narrow_float<T>) {
-    return from_code<T>(T::Format::top | T::Format::sign);
+    return from_code<T>(T::Format_::top | T::Format_::sign);
   } else if constexpr (is_float<T>) {
     return -highest<T>();
   } else if constexpr (is_signed_integer<T>) {
@@ -39,7 +39,7 @@ template <class T>
 TILERY_KERNEL constexpr T quiet_nan() {
   static_assert(is_float<T>, "only a float type has a NaN");
   if constexpr (is_narrow_float<T>) {
-    return from_code<T>(T::Format::nan);
+    return from_code<T>(T::Format_::nan);
   } else {
     return __builtin_bit_cast(
         T, static_cast<Bits<sizeof(T)>>(highest<int64>() >> (64 - 8 * sizeof(T))));

@@ -22,9 +22,9 @@ namespace detail {
 // which would pad a nested tuple.
 template <class Owner, int I, class T, bool Empty = __is_empty(T)>
 struct Slot {
-  T value;
+  T value_;
   Slot() = default;
-  TILERY_KERNEL constexpr explicit Slot(const T& element) : value(element) {}
+  TILERY_KERNEL constexpr explicit Slot(const T& element) : value_(element) {}
 };
 template <class Owner, int I, class T>
 struct Slot<Owner, I, T, true> {
@@ -45,11 +45,11 @@ struct Slots<Sequence<>> {};
 
 template <int I, class Owner, class T>
 TILERY_KERNEL constexpr const T& element(const Slot<Owner, I, T, false>& slot) {
-  return slot.value;
+  return slot.value_;
 }
 template <int I, class Owner, class T>
 TILERY_KERNEL constexpr T& element(Slot<Owner, I, T, false>& slot) {
-  return slot.value;
+  return slot.value_;
 }
 template <int I, class Owner, class T>
 TILERY_KERNEL constexpr T element(const Slot<Owner, I, T, true>& /*slot*/) {

@@ -38,9 +38,9 @@ Argument to_argument(const Number& x) {
   return Scalar(x);
 }
 inline Argument to_argument(const Value& x) {
-  if (const auto* number = std::get_if<Scalar>(&x.held)) return *number;
-  if (const auto* tensor = std::get_if<Tensor>(&x.held)) return to_argument(*tensor);
-  if (const auto* expression = std::get_if<Expr>(&x.held)) return expression;
+  if (const Scalar* number = x.number()) return *number;
+  if (const Tensor* tensor = x.tensor()) return tensor;
+  if (const Expr* expression = x.expression()) return expression;
   return {};
 }
 

@@ -22,17 +22,26 @@ struct Options {
 };
 
 /// An optional operand: nothing, a number, a Tensor or an Expr.
-struct Value {
+class Value {
+ public:
   Value() = default;
   Value(std::nullopt_t /*absent*/) {}
-  Value(Scalar number) : held(number) {}
+  Value(Scalar number) : held_(number) {}
   template <class T>
     requires std::is_arithmetic_v<T>
-  Value(T number) : held(Scalar(number)) {}
-  Value(const Tensor& tensor) : held(tensor) {}
-  Value(Expr expression) : held(std::in_place_type<Expr>, std::move(expression)) {}
+  Value(T number) : held_(Scalar(number)) {}
+  Value(const Tensor& tensor) {
+    if (tensor.defined()) held_ = tensor;
+  }
+  Value(Expr expression) : held_(std::in_place_type<Expr>, std::move(expression)) {}
 
-  std::variant<std::monostate, Scalar, Tensor, Expr> held;
+  // Each is null unless that is what the value holds.
+  [[nodiscard]] const Scalar* number() const { return std::get_if<Scalar>(&held_); }
+  [[nodiscard]] const Tensor* tensor() const { return std::get_if<Tensor>(&held_); }
+  [[nodiscard]] const Expr* expression() const { return std::get_if<Expr>(&held_); }
+
+ private:
+  std::variant<std::monostate, Scalar, Tensor, Expr> held_;
 };
 
 /// One axis, several, or by default all of them.
