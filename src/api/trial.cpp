@@ -11,22 +11,17 @@
 
 #include "graph/promotion.hpp"
 #include "plan/blueprint.hpp"
-#include "plan/box.hpp"
-#include "plan/strides.hpp"
+#include "runtime/element_type.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/strides.hpp"
 
 namespace tilery::detail {
 namespace {
 
 void with_elements(const Tensor& flat, const auto& work) {
-  switch (flat.dtype()) {
-#define TILERY_ROW(enumerator, type, name) \
-  case DType::enumerator:                  \
-    return work(std::span(flat.data<type>(), flat.size()));
-    TILERY_DETAIL_DTYPES(TILERY_ROW)
-#undef TILERY_ROW
-  }
+  with_element_type(flat.dtype(),
+                    [&]<class T>(Type<T>) { work(std::span(flat.data<T>(), flat.size())); });
 }
 
 /// Floats lie around 1, so that sums, products and logarithms all stay tame; integers are 0 to 3.

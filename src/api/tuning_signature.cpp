@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 
-#include "plan/box.hpp"
 #include "runtime/cache_entry.hpp"
 #include "runtime/message.hpp"
 
@@ -37,13 +36,9 @@ std::string describe(const Factor& x) {
 }
 
 std::string functions_of(const Program& program) {
-#define TILERY_DETAIL_ROW(name, ...) #name,
-  constexpr std::string_view pointwise[] = {TILERY_POINTWISE_PRIMITIVES(TILERY_DETAIL_ROW)};
-#undef TILERY_DETAIL_ROW
   std::set<std::string_view> names;
   for (const Step& step : program.steps) {
-    if (step.kind == Step::Kind::pointwise)
-      names.insert(pointwise[static_cast<int>(step.pointwise)]);
+    if (step.kind == Step::Kind::pointwise) names.insert(facts_of(step.pointwise).name);
     if (step.kind == Step::Kind::reduce) names.insert("reduce");
     if (step.kind == Step::Kind::scan) names.insert("scan");
   }

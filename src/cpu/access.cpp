@@ -8,11 +8,6 @@
 
 namespace tilery::detail::evaluator {
 
-Form Access::form_of(int operand) const {
-  return (schedule_.width().moves(operand) ? by_width : uniform) |
-         (schedule_.lines().moves(operand) ? by_line : uniform);
-}
-
 Stride Access::stride(const Side& side, int operand) {
   if (side.length() == 1) return {size_of(operands_[operand]->dtype)};
   if (const auto step = side.step(operand)) return {*step};
@@ -49,7 +44,7 @@ Routine Access::transpose_routine(DType dtype) const {
 
 int Access::load(int list, int operand) {
   const DType dtype = operands_[operand]->dtype;
-  const Form form = form_of(operand);
+  const Form form = schedule_.form_of(operand);
   const Route from = route(operand, form);
   if (from.path == Path::direct) return from.memory;
   const bool transposed = from.path == Path::transposed;
@@ -65,7 +60,7 @@ int Access::load(int list, int operand) {
 
 int Access::look_up(int list, const Step& step, int indices) {
   const DType dtype = operands_[step.slot]->dtype;
-  const Form form = form_of(step.slot) | assembler_[indices].form;
+  const Form form = schedule_.form_of(step.slot) | assembler_[indices].form;
   Route from = route(step.slot, form);
   from.strides.lookup_extent = step.extent;
   from.strides.lookup_step = step.stride * size_of(dtype);
@@ -98,7 +93,7 @@ int Access::convert(int list, int value, DType dtype, Form form) {
 void Access::store(int list, int operand, int value, bool at_source) {
   const DType dtype = operands_[operand]->dtype;
   const int given = value;
-  value = convert(list, value, dtype, form_of(operand));
+  value = convert(list, value, dtype, schedule_.form_of(operand));
   const Form form = assembler_[value].form;
   const Route to = route(operand, form);
   if (to.path != Path::direct) {

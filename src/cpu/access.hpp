@@ -18,8 +18,6 @@ class Access {
         assembler_(assembler),
         script_(script) {}
 
-  [[nodiscard]] Form form_of(int operand) const;
-
   /// These give a register of the operand's own dtype.
   int load(int list, int operand);
   int look_up(int list, const Step& step, int indices);

@@ -9,14 +9,6 @@
 
 namespace tilery::detail::evaluator {
 
-/// The sides of the tile along which a value varies. It is computed and kept along those alone, so
-/// one that varies only between lines is itself a single line.
-using Form = unsigned;
-inline constexpr Form uniform = 0;
-inline constexpr Form by_width = 1;
-inline constexpr Form by_line = 2;
-inline constexpr Form full = by_width | by_line;
-
 struct Register {
   DType dtype = DType::float32;
   Form form = uniform;

@@ -36,7 +36,7 @@ struct Attempt {
       swap = static_cast<int>(swaps & 1);
       swaps >>= 1;
     }
-    for (int k = 0; k < operand_count(step.pointwise); ++k) {
+    for (int k = 0; k < facts_of(step.pointwise).operands; ++k) {
       if (!covers(step.args[k ^ swap])) return false;
     }
     return true;
@@ -60,20 +60,6 @@ std::optional<Match> match_formula(const Program& program, int root, const Routi
     }
   }
   return std::nullopt;
-}
-
-int operand_count(Pointwise pointwise) {
-#define TILERY_ROW(name, Function, operands, ...) operands,
-  constexpr int counts[] = {TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)};
-#undef TILERY_ROW
-  return counts[static_cast<int>(pointwise)];
-}
-
-std::string_view pointwise_name(Pointwise pointwise) {
-#define TILERY_ROW(name, ...) #name,
-  constexpr std::string_view names[] = {TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)};
-#undef TILERY_ROW
-  return names[static_cast<int>(pointwise)];
 }
 
 }  // namespace tilery::detail::evaluator

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "cpu/routines.hpp"
@@ -19,8 +18,5 @@ struct Match {
 /// The longest formula that computes step `root` and passes only through steps that `may_absorb`.
 std::optional<Match> match_formula(const Program& program, int root, const Routines& routines,
                                    const std::function<bool(int)>& may_absorb);
-
-int operand_count(Pointwise pointwise);
-std::string_view pointwise_name(Pointwise pointwise);
 
 }  // namespace tilery::detail::evaluator

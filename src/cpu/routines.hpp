@@ -15,8 +15,8 @@ namespace tilery::detail::evaluator {
 
 #define TILERY_ROW(...) +1
 inline constexpr int dtype_count = 0 TILERY_DETAIL_DTYPES(TILERY_ROW);
-inline constexpr int pointwise_count = 0 TILERY_POINTWISE_PRIMITIVES(TILERY_ROW);
 #undef TILERY_ROW
+inline constexpr int pointwise_count = std::size(pointwise_facts);
 inline constexpr int reduction_count = static_cast<int>(Reduction::nanargmin) + 1;
 
 /// Sums and products of float32 carry their running value in float64, so that its error does not

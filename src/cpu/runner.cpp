@@ -18,11 +18,6 @@ namespace {
 /// Elements times instructions below which waking other threads costs more than it saves.
 constexpr int64 least_parallel_work = 1 << 16;
 
-struct Origin {
-  int buffer;
-  int64 offset;
-};
-
 /// One thread's position in the box, during one call.
 class Cursor {
  public:
@@ -94,10 +89,9 @@ class Cursor {
 class Runner final : public Executable {
  public:
   Runner(const Program& program, const Schedule& schedule, const Routines& routines)
-      : schedule_(schedule), script_(write_script(program, schedule, routines)) {
-    for (const Operand* operand : operands_of(program)) {
-      origins_.push_back({operand->buffer, operand->offset * size_of(operand->dtype)});
-    }
+      : schedule_(schedule),
+        script_(write_script(program, schedule, routines)),
+        origins_(origins_of(program)) {
     int64 instructions = 1;
     for (const Pass& pass : script_.passes) instructions += std::ssize(pass.body);
     is_parallel_ =

@@ -10,6 +10,7 @@
 #include <tilery/core/convert.hpp>
 #include <tilery/tile/cpu/parallel.hpp>
 
+#include "runtime/element_type.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail::evaluator {
@@ -27,13 +28,9 @@ struct Pick {
 
 /// Calls `work` with a pointer to the array's element at index zero.
 void with_elements(const auto& array, const Bindings& bindings, const auto& work) {
-  switch (array.dtype) {
-#define TILERY_ROW(enumerator, type, name) \
-  case DType::enumerator:                  \
-    return work(static_cast<type*>(bindings.buffers[array.buffer]) + array.offset);
-    TILERY_DETAIL_DTYPES(TILERY_ROW)
-#undef TILERY_ROW
-  }
+  with_element_type(array.dtype, [&]<class T>(Type<T>) {
+    work(static_cast<T*>(bindings.buffers[array.buffer]) + array.offset);
+  });
 }
 
 /// By one digit of the entry at a time, the lowest first. The result is in `picks` or in `spare`.

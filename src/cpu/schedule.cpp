@@ -172,13 +172,6 @@ void add_sweeps(std::vector<Schedule>& schedules, const Rows& rows, bool columns
 
 }  // namespace
 
-std::vector<const Operand*> operands_of(const Program& program) {
-  std::vector<const Operand*> operands;
-  for (const Operand& input : program.inputs) operands.push_back(&input);
-  for (const Output& output : program.outputs) operands.push_back(&output.operand);
-  return operands;
-}
-
 std::vector<int> levels_of(const Program& program, bool split) {
   std::vector<int> levels;
   for (const Step& step : program.steps) {

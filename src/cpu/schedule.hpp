@@ -17,6 +17,14 @@ enum class Sweep : uint8 {
   split,      ///< Likewise, with each row in parts that threads take, and states merged in order.
 };
 
+/// The sides of the tile along which a value varies. It is computed and kept along those alone, so
+/// one that varies only between lines is itself a single line.
+using Form = unsigned;
+inline constexpr Form uniform = 0;
+inline constexpr Form by_width = 1;
+inline constexpr Form by_line = 2;
+inline constexpr Form full = by_width | by_line;
+
 struct Schedule {
   Sweep sweep;
   bool columns;  ///< Whether the tile's width is `kept`, so that each row runs down its lines.
@@ -27,15 +35,21 @@ struct Schedule {
 
   [[nodiscard]] const Side& lines() const { return columns ? swept : kept; }
   [[nodiscard]] const Side& width() const { return columns ? kept : swept; }
+
+  [[nodiscard]] Form form_of(int operand) const {
+    return (width().moves(operand) ? by_width : uniform) |
+           (lines().moves(operand) ? by_line : uniform);
+  }
+  /// Of a value that each row has one of,
+  [[nodiscard]] Form row_form() const { return columns ? by_width : by_line; }
+  /// and of one that all rows share.
+  [[nodiscard]] Form position_form() const { return full ^ row_form(); }
 };
 
 /// Best guess first.
 std::vector<Schedule> list_schedules(const Program& program);
 
 std::string schedule_name(const Schedule& schedule, const Program& program);
-
-/// Inputs, then outputs.
-std::vector<const Operand*> operands_of(const Program& program);
 
 /// For each step, the number of passes over a row that must end before it can start. A scan needs
 /// one of its own only when rows are split.

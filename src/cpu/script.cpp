@@ -1,19 +1,19 @@
-// Decides which steps run in which list, and writes the operations for each.
+// Writes the operations for each step, in the lists that the agenda puts it in.
 
 #include "cpu/script.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "cpu/access.hpp"
+#include "cpu/agenda.hpp"
 #include "cpu/assembler.hpp"
-#include "cpu/fusion.hpp"
 #include "cpu/moves.hpp"
 
 namespace tilery::detail::evaluator {
 namespace {
 
+using Home = Agenda::Home;
 using Kind = Step::Kind;
 
 class Writer {
@@ -25,12 +25,11 @@ class Writer {
         script_(script),
         assembler_(schedule),
         access_(program, schedule, routines, assembler_, script),
-        kept_(schedule.columns ? by_width : by_line),
-        swept_(full ^ kept_),
-        one_pass_(schedule.sweep == Sweep::pointwise || schedule.sweep == Sweep::held) {}
+        agenda_(program, schedule),
+        values_(program.steps.size()) {}
 
   void write(std::string* listing) {
-    analyse();
+    script_.passes.resize(agenda_.passes());
     const int prologue = assembler_.declare("once", script_.prologue);
     for (Pass& pass : script_.passes) {
       const std::string name = "pass " + std::to_string(lists_.size());
@@ -42,32 +41,26 @@ class Writer {
     const int epilogue = assembler_.declare("end, each row", script_.epilogue);
 
     for (int id = 0; id < count(); ++id) {
-      if (values_[id].home == Home::prologue) compute(prologue, id);
+      if (agenda_[id].home == Home::prologue) compute(prologue, id);
     }
     for (int pass = 0; pass < std::ssize(lists_); ++pass) {
       for (int id = 0; id < count(); ++id) {
-        if (values_[id].home == Home::row && values_[id].pass == pass)
+        if (agenda_[id].home == Home::row && agenda_[id].pass == pass)
           compute(lists_[pass].before, id);
       }
       write_body(pass);
     }
     for (int k = 0; k < std::ssize(program_.outputs); ++k) {
-      if (is_stored_by_row(k)) store(epilogue, k, true);
+      if (agenda_.is_stored_by_row(k)) store(epilogue, k, true);
     }
     assembler_.finish(script_, listing);
   }
 
  private:
-  /// Where a step is computed: once, once a row, or in the body of every pass that needs it.
-  enum class Home : uint8 { prologue, row, body };
-
+  /// A step's registers.
   struct Value {
-    Form form = uniform;
-    Home home = Home::body;
-    int pass = 0;  ///< The first in which it is known.
-    int uses = 0;
-    int held_in = -1;  ///< Registers: its value,
-    int state = -1;    ///< and a reduction's or a scan's.
+    int held_in = -1;
+    int state = -1;  ///< Of a reduction or a scan.
     int index = -1;
   };
 
@@ -76,93 +69,19 @@ class Writer {
   };
 
   [[nodiscard]] int count() const { return static_cast<int>(program_.steps.size()); }
-  [[nodiscard]] int operand_of(int output) const {
-    return static_cast<int>(program_.inputs.size()) + output;
-  }
-  [[nodiscard]] bool is_stored_by_row(int output) const {
-    return !one_pass_ && (access_.form_of(operand_of(output)) & swept_) == 0;
-  }
   [[nodiscard]] const ReductionRoutines& reduction_of(const Step& step) const {
     return routines_.reductions[static_cast<int>(step.reduction)]
                                [static_cast<int>(program_.steps[step.args[0]].type)];
   }
 
-  void analyse() {
-    const std::vector<int> levels = levels_of(program_, schedule_.sweep == Sweep::split);
-    const bool repeats_swept = schedule_.swept.pieces() == 1 && schedule_.kept.pieces() > 1;
-    const Form moving = repeats_swept ? kept_ : full;
-    for (const Step& step : program_.steps) {
-      Value value{.pass = one_pass_ ? 0 : levels[values_.size()]};
-      for (const int arg : step.args) {
-        if (arg < 0) continue;
-        value.form |= values_[arg].form;
-        ++values_[arg].uses;
-      }
-      if (step.kind == Kind::load || step.kind == Kind::lookup)
-        value.form |= access_.form_of(step.slot);
-      if (step.kind == Kind::position) value.form = swept_;
-      if (step.kind == Kind::reduce) value.form = kept_;
-      if (step.kind == Kind::scan) value.form = full;
-      if ((value.form & moving) == 0) {
-        value.home = Home::prologue;
-      } else if (!one_pass_ && value.form == kept_) {
-        value.home = Home::row;
-      }
-      script_.scans |= step.kind == Kind::scan;
-      values_.push_back(value);
-    }
-    for (const Output& output : program_.outputs) ++values_[output.step].uses;
-    script_.passes.resize(std::ranges::max(values_, {}, &Value::pass).pass + 1);
-  }
-
-  /// Whether `pass` folds this step's operand into its state.
-  [[nodiscard]] bool accumulates(int id, int pass) const {
-    const Step& step = program_.steps[id];
-    const bool folds =
-        step.kind == Kind::reduce || (step.kind == Kind::scan && schedule_.sweep == Sweep::split);
-    return folds && (one_pass_ || values_[id].pass == pass + 1);
-  }
-
-  [[nodiscard]] bool stores(int output, int pass) const {
-    return !is_stored_by_row(output) && values_[program_.outputs[output].step].pass == pass;
-  }
-
-  /// Walks back from what the pass must produce. A formula may swallow a step that nothing else
-  /// reads, or one so cheap that computing it twice costs less than storing it.
-  std::vector<bool> choose_steps(int pass, std::vector<std::optional<Match>>& matches) const {
-    std::vector<bool> needed(count());
-    for (int k = 0; k < std::ssize(program_.outputs); ++k) {
-      if (stores(k, pass)) needed[program_.outputs[k].step] = true;
-    }
-    for (int id = 0; id < count(); ++id) {
-      if (accumulates(id, pass)) needed[program_.steps[id].args[0]] = true;
-    }
-    for (int id = count() - 1; id >= 0; --id) {
-      if (values_[id].home != Home::body) needed[id] = false;
-      if (!needed[id]) continue;
-      matches[id] = match_formula(program_, id, routines_, [&](int inner) {
-        return !needed[inner] && values_[inner].form == values_[id].form &&
-               (values_[inner].uses == 1 || program_.steps[inner].pointwise == Pointwise::sub);
-      });
-      const auto& args = program_.steps[id].args;
-      for (const int arg :
-           matches[id] ? matches[id]->operands : std::vector<int>(args.begin(), args.end())) {
-        if (arg >= 0) needed[arg] = true;
-      }
-    }
-    return needed;
-  }
-
   void write_body(int pass) {
     const int body = lists_[pass].body;
-    std::vector<std::optional<Match>> matches(count());
-    const std::vector<bool> needed = choose_steps(pass, matches);
+    const std::vector<Agenda::Task> tasks = agenda_.tasks(pass, routines_);
     for (int id = 0; id < count(); ++id) {
-      if (accumulates(id, pass)) accumulate(pass, id);
-      if (!needed[id]) continue;
-      if (matches[id]) {
-        apply(body, id, matches[id]->operands, matches[id]->formula);
-      } else {
+      if (agenda_.accumulates(id, pass)) accumulate(pass, id);
+      if (const auto& [computes, match] = tasks[id]; match) {
+        apply(body, id, match->operands, match->formula);
+      } else if (computes) {
         compute(body, id);
       }
     }
@@ -177,27 +96,28 @@ class Writer {
         value.held_in = access_.copy(body, value.held_in, held.dtype, held.form);
     }
     for (int k = 0; k < std::ssize(program_.outputs); ++k) {
-      if (stores(k, pass)) store(body, k, !is_delicate);
+      if (agenda_.stores(k, pass)) store(body, k, !is_delicate);
     }
   }
 
   void store(int list, int k, bool at_source) {
-    access_.store(list, operand_of(k), values_[program_.outputs[k].step].held_in, at_source);
+    access_.store(list, static_cast<int>(program_.inputs.size()) + k,
+                  values_[program_.outputs[k].step].held_in, at_source);
   }
 
   void start(int pass, int id) {
     const Step& step = program_.steps[id];
     Value& value = values_[id];
-    value.state =
-        assembler_.state(state_type(step.reduction, program_.steps[step.args[0]].type), kept_);
+    value.state = assembler_.state(state_type(step.reduction, program_.steps[step.args[0]].type),
+                                   schedule_.row_form());
     std::vector<int> partials{assembler_.partial(value.state)};
     if (finds_index(step.reduction)) {
-      value.index = assembler_.state(DType::int64, kept_);
+      value.index = assembler_.state(DType::int64, schedule_.row_form());
       partials.push_back(assembler_.partial(value.index));
     }
     Operation operation{.name = "reset",
                         .routine = reduction_of(step).reset,
-                        .form = kept_,
+                        .form = schedule_.row_form(),
                         .state = value.state,
                         .index = value.index};
     assembler_.emit(lists_[pass].reset, operation);
@@ -238,10 +158,10 @@ class Writer {
   void apply(int list, int id, const std::vector<int>& args, const Formula* formula) {
     const Step& step = program_.steps[id];
     const int type = static_cast<int>(program_.steps[args.back()].type);
-    Operation operation{.name = pointwise_name(step.pointwise),
+    Operation operation{.name = facts_of(step.pointwise).name,
                         .routine = routines_.pointwise[static_cast<int>(step.pointwise)][type],
-                        .form = values_[id].form,
-                        .out = assembler_.temporary(step.type, values_[id].form),
+                        .form = agenda_[id].form,
+                        .out = assembler_.temporary(step.type, agenda_[id].form),
                         .elementwise = true};
     if (formula != nullptr) {
       operation.name = formula->text;
@@ -289,10 +209,11 @@ class Writer {
         break;
       }
       case Kind::position:
-        result = assembler_.emit(list, {.name = "positions",
-                                        .routine = write_positions,
-                                        .form = swept_,
-                                        .out = assembler_.temporary(DType::int64, swept_)});
+        result = assembler_.emit(
+            list, {.name = "positions",
+                   .routine = write_positions,
+                   .form = schedule_.position_form(),
+                   .out = assembler_.temporary(DType::int64, schedule_.position_form())});
         break;
       case Kind::cast:
         result = access_.convert(list, first, step.through);
@@ -301,6 +222,7 @@ class Writer {
         result = finds_index(step.reduction) ? value.index : value.state;
         break;
       case Kind::scan:
+        script_.scans = true;
         if (value.state < 0) start(0, id);
         result =
             assembler_.emit(list, {.name = "scan",
@@ -311,7 +233,7 @@ class Writer {
                                    .state = value.state});
         break;
       case Kind::pointwise:
-        apply(list, id, {step.args.begin(), step.args.begin() + operand_count(step.pointwise)},
+        apply(list, id, {step.args.begin(), step.args.begin() + facts_of(step.pointwise).operands},
               nullptr);
         return;
     }
@@ -324,7 +246,7 @@ class Writer {
   [[nodiscard]] bool is_only_moved(int id, DType narrow) const {
     const DType wide = program_.steps[id].type;
     const bool is_float = narrow >= DType::float16;
-    if (values_[id].uses != 1 || narrow == DType::boolean || size_of(narrow) >= size_of(wide) ||
+    if (agenda_[id].uses != 1 || narrow == DType::boolean || size_of(narrow) >= size_of(wide) ||
         is_float != (wide >= DType::float16))
       return false;
     return std::ranges::any_of(program_.outputs, [&](const Output& output) {
@@ -338,14 +260,19 @@ class Writer {
   Script& script_;
   Assembler assembler_;
   Access access_;
-  Form kept_;
-  Form swept_;
-  bool one_pass_;
+  Agenda agenda_;
   std::vector<Value> values_;
   std::vector<Lists> lists_;
 };
 
 }  // namespace
+
+std::vector<Origin> origins_of(const Program& program) {
+  std::vector<Origin> origins;
+  for (const Operand* operand : operands_of(program))
+    origins.push_back({operand->buffer, operand->offset * size_of(operand->dtype)});
+  return origins;
+}
 
 Script write_script(const Program& program, const Schedule& schedule, const Routines& routines,
                     std::string* listing) {

@@ -32,6 +32,15 @@ struct Script {
   std::vector<std::vector<int64>> tables;  ///< What the instructions' strides point to.
 };
 
+/// Where an operand's element at index zero is.
+struct Origin {
+  int buffer = 0;
+  int64 offset = 0;  ///< In bytes.
+};
+
+/// In the order of the frame's bases.
+std::vector<Origin> origins_of(const Program& program);
+
 /// If `listing` is given, the script is also written there for people to read.
 Script write_script(const Program& program, const Schedule& schedule, const Routines& routines,
                     std::string* listing = nullptr);

@@ -38,14 +38,6 @@ std::int64_t product(const Numbers& extents) {
   return std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies<>());
 }
 
-std::vector<const Operand*> operands_of(const Program& program) {
-  std::vector<const Operand*> all;
-  all.reserve(program.inputs.size() + program.outputs.size());
-  for (const Operand& input : program.inputs) all.push_back(&input);
-  for (const Output& output : program.outputs) all.push_back(&output.operand);
-  return all;
-}
-
 /// Whether more bytes lie along the kept axes than along the swept ones.
 bool runs_across(const Program& program) {
   if (program.kept.empty() || std::ranges::any_of(program.outputs, &Output::summed)) return false;

@@ -1,7 +1,9 @@
 // The operations that every graph is made of, and that both back ends implement.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace tilery::detail {
 
@@ -58,6 +60,25 @@ enum class Pointwise : std::uint8_t {
   TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)
 #undef TILERY_ROW
 };
+
+struct PointwiseFacts {
+  enum class Result : std::uint8_t { same, truth };
+
+  std::string_view name;
+  int operands;
+  Result result;
+};
+
+inline constexpr PointwiseFacts pointwise_facts[] = {
+#define TILERY_ROW(name, Function, operands, types, result) \
+  {#name, operands, PointwiseFacts::Result::result},
+    TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)
+#undef TILERY_ROW
+};
+
+constexpr const PointwiseFacts& facts_of(Pointwise primitive) {
+  return pointwise_facts[static_cast<std::size_t>(primitive)];
+}
 
 /// max and min propagate NaN. The arg forms give an int64: the first NaN, else the lowest index
 /// among ties; their nan forms skip NaN, and give 0 when there is nothing else. Scans take sum and

@@ -16,15 +16,6 @@ Term number(Kind kind, Scalar value, DType type) {
   return Term(Node({.kind = kind, .type = type, .storage = type, .value = value}));
 }
 
-bool gives_truth(Pointwise primitive) {
-  constexpr bool same = false;
-  constexpr bool truth = true;
-#define TILERY_ROW(name, function, operands, types, result) result,
-  constexpr bool table[] = {TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)};
-#undef TILERY_ROW
-  return table[static_cast<std::size_t>(primitive)];
-}
-
 /// Whether the result fits every dtype that the operands fit.
 bool is_closed(Pointwise primitive) {
   using enum Pointwise;
@@ -95,7 +86,7 @@ Term pointwise(Pointwise primitive, std::initializer_list<Formula> operands) {
     terms.push_back(broadcast(term, operation.shape));
   }
   operation.storage = operation.type;
-  if (gives_truth(primitive)) {
+  if (facts_of(primitive).result == PointwiseFacts::Result::truth) {
     operation.type = DType::int32;
     operation.storage = DType::boolean;
   } else if (is_closed(primitive) && terms.back()->storage == terms[terms.size() - 2]->storage) {

@@ -7,7 +7,6 @@
 #include <tilery/core/arithmetic.hpp>
 
 #include "graph/promotion.hpp"
-#include "plan/box.hpp"
 #include "plan/lower.hpp"
 #include "plan/strips.hpp"
 #include "runtime/message.hpp"

@@ -13,11 +13,4 @@ namespace tilery::detail {
 /// steps cannot be its epilogue, or would leave a matmul only narrow tiles.
 bool arrange_box(Program& program, const Dims& extents, const IndexMap& map);
 
-/// The arrays that its contraction reads, if it has one.
-std::vector<Factor> factors_of(const Program& program);
-
-/// Its contraction's kind and all that is no factor, as numbers that tell programs apart.
-/// They are in the keys of tuning files, so their order must not change.
-Dims options_of(const Program& program);
-
 }  // namespace tilery::detail

@@ -97,4 +97,14 @@ struct Program {
   std::optional<Contraction> contraction = {};
 };
 
+/// Inputs, then outputs.
+std::vector<const Operand*> operands_of(const Program& program);
+
+/// The arrays that its contraction reads, if it has one.
+std::vector<Factor> factors_of(const Program& program);
+
+/// Its contraction's kind and all that is no factor, as numbers that tell programs apart.
+/// They are in the keys of tuning files, so their order must not change.
+Dims options_of(const Program& program);
+
 }  // namespace tilery::detail

@@ -1,4 +1,4 @@
-// Orders axes by their strides, and measures how far they reach.
+// Orders axes by their strides.
 #include "plan/strides.hpp"
 
 #include <algorithm>
@@ -43,15 +43,6 @@ Dims compact_strides_like(const Dims& shape, std::span<const Dims> strides) {
     stride *= std::max<std::int64_t>(shape[axis], 1);
   }
   return result;
-}
-
-Reach reach_of(std::span<const std::int64_t> shape, std::span<const std::int64_t> strides) {
-  Reach reach{0, 1};
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 0) return {};
-    (strides[axis] < 0 ? reach.begin : reach.end) += (shape[axis] - 1) * strides[axis];
-  }
-  return reach;
 }
 
 }  // namespace tilery::detail

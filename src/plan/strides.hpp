@@ -1,7 +1,6 @@
-// Reasoning about strides: the order of axes in memory, and how far they reach.
+// The order of axes in memory.
 #pragma once
 
-#include <cstdint>
 #include <span>
 
 #include <tilery/dims.hpp>
@@ -14,12 +13,5 @@ Dims memory_order(const Dims& shape, std::span<const Dims> strides);
 
 /// Compact strides in that order.
 Dims compact_strides_like(const Dims& shape, std::span<const Dims> strides);
-
-/// The offsets of the first element in memory and of the one past the last.
-struct Reach {
-  std::int64_t begin = 0;
-  std::int64_t end = 0;
-};
-Reach reach_of(std::span<const std::int64_t> shape, std::span<const std::int64_t> strides);
 
 }  // namespace tilery::detail

@@ -13,6 +13,7 @@
 #include "runtime/gpu.hpp"
 #include "runtime/message.hpp"
 #include "runtime/once_map.hpp"
+#include "runtime/strides.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -172,15 +173,9 @@ bool advise_huge_pages_if_fresh(const Tensor& tensor) {
 
 MemorySpan memory_span(const Tensor& tensor) {
   auto* data = static_cast<std::byte*>(tensor.data());
-  if (tensor.size() == 0) return {data, 0};
-  std::int64_t lowest = 0;
-  std::int64_t highest = 0;
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    const std::int64_t reach = (tensor.shape()[axis] - 1) * tensor.strides()[axis];
-    (reach < 0 ? lowest : highest) += reach;
-  }
+  const auto [begin, end] = reach_of(tensor.shape(), tensor.strides());
   const std::int64_t element = size_of(tensor.dtype());
-  return {data + lowest * element, static_cast<std::size_t>((highest - lowest + 1) * element)};
+  return {data + (begin * element), static_cast<std::size_t>((end - begin) * element)};
 }
 
 }  // namespace tilery::detail

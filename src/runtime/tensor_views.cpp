@@ -11,29 +11,6 @@ namespace tilery {
 
 using detail::throw_error;
 
-std::optional<Dims> detail::reshaped_strides(const Dims& shape, const Dims& strides,
-                                             const Dims& new_shape) {
-  Dims result = row_major_strides(new_shape);
-  if (std::ranges::find(shape, 0) != shape.end()) return result;
-  // Walk both shapes from the fastest axis. `left` indices, `stride` apart, remain of the run of
-  // old axes that is being cut up; a new axis that does not divide them needs the run to go on.
-  int old_axis = shape.size() - 1;
-  std::int64_t left = 1;
-  std::int64_t stride = 1;
-  for (int axis = new_shape.size() - 1; axis >= 0; --axis) {
-    for (; left % new_shape[axis] != 0; --old_axis) {
-      if (shape[old_axis] == 1) continue;
-      if (left == 1) stride = strides[old_axis];
-      if (strides[old_axis] != left * stride) return std::nullopt;
-      left *= shape[old_axis];
-    }
-    result[axis] = stride;
-    stride *= new_shape[axis];
-    left /= new_shape[axis];
-  }
-  return result;
-}
-
 int Tensor::checked(const char* function, std::int64_t axis) const {
   if (axis < -rank() || axis >= rank()) {
     throw_error(Error::Kind::value, function, ": axis ", axis, " is out of range for the shape ",

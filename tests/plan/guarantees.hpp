@@ -9,7 +9,6 @@
 
 #include "api/trace.hpp"
 #include "plan/blueprint.hpp"
-#include "plan/box.hpp"
 
 namespace tilery::test {
 

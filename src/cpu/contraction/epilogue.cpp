@@ -65,9 +65,10 @@ bool OutputAxes::is_column_major() const {
 
 Epilogue::Epilogue(const Program& program, const Routines& routines, const Source& source,
                    std::string* listing)
-    : axes_(program), source_(source), column_major_(axes_.is_column_major()) {
-  for (const Operand* operand : operands_of(program))
-    origins_.push_back({operand->buffer, operand->offset * size_of(operand->dtype)});
+    : axes_(program),
+      origins_(origins_of(program)),
+      source_(source),
+      column_major_(axes_.is_column_major()) {
   source_.pitch *= size_of(program.steps[0].type);
   source_.step *= size_of(program.steps[0].type);
   source_.rows = std::min(source.rows, axes_.rows.back().extent);

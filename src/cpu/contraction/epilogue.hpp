@@ -50,11 +50,6 @@ class Epilogue {
   [[nodiscard]] std::byte* address(const Bindings& bindings, int64 row, int64 column) const;
 
  private:
-  struct Origin {
-    int buffer = 0;
-    int64 offset = 0;  ///< In bytes.
-  };
-
   [[nodiscard]] std::byte* locate(const Bindings& bindings, int operand, int64 row,
                                   int64 column) const;
 

@@ -20,13 +20,7 @@ extern const ContractionRoutines<double> float64_contractions;
 namespace {
 
 template <class T>
-constexpr int slot_of = [] {
-#define TILERY_ROW(enumerator, type, name) \
-  if (is_same<T, type>) return static_cast<int>(DType::enumerator);
-  TILERY_DETAIL_DTYPES(TILERY_ROW)
-#undef TILERY_ROW
-  return -1;
-}();
+constexpr int slot_of = static_cast<int>(dtype_of<T>);
 
 template <class T>
 constexpr bool computes = is_one_of<T, float, double, int32, int64>;
