@@ -15,6 +15,7 @@
 #include "bindings/python_caller.hpp"
 #include "gradient/derivative.hpp"
 #include "graph/expr.hpp"
+#include "graph/graph.hpp"
 
 namespace tilery::python {
 namespace {
@@ -99,6 +100,7 @@ void bind_fuse(nb::module_& parent) {
   nb::module_ module = parent.def_submodule("fuse");
   bind_tape(module);
   bind_function(module);
+  module.attr("max_graph_nodes") = detail::max_graph_nodes;
   module.def("set_traced_type", set_traced_type);
   module.def("needs_detour",
              [](const nb::args& objects) { return needs_detour(items_of(objects), nb::none()); });

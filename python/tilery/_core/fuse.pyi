@@ -5,6 +5,8 @@ from typing import Any
 
 from tilery._core.operators import Plannable, PlannedCall
 
+max_graph_nodes: int
+
 class Tape:
     def leaf(self, description: object, slot: int, /) -> None: ...
     def step(self, step: Sequence[object], /) -> None: ...

@@ -16,7 +16,10 @@ def positions(x: Tracer, axis: int) -> Tracer:
 def roll(x: Tracer, shifts: Any, axes: Any) -> Any:
     if axes is None:
         return views.reshape(roll(views.reshape(x, -1), shifts, 0), x.shape)
-    for shift, axis in zip(views.listed(shifts), views.listed(axes), strict=True):
+    shifts, axes = views.listed(shifts), views.listed(axes)
+    if len(shifts) != len(axes):
+        unsupported(f"rolling by {len(shifts)} shifts along {len(axes)} axes")
+    for shift, axis in zip(shifts, axes, strict=True):
         extent = x.shape[views.checked_axis(axis, x.ndim)]
         if extent > 0:
             x = views.concat(views.split_at(x, [-shift % extent], axis)[::-1], axis)

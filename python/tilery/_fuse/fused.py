@@ -49,6 +49,7 @@ class Fused:
         self.function = function
         self.name = name or str(getattr(function, "__name__", type(function).__name__))
         self.parameters = recording.parameters_of(function)
+        self._has_own_out = id(function) not in purity.COMPUTING and _takes_out(function)
         self.shortcuts: dict[bytes, Shortcut] = {}
         self.plans: dict[Program, PlannedCall] = {}
         """Those that a plan of this function has made."""
@@ -64,6 +65,11 @@ class Fused:
         out: object,
         plan: Launcher | None = None,
     ) -> Any:
+        if out is not None and self._has_own_out:
+            raise TypeError(
+                f"{self.name}: out= says where a fused function's results go, but this function "
+                "has a parameter of that name; rename it, or pass it by position"
+            )
         leaves: list[Any] = []
         key: list[object] = []
         trees.scan(arguments, leaves, key)
@@ -98,7 +104,7 @@ class Fused:
         return found.arrange(results)
 
     def _add_shortcut(self, name: bytes | None, found: Recording, types: object) -> None:
-        if name is None or found.watches is None:
+        if name is None or found.watches is None or self._has_own_out:
             return
         if len(self.shortcuts) >= _MOST_RECORDINGS:
             self.shortcuts.clear()
@@ -157,6 +163,13 @@ class Fused:
             made.watches = self._watches
             self._recordings[tuple(key)] = made
         return made
+
+
+def _takes_out(function: object) -> bool:
+    code = getattr(function, "__code__", None)
+    return (
+        code is not None and "out" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    )
 
 
 def _is_traced(value: object) -> bool:

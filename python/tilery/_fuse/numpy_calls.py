@@ -22,6 +22,9 @@ from tilery._fuse.tracer import Tracer, unsupported
 Oracle = Callable[..., str]
 """From the name of a function and its arguments, to the name of its result's dtype."""
 
+_SYMBOLS = {"SymBool": True, "SymInt": 1, "SymFloat": 1.0}
+"""A number of the kind of each of torch.compile's symbols."""
+
 
 def numpy_dtype(name: str) -> Any:
     if name.startswith(("bfloat", "float8")):
@@ -35,7 +38,8 @@ def sample(value: Any) -> Any:
     """One element that promotes as `value` does."""
     if isinstance(value, Tracer):
         return np.ones(1, numpy_dtype(value._dtype))
-    return value.peek() if type(value) is Number else value
+    value = value.peek() if type(value) is Number else value
+    return _SYMBOLS.get(type(value).__name__, value)
 
 
 def ask_numpy(name: str, *operands: Any, **options: Any) -> str:
@@ -125,7 +129,7 @@ def _selection(name: str, operator: Function) -> Function:
 def _scan(name: str) -> Function:
     def call(ask: Oracle, x: Tracer, axis: Any = None, dtype: Any = None) -> Any:
         result = ask(name, x, dtype=dtype)
-        x = views.reshape(x, -1) if axis is None else x
+        x = views.reshape(x, -1) if axis is None or x.ndim == 0 else x
         return getattr(ty, name)(x._converted(result), axis or 0)._converted(result)
 
     return call
@@ -151,6 +155,12 @@ BINARY: dict[str, Function] = {name: getattr(ty, name) for name in _SAME.split()
 BINARY |= {"subtract": ty.sub, "multiply": ty.mul, "divide": ty.div, "power": ty.pow}
 COMPARISONS: dict[str, Function] = {"equal": ty.eq, "not_equal": ty.ne, "less": ty.lt}
 COMPARISONS |= {"less_equal": ty.le, "greater": ty.gt, "greater_equal": ty.ge}
+OPERATORS = {
+    name: operator.__name__
+    for name, operator in (BINARY | COMPARISONS).items()
+    if name not in ("maximum", "minimum")
+}
+"""The ufunc behind each of Python's binary operators, and tilery's name for it."""
 
 TABLE = Table({name: _plain(name, view) for name, view in VIEWS.items()})
 TABLE.update({name: _arithmetic(name, operator, 1) for name, operator in UNARY.items()})
@@ -173,10 +183,10 @@ def _count_nonzero(ask: Oracle, x: Tracer, axis: Any = None, *, keepdims: bool =
 
 @TABLE.add()
 def _norm(ask: Oracle, x: Tracer, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    if ord is not None and (x.ndim if axis is None else len(views.listed(axis))) != 1:
+    if ord not in (None, "fro") and (x.ndim if axis is None else len(views.listed(axis))) != 1:
         unsupported("a matrix norm")
     x = x._converted(ask("mean", x))
-    return ty.vector_norm(x, axis, keepdims=keepdims, ord=2 if ord is None else ord)
+    return ty.vector_norm(x, axis, keepdims=keepdims, ord=2 if ord in (None, "fro") else ord)
 
 
 @TABLE.add()

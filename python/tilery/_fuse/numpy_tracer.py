@@ -10,10 +10,8 @@ from tilery._fuse.calls import Function
 from tilery._fuse.trace import Trace, dtype_name
 from tilery._fuse.tracer import IN_PLACE, Tracer, unsupported
 
-_UFUNCS = {
-    operator.__name__: name
-    for name, operator in (numpy_calls.BINARY | numpy_calls.COMPARISONS).items()
-} | {"neg": "negative", "abs": "absolute", "bitwise_not": "invert", "matmul": "matmul"}
+_UFUNCS = {name: ufunc for ufunc, name in numpy_calls.OPERATORS.items()}
+_UFUNCS |= {"neg": "negative", "abs": "absolute", "bitwise_not": "invert", "matmul": "matmul"}
 _METHODS = """sum prod mean var std max min argmax argmin all any cumsum cumprod clip round astype
     squeeze swapaxes ravel dot take repeat"""
 

@@ -10,31 +10,33 @@ from tilery._fuse import purity, trees, views
 from tilery._fuse.calls import Function, translate
 from tilery._fuse.number import concrete
 from tilery._fuse.torch_copies import COPIES, embedding
-from tilery._fuse.torch_math import MATH
+from tilery._fuse.torch_layers import LAYERS
+from tilery._fuse.torch_losses import LOSSES
+from tilery._fuse.torch_math import MATH, linalg_norm
 from tilery._fuse.torch_matrix import MATRIX
 from tilery._fuse.torch_views import VIEWS
 from tilery._fuse.tracer import Tracer, refuse_write, unsupported
 
 __all__ = ["METHODS", "VIEWS", "call", "dispatch", "require_default_dtype"]
 
-TABLE = MATH | MATRIX | VIEWS | COPIES
+TABLE = MATH | LAYERS | LOSSES | MATRIX | VIEWS | COPIES
 METHODS = TABLE | {"where": lambda x, condition, other: TABLE["where"](condition, x, other)}
 
 _ALIASES = {"input": "x", "tensor": "x", "axis": "dim", "keepdims": "keepdim"}
+_OWNERS = (torch, torch.nn.functional, torch._C._nn, torch.special, torch.linalg, torch.Tensor)
 _FUNCTIONS: dict[object, Function] = {
     found: translation
-    for owner in (
-        torch,
-        torch.nn.functional,
-        torch._C._nn,
-        torch.special,
-        torch.linalg,
-        torch.Tensor,
-    )
+    for owner in _OWNERS
     for name, translation in (METHODS if owner is torch.Tensor else TABLE).items()
     if inspect.isroutine(found := getattr(owner, name, None))
+    # Outside `functional`, a loss of the same name takes other arguments.
+    and (name not in LOSSES or owner is torch.nn.functional)
 }
-_FUNCTIONS |= {torch.nn.functional.embedding: embedding, torch.Tensor.__getitem__: views.index}
+_FUNCTIONS |= {
+    torch.nn.functional.embedding: embedding,
+    torch.linalg.norm: linalg_norm,
+    torch.Tensor.__getitem__: views.index,
+}
 purity.COMPUTING.update(map(id, [*_FUNCTIONS, torch.finfo, torch.iinfo]))
 
 
@@ -55,6 +57,8 @@ def call(
     renamed = {_ALIASES.get(name, name): value for name, value in options.items()}
     arguments, renamed = trees.map_leaves(trace.lift, (arguments, renamed))
     target = arguments[0] if renamed.pop("inplace", False) else renamed.pop("out", None)
+    if isinstance(target, tuple | list):
+        unsupported(f"{label} with several outs")
     result = translate(label, translation, arguments, renamed)
     if translation in MATH.values():
         require_default_dtype(label, (arguments, renamed), result)

@@ -10,7 +10,7 @@ from tilery._fuse.tracer import Tracer, unsupported
 
 COPIES = Table(
     gather=lambda x, dim, index: copies.take_along(x, index, dim),
-    index_select=lambda x, dim, index: _take(x, views.reshape(index, -1), dim),
+    index_select=lambda x, dim, index: _take(x, views.reshape(index, -1 if x.ndim else ()), dim),
     roll=lambda x, shifts, dims=None: copies.roll(x, shifts, None if dims == () else dims),
     tile=lambda x, *counts, dims=(): copies.tile(x, *(counts or [dims])),
     repeat_interleave=lambda x, repeats, dim=None: copies.repeat_each(x, repeats, dim),

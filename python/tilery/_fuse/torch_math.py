@@ -1,7 +1,7 @@
-"""torch's arithmetic, reductions and layers, in tilery's operators and with torch's defaults."""
+"""torch's arithmetic and reductions, in tilery's operators and with torch's defaults."""
 
+import functools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -32,22 +32,44 @@ def _binary(operator: Function) -> Function:
     return lambda x, other: operator(x, other)
 
 
-def _as(x: Tracer, dtype: object) -> Any:
+def as_dtype(x: Tracer, dtype: object) -> Any:
     return x if dtype is None else x._converted(dtype_name(dtype))
 
 
-def _scaled(x: Any, factor: Any) -> Any:
-    return x if type(factor) is int and factor == 1 else x * factor
+def _promoted(*operands: Any) -> list[Any]:
+    """torch promotes all three operands at once, so that no partial result wraps or is narrower."""
+    dtype = functools.reduce(
+        ty.add, sorted(operands, key=lambda x: not isinstance(x, Tracer))
+    )._dtype
+    return [x._converted(dtype) if isinstance(x, Tracer) else x for x in operands]
+
+
+def _with_alpha(operator: Function) -> Function:
+    def call(x: Any, other: Any, *, alpha: Any = 1) -> Any:
+        if type(alpha) is int and alpha == 1:
+            return operator(x, other)
+        x, other = _promoted(x, other)
+        return operator(x, other * alpha)
+
+    return call
+
+
+def _accumulating(operator: Function) -> Function:
+    def call(x: Any, tensor1: Any, tensor2: Any, *, value: Any = 1) -> Any:
+        x, *factors = _promoted(x, tensor1, tensor2)
+        return MATH["add"](x, operator(*factors), alpha=value)
+
+    return call
 
 
 MATH.update({name: _unary(getattr(ty, name)) for name in _UNARY.split()})
 MATH.update({name: _binary(getattr(ty, name)) for name in _BINARY.split()})
 MATH.update(
-    add=lambda x, other, *, alpha=1: ty.add(x, _scaled(other, alpha)),
-    sub=lambda x, other, *, alpha=1: ty.sub(x, _scaled(other, alpha)),
-    rsub=lambda x, other, *, alpha=1: ty.sub(other, _scaled(x, alpha)),
-    addcmul=lambda x, tensor1, tensor2, *, value=1: x + _scaled(tensor1 * tensor2, value),
-    addcdiv=lambda x, tensor1, tensor2, *, value=1: x + _scaled(tensor1 / tensor2, value),
+    add=_with_alpha(ty.add),
+    sub=_with_alpha(ty.sub),
+    rsub=lambda x, other, *, alpha=1: MATH["sub"](other, x, alpha=alpha),
+    addcmul=_accumulating(ty.mul),
+    addcdiv=_accumulating(ty.div),
     pow=lambda x, exponent: ty.pow(x, exponent),
     log10=lambda x: ty.log2(x) * math.log10(2),
     where=lambda condition, x, other: ty.where(condition, x, other),
@@ -63,8 +85,8 @@ MATH.update(
     relu6=lambda x: ty.hardtanh(x, min_val=0, max_val=6),
     softplus=lambda x, beta=1.0, threshold=20.0: ty.softplus(x, beta=beta, threshold=threshold),
     logsigmoid=lambda x: -ty.softplus(-x, threshold=40.0),
-    cumsum=lambda x, dim, *, dtype=None: _as(ty.cumsum(_as(x, dtype), dim), dtype),
-    cumprod=lambda x, dim, *, dtype=None: _as(ty.cumprod(_as(x, dtype), dim), dtype),
+    cumsum=lambda x, dim, *, dtype=None: as_dtype(ty.cumsum(as_dtype(x, dtype), dim), dtype),
+    cumprod=lambda x, dim, *, dtype=None: as_dtype(ty.cumprod(as_dtype(x, dtype), dim), dtype),
     count_nonzero=lambda x, dim=None: ty.count_nonzero(x, dim),
 )
 
@@ -83,14 +105,16 @@ def _nan_to_num(x: Any, nan: Any = None, posinf: Any = None, neginf: Any = None)
 
 def _reduction(operator: Function) -> Function:
     def reduce(x: Any, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Any:
-        return _as(operator(_as(x, dtype), dim, keepdims=keepdim), dtype)
+        return as_dtype(operator(as_dtype(x, dtype), dim, keepdims=keepdim), dtype)
 
     return reduce
 
 
 def _truth(operator: Function) -> Function:
     def reduce(x: Any, dim: Any = None, keepdim: bool = False) -> Any:
-        return _as(operator(x, dim, keepdims=keepdim), "uint8" if x._dtype == "uint8" else None)
+        return as_dtype(
+            operator(x, dim, keepdims=keepdim), "uint8" if x._dtype == "uint8" else None
+        )
 
     return reduce
 
@@ -143,7 +167,7 @@ MATH.update(var=_spread(ty.var), std=_spread(ty.std), max=_extreme("max"), min=_
 def _vector_norm(
     x: Any, ord: Any = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Any:
-    return ty.vector_norm(_as(x, dtype), dim, keepdims=keepdim, ord=ord)
+    return ty.vector_norm(as_dtype(x, dtype), dim, keepdims=keepdim, ord=ord)
 
 
 @MATH.add()
@@ -153,103 +177,24 @@ def _norm(x: Any, p: Any = "fro", dim: Any = None, keepdim: bool = False, dtype:
     return _vector_norm(x, 2 if p in ("fro", None) else p, dim, keepdim, dtype=dtype)
 
 
-@MATH.add()
-def _var_mean(x: Any, dim: Any = None, *, correction: Any = 1, keepdim: bool = False) -> Any:
-    return MATH["var"](x, dim, keepdim=keepdim, correction=correction), MATH["mean"](
-        x, dim, keepdim
-    )
-
-
-@MATH.add()
-def _normalize(x: Any, p: Any = 2.0, dim: Any = 1, eps: Any = 1e-12) -> Any:
-    norm = ty.vector_norm(x, dim, keepdims=True, ord=p)
-    return x / ty.clamp_min(norm, eps)
-
-
-def _along_axis(operator: Function) -> Function:
-    def call(x: Any, dim: Any, dtype: Any = None, _stacklevel: int = 3) -> Any:
-        if dim is None:
-            unsupported(f"{operator.__name__} without dim")
-        return operator(_as(x, dtype), dim)
-
-    return call
-
-
-MATH.update(softmax=_along_axis(ty.softmax), log_softmax=_along_axis(ty.log_softmax))
-
-
-def _normalized(operator: Function, x: Any, shape: Sequence[int], *affine: Any, eps: Any) -> Any:
-    """torch names the axes by a shape, and tilery by the weight's."""
-    shape = tuple(shape)
-    for tensor in (x, *affine):
-        ending = shape if tensor is None else tensor.shape[-len(shape) if tensor is x else 0 :]
-        if not shape or tuple(ending) != shape:
-            raise ValueError(
-                f"{operator.__name__}: shape {tuple(tensor.shape)} does not fit {shape}"
-            )
-    if any(tensor is not None for tensor in affine):
-        return operator(x, *affine, eps=eps)
-    return views.reshape(operator(views.merge_axes(x, -len(shape), -1), eps=eps), x.shape)
-
-
-@MATH.add()
-def _layer_norm(
-    x: Any,
-    normalized_shape: Any,
-    weight: Any = None,
-    bias: Any = None,
-    eps: Any = 1e-5,
-    cudnn_enable: bool = True,
+def linalg_norm(
+    x: Any, ord: Any = None, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Any:
-    return _normalized(ty.layer_norm, x, normalized_shape, weight, bias, eps=eps)
+    """Over two axes its `ord` names a matrix norm, where torch.norm's names a vector's."""
+    if ord not in (None, "fro") and (x.ndim if dim is None else len(views.listed(dim))) != 1:
+        unsupported(f"the matrix norm with ord={ord!r}")
+    return _norm(x, ord, dim, keepdim, dtype)
 
 
-@MATH.add()
-def _rms_norm(x: Any, normalized_shape: Any, weight: Any = None, eps: Any = None) -> Any:
-    if eps is None:
-        eps = torch.finfo(torch.float64 if x._dtype == "float64" else torch.float32).eps
-    return _normalized(ty.rms_norm, x, normalized_shape, weight, eps=eps)
+def _with_mean(name: str) -> Function:
+    def reduce(
+        x: Any, dim: Any = None, unbiased: Any = True, keepdim: bool = False, **correction: Any
+    ) -> Any:
+        spread = MATH[name](x, dim, unbiased, keepdim, **correction)
+        return spread, MATH["mean"](x, None if isinstance(dim, bool) else dim, keepdim)
+
+    return reduce
 
 
-@MATH.add()
-def _cross_entropy(
-    x: Any,
-    target: Any,
-    weight: Any = None,
-    size_average: Any = None,
-    ignore_index: int = -100,
-    reduce: Any = None,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Any:
-    if any(option is not None for option in (weight, size_average, reduce)) or label_smoothing:
-        unsupported("cross_entropy with weight, size_average, reduce or label_smoothing")
-    logits = views.move_axes(x, axis := min(1, x.ndim - 1), -1)
-    if "float" not in target._dtype:
-        return ty.cross_entropy(logits, target, ignore_index=ignore_index, reduction=reduction)
-    if target.shape != x.shape or reduction not in ("mean", "sum", "none"):
-        raise ValueError(
-            f"cross_entropy: probabilities need the shape {tuple(x.shape)} and a known reduction, "
-            f"got {tuple(target.shape)} and {reduction!r}"
-        )
-    losses = ty.sum(ty.mul(ty.log_softmax(logits), views.move_axes(-target, axis, -1)), -1)
-    return losses if reduction == "none" else getattr(ty, reduction)(losses)
-
-
-@MATH.add()
-def _glu(x: Any, dim: int = -1) -> Any:
-    half = x.shape[dim] // 2
-    if 2 * half != x.shape[dim]:
-        raise ValueError(f"glu: axis {dim} must have an even extent, got shape {tuple(x.shape)}")
-    value, gate = views.split_at(x, [half], dim)
-    return ty.mul(value, ty.sigmoid(gate))
-
-
-@MATH.add()
-def _dropout(x: Any, p: float = 0.5, training: bool = True) -> Any:
-    if training and p != 0:
-        unsupported("dropout during training")
-    return x
-
-
+MATH.update(var_mean=_with_mean("var"), std_mean=_with_mean("std"))
 MATH.update({new: MATH[old] for new, old in (pair.split(":") for pair in _SYNONYMS.split())})

@@ -125,7 +125,15 @@ def _chunk(x: Tracer, chunks: int, dim: int = 0) -> tuple[Tracer, ...]:
     return parts
 
 
-@VIEWS.add("type type_as")
+@VIEWS.add()
+def _type(x: Tracer, dtype: Any = None) -> Tracer:
+    if not isinstance(dtype, torch.dtype):
+        unsupported("Tensor.type without a dtype")
+    converted: Tracer = _to(x, dtype)
+    return converted
+
+
+@VIEWS.add("type_as")
 def _to(
     x: Tracer,
     *targets: Any,
@@ -137,6 +145,8 @@ def _to(
     for target in targets:
         if isinstance(target, torch.dtype | Tracer):
             dtype = getattr(target, "dtype", target)
+        elif isinstance(target, bool):
+            unsupported("Tensor.to with a positional non_blocking or copy")
         else:
             device = target
     _require_device(x, device)

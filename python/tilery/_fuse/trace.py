@@ -20,6 +20,8 @@ ROWS = {row.name: row for row in _table.table()}
 PARAMETERS = {name: row.parameters for name, row in ROWS.items()}
 CAPTURED = "a captured array"
 OUTLIVED = "a value from inside a fused function is valid only during that call"
+MOST_STEPS = _core.max_graph_nodes
+"""Checked here too, so that a loop that runs away is stopped."""
 _PLAIN_NUMBERS = (float, int, bool)
 
 
@@ -104,6 +106,8 @@ class Trace:
         return self._leaves[slot]
 
     def step(self, *step: object) -> "Tracer":
+        if len(self._steps) >= MOST_STEPS:
+            raise ValueError(f"a function may have at most {MOST_STEPS} nodes")
         self._check(step)
         self._steps.append(step)
         if step[0] != "detach" and self.state and self.state.detaches():
@@ -112,8 +116,7 @@ class Trace:
 
     def apply(self, name: str, *arguments: Any) -> "Tracer":
         """Records an operator. There is one argument for each of its parameters."""
-        if self.state and self.state.widens(name, self.device):
-            arguments = tuple(map(self._widen, arguments))
+        arguments = self.widened(name, arguments)
         if ROWS[name].family == "matrix":
             arguments = self.narrowed(arguments)
         if name == "pow" and (cheaper := self._simple_power(*arguments)) is not None:
@@ -124,6 +127,8 @@ class Trace:
             if argument is None:
                 fields.append(None)
             elif parameter.role == "arrays":
+                if not isinstance(argument, list | tuple):
+                    raise TypeError(f"{label} must be a list or tuple of arrays, got {argument!r}")
                 fields += [self.value_of(array, label) for array in argument]
             elif parameter.is_traced:
                 fields.append(self.value_of(argument, label))
@@ -134,6 +139,11 @@ class Trace:
     def full(self, shape: Sequence[int], value: object, dtype: str) -> "Tracer":
         element = self.apply("astype", self.step("reshape", self.value_of(value), ()), dtype)
         return self.step("broadcast_to", self.value_of(element), tuple(shape))
+
+    def widened(self, name: str, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        """As autocast hands them to the function of that name."""
+        widens = self.state and self.state.widens(name, self.device)
+        return tuple(map(self._widen, arguments) if widens else arguments)
 
     def narrowed(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
         """As autocast hands them to a matmul."""
@@ -216,6 +226,8 @@ def _fixed(label: str, role: str, argument: Any) -> object:
             case "axis":
                 return operator.index(argument)
             case "flag":
+                if isinstance(argument, str):
+                    raise TypeError(f"expected True or False, got {argument!r}")
                 return bool(argument)
             case "choice":
                 return str.__str__(argument)

@@ -140,6 +140,11 @@ class Tracer(Traced):
     def __invert__(self) -> "Tracer":
         return self._operate("bitwise_not", self)
 
+    def _shift(self, _: object) -> NoReturn:
+        unsupported("shifting bits (multiply, or divide with //)")
+
+    __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = _shift
+
     def __bool__(self) -> NoReturn:
         unsupported("branching on an array's value (use where)")
 
@@ -157,11 +162,16 @@ class Tracer(Traced):
     def __repr__(self) -> str:
         return f"<fused value: {self._dtype} {tuple(self.shape)}>"
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *operands: object, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         from tilery._fuse import numpy_calls
 
         if method != "__call__":
             unsupported(f"numpy.{ufunc.__name__}.{method}")
+        # In `np.sqrt(2) * x`, NumPy leaves a real tensor to its own library, but sends a stand-in
+        # here. A comparison has by then made an array of the scalar.
+        name, first = numpy_calls.OPERATORS.get(ufunc.__name__), operands[0]
+        if name and not options and type(first).__module__ == "numpy" and first.ndim == 0:
+            return self._operate(name, first[()], *operands[1:])
         return numpy_calls.dispatch(self._trace, ufunc, operands, options)
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:

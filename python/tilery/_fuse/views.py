@@ -91,7 +91,7 @@ def split_at(x: "Tracer", positions: Sequence[int], axis: int) -> list["Tracer"]
 
 
 def concat(arrays: Sequence["Tracer"], axis: int) -> "Tracer":
-    return arrays[0]._trace.apply("concat", arrays, axis)
+    return arrays[0]._trace.apply("concat", list(arrays), axis)
 
 
 def stack(arrays: Sequence["Tracer"], axis: int) -> "Tracer":

@@ -9,12 +9,20 @@ from typing import Any, NamedTuple
 import torch
 from torch._dynamo import utils
 
+from tilery._fuse import trees
+from tilery._fuse.number import Traced
+
 
 class _Float(NamedTuple):
     value: object
 
     def item(self) -> object:
         return self.value
+
+
+def _fixed(value: Any) -> Any:
+    kinds = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+    return kinds[type(value)](value) if type(value) in kinds else value
 
 
 class _Replay(torch.fx.Interpreter):
@@ -25,6 +33,9 @@ class _Replay(torch.fx.Interpreter):
             numpy, name = sys.modules["numpy"], target.f.__name__
             is_linalg = (inspect.getmodule(target.f) or numpy).__name__.endswith("linalg")
             target = getattr(numpy.linalg if is_linalg else numpy, name)
+            # NumPy can do nothing with a symbol, so in `np.sqrt(x.shape[-1])` it is fixed.
+            if not any(isinstance(x, Traced) for x in trees.leaves_of((args, dict(kwargs)))):
+                args = trees.map_leaves(_fixed, args)
         elif isinstance(target, utils.numpy_method_wrapper):
             target, args = getattr(args[0], target.method), args[1:]
         elif isinstance(target, utils.numpy_operator_wrapper):

@@ -15,8 +15,10 @@ from tilery._torch import autograd, symbolic
 
 def trace_kind(leaves: Sequence[object], key: list[object]) -> type[Trace]:
     """Adds to `key` whatever of torch's state the trace will depend on."""
-    key.extend(torch_state.autocasting().items())
-    opaque = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor) and _is_opaque(leaf)]
+    tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+    if autocasting := torch_state.autocasting():
+        key += *autocasting.items(), *(x.is_cuda for x in tensors)
+    opaque = filter(_is_opaque, tensors)
     if any(map(symbolic.is_symbolic, [*leaves, *(extent for x in opaque for extent in x.shape)])):
         key.append(trees.OPAQUE)
         return symbolic.SymbolicTrace
@@ -29,6 +31,7 @@ def run(
     pool: list[Any],
     plan: Launcher | None = None,
 ) -> Sequence[Any]:
+    _refuse_transforms(program.name)
     for slot in program.arrays:
         if not isinstance(pool[slot], torch.Tensor):
             pool[slot] = torch.tensor(pool[slot])
@@ -40,7 +43,7 @@ def run(
         raise RuntimeError(
             f"{program.name}: out cannot be used when a tensor requires grad, as in PyTorch"
         )
-    if _is_observed() or any(map(_is_opaque, tensors)):
+    if torch._C._len_torch_dispatch_stack() > 0 or any(map(_is_opaque, tensors)):
         if plan:
             plan.check(program, pool)
         handle = plan.settings.handle if plan and not plan.settings.is_default else ""
@@ -51,8 +54,11 @@ def run(
     return plan.launch(program, outs, pool) if plan else program.function.call(outs, *pool)
 
 
-def _is_observed() -> bool:
-    return torch._C._len_torch_dispatch_stack() > 0 or torch._C._get_tracing_state() is not None
+def _refuse_transforms(name: str) -> None:
+    if torch._C._get_tracing_state() is not None:
+        raise RuntimeError(f"{name}: torch.jit.trace is not offered; use torch.compile")
+    if torch._C._are_functorch_transforms_active():
+        raise RuntimeError(f"{name}: torch.func's transforms are not offered")
 
 
 def _is_opaque(tensor: torch.Tensor) -> bool:

@@ -33,7 +33,7 @@ def example_of(value: Any) -> Any:
         return tuple(map(example_of, value))
     if not is_symbolic(value):
         return value
-    if value.node.hint is None:
+    if getattr(value.node, "hint", None) is None:
         raise TypeError(f"a size that depends on a tensor's values is not supported, got {value}")
     return value.node.hint
 

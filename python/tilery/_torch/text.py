@@ -1,12 +1,13 @@
 """A call as text, so that compiled graphs can be cached on disk and exported.
 
-Its symbolic sizes travel beside it.
+Its symbolic sizes travel beside it. Steps are no stable format, so the text names its release.
 """
 
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tilery import __version__
 from tilery._fuse.program import Program, shared_program
 from tilery._torch import distributed, symbolic
 
@@ -32,13 +33,17 @@ def encode(program: Program, pool: Sequence[Any], handle: str) -> tuple[str, lis
     shapes = [tuple(pool[slot].shape) for slot in program.arrays if holds_shapes]
     kinds = [type(pool[slot]).__name__ for slot in program.numbers]
     fields = [[program.name, program.names, program.steps, program.results], shapes, kinds, handle]
-    return json.dumps(fields, default=place, separators=(",", ":")), sizes
+    return json.dumps([__version__, *fields], default=place, separators=(",", ":")), sizes
 
 
 def decode(text: str, sizes: Sequence[Any]) -> Call:
     def frozen(value: Any) -> Any:
         return tuple(map(frozen, value)) if isinstance(value, list) else value
 
-    fields, *rest = frozen(json.loads(text, object_hook=lambda place: sizes[place["size"]]))
+    release, fields, *rest = frozen(json.loads(text, object_hook=lambda at: sizes[at["size"]]))
+    if release != __version__:
+        raise RuntimeError(
+            f"this graph was made with tilery {release}, and this is {__version__}; make it again"
+        )
     make = Program if any(map(symbolic.is_symbolic, sizes)) else shared_program
     return Call(make(*fields), *rest)

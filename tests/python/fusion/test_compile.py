@@ -95,6 +95,37 @@ def test_numpy_calls_and_in_place_work_compile():
     check_gradients(lambda x: compiled(x)["softmax"], lambda x: (3 * x).softmax(-1).T, x)
 
 
+def test_numpy_calls_take_symbols():
+    @ty.fuse
+    def function(x, bound):
+        return np.sqrt(2 / np.pi) * np.clip(x, -bound, bound) / np.sqrt(x.shape[-1])
+
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+    for size, bound in [(4, 0.5), (9, 0.25)]:
+        x = torch.randn(3, size)
+        expected = x.clamp(-bound, bound) * (2 / np.pi / size) ** 0.5
+        torch.testing.assert_close(compiled(x, bound), expected)
+
+
+def test_an_exported_graph_is_for_its_own_release(tmp_path):
+    x, path = torch.randn(2, 4), tmp_path / "norm.pt2"
+    torch.export.save(torch.export.export(ty.nn.LayerNorm(4), (x,)), path)
+    torch.testing.assert_close(torch.export.load(path).module()(x), F.layer_norm(x, [4]))
+    graph = make_fx(lambda x: ty.exp(x))(x).graph
+    (call,) = graph.find_nodes(op="call_function", target=torch.ops.tilery.run.default)
+    text, _, numbers, sizes = call.args
+    with pytest.raises(RuntimeError, match=r"made with tilery 0\.0\.1"):
+        torch.ops.tilery.run(text.replace(ty.__version__, "0.0.1"), [x], numbers, sizes)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_other_tracers_are_refused_by_name():
+    with pytest.raises(RuntimeError, match=r"exp: torch\.jit\.trace is not offered"):
+        torch.jit.trace(lambda x: ty.exp(x), torch.ones(2))
+    with pytest.raises(RuntimeError, match=r"sum: torch\.func's transforms are not offered"):
+        torch.func.grad(ty.sum)(torch.ones(2))
+
+
 def test_a_function_that_dynamo_cannot_trace_still_runs(capsys):
     function = ty.fuse(lambda x: print("traced") or x * 2)
     compiled = torch.compile(lambda x: function(x) + 1, backend="aot_eager")
@@ -188,6 +219,14 @@ def test_autocast_gives_torchs_dtypes(device):
         lambda x, y: ty.cross_entropy(x, target),
         lambda x, y: F.cross_entropy(x, target),
     )
+    layers = {
+        "mse_loss": lambda x, y: F.mse_loss(x, x),
+        "l1_loss": lambda x, y: F.l1_loss(x, x),
+        "binary": lambda x, y: F.binary_cross_entropy_with_logits(x, x),
+        "probabilities": lambda x, y: F.cross_entropy(x, x),
+        "group_norm": lambda x, y: F.group_norm(x, 1, y),
+    }
+    cases |= {name: (ty.fuse(layer), layer) for name, layer in layers.items()}
     wrong = []
     for name, (ours, theirs) in cases.items():
         # Fake tensors go through autocast as real ones do, and compile no kernels.
@@ -216,6 +255,13 @@ def test_autocast_is_part_of_a_call(device):
     assert_near(
         *(torch.autograd.grad(y.sum(), x)[0] for y in (wide, x.double().prod(1))), "gradient"
     )
+
+
+def test_autocast_applies_to_its_own_device_alone():
+    function = ty.fuse(lambda x: x.prod())
+    with FakeTensorMode(), torch.autocast("cpu"):
+        given = [torch.empty(3, dtype=torch.bfloat16, device=name) for name in ("cpu", "cuda")]
+        assert [function(x).dtype for x in given] == [torch.float32, torch.bfloat16]
 
 
 @pytest.mark.gpu

@@ -50,6 +50,7 @@ SHARED = [
     lambda x, y: (x.sum(), x.sum(0), x.mean(axis=-1, keepdims=True), x.var(1), x.std()),
     lambda x, y: (x.argmax(), x.argmin(1), abs(x).cumsum(1), x.clip(-1, 2), (x > 3).any(0)),
     lambda x, y: (x.T, x[1:, None, ::2], x[..., -1], x.reshape(3, -1), x.swapaxes(0, 1), x.ravel()),
+    lambda x, y: (np.sqrt(2 / np.pi) * x, np.float32(2) - x, np.int64(3) * x, np.float64(1) < x),
 ]
 NUMPY_CALLS = [
     lambda x, y: np.exp(x - np.max(x, axis=-1, keepdims=True)),
@@ -74,6 +75,7 @@ NUMPY_CALLS = [
         np.broadcast_to(y, (2, 6)),
         x.transpose(1, 0),
     ),
+    lambda x, y: (np.cumsum(x[0, 0], 0), np.linalg.norm(x, "fro")),
     lambda x, y: (np.zeros_like(x), np.full_like(x, 3, float), np.count_nonzero(x, 1), x.flatten()),
     lambda x, y: (
         np.linalg.norm(x, axis=1),
@@ -154,6 +156,29 @@ def test_each_call_keeps_its_own_librarys_rules():
     ours = ty.fuse(lambda x: (np.var(x), torch.var(x.float()), ty.var(x.float()), x / 2))(x)
     assert [y.dtype for y in ours] == [torch.float64, *[torch.float32] * 3]
     assert [y.item() for y in ours[:3]] == pytest.approx([1.25, 5 / 3, 1.25])
+
+
+def test_three_operands_are_promoted_at_once():
+    def function(x, y):
+        return torch.add(x, y, alpha=2), torch.rsub(y, x, alpha=3), torch.addcmul(x, y, y)
+
+    assert agree(function, torch.ones(2), torch.tensor([3, 200], dtype=torch.uint8))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: torch.linalg.norm(x, 2),
+        lambda x: torch.linalg.norm(x[None], 1, (1, 2)),
+        lambda x: x * len(x.type()),
+        lambda x: x.roll(1, (0, 1)),
+        lambda x: x.long() << 1,
+        lambda x: torch._C._nn.mse_loss(x, x, 0),
+    ],
+)
+def test_a_namesake_with_another_meaning_is_refused(function):
+    with pytest.raises(TypeError, match="not supported in a fused function"):
+        ty.fuse(function)(torch.ones(2, 2))
 
 
 def test_unusual_numpy_arrays():

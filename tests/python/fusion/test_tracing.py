@@ -268,3 +268,22 @@ def test_no_array_library_is_imported_unasked():
         assert ty.fuse(lambda x: np.exp(x).sum())(np.zeros(3)) == 3 and "torch" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_functions_own_out_is_not_taken_for_ours():
+    function, x = ty.fuse(lambda x, out=1.0: x + out), torch.ones(2)
+    for call in (function, ty.plan(function, x)):
+        assert [call(x)[0], call(x)[0]] == [2, 2]
+        with pytest.raises(TypeError, match="has a parameter of that name"):
+            call(x, out=torch.zeros(2))
+    assert function(x, 3 * x)[0] == 4
+    assert ty.fuse(ty.neg)(x, out=x)[0] == -1
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_recording_a_call_refuses_what_making_it_does(trains):
+    x = torch.ones(2, 2, requires_grad=trains)
+    with pytest.raises(TypeError, match="keepdims"):
+        ty.sum(x, keepdims="no")
+    with pytest.raises(TypeError, match="list or tuple of arrays"):
+        ty.concat(x, 0)

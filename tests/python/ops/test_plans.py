@@ -199,3 +199,21 @@ sys.exit(os.wait()[1] != 0)
 def test_a_child_forked_after_cpu_work_can_use_any_device(device):
     result = subprocess.run([sys.executable, "-c", FORKED, device], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-300:]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ty.Spec(3), "Spec: shape must be a sequence of integers"),
+        (lambda: ty.Spec([1.5]), "Spec: shape must be a sequence of integers"),
+        (lambda: ty.Spec([-1]), "Spec: each extent must lie in"),
+        (lambda: ty.plan(ty.exp, ty.Spec([1]), tune=3.0), "plan: tune must be True or False"),
+        (lambda: ty.plan(ty.exp, ty.Spec([1]), kernels=[1]), "plan: kernels must be a dict"),
+        (lambda: ty.Plan(), "make one with tilery.plan"),
+        (lambda: ty.Kernel(b"", "A"), "Kernel: source must be text or a path"),
+        (lambda: ty.Kernel("", 3), "Kernel: entry must be a name"),
+    ],
+)
+def test_what_makes_no_plan(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()

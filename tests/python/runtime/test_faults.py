@@ -1,4 +1,4 @@
-"""What a production user meets: odd text, shared caches, huge arrays and the limits."""
+"""What a production user meets: odd text, shared caches and huge arrays."""
 
 import os
 import re
@@ -88,9 +88,3 @@ def test_offsets_beyond_2_to_the_32_on_the_cpu():
     ty.add(x, 1, out=x)
     assert ty.sum(x, 1).tolist() == [100, 200, 300]
     assert ty.sum(x, 0).tolist() == [6] * 100
-
-
-def test_a_rank_past_the_limit_is_refused():
-    assert ty.add(np.ones((1,) * 16), 1).ndim == 16
-    with pytest.raises(ValueError, match="17 axes; the limit is 16"):
-        ty.add(np.ones((1,) * 17), 1)
