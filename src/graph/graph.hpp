@@ -11,7 +11,7 @@
 
 namespace tilery::detail {
 
-inline constexpr int max_graph_nodes = 1 << 20;
+inline constexpr int max_graph_nodes = 1 << 17;
 
 struct Graph {
   /// Never `applied` or `gate`.

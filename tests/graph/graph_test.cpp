@@ -37,6 +37,13 @@ TEST(Graph, ADeepChainNeedsNoStack) {
   EXPECT_EQ(node_count(x), 100'001);
 }
 
+TEST(Graph, RefusesOneNodeTooMany) {
+  Term x = input(1, 0, {}, DType::float32);
+  for (int i = 1; i < max_graph_nodes; ++i) x = -x;
+  EXPECT_EQ(node_count(x), max_graph_nodes);
+  EXPECT_TRUE(test::throws([&] { return node_count(-x); }, "at most 131072 nodes"));
+}
+
 TEST(Graph, RefusesAShapeThatWouldOverflow) {
   const Term column = input(1, 0, {std::int64_t{1} << 40, 1}, DType::float32);
   EXPECT_TRUE(test::throws([&] { return column + permute(column, {1, 0}); }, "at most 2^56"));
