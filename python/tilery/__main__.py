@@ -31,6 +31,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parsed = _parser().parse_args(arguments)
     try:
         parsed.run(parsed)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. Python would try to flush again at exit.
+        sys.stdout = None
     except (ValueError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -1,10 +1,11 @@
 """`fuse`, and what its functions do with each call: find or make a recording, and run it."""
 
 import functools
+import inspect
 import sys
 import types
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from tilery._core.fuse import Function, needs_detour, shortcut_key, take_shortcut
 from tilery._core.operators import PlannedCall
@@ -49,7 +50,7 @@ class Fused:
         self.function = function
         self.name = name or str(getattr(function, "__name__", type(function).__name__))
         self.parameters = recording.parameters_of(function)
-        self._has_own_out = id(function) not in purity.COMPUTING and _takes_out(function)
+        self.has_own_out = _takes_out(function)
         self.shortcuts: dict[bytes, Shortcut] = {}
         self.plans: dict[Program, PlannedCall] = {}
         """Those that a plan of this function has made."""
@@ -65,11 +66,6 @@ class Fused:
         out: object,
         plan: Launcher | None = None,
     ) -> Any:
-        if out is not None and self._has_own_out:
-            raise TypeError(
-                f"{self.name}: out= says where a fused function's results go, but this function "
-                "has a parameter of that name; rename it, or pass it by position"
-            )
         leaves: list[Any] = []
         key: list[object] = []
         trees.scan(arguments, leaves, key)
@@ -104,7 +100,7 @@ class Fused:
         return found.arrange(results)
 
     def _add_shortcut(self, name: bytes | None, found: Recording, types: object) -> None:
-        if name is None or found.watches is None or self._has_own_out:
+        if name is None or found.watches is None:
             return
         if len(self.shortcuts) >= _MOST_RECORDINGS:
             self.shortcuts.clear()
@@ -165,10 +161,18 @@ class Fused:
         return made
 
 
-def _takes_out(function: object) -> bool:
-    code = getattr(function, "__code__", None)
-    return (
-        code is not None and "out" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+def _takes_out(function: Callable[..., Any]) -> bool:
+    """An operator's own `out` means what a fused function's does."""
+    code = getattr(function := inspect.unwrap(function), "__code__", None)
+    if code is None or id(function) in purity.COMPUTING:
+        return False
+    return "out" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+
+def refuse_out(name: str) -> NoReturn:
+    raise TypeError(
+        f"{name}: out= says where a fused function's results go, but this function has a "
+        "parameter of that name; rename it, or pass it by position"
     )
 
 
@@ -186,10 +190,12 @@ def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:
     if not callable(function):
         raise TypeError(f"fuse: needs a function, got {type(function).__name__}")
     fused = Fused(function)
-    name, shortcuts = fused.name, fused.shortcuts
+    name, shortcuts, has_own_out = fused.name, fused.shortcuts, fused.has_own_out
 
     # A plain function binds, pickles and compiles as the user's own did.
     def call(*arguments: Any, out: Any = None, **options: Any) -> Any:
+        if has_own_out and out is not None:
+            refuse_out(name)
         if is_compiling():
             from tilery._torch import compiler
 

@@ -1,18 +1,18 @@
-"""NumPy's matrix products. The first argument of each is the oracle of numpy_calls."""
+"""NumPy's matrix products."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from tilery import _operators as ty
 from tilery._fuse import views
 from tilery._fuse.calls import Table
+from tilery._fuse.numpy_oracle import Oracle
 from tilery._fuse.tracer import Tracer, unsupported
 
 MATRIX = Table()
 
 
-def _promoted(ask: Callable[..., str], name: str, a: Any, b: Any) -> tuple[Any, Any]:
+def _promoted(ask: Oracle, name: str, a: Any, b: Any) -> tuple[Any, Any]:
     if not (isinstance(a, Tracer) and isinstance(b, Tracer)):
         unsupported(f"{name} of anything but two arrays")
     dtype = ask(name, a, b)
@@ -20,12 +20,12 @@ def _promoted(ask: Callable[..., str], name: str, a: Any, b: Any) -> tuple[Any, 
 
 
 @MATRIX.add()
-def _matmul(ask: Callable[..., str], a: Any, b: Any) -> Any:
+def _matmul(ask: Oracle, a: Any, b: Any) -> Any:
     return ty.matmul(*_promoted(ask, "matmul", a, b))
 
 
 @MATRIX.add()
-def _dot(ask: Callable[..., str], a: Any, b: Any) -> Any:
+def _dot(ask: Oracle, a: Any, b: Any) -> Any:
     a, b = _promoted(ask, "dot", a, b)
     if 0 in (a.ndim, b.ndim):
         return ty.mul(a, b)

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from tilery._fuse import numpy_calls, trees, views
+from tilery._fuse import numpy_calls, numpy_math, numpy_oracle, trees, views
 from tilery._fuse.calls import Function
 from tilery._fuse.trace import Trace, dtype_name
 from tilery._fuse.tracer import IN_PLACE, Tracer, unsupported
 
-_UFUNCS = {name: ufunc for ufunc, name in numpy_calls.OPERATORS.items()}
+_UFUNCS = {name: ufunc for ufunc, name in numpy_math.OPERATORS.items()}
 _UFUNCS |= {"neg": "negative", "abs": "absolute", "bitwise_not": "invert", "matmul": "matmul"}
+_PLAIN_UFUNC = np.ndarray.__array_ufunc__
 _METHODS = """sum prod mean var std max min argmax argmin all any cumsum cumprod clip round astype
     squeeze swapaxes ravel dot take repeat"""
 
@@ -21,7 +22,7 @@ class CupyTracer(Tracer):
 
     @staticmethod
     def _ask(name: str, *operands: Any, **options: Any) -> str:
-        return numpy_calls.ask_numpy(name, *operands, **options)
+        return numpy_oracle.ask_numpy(name, *operands, **options)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -30,7 +31,7 @@ class CupyTracer(Tracer):
 
     @property
     def dtype(self) -> Any:
-        return numpy_calls.numpy_dtype(self._dtype)
+        return numpy_oracle.numpy_dtype(self._dtype)
 
     @property
     def size(self) -> int:
@@ -63,6 +64,8 @@ class NumpyTracer(CupyTracer):
     def __init__(self, trace: Trace, value: int, source: object = None) -> None:
         if isinstance(source, np.matrix):
             unsupported("numpy.matrix, whose operators mean something else,")
+        if isinstance(source, np.ndarray) and type(source).__array_ufunc__ is not _PLAIN_UFUNC:
+            unsupported(f"{type(source).__name__}, which has arithmetic of its own,")
         super().__init__(trace, value, source)
 
     @property  # type: ignore[misc]
@@ -83,7 +86,7 @@ class JaxTracer(CupyTracer):
     def _ask(name: str, *operands: Any, **options: Any) -> str:
         import jax
 
-        samples = trees.map_leaves(numpy_calls.sample, operands)
+        samples = trees.map_leaves(numpy_oracle.sample, operands)
         return dtype_name(
             jax.eval_shape(lambda: getattr(jax.numpy, name)(*samples, **options)).dtype
         )

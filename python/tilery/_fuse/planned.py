@@ -7,7 +7,7 @@ from typing import Any
 from tilery._core.fuse import take_shortcut
 from tilery._foreign import DLPACK_GPUS
 from tilery._fuse import recording, trees
-from tilery._fuse.fused import Fused, is_compiling
+from tilery._fuse.fused import Fused, is_compiling, refuse_out
 from tilery._fuse.program import Program
 from tilery._fuse.settings import Launcher, Settings
 from tilery._fuse.trace import CAPTURED, Trace, dtype_name
@@ -65,6 +65,8 @@ class PlannedFunction:
         settings.check = functools.partial(_check_given, fused.name, self._arrays)
 
     def __call__(self, *arguments: object, out: object = None, **options: object) -> Any:
+        if out is not None and self._fused.has_own_out:
+            refuse_out(self._fused.name)
         if self._defaults:
             bound = self._fused.parameters[: len(arguments)]
             options = {k: v for k, v in self._defaults.items() if k not in bound} | options

@@ -17,8 +17,6 @@ from tilery._fuse.torch_matrix import MATRIX
 from tilery._fuse.torch_views import VIEWS
 from tilery._fuse.tracer import Tracer, refuse_write, unsupported
 
-__all__ = ["METHODS", "VIEWS", "call", "dispatch", "require_default_dtype"]
-
 TABLE = MATH | LAYERS | LOSSES | MATRIX | VIEWS | COPIES
 METHODS = TABLE | {"where": lambda x, condition, other: TABLE["where"](condition, x, other)}
 

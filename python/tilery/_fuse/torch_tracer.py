@@ -10,6 +10,7 @@ import torch
 from tilery._fuse import torch_calls
 from tilery._fuse.calls import Function
 from tilery._fuse.torch_state import TorchState
+from tilery._fuse.torch_views import VIEWS
 from tilery._fuse.trace import Trace
 from tilery._fuse.tracer import Tracer, unsupported
 
@@ -95,5 +96,5 @@ for _name, _translation in torch_calls.METHODS.items():
     if hasattr(torch.Tensor, _name):
         setattr(TorchTracer, _name, _method(_name, _translation))
     # Those that change a shape or a flag in place are no assignment of values.
-    if hasattr(torch.Tensor, f"{_name}_") and _name not in torch_calls.VIEWS:
+    if hasattr(torch.Tensor, f"{_name}_") and _name not in VIEWS:
         setattr(TorchTracer, f"{_name}_", _method(f"{_name}_", _translation, inplace=True))

@@ -43,6 +43,7 @@ class Tracer(Traced):
         """`source` is the array that it stands for, if that exists."""
         self._trace = trace
         self._value = value
+        self._source = source
         self._memory = _Memory(source is not None, value)
         self._writes = 0
 
@@ -157,19 +158,24 @@ class Tracer(Traced):
         # An AttributeError would make hasattr deny what the real array has.
         if not name.startswith("_") and hasattr(self.__class__, name):
             unsupported(f"the array attribute {name}")
+        # A user may have set it on the real array, or may yet do so on the next one.
+        if not name.startswith("__") and (source := vars(self).get("_source")) is not None:
+            self._trace.reusable = False
+            if hasattr(source, name):
+                return self._trace.lift(getattr(source, name))
         raise AttributeError(f"the array has no attribute {name} in a fused function")
 
     def __repr__(self) -> str:
         return f"<fused value: {self._dtype} {tuple(self.shape)}>"
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
-        from tilery._fuse import numpy_calls
+        from tilery._fuse import numpy_calls, numpy_math
 
         if method != "__call__":
             unsupported(f"numpy.{ufunc.__name__}.{method}")
         # In `np.sqrt(2) * x`, NumPy leaves a real tensor to its own library, but sends a stand-in
         # here. A comparison has by then made an array of the scalar.
-        name, first = numpy_calls.OPERATORS.get(ufunc.__name__), operands[0]
+        name, first = numpy_math.OPERATORS.get(ufunc.__name__), operands[0]
         if name and not options and type(first).__module__ == "numpy" and first.ndim == 0:
             return self._operate(name, first[()], *operands[1:])
         return numpy_calls.dispatch(self._trace, ufunc, operands, options)

@@ -107,6 +107,7 @@ def test_numpy_calls_take_symbols():
         torch.testing.assert_close(compiled(x, bound), expected)
 
 
+@pytest.mark.filterwarnings("ignore:The given buffer")
 def test_an_exported_graph_is_for_its_own_release(tmp_path):
     x, path = torch.randn(2, 4), tmp_path / "norm.pt2"
     torch.export.save(torch.export.export(ty.nn.LayerNorm(4), (x,)), path)

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch.utils._pytree import tree_leaves
 
 import tilery as ty
-from tilery._fuse import numpy_calls, torch_math
+from tilery._fuse import numpy_math, torch_math
 
 
 def source_of(function):
@@ -135,8 +135,8 @@ def test_torch_calls(function):
 
 
 def test_each_numpy_ufunc():
-    for name in [*numpy_calls.UNARY, *numpy_calls.BINARY, *numpy_calls.COMPARISONS]:
-        ufunc, count = getattr(np, name), 1 if name in numpy_calls.UNARY else 2
+    for name in [*numpy_math.UNARY, *numpy_math.BINARY, *numpy_math.COMPARISONS]:
+        ufunc, count = getattr(np, name), 1 if name in numpy_math.UNARY else 2
         dtypes = NUMPY_DTYPES[2:] if name == "reciprocal" else NUMPY_DTYPES
         pairs = [(samples(a)[1], samples(b)[1]) for a in dtypes for b in (a, "float32")]
         assert sum(agree(ufunc, *pair[:count], label=name) for pair in pairs) >= 2
@@ -179,6 +179,12 @@ def test_three_operands_are_promoted_at_once():
 def test_a_namesake_with_another_meaning_is_refused(function):
     with pytest.raises(TypeError, match="not supported in a fused function"):
         ty.fuse(function)(torch.ones(2, 2))
+
+
+def test_numpy_1_is_refused(monkeypatch):
+    monkeypatch.setattr(np, "__version__", "1.26.4")
+    with pytest.raises(RuntimeError, match="multiply needs NumPy 2"):
+        ty.fuse(lambda x: x * 2)(np.ones(2))
 
 
 def test_unusual_numpy_arrays():

@@ -140,14 +140,3 @@ def test_a_long_call_lets_other_threads_run(call):
         thread.join()
     finally:
         sys.setswitchinterval(interval)
-
-
-def test_a_name_stays_text(device):
-    def function(x):
-        return x + 1
-
-    x = torch.ones(2, device=device)
-    for function.__name__ in ['"); }\n#error', "*/ \\", "ünï", "9" * 999]:
-        plan = ty.plan(ty.fuse(function), x)
-        assert plan(x).tolist() == [2, 2]
-        assert function.__name__ not in plan.kernels[0].source

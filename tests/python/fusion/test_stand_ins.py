@@ -75,6 +75,25 @@ def test_an_attribute_is_never_denied(x, name):
     assert ty.fuse(lambda x: x * 2 if hasattr(x, "nonsense") else x)(x)[0] == 1
 
 
+def test_an_attribute_that_a_user_set_is_read():
+    def function(x):
+        return x * getattr(x, "scale", 1.0)
+
+    x, fused = torch.ones(2), ty.fuse(function)
+    assert fused(x)[0] == 1
+    for x.scale in (2.0, 3.0, torch.full((2,), 4.0)):
+        assert fused(x).equal(function(x))
+
+
+def test_an_ndarray_with_arithmetic_of_its_own_is_refused():
+    class Metres(np.ndarray):
+        def __array_ufunc__(self, *_, **__):
+            return NotImplemented
+
+    with pytest.raises(TypeError, match="Metres, which has arithmetic of its own"):
+        ty.fuse(lambda x: x * x)(np.ones(2).view(Metres))
+
+
 @pytest.mark.filterwarnings("ignore:To copy construct")
 def test_torch_never_reads_a_stand_in():
     for function in (torch.tensor, torch.nonzero, lambda x: x.sort(), lambda x: x.uniform_()):

@@ -278,6 +278,7 @@ def test_a_functions_own_out_is_not_taken_for_ours():
             call(x, out=torch.zeros(2))
     assert function(x, 3 * x)[0] == 4
     assert ty.fuse(ty.neg)(x, out=x)[0] == -1
+    assert ty.fuse(ty.fuse(lambda x: -x))(x, out=x)[0] == 1
 
 
 @pytest.mark.parametrize("trains", [False, True])

@@ -39,3 +39,12 @@ def test_cache_shows_and_clears(tmp_path, monkeypatch, capsys):
     assert "0 entries" in after
     assert "tuning.tsv: 1 tuning results" in tuning
     assert {path.name for path in tmp_path.iterdir()} == {"mine", "tuning.tsv"}
+
+
+def test_a_reader_may_stop_early():
+    reader, writer = os.pipe()
+    os.close(reader)
+    for name in ("ops", "cache"):
+        command = [sys.executable, "-m", "tilery", name]
+        assert subprocess.run(command, stdout=writer, stderr=subprocess.PIPE).stderr == b""
+    os.close(writer)

@@ -19,7 +19,9 @@ struct Double {
 };"""
 
 
-@pytest.mark.parametrize("name", ['f"); */ \\\n#error in the name\n', "1 größe", "<lambda>", ""])
+@pytest.mark.parametrize(
+    "name", ['f"); */ \\\n#error in the name\n', "1 größe", "", "9" * 999], ids=len
+)
 def test_a_functions_name_stays_text(device, name):
     def function(x):
         return x + 1
