@@ -72,7 +72,8 @@ def _group_norm(
 ) -> Any:
     x, weight, bias = x._trace.widened("group_norm", (x, weight, bias))
     shapes = [tuple(each.shape) for each in (x, weight, bias) if each is not None]
-    if x.ndim < 2 or x.shape[1] % num_groups or any(s != shapes[0][1:2] for s in shapes[1:]):
+    divides = x.ndim >= 2 and num_groups > 0 and x.shape[1] % num_groups == 0
+    if not divides or any(s != shapes[0][1:2] for s in shapes[1:]):
         raise ValueError(f"group_norm: the shapes {shapes} do not fit {num_groups} groups")
     groups = views.reshape(x, x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups)
     y = views.reshape(ty.layer_norm(groups, eps=eps), x.shape)

@@ -210,6 +210,9 @@ def test_jax(device, monkeypatch):
         for dtype in ("int32", "float32"):
             assert agree(function, *jax.device_put(samples(dtype), place))
 
+    weight = jax.device_put(np.full(4, 2, np.float32), place)
+    assert ty.fuse(lambda x: ty.mul(weight, x))(weight)[0] == 4
+
     def rebind(x):
         x += 1
         return ty.softmax(x)
