@@ -11,17 +11,9 @@ import torch
 
 from bench.rows import ROWS, Row
 
-# The first also pays for opening NVRTC.
-_LABELS = (
-    "bias_relu bfloat16 16384x4096",
-    "softmax bfloat16 16384x4096",
-    "layer_norm bfloat16 16384x4096",
-    "sum_all",
-)
-
 
 def measure() -> dict[str, dict[str, float]]:
-    """Milliseconds for each row, "cold" and "from disk"."""
+    """Milliseconds for each memory-bound row, "cold" and "from disk". The first opens NVRTC too."""
     with tempfile.TemporaryDirectory() as folder:
         environment = {**os.environ, "TILERY_CACHE_DIR": folder}
         command = [sys.executable, "-m", "bench.first_call"]
@@ -33,8 +25,10 @@ def measure() -> dict[str, dict[str, float]]:
 
 def _milliseconds(row: Row) -> float:
     inputs, function = row.inputs(), row.work.ours()
-    # So that the allocator already holds memory for the output.
-    torch.empty_like(inputs[0])
+    # So that the allocator already holds memory for the outputs and the workspace.
+    held = [torch.empty_like(inputs[0]) for _ in range(2)]
+    held += [torch.empty(size, dtype=torch.uint8, device="cuda") for size in (1, 1 << 22)]
+    del held
     torch.cuda.synchronize()
     start = time.perf_counter()
     function(*inputs)
@@ -43,5 +37,5 @@ def _milliseconds(row: Row) -> float:
 
 
 if __name__ == "__main__":
-    rows = [row for row in ROWS if row.label.startswith(tuple(f"memory {x}" for x in _LABELS))]
+    rows = [row for row in ROWS if row.group == "memory"]
     print(json.dumps({row.label: _milliseconds(row) for row in rows if not row.work.missing()}))

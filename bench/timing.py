@@ -9,32 +9,46 @@ import torch
 
 Function = Callable[..., Any]
 
+_MOST_REPLAYED_MICROSECONDS = 20_000
+
 
 def _medians(samplers: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
     samples = [[sample() for sample in samplers.values()] for _ in range(rounds + 1)][1:]
     return dict(zip(samplers, map(statistics.median, zip(*samples, strict=True)), strict=True))
 
 
+def _gpu_microseconds(work: Callable[[], Any]) -> float:
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    work()
+    stop.record()
+    stop.synchronize()
+    return float(start.elapsed_time(stop)) * 1e3
+
+
 def on_gpu(functions: dict[str, Function], input_sets: Sequence[Sequence[Any]]) -> dict[str, float]:
-    """Microseconds a call, in a CUDA graph of 8 calls or more that rotate through the inputs."""
+    """Microseconds a call, in a CUDA graph of 8 calls or more that rotate through the inputs.
+
+    A contender that needs more than 20 ms a call keeps the time of one warmed call. PyTorch's
+    softmax down a million rows takes a second, and its replays would take minutes.
+    """
     calls = len(input_sets) * -(-8 // len(input_sets))
 
     def sampler(function: Function) -> Callable[[], float]:
         function(*input_sets[0])
+        # The lesser of two, since the first may wait for the allocator.
+        once = min(_gpu_microseconds(lambda: function(*input_sets[0])) for _ in range(2))
+        if once > _MOST_REPLAYED_MICROSECONDS:
+            return lambda: once
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
             for call in range(calls):
                 function(*input_sets[call % len(input_sets)])
-        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
 
         def sample() -> float:
             # The first replay keeps the GPU busy while the host queues the one that is timed.
             graph.replay()
-            start.record()
-            graph.replay()
-            stop.record()
-            stop.synchronize()
-            return start.elapsed_time(stop) * 1e3 / calls
+            return _gpu_microseconds(graph.replay) / calls
 
         return sample
 
