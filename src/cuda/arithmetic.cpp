@@ -45,8 +45,24 @@ bool may_approximate(const Program& program, const Step& step) {
          });
 }
 
-std::string function_of(const Program& program, const Step& step) {
-  return may_approximate(program, step) ? "fn::ApproxExp" : function_of(step.pointwise);
+/// Whether a step is read by nothing but sums, whose rounding is not promised.
+bool is_only_summed(const Program& program, int step) {
+  const auto reads = [&](const Step& user) {
+    const bool sums = user.kind == Kind::reduce && user.reduction == Reduction::sum;
+    return !sums && std::ranges::count(user.args, step) > 0;
+  };
+  return std::ranges::none_of(program.steps, reads);
+}
+
+/// Each step rounds as it would alone, and so has one value in every pass, schedule and kernel.
+std::string function_of(const Program& program, int step) {
+  const Step& s = program.steps[step];
+  if (may_approximate(program, s)) return "fn::ApproxExp";
+  const bool could_fuse = s.pointwise == Pointwise::add || s.pointwise == Pointwise::sub ||
+                          (s.pointwise == Pointwise::mul && !is_only_summed(program, step));
+  const bool real = s.type == DType::float32 || s.type == DType::float64;
+  const std::string function = function_of(s.pointwise);
+  return real && could_fuse ? "fn::Unfused<" + function + ">" : function;
 }
 
 std::string skips_nan(const Step& search) {
@@ -121,7 +137,7 @@ std::string Arithmetic::expression(int step) const {
           return "is_at(" + positions().name + ", " + args[1 - i] + ")";
         }
       }
-      return function_of(program_, s) + "{}(" + comma_separated(args) + ")";
+      return function_of(program_, step) + "{}(" + comma_separated(args) + ")";
     case Kind::cast:
       return to + "convert<" + std::string(type_name(s.through)) + ">(" + args[0] + "))";
     case Kind::lookup:
@@ -166,7 +182,7 @@ std::string Arithmetic::term(int step) const {
 }
 
 std::string Arithmetic::online_reducer(int total) const {
-  const Step& exponential = program_.steps[program_.steps[total].args[0]];
+  const int exponential = program_.steps[total].args[0];
   return "summing_exponentials<" + type(total) + ", " + function_of(program_, exponential) + ">()";
 }
 

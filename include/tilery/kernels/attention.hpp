@@ -105,7 +105,9 @@ struct RunningSoftmax {
   /// Turns scores into shares, and returns the factor by which the earlier shares have shrunk.
   template <class Scores>
   TILERY_KERNEL Column add(Scores& scores) {
-    const auto below = [](Sum score, Sum top) { return fn::ApproxExp2{}(score - top); };
+    const auto below = [](Sum score, Sum top) {
+      return fn::ApproxExp2{}(fn::Unfused<fn::Sub>{}(score, top));
+    };
     const auto higher = map(fn::Maximum{}, peak, max(scores, Axis<1>{}));
     const auto shrink = map(below, peak, higher);
     scores = map(below, scores, higher);

@@ -3,6 +3,7 @@
 
 #include <tilery/math/approximate.hpp>
 #include <tilery/math/functions.hpp>
+#include <tilery/math/rounding.hpp>
 #include <tilery/tile/cuda/context.hpp>
 #include <tilery/tile/cuda/elementwise.hpp>
 #include <tilery/tile/cuda/memory.hpp>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tilery/kernels/frame.hpp>
+#include <tilery/tile/cuda/intrinsics.hpp>
 
 namespace tilery::detail::kernels {
 
@@ -15,15 +16,6 @@ struct Bounded {
     return f(values...);
   }
 };
-
-/// Starts all earlier loads before what follows. To save registers, the assembler would put each
-/// off until the values before it are used, and the thread would wait for memory again and again.
-/// It moves no load past a branch, even one that is never taken: blocks have one dimension.
-TILERY_KERNEL void issue_loads() {
-#if defined(__CUDA_ARCH__)
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 1; @p trap; }" ::"r"(blockDim.y) : "memory");
-#endif
-}
 
 /// `Base` is a Frame. With `Holds`, the operands that come from far have been loaded already.
 template <class Base, bool Holds = false>
@@ -48,7 +40,9 @@ class PointwiseSchedule : public Base {
   template <int A, class At, class F, class... Xs>
   TILERY_KERNEL auto mapped(const At& at, const F& f, const Xs&... xs) const {
     return [&](const auto&... tiles) {
-      if constexpr (!Holds) issue_loads();
+      // To save registers, the assembler would put each load off until the values before it are
+      // used, and the thread would wait for memory again and again.
+      if constexpr (!Holds) gpu::end_basic_block();
       return map_resident(Bounded<F>{f}, this->template bounds<A>(at), tiles...);
     }(this->fetch(xs, at)...);
   }

@@ -1,6 +1,7 @@
 // Reducers that save a sweep its passes: several side by side, and softmax's two as one.
 #pragma once
 
+#include <tilery/math/rounding.hpp>
 #include <tilery/tile/cuda/reduce.hpp>
 #include <tilery/tile/map.hpp>
 #include <tilery/tile/reducers.hpp>
@@ -70,7 +71,7 @@ struct Rescale {
     TILERY_UNROLL
     for (int i = 0; i < N; ++i) peak = fn::Maximum{}(peak, run[i].peak);
     const auto weighed = [from = origin(peak)](Peaked<T> x) {
-      return x.total * Exp{}(x.peak - from);
+      return x.total * Exp{}(fn::Unfused<fn::Sub>{}(x.peak, from));
     };
     T total = weighed(run[0]);
     TILERY_UNROLL

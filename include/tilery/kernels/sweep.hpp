@@ -78,19 +78,28 @@ class SweepSchedule : public PointwiseSchedule<Framed, How == Sweeping::held> {
   template <class R, class F, class Outputs, class G, class... Xs>
   TILERY_KERNEL void scan(Pass pass, const R& reducer, const F& f, const Outputs& outputs,
                           const G& g, const Xs&... xs) const {
-    auto carry = generate<RowForm>(Constant<typename R::State>{reducer.identity});
+    const auto nothing = generate<RowForm>(Constant<typename R::State>{reducer.identity});
+    // The carry has two levels, as in `stream`.
+    auto earlier = nothing;
+    auto recent = nothing;
+    uint32 taken = 0;
     if constexpr (How == Sweeping::split) {
       reduce(pass, reducer, f, xs...);
-      carry = joined(pass, reducer, this->own_[A]);
+      earlier = joined(pass, reducer, this->own_[A]);
     }
     if (!is_now({pass.number + 1})) return;
     const auto go_on = [&](const auto& at) {
       [&](const auto&... tiles) {
         const auto terms = this->template mapped<A>(at, f, tiles...);
+        const auto carry = map_resident(reducer.combine, earlier, recent);
         const auto scanned = map_resident(reducer.combine, carry, scan_with<A>(terms, reducer));
         this->put_all(outputs, map_resident(g, scanned, tiles...), at);
         if constexpr (How != Sweeping::held || Base::shifted) {
-          carry = map_resident(reducer.combine, carry, reduce_with<A>(terms, reducer));
+          recent = map_resident(reducer.combine, recent, reduce_with<A>(terms, reducer));
+          if (++taken % batch == 0) {
+            earlier = map_resident(reducer.combine, earlier, recent);
+            recent = nothing;
+          }
         }
       }(this->fetch(xs, at)...);
     };
@@ -129,6 +138,8 @@ class SweepSchedule : public PointwiseSchedule<Framed, How == Sweeping::held> {
   }
 
  private:
+  static constexpr int batch = 32;
+
   TILERY_KERNEL int64 blocks() const { return this->block_.count(1) * this->block_.count(2); }
 
   TILERY_KERNEL Index index(int64 j) const {
@@ -179,7 +190,6 @@ class SweepSchedule : public PointwiseSchedule<Framed, How == Sweeping::held> {
   /// Sums in two levels, so that no accumulator takes many terms and rounding errors stay small.
   template <class R, class Term>
   TILERY_KERNEL static auto stream(const R& reducer, int64 j, int64 end, const Term& term) {
-    constexpr int batch = 32;
     using Sum = Running<decltype(term(j)), A, R>;
     Sum total(reducer);
     TILERY_NO_UNROLL

@@ -83,5 +83,10 @@ struct Rounded {
   }
 };
 
+/// A product that is fused into a sum is not rounded. Then x * s - max(x * s) is never quite 0, and
+/// for a masked x is large enough to make a softmax NaN.
+template <class F>
+using Unfused = Rounded<F, Rounding::nearest_even, false>;
+
 }  // namespace fn
 }  // namespace tilery::detail
