@@ -3,6 +3,7 @@
 
 #include <tilery/core/array.hpp>
 #include <tilery/core/config.hpp>
+#include <tilery/core/error.hpp>
 #include <tilery/core/traits.hpp>
 
 namespace tilery {
@@ -78,7 +79,10 @@ struct Shape {
 
   static constexpr int rank = sizeof...(Extents);
   static constexpr int size = (Extents * ... * 1);
-  TILERY_KERNEL static constexpr int extent(int axis) { return detail::nth(Shape{}, axis); }
+  TILERY_KERNEL static constexpr int extent(int axis) {
+    detail::require(0 <= axis && axis < rank, "extent(axis): the tile has no such axis");
+    return detail::nth(Shape{}, axis);
+  }
 };
 
 template <int... Extents>

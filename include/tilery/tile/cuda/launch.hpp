@@ -99,8 +99,9 @@ void run_on_gpu(Stream stream, int stages, Grid blocks, const Kernel& kernel, co
     check_cuda(cudaFuncGetAttributes(&attributes, function));
     const int available = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
                           static_cast<int>(attributes.sharedSizeBytes);
-    config.dynamicSmemBytes =
-        pipeline_bytes(Shaped::stage_bytes, stages, available, usable_capability());
+    // A newer GPU may be running the code for an older one, with that one's needs.
+    const int compiled_for = least(attributes.ptxVersion, usable_capability());
+    config.dynamicSmemBytes = pipeline_bytes(Shaped::stage_bytes, stages, available, compiled_for);
     require(config.dynamicSmemBytes > 0, "launch: the pipelined tiles do not fit in shared memory");
     check_cuda(
         cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, available));
