@@ -32,7 +32,9 @@ std::vector<bool> varying(const Program& program, const Matrix& matrix, int axis
 
 int element_bytes(const Program& program, const Matrix& matrix) {
   int bytes = 0;
-  for (const MatrixOperand& x : matrix.inputs) bytes += matrix.is_full(x) ? x.element_bytes() : 0;
+  for (const MatrixOperand& x : matrix.inputs) {
+    bytes += matrix.is_full(x) && x.repeats(2) == 1 ? x.element_bytes() : 0;
+  }
   // Wide arithmetic and searches need registers that the loaded bytes do not show.
   const std::vector<bool> varies = varying(program, matrix, matrix.swept_axis == 0 ? 0 : 1);
   for (std::size_t i = 0; i < varies.size(); ++i) {
@@ -78,6 +80,7 @@ Access access_of(const Program& program, const Matrix& matrix) {
   int widest = 1;
   int moved = 0;
   for (const MatrixOperand* x : matrix.full()) {
+    if (x->repeats(2) > 1) continue;
     narrowest = std::min(narrowest, x->element_bytes());
     widest = std::max(widest, x->element_bytes());
     moved += x->element_bytes();
@@ -88,7 +91,11 @@ Access access_of(const Program& program, const Matrix& matrix) {
                 .looks_up = std::ranges::count(program.steps, Kind::lookup, &Step::kind) > 0};
   for (const MatrixOperand* x : matrix.full()) {
     const int own = std::min(best, 16 / x->element_bytes());
-    if (x->alignment(own) < own) access.vector = std::min(access.vector, x->alignment(own));
+    if (x->repeats(best) > 1) {
+      access.vector = std::min(access.vector, x->repeats(best));
+    } else if (x->alignment(own) < own) {
+      access.vector = std::min(access.vector, x->alignment(own));
+    }
   }
   // Even an aligned row gains if it ends inside a vector, which would need a mask for each element.
   const bool shifts = (access.vector < best || matrix.cols % best != 0) &&

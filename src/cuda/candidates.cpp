@@ -125,7 +125,7 @@ std::vector<Candidate> cuda_candidates(const Program& program, int device) {
   };
   if (!program.contraction) return emitter::list_candidates(program, machine, load);
   if (std::holds_alternative<ScatterAdd>(*program.contraction)) {
-    return emitter::scatter_add_candidates(program, load);
+    return emitter::scatter_add_candidates(program, machine, load);
   }
   return emitter::list_contractions(program, machine, load,
                                     [device](emitter::PipelineKernel kernel) {

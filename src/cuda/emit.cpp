@@ -63,9 +63,7 @@ class Writer {
     if (body_.text.find("as_matrix") != std::string::npos) {
       text += "#include <tilery/core/fast_divide.hpp>\n#include <tilery/transform/as_matrix.hpp>\n";
     }
-    return text +
-           "using namespace tilery;\nusing namespace tilery::detail;\n"
-           "using namespace tilery::detail::kernels;\n\n";
+    return text + kernel_namespaces;
   }
 
   void declare_schedule() {
@@ -128,7 +126,7 @@ class Writer {
 
   /// At most, with padding.
   [[nodiscard]] int state_bytes(int step) const {
-    return is_search(program_.steps[step]) || passes_.totals.contains(step) ? 16 : 8;
+    return is_search(program_.steps[step]) || passes_.totals.contains(step) ? most_state_bytes : 8;
   }
 
   /// Reductions that go together share a loop and an exchange, whose scratch memory holds a state

@@ -11,6 +11,11 @@
 
 namespace tilery::detail::emitter {
 
+/// What follows the includes of every generated kernel.
+inline constexpr const char* kernel_namespaces =
+    "using namespace tilery;\nusing namespace tilery::detail;\nusing namespace "
+    "tilery::detail::kernels;\n\n";
+
 struct Emitted {
   std::string entry;
   std::string source;  ///< Holds no extent, stride or scalar, so that many programs share it.

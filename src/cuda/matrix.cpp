@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <functional>
 #include <numeric>
+
+#include "graph/index_map.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
 
 /// Shorter sides than this are not worth a trip through shared memory.
 constexpr std::int64_t least_transposed = 8;
+
+constexpr std::int64_t sector_bytes = 32;
 
 /// Which of a program's axes, kept ones first, make up each group.
 struct Groups {
@@ -34,17 +37,17 @@ std::vector<int> range(std::size_t begin, std::size_t end) {
   return axes;
 }
 
-std::int64_t product(const Numbers& extents) {
-  return std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies<>());
-}
-
 /// Whether more bytes lie along the kept axes than along the swept ones.
 bool runs_across(const Program& program) {
   if (program.kept.empty() || std::ranges::any_of(program.outputs, &Output::summed)) return false;
   int vote = 0;
   for (const Operand* x : operands_of(program)) {
     const std::int64_t kept = std::abs(x->kept.back());
-    const std::int64_t swept = std::abs(x->swept.back());
+    std::int64_t swept = std::abs(x->swept.back());
+    // A run that does not fill a sector counts for nothing: the step to the next one decides.
+    if (x->swept.size() > 1 && swept * program.swept.back() * size_of(x->dtype) < sector_bytes) {
+      swept = std::abs(x->swept.end()[-2]);
+    }
     if (kept != 0 && swept != 0) vote += (kept < swept ? 1 : -1) * size_of(x->dtype);
   }
   return vote > 0;
@@ -101,6 +104,11 @@ int MatrixOperand::alignment(int limit) const {
   return static_cast<int>(common);
 }
 
+int MatrixOperand::repeats(int limit) const {
+  if (!cols.varies() || cols.generic || cols.fastest_stride() != 0) return 1;
+  return static_cast<int>(std::gcd(limit, cols.extents.back()));
+}
+
 std::vector<const MatrixOperand*> Matrix::full() const {
   std::vector<const MatrixOperand*> found;
   for (const auto* list : {&inputs, &outputs}) {
@@ -123,8 +131,8 @@ Matrix matrix_of(const Program& program, bool generic) {
   } else {
     matrix.swept_axis = 1;
   }
-  matrix.rows = product(picked(extents, groups.rows));
-  matrix.cols = product(picked(extents, groups.cols));
+  matrix.rows = element_count(Dims(picked(extents, groups.rows)));
+  matrix.cols = element_count(Dims(picked(extents, groups.cols)));
 
   for (const Operand* x : operands_of(program)) {
     const Numbers strides = joined(x->kept, x->swept);

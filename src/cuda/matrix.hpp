@@ -37,6 +37,9 @@ struct MatrixOperand {
   [[nodiscard]] const Side& slow() const { return transposed ? cols : rows; }
   /// The most elements, up to `limit`, that its accesses can move at once.
   [[nodiscard]] int alignment(int limit) const;
+  /// If it varies along the columns but not from each to the next: the length, up to `limit`, of
+  /// its aligned runs of one value. Otherwise 1.
+  [[nodiscard]] int repeats(int limit) const;
 };
 
 struct Matrix {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cuda/views.hpp"
+#include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
@@ -25,7 +26,12 @@ void Operands::declare(const Program& program, const Matrix& matrix, const Arith
     if (!seen.insert(leaf).second) continue;
     const MatrixOperand& x = matrix.inputs[s.slot];
     const bool table = s.kind == Step::Kind::lookup;
-    declare(x, matrix, "in_" + leaf, table ? "table" : "operand", false);
+    const int run = table ? 1 : x.repeats(tiling_.vector);
+    const std::string form = variation(x, matrix, false);
+    declare(x, matrix, "in_" + leaf,
+            run > 1 ? join("repeating<", form, ", ", run, ">")
+                    : join(table ? "table<" : "operand<", form, ">"),
+            false);
     if (axis >= 0 && !x.side(axis).varies()) {
       held_.push_back(leaf);
     } else if (tiling_.holds() && matrix.is_full(x) && !table) {
@@ -36,15 +42,17 @@ void Operands::declare(const Program& program, const Matrix& matrix, const Arith
     }
   }
   for (std::size_t i = 0; i < matrix.outputs.size(); ++i) {
-    declare(matrix.outputs[i], matrix, "out" + to_string(i), "operand", true);
+    const MatrixOperand& y = matrix.outputs[i];
+    declare(y, matrix, "out" + to_string(i), join("operand<", variation(y, matrix, true), ">"),
+            true);
   }
   const Leaf positions = arithmetic.positions();
   sources_[positions.name] = "Positions<" + positions.type + ", " + to_string(axis) + ">{}";
 }
 
 void Operands::declare(const MatrixOperand& x, const Matrix& matrix, const std::string& name,
-                       const char* role, bool output) {
-  body_.line("const auto ", name, " = ", role, "<", variation(x, matrix, output), ">(",
+                       const std::string& role, bool output) {
+  body_.line("const auto ", name, " = ", role, "(",
              view_of(x, name, output, matrix, tiling_, parameters_), ")");
   if (tiling_.shifted && &x == matrix.full().front()) body_.line("schedule.shift_for(", name, ")");
 }

@@ -38,7 +38,7 @@ class Operands {
 
  private:
   void declare(const MatrixOperand& x, const Matrix& matrix, const std::string& name,
-               const char* role, bool output);
+               const std::string& role, bool output);
 
   const Tiling& tiling_;
   Parameters& parameters_;

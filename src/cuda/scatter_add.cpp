@@ -1,93 +1,159 @@
 #include "cuda/scatter_add.hpp"
 
+#include <algorithm>
+
 #include <tilery/core/arithmetic.hpp>
 #include <tilery/kernels/scatter_stages.hpp>
 
+#include "plan/axes.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
 
-constexpr int threads = 128;
+using kernels::ScatterStages;
 
-/// A narrow table gives its threads to entries instead.
-int tile_width(std::int64_t columns) {
-  for (const int width : {1, 8, 32}) {
-    if (columns < 2 * width) return width;
+constexpr int threads = ScatterStages::keys_a_block;
+
+/// A thread has `run` columns of one entry. A narrow table gives its threads to entries instead.
+struct Blocks {
+  explicit Blocks(int64 columns)
+      : lanes(columns < 2    ? 1
+              : columns < 16 ? 8
+                             : 32),
+        run(columns <= 96 ? 1 : 8) {}
+
+  [[nodiscard]] int height() const { return threads / lanes; }
+  [[nodiscard]] int width() const { return lanes * run; }
+
+  int lanes;
+  int run;
+};
+
+class ScatterWriter {
+ public:
+  explicit ScatterWriter(const Program& program)
+      : program_(program),
+        work_(std::get<ScatterAdd>(program.contraction.value())),
+        whole_{work_.rows.shape[0], work_.rows.shape[1]},
+        blocks_(whole_.columns),
+        sum_(program.steps[0].type),
+        place_(std::max(whole_.rows, program.kept[0]) < int64{1} << 31 ? DType::int32
+                                                                       : DType::int64) {}
+
+  [[nodiscard]] std::string configuration() const {
+    return join("tile ", blocks_.height(), "x", blocks_.width());
   }
-  return threads;
-}
 
-/// Each element that a thread holds has loops of its own to compile.
-int tile_height(int width) { return 4 * threads / width; }
-
-std::string pointer_to(Parameters& parameters, const std::string& name, const auto& array) {
-  const Operand operand{array.dtype, array.buffer, array.offset, array.alignment, {}, {}};
-  return parameters.pointer(name, std::string(type_name(array.dtype)), operand);
-}
-
-Emitted emit_scatter_add(const Program& program, int width) {
-  const auto& [indices, terms] = std::get<ScatterAdd>(program.contraction.value());
-  const kernels::ScatterStages stages{terms.shape[0], terms.shape[1]};
-  const int height = tile_height(width);
-  const DType sum = program.steps[0].type;
-
-  Emitted result;
-  result.entry = "tilery_" + program.name;
-  result.threads = threads;
-  result.workspace_bytes =
-      stages.list_bytes() + (stages.sums_before(stages.levels() + 1) * size_of(sum));
-  const auto add_launch = [&](std::int64_t blocks) {
-    result.grids.push_back({static_cast<std::uint32_t>(blocks), 1, 1});
-  };
-  const std::int64_t across = divide_up<std::int64_t>(stages.columns, width);
-  for (int sort = 0; sort <= stages.merges(); ++sort) {
-    add_launch(divide_up<std::int64_t>(stages.rows, kernels::ScatterStages::keys_a_block));
+  /// The columns go in strips whose partial sums fit the workspace. The first strip also sorts.
+  [[nodiscard]] std::vector<Emitted> strips() const {
+    const int64 moved = whole_.rows * whole_.columns * size_of(work_.rows.dtype);
+    const int64 room = std::max(spare_bytes, moved / 100) - whole_.list_bytes(size_of(place_));
+    const int64 each = std::max<int64>(sum_bytes({whole_.rows, 1}), 1);
+    const int64 unit = room / each >= blocks_.width() ? blocks_.width() : blocks_.lanes;
+    const int64 width = unit * std::max<int64>(room / each / unit, 1);
+    std::vector<Emitted> all;
+    for (int64 first = 0; first < whole_.columns; first += width) {
+      all.push_back(strip(first, {whole_.rows, std::min(width, whole_.columns - first)}));
+    }
+    return all;
   }
-  for (int level = 1; level <= stages.levels(); ++level) {
-    add_launch(divide_up<std::int64_t>(stages.chunks(level), height) * across);
-  }
-  add_launch(divide_up<std::int64_t>(program.kept[0], height) * across);
 
-  Parameters& parameters = result.parameters;
-  const Operand& table = program.outputs[0].operand;
-  std::string body =
-      join("  const Scatterer<", type_name(sum), ", ", height, ", ", width, ", ",
-           type_name(indices.dtype), ", ", type_name(terms.dtype), "> scatter{\n     ");
-  const auto write = [&](std::initializer_list<std::string> parts) {
-    for (const std::string& part : parts) body += part;
-  };
-  write({" {", parameters.integer("rows", stages.rows), ", ",
-         parameters.integer("columns", stages.columns), "}, ",
-         pointer_to(parameters, "indices", indices), ", ",
-         parameters.integer("index_stride", indices.strides[0]), ",\n      ",
-         pointer_to(parameters, "terms", terms), ", ",
-         parameters.integer("row_stride", terms.strides[0]), ", ",
-         parameters.integer("column_stride", terms.strides[1]), ", ", parameters.workspace(),
-         "};\n"});
-  write({"  const auto layout = make_layout(make_tuple(",
-         parameters.integer("entries", program.kept[0]), ", p.columns), make_tuple(",
-         parameters.integer("down", table.kept[0]), ", ",
-         parameters.integer("across", table.kept[1]), "));\n"});
-  write({join("  scatter(start<GpuContext<GpuTeam<", threads, ", 1, 1>>>(), view("),
-         pointer_to(parameters, "table", table), ", layout), static_cast<int>(",
-         parameters.launch(), "));\n"});
-  result.source = join(
-      "#include <tilery/kernels/gpu.hpp>\n#include <tilery/kernels/scatter_add.hpp>\n"
-      "using namespace tilery;\nusing namespace tilery::detail;\n"
-      "using namespace tilery::detail::kernels;\n\n",
-      parameters.declaration(), "\nextern \"C\" __global__ void __launch_bounds__(", threads, ") ",
-      result.entry, "(const Parameters p) {\n", body, "}\n");
-  return result;
+ private:
+  [[nodiscard]] int64 sum_bytes(const ScatterStages& stages) const {
+    return stages.sums_before(stages.levels() + 1) * size_of(sum_);
+  }
+
+  [[nodiscard]] Emitted strip(int64 first, const ScatterStages& stages) const {
+    Emitted result;
+    result.entry = "tilery_" + program_.name;
+    result.threads = threads;
+    result.workspace_bytes = stages.list_bytes(size_of(place_)) + sum_bytes(stages);
+    const auto add_launch = [&](int64 blocks) {
+      result.grids.push_back({static_cast<uint32>(blocks), 1, 1});
+    };
+    const int skipped = first == 0 ? 0 : stages.merges() + 1;
+    for (int sort = skipped; sort <= stages.merges(); ++sort)
+      add_launch(divide_up<int64>(stages.rows, threads));
+    const int64 across = divide_up<int64>(stages.columns, blocks_.width());
+    for (int level = 1; level <= stages.levels(); ++level) {
+      add_launch(divide_up<int64>(stages.chunks(level), blocks_.height()) * across);
+    }
+    add_launch(divide_up<int64>(stages.rows, blocks_.height()) * across);
+
+    const std::string body = statements(result.parameters, first, stages, skipped);
+    result.source =
+        join("#include <tilery/kernels/gpu.hpp>\n#include <tilery/kernels/scatter_add.hpp>\n",
+             kernel_namespaces, result.parameters.declaration(),
+             "\nextern \"C\" __global__ void __launch_bounds__(", threads, ") ", result.entry,
+             "(const Parameters p) {\n", body, "}\n");
+    return result;
+  }
+
+  std::string statements(Parameters& parameters, int64 first, const ScatterStages& stages,
+                         int skipped) const {
+    const auto pointer = [&](const std::string& name, const auto& array, int64 moved) {
+      const Operand operand{array.dtype, array.buffer, array.offset + moved, 1, {}, {}};
+      return parameters.pointer(name, std::string(type_name(array.dtype)), operand);
+    };
+    const auto& [indices, terms] = work_;
+    const Operand& table = program_.outputs[0].operand;
+    std::string text =
+        join("  const Scatterer<", type_name(sum_), ", ", type_name(place_), ", ", blocks_.height(),
+             ", ", blocks_.lanes, ", ", blocks_.run, ", ", type_name(indices.dtype), ", ",
+             type_name(terms.dtype), "> scatter{\n     ");
+    // Braces fix the order in which the parameters are declared.
+    const auto write = [&](std::initializer_list<std::string> parts) {
+      for (const std::string& part : parts) text += part;
+    };
+    write({" {", parameters.integer("rows", stages.rows), ", ",
+           parameters.integer("columns", stages.columns), "}, ", pointer("indices", indices, 0),
+           ", ", parameters.integer("index_stride", indices.strides[0]), ",\n      ",
+           pointer("terms", terms, first * terms.strides[1]), ", ",
+           parameters.integer("row_stride", terms.strides[0]), ", ",
+           parameters.integer("column_stride", terms.strides[1]), ", ", parameters.workspace(),
+           "};\n"});
+    write({"  const auto layout = make_layout(make_tuple(",
+           parameters.integer("entries", program_.kept[0]), ", p.columns), make_tuple(",
+           parameters.integer("down", table.kept[0]), ", ",
+           parameters.integer("across", table.kept[1]), "));\n"});
+    write({join("  scatter(start<GpuContext<GpuTeam<", threads, ", 1, 1>>>(), view("),
+           pointer("table", table, first * table.kept[1]), ", layout), static_cast<int>(",
+           parameters.launch(), " + ", parameters.integer("skipped", skipped), "));\n"});
+    return text;
+  }
+
+  const Program& program_;
+  const ScatterAdd& work_;
+  ScatterStages whole_;
+  Blocks blocks_;
+  DType sum_;
+  DType place_;
+};
+
+Program zeroing(const Program& program) {
+  Program zeros;
+  zeros.name = program.name + "_zeros";
+  zeros.steps = {{.kind = Step::Kind::constant, .type = program.steps[0].type}};
+  zeros.outputs = {{program.outputs[0].operand, 0}};
+  arrange_axes(zeros, Dims(program.kept), 0, false);
+  return zeros;
 }
 
 }  // namespace
 
-std::vector<Candidate> scatter_add_candidates(const Program& program, const Loader& load) {
-  const int width = tile_width(program.kept[1]);
-  const Emitted emitted = emit_scatter_add(program, width);
-  return {{"scatter add", join("tile ", tile_height(width), "x", width),
-           [emitted] { return emitted.source; }, [emitted, load] { return load(emitted); }}};
+std::vector<Candidate> scatter_add_candidates(const Program& program, const Hardware& hardware,
+                                              const Loader& load) {
+  const ScatterWriter writer(program);
+  const std::vector<Emitted> strips = writer.strips();
+  const auto build = [strips, load, zeros = emit_first(zeroing(program), hardware, 0)] {
+    std::vector<std::unique_ptr<Executable>> kernels;
+    kernels.push_back(load(zeros));
+    for (const Emitted& strip : strips) kernels.push_back(load(strip));
+    return in_turn(std::move(kernels));
+  };
+  return {{"scatter add", writer.configuration(), [source = strips[0].source] { return source; },
+           build}};
 }
 
 }  // namespace tilery::detail::emitter

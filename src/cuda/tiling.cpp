@@ -16,6 +16,10 @@ using Kind = Tiling::Kind;
 /// Beyond this a block's float sum could leave its error bound.
 constexpr int64 most_streamed_tiles = 1024;
 
+/// Likewise for a persistent block, which has one level of sums. With fewer, the blocks' partial
+/// sums for a 16-bit layer norm would pass 1% of the bytes that it moves.
+constexpr int64 most_summed_tiles = 160;
+
 /// Vectors a thread come in these few classes, so that few kernels serve all lengths.
 int size_class(int64 vectors, bool fine) {
   if (vectors <= 6 || (fine && vectors <= 8)) return static_cast<int>(vectors);
@@ -89,8 +93,14 @@ class Chooser {
   void pointwise() {
     if (std::ranges::any_of(matrix_.full(), &MatrixOperand::transposed)) {
       const int side = std::clamp(16 * access_.vector, 32, access_.element_bytes > 4 ? 32 : 64);
+      // A matrix that is thinner than that along one axis gets a tile longer along the other.
+      const int least = std::max(access_.vector, 8);
+      const int thin_rows = std::max(power_within(matrix_.rows, side), least);
+      const int thin_cols = std::max(power_within(matrix_.cols, side), least);
+      const int cols = thin_cols <= thin_rows ? thin_cols : side * side / thin_rows;
       for (const int threads : {256, 128}) {
-        add(Tiling{Kind::pointwise, side, side, threads, 1, access_.vector, side / access_.vector});
+        add(Tiling{Kind::pointwise, side * side / cols, cols, threads, 1, access_.vector,
+                   std::max(cols, side * side / cols) / access_.vector});
       }
       return;
     }
@@ -131,6 +141,11 @@ class Chooser {
     // A small block with few registers is best. Long rows fill up a block, and then a cluster.
     std::optional<Tiling> best = held(80);
     if (!best || best->threads * best->cluster > 256) best = held(128);
+    // Columns so short that one thread holds them need no exchange.
+    if (const auto alone = held(128);
+        alone && !rows && matrix_.rows <= vectors_in(128) && blocks(*alone) >= 4 * sms) {
+      best = alone;
+    }
     // The most that a thread can hold leaves no registers for operands that each pass loads.
     const auto passing = [&](const MatrixOperand& x) {
       return !matrix_.is_full(x) && x.side(matrix_.swept_axis).varies();
@@ -189,7 +204,7 @@ class Chooser {
     t->kind = Kind::persistent;
     t->resident = persistent_threads / t->threads;
     const int64 wanted =
-        std::max({std::min(tiles, resident), divide_up<int64>(tiles, 128), int64{2}});
+        std::max({std::min(tiles, resident), divide_up<int64>(tiles, most_summed_tiles), int64{2}});
     // Every block of the grid has a row of sums, so their number must make an exact grid.
     t->parts = round_up(wanted, divide_up(wanted, most_grid_rows));
     return t;
@@ -242,6 +257,11 @@ class Chooser {
     const int64 tiles = t.tiles(matrix_, matrix_.swept_axis);
     if (tiles < 2) return {};
     t.kind = Kind::split;
+    int64 states = passes_.scan >= 0 ? 1 : 0;
+    for (const std::vector<int>& pass : passes_.reductions) states += std::ssize(pass);
+    if (const int64 bytes = states * most_state_bytes * matrix_.length(1 - matrix_.swept_axis)) {
+      wanted = std::min(wanted, std::max<int64>(spare_bytes / bytes, 2));
+    }
     t.parts = divide_up(tiles, std::min(divide_up(tiles, wanted), most_streamed_tiles));
     return t;
   }

@@ -25,6 +25,12 @@ inline constexpr std::int64_t most_grid_rows = 65535;
 /// multiprocessor.
 inline constexpr int persistent_threads = 512;
 
+/// What any program may take of the workspace, however little it moves.
+inline constexpr std::int64_t spare_bytes = 14 << 20;
+
+/// Of a reduction's partial result, with padding.
+inline constexpr int most_state_bytes = 16;
+
 struct Tiling {
   enum class Kind : std::uint8_t { pointwise, held, streamed, split, persistent };
 

@@ -18,11 +18,13 @@ bool varies(const MatrixOperand& x, const Matrix& matrix, int axis, bool output)
 
 }  // namespace
 
+std::string variation(bool rows, bool cols) {
+  return rows && cols ? "along_both" : rows ? "along_rows" : cols ? "along_cols" : "0";
+}
+
 std::string variation(const MatrixOperand& x, const Matrix& matrix, bool output) {
   if (x.transposed) return "transposed";
-  const bool rows = varies(x, matrix, 0, output);
-  const bool cols = varies(x, matrix, 1, output);
-  return rows && cols ? "along_both" : rows ? "along_rows" : cols ? "along_cols" : "0";
+  return variation(varies(x, matrix, 0, output), varies(x, matrix, 1, output));
 }
 
 std::string view_of(const MatrixOperand& x, const std::string& name, bool output,

@@ -9,6 +9,7 @@
 namespace tilery::detail::emitter {
 
 /// The template argument that says along which axes an operand varies: see kernels/frame.hpp.
+std::string variation(bool rows, bool cols);
 std::string variation(const MatrixOperand& x, const Matrix& matrix, bool output);
 
 /// A layout if one stride describes each side, and otherwise merges over an embed. Its parameters'

@@ -61,6 +61,7 @@ TEST_P(GpuContractionCompile, WithoutSpills) {
       "sm_" + std::to_string(capability) + (capability == 90 ? "a" : "");
   for (const Example& example :
        {fused_linear({512, 512, 128, bf16, false, true}),
+        matmul({.m = 512, .n = 512, .k = 64, .right_transposed = true, .tf32 = true}),
         convolution({.image = {1, 64, 32, 32}, .filters = 128, .dtype = bf16}),
         attention({1, 2, 2, 256, 256, 128, bf16, true})}) {
     const auto candidates = detail::emitter::list_contractions(example.program, GetParam(), {}, {});

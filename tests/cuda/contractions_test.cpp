@@ -1,4 +1,4 @@
-// Matmul, convolution and attention on the GPU, against the oracle.
+// Matmul, convolution, attention and scatter-add on the GPU, against the oracle.
 
 #include <gtest/gtest.h>
 
@@ -9,6 +9,7 @@
 #include "support/contraction_examples.hpp"
 #include "support/errors.hpp"
 #include "support/gpu.hpp"
+#include "support/scatter_examples.hpp"
 
 namespace tilery::test {
 namespace {
@@ -22,6 +23,10 @@ void large(const Visit& visit) {
   constexpr DType bf16 = DType::bfloat16;
   visit(matmul({2100, 2311, 24, bf16, false, true}));
   visit(matmul({300, 250, 331, bf16, true, false}));
+  // TF32 as it lies, and with one factor copied or both.
+  visit(fused_linear({.m = 700, .n = 520, .k = 100, .right_transposed = true, .tf32 = true}));
+  visit(matmul({.m = 300, .n = 264, .k = 236, .tf32 = true}));
+  visit(matmul({.m = 260, .n = 257, .k = 259, .left_transposed = true, .tf32 = true}));
   visit(fused_linear({.m = 1100, .n = 1288, .k = 16, .dtype = bf16, .batch = {2}}));
   Example truths = attention({1, 1, 1, 9, 1, 8, bf16});
   truths.output(0, {DType::boolean});
@@ -30,6 +35,8 @@ void large(const Visit& visit) {
   visit(convolution({{3, 64, 23, 19}, 40, {3, 2}, {2, 1}, {1, 3}, {1, 2}, bf16}));
   visit(convolution({{4, 32, 25, 24}, 32, {3, 3}, {1, 1}, {1, 1}, {1, 1}, bf16, false}));
   visit(attention({3, 24, 8, 300, 330, 16, bf16, true}));
+  // The queries of 12 of a group's 24 heads fill a tile.
+  visit(attention({2, 48, 2, 9, 1100, 16, bf16, true, {1100, 700}}));
 }
 
 class GpuContractions : public testing::TestWithParam<int> {};
@@ -49,8 +56,8 @@ TEST_P(GpuContractions, MatchTheOracle) {
   const Visit visit = [&](const Example& example) {
     if (count++ % shards == GetParam()) check(on_gpu, example);
   };
-  for (const auto family :
-       {large, matmuls, thin_matmuls, epilogues, convolutions, attentions, decodings}) {
+  for (const auto family : {large, matmuls, thin_matmuls, epilogues, convolutions, attentions,
+                            decodings, scatter_adds}) {
     family(visit);
   }
 }

@@ -81,7 +81,8 @@ std::unique_ptr<detail::Executable> load(Emitted emitted) {
 
 const BackEnd emulated{
     [](const detail::Program& program) {
-      if (program.contraction) return detail::emitter::scatter_add_candidates(program, load);
+      if (program.contraction)
+        return detail::emitter::scatter_add_candidates(program, hopper, load);
       return one_a_schedule(detail::emitter::list_candidates(
           program, {.multiprocessors = 1, .compute_capability = 90}, load));
     },

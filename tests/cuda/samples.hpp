@@ -71,7 +71,8 @@ inline Example picked_exponentials(int64 length) {
 
 inline void samples(const examples::Visit& visit) {
   using namespace examples;
-  for (const Box& box : std::vector<Box>{{{70, 72}, {}, {1, 70}}, {{3, 5, 16}, {}, {16, 64, 1}}}) {
+  for (const Box& box : std::vector<Box>{
+           {{70, 72}, {}, {1, 70}}, {{9, 2000}, {}, {1, 9}}, {{3, 5, 16}, {}, {16, 64, 1}}}) {
     Example e("add", box.kept);
     const int sum =
         e.apply(P::add, e.input({DType::bfloat16}), e.input({DType::bfloat16, box.strides}));
@@ -95,6 +96,13 @@ inline void samples(const examples::Visit& visit) {
     e.output(e.lookup(index, {DType::float16, {0, 1}}, 9, width), {DType::float16});
     visit(e);
   }
+
+  // Weights that change with the batch and along the sum, but not from one column to the next.
+  Example mix("mix", {6, 24}, {40});
+  const int weights = mix.input({DType::float32, {40, 0, 1}});
+  mix.row_output(
+      mix.reduce(R::sum, mix.apply(P::mul, weights, mix.input({DType::bfloat16, {960, 1, 24}}))));
+  visit(mix);
 
   Example bias("bias", {5, 4099});
   bias.output(

@@ -101,6 +101,18 @@ TEST(GpuTilings, LookupsMoveVectorsOnlyFromAlignedEntries) {
   }
 }
 
+TEST(GpuTilings, AWeightThatRepeatsAlongTheColumnsKeepsTheirVectors) {
+  for (const auto& [columns, vector] : {std::pair{72, 8}, std::pair{76, 4}, std::pair{75, 1}}) {
+    Example e("mix", {60, columns}, {8});
+    const int x = e.input({DType::bfloat16, {int64{8} * columns, 1, columns}});
+    const int weighted = e.apply(examples::P::mul, x, e.input({DType::float32, {8, 0, 1}}));
+    e.output(e.reduce(examples::R::sum, weighted), {DType::bfloat16, e.by_row()});
+    EXPECT_EQ(
+        tilings_for(e.program, matrix_of(e.program), passes_of(e.program), hopper).front().vector,
+        vector);
+  }
+}
+
 TEST(GpuTilings, SmallShapesShareOneKernel) {
   std::set<std::string> sources;
   for (const int64 length : {2, 7, 16, 50}) {

@@ -7,8 +7,10 @@
 
 #include "api/trace.hpp"
 #include "cuda/samples.hpp"
+#include "cuda/scatter_add.hpp"
 #include "ops/operator.hpp"
 #include "plan/blueprint.hpp"
+#include "support/scatter_examples.hpp"
 
 namespace tilery::test {
 namespace {
@@ -28,8 +30,11 @@ class Unloaded final : public detail::Executable {
   std::size_t bytes_;
 };
 
+std::unique_ptr<detail::Executable> load(const detail::emitter::Emitted& emitted) {
+  return std::make_unique<Unloaded>(emitted);
+}
+
 int64 workspace_of(const detail::Program& program, Device device) {
-  const auto load = [](const auto& emitted) { return std::make_unique<Unloaded>(emitted); };
   const auto candidates = device.is_cpu() ? detail::cpu_candidates(program)
                                           : detail::emitter::list_candidates(program, hopper, load);
   return static_cast<int64>(candidates.front().build()->workspace_bytes());
@@ -107,8 +112,9 @@ void expect_small_workspace(const detail::Operator& op, const ArrayType& x, int 
 }
 
 TEST(Workspace, IsSmallForEveryMemoryBoundOperator) {
-  const std::vector<Dims> shapes{{1, 400000001}, {3, 100000000}, {300, 1000003}, {20000, 50257},
-                                 {400000, 5000}, {9000001, 130}, {200000000, 2}, {50000000, 1}};
+  const std::vector<Dims> shapes{{1, 400000001}, {3, 100000000}, {300, 1000003},
+                                 {20000, 50257}, {65536, 16896}, {400000, 5000},
+                                 {9000001, 130}, {200000000, 2}, {50000000, 1}};
   int checked = 0;
   for (const detail::Operator* op : detail::operator_table()) {
     if (op->family == "matrix") continue;
@@ -126,6 +132,20 @@ TEST(Workspace, IsSmallForEveryMemoryBoundOperator) {
     }
   }
   EXPECT_GT(checked, 1000);
+}
+
+TEST(Workspace, IsSmallForTheGradientOfAnEmbedding) {
+  for (const auto& [rows, columns] : {std::pair{32768, 4096}, {500000, 130}, {4000000, 8192}}) {
+    detail::Program program = examples::scatter_add({2, 2, 2, 2, DType::bfloat16}).program;
+    auto& work = std::get<detail::ScatterAdd>(program.contraction.value());
+    work.indices.shape = {rows};
+    work.rows.shape = {rows, columns};
+    program.kept = {128256, columns};
+    const auto candidates = detail::emitter::scatter_add_candidates(program, hopper, load);
+    EXPECT_LE(candidates.front().build()->workspace_bytes(),
+              std::max<int64>(16'000'000, int64{2} * rows * columns / 100))
+        << rows << "x" << columns;
+  }
 }
 
 }  // namespace

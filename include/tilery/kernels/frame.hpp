@@ -7,6 +7,7 @@
 
 #include <tilery/kernels/lookup.hpp>
 #include <tilery/tile/block.hpp>
+#include <tilery/tile/cuda/home.hpp>
 
 namespace tilery::detail::kernels {
 
@@ -29,6 +30,13 @@ struct Table {
   V view;
 };
 
+/// An operand whose columns are equal in aligned runs of `Run`, and so are read once for each.
+template <int Varies, int Run, class V>
+struct Repeating {
+  static constexpr int varies = Varies;
+  V view;
+};
+
 /// Stands for each element's position along an axis.
 template <class Index, int A>
 struct Positions {};
@@ -45,6 +53,11 @@ TILERY_KERNEL Viewed<Varies, V> operand(const V& view) {
 }
 template <int Varies, class V>
 TILERY_KERNEL Table<Varies, V> table(const V& view) {
+  return {view};
+}
+
+template <int Varies, int Run, class V>
+TILERY_KERNEL Repeating<Varies, Run, V> repeating(const V& view) {
   return {view};
 }
 
@@ -125,9 +138,25 @@ class Frame {
     return generate<Form<Varies>>([&](const Point<2>& point) {
       const int lane = point[1] & (width - 1);
       const Index where{{first[0] + point[0], first[1] + (point[1] - lane)}};
-      const int64 offset = contains(x.view, where) ? x.view.addressing_.locate(where).offset : 0;
-      return Entry<T, width>{x.view.data_ + offset, lane};
+      return Entry<T, width>{address_or_start(x.view, where), lane};
     });
+  }
+
+  template <int Varies, int Run, class V>
+  TILERY_KERNEL auto fetch(const Repeating<Varies, Run, V>& x, const Index& at) const {
+    using X = WholeLike<typename V::value_type, Form<Varies>>;
+    constexpr int together = gcd(Run, X::Home_::spread.run(1));
+    const SeatOf<X> seat;
+    const Index first = origin<Varies>(at);
+    X tile;
+    TILERY_UNROLL
+    for (int v = 0; v < X::Home_::values; v += together) {
+      const Index where{{first[0] + seat.point(v)[0], first[1] + seat.point(v)[1]}};
+      const auto value = *address_or_start(x.view, where);
+      TILERY_UNROLL
+      for (int i = 0; i < together; ++i) tile.values_.set(v + i, value);
+    }
+    return tile;
   }
 
   template <class T, int A>
@@ -165,6 +194,12 @@ class Frame {
       tile.valid_[A] = {0, static_cast<int>(greatest<int64>(
                                least<int64>(length - at[A] * S::extent(A), S::extent(A)), 0))};
     return tile;
+  }
+
+  /// Something can be read here wherever the coordinate lies.
+  template <class V>
+  TILERY_KERNEL static auto* address_or_start(const V& view, const Index& where) {
+    return view.data_ + (contains(view, where) ? view.addressing_.locate(where).offset : 0);
   }
 
   Block<Context> block_;

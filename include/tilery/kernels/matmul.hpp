@@ -50,7 +50,8 @@ TILERY_KERNEL auto load_factor(const B& block, const Tiles& tiles, int64 outer, 
 template <class C, class Left, class Right, class... Option>
 TILERY_KERNEL C multiply(C total, int64 first, int64 last, const Left& left, const Right& right,
                          Option... option) {
-  constexpr bool overlapped = overlaps<decltype(left(0)), decltype(transpose(right(0)))>();
+  constexpr bool overlapped =
+      overlaps<decltype(left(0)), decltype(transpose(right(0))), Option...>();
   [[maybe_unused]] Lease left_lease;
   [[maybe_unused]] Lease right_lease;
   int64 k = first;

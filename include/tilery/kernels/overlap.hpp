@@ -15,21 +15,25 @@ TILERY_KERNEL X zero_padded(X tile) {
   return tile;
 }
 
-template <class A, class B>
+/// In place of `tf32`: the copy engine has rounded both operands, and K is contiguous in them.
+struct ArrivesAsTf32 : Tf32 {};
+
+template <class A, class B, class... Option>
 TILERY_KERNEL constexpr bool overlaps() {
-  if constexpr (is_staged<B>) return WarpgroupProduct<A, B>::possible();
+  constexpr bool rounded = (is_same<Option, ArrivesAsTf32> || ...);
+  if constexpr (is_staged<B>) return WarpgroupProduct<A, B>::template possible<rounded>();
   return false;
 }
 
 /// c += a * b, or without `Add` c = a * b. The operands are valid throughout.
 template <bool Add, class C, class A, class B, class... Option>
 TILERY_KERNEL void start_product(C& c, const A& a, const B& b, Option... option) {
-  if constexpr (overlaps<A, B>()) {
+  if constexpr (overlaps<A, B, Option...>()) {
     WarpgroupProduct<A, B>::template start<Add>(c, a, b, {0, A::extent(1)});
   } else if constexpr (Add) {
-    c = mma(a, b, c, option...);
+    c = mma(a, b, c, Tf32(option)...);
   } else {
-    c = mma(a, b, full_like(c, Element<C>{}), option...);
+    c = mma(a, b, full_like(c, Element<C>{}), Tf32(option)...);
   }
 }
 

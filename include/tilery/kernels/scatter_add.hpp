@@ -1,10 +1,10 @@
-// Adds each of some rows to the table's entry that its index names, in an order that the indices
-// alone decide. It takes several launches:
+// Adds each of some rows to the entry that its index names in a table of zeros, in an order that
+// the indices alone decide. It takes several launches:
 //
 //   copy    the indices become keys, each with its row's position
 //   merge   sorted runs of keys are joined, 8 at a time, keeping the order of equal ones
 //   fold    each 16 sorted rows that share a key are added; then each 16 of those sums, and so on
-//   write   each entry adds at most 30 terms from each of those levels, however many rows it has
+//   write   a named entry adds at most 30 terms from each of those levels, however many rows it has
 //
 // Searches and sums have another length for each element, so they are scalar functions under `map`.
 #pragma once
@@ -28,8 +28,9 @@ TILERY_KERNEL int64 bisect(int64 low, int64 high, const Before& before) {
   return low;
 }
 
-/// A block writes a (Rows, Cols) tile of the table. `Sum` is the type that terms are added in.
-template <class Sum, int Rows, int Cols, class Index, class Term>
+/// A block has `Run` tiles of (Rows, Cols) side by side, which share their searches and whose loads
+/// overlap. Terms are added in `Sum`, and a `Place` holds any key or position.
+template <class Sum, class Place, int Rows, int Cols, int Run, class Index, class Term>
 struct Scatterer {
   using Stages = ScatterStages;
 
@@ -44,34 +45,43 @@ struct Scatterer {
   template <class B, class Table>
   TILERY_KERNEL void operator()(B block, Table table, int launch) const {
     const int merges = stages.merges();
-    if (launch <= merges) return sort(block, launch);
+    if (launch <= merges) return sort(block, launch, table.extent(0));
 
-    const int64 across = (stages.columns + Cols - 1) / Cols;
-    const int64 top = block.id(0) / across * Rows;
-    const int64 left = block.id(0) % across * Cols;
+    const auto across = static_cast<uint32>(divide_up<int64>(stages.columns, Cols * Run));
+    const auto own = static_cast<uint32>(block.id(0));
+    const int64 top = int64{own / across} * Rows;
+    const int64 left = int64{own % across} * Cols * Run;
     const auto tile = block.iota(shape<Rows, Cols>);
-    const auto row = iota(tile, axis<0>);
     const Level sorted{keys_after(merges), positions_after(merges), nullptr};
-    if (const int level = launch - merges; level <= stages.levels()) {
-      const auto fold = [&](int i, int j) { return folded(sorted, level, top + i, left + j); };
-      const auto target = view(sums(level), stages.chunks(level), stages.columns);
-      return block.store_at(target, map(fold, row, tile), top, left);
-    }
-    // Most tiles of a large table have no rows at all, and so no searches of their own.
-    const int64 low = start_of(sorted, top, 0, stages.rows);
-    const bool is_empty = low == stages.rows || sorted.keys[low] >= top + Rows;
-    const int64 high = is_empty ? low : start_of(sorted, top + Rows, low, stages.rows);
-    const auto find = [&](int i) {
-      const int64 begin = start_of(sorted, top + i, low, high);
-      return Range{begin, start_of(sorted, top + i + 1, begin, high)};
+    const auto write = [&](const auto& target, const auto& work) {
+      const auto made =
+          map([&](int i, int j) { return work(top + i, left + j); }, iota(tile, axis<0>), tile);
+      const auto rows = map([](const Made& each) { return each.row; }, made);
+      TILERY_UNROLL
+      for (int r = 0; r < Run; ++r) {
+        block.scatter(target, map([r](const Made& each) { return each.sums[r]; }, made), rows,
+                      map([&](int j) { return left + r * Cols + j; }, tile));
+      }
     };
-    const auto add = [&](Range range, int j) { return total(sorted, range, left + j); };
-    block.store_at(table, map(add, map(find, row), tile), top, left);
+    if (const int level = launch - merges; level <= stages.levels()) {
+      write(view(sums(level), stages.chunks(level), stages.columns),
+            [&](int64 chunk, int64 column) { return folded(sorted, level, chunk, column); });
+    } else {
+      write(table, [&](int64 place, int64 column) { return entry_from(sorted, place, column); });
+    }
   }
 
  private:
   static constexpr int runs_joined = 1 << Stages::merge_bits;
   static constexpr int chunk_size = 1 << Stages::fold_bits;
+
+  using Sums = Array<Sum, Run>;  ///< Of columns that lie `Cols` apart.
+
+  /// Sums, and the row that they go to. Row -1 is nowhere.
+  struct Made {
+    int64 row = -1;
+    Sums sums{};
+  };
 
   struct Range {
     int64 begin;
@@ -80,22 +90,23 @@ struct Scatterer {
 
   /// Terms in sorted order: the rows themselves, unless there are `sums` of them.
   struct Level {
-    const int64* keys;
-    const int64* positions;
+    const Place* keys;
+    const Place* positions;
     const Sum* sums;
   };
 
-  TILERY_KERNEL int64* list(int which) const {
-    return reinterpret_cast<int64*>(workspace) + which * stages.rows;
+  TILERY_KERNEL Place* list(int which) const {
+    return reinterpret_cast<Place*>(workspace) + which * stages.rows;
   }
-  TILERY_KERNEL int64* keys_after(int merges) const { return list(merges % 2); }
-  TILERY_KERNEL int64* positions_after(int merges) const { return list(2 + merges % 2); }
+  TILERY_KERNEL Place* keys_after(int merges) const { return list(merges % 2); }
+  TILERY_KERNEL Place* positions_after(int merges) const { return list(2 + merges % 2); }
   TILERY_KERNEL Sum* sums(int level) const {
-    return reinterpret_cast<Sum*>(workspace + stages.list_bytes()) + stages.sums_before(level);
+    return reinterpret_cast<Sum*>(workspace + stages.list_bytes(sizeof(Place))) +
+           stages.sums_before(level);
   }
 
   template <class B>
-  TILERY_KERNEL void sort(B block, int launch) const {
+  TILERY_KERNEL void sort(B block, int launch, int64 entries) const {
     const int64 first = block.id(0) * Stages::keys_a_block;
     const auto lane = block.iota(shape<Stages::keys_a_block>);
     const auto each = [&](const auto& f) {
@@ -103,8 +114,9 @@ struct Scatterer {
     };
     const auto to = each([&](int64 at) { return launch == 0 ? at : merged_place(launch, at); });
     const auto key = each([&](int64 at) {
-      return launch == 0 ? static_cast<int64>(indices[at * index_stride])
-                         : keys_after(launch - 1)[at];
+      if (launch > 0) return int64{keys_after(launch - 1)[at]};
+      const auto index = static_cast<int64>(indices[at * index_stride]);
+      return index < entries ? greatest<int64>(index, -1) : -1;
     });
     const auto position =
         each([&](int64 at) { return launch == 0 ? at : positions_after(launch - 1)[at]; });
@@ -115,8 +127,8 @@ struct Scatterer {
   /// A key's new place is the number of keys before it in all the runs that are joined. They are
   /// searched side by side, so that their loads overlap.
   TILERY_KERNEL int64 merged_place(int merge, int64 place) const {
-    const int64* keys = keys_after(merge - 1);
-    const int64 key = keys[place];
+    const Place* keys = keys_after(merge - 1);
+    const Place key = keys[place];
     const int64 run = int64{1} << (Stages::merge_bits * (merge - 1));
     const int64 joined = place & -(run * runs_joined);
     Array<int64, runs_joined> passed{};
@@ -126,7 +138,7 @@ struct Scatterer {
       for (int i = 0; i < runs_joined; ++i) {
         const int64 at = joined + i * run + passed[i] + step - 1;
         const bool inside = passed[i] < run && at < stages.rows;
-        const int64 other = keys[inside ? at : place];
+        const Place other = keys[inside ? at : place];
         if (inside && (other < key || (other == key && at < place))) passed[i] += step;
       }
     }
@@ -136,40 +148,61 @@ struct Scatterer {
     return before;
   }
 
-  TILERY_KERNEL static int64 start_of(const Level& sorted, int64 entry, int64 low, int64 high) {
-    return bisect(low, high, [&](int64 at) { return sorted.keys[at] < entry; });
-  }
-
-  /// Of a level's terms in `range`, but for those in `gap`.
-  TILERY_KERNEL Sum sum_of(const Level& level, Range range, Range gap, int64 column) const {
-    Sum sum = 0;
+  /// Of a level's terms in `range`, but for those in `gap`. Columns past the end repeat the last.
+  TILERY_KERNEL Sums sum_of(const Level& level, Range range, Range gap, int64 column) const {
+    Sums sum{};
+    const auto add = [&](const auto* row, int64 stride) {
+      TILERY_UNROLL
+      for (int r = 0; r < Run; ++r) {
+        sum[r] += convert<Sum>(row[least(column + r * Cols, stages.columns - 1) * stride]);
+      }
+    };
     TILERY_NO_UNROLL
     for (int64 next = range.begin; next < range.end - (gap.end - gap.begin); ++next) {
       const int64 at = next < gap.begin ? next : next + (gap.end - gap.begin);
-      sum += level.sums != nullptr
-                 ? level.sums[at * stages.columns + column]
-                 : convert<Sum>(terms[level.positions[at] * row_stride + column * column_stride]);
+      if (level.sums != nullptr) {
+        add(level.sums + at * stages.columns, 1);
+      } else {
+        add(terms + level.positions[at] * row_stride, column_stride);
+      }
     }
     return sum;
   }
 
   /// Nothing reads the sum of a chunk whose keys differ.
-  TILERY_KERNEL Sum folded(Level below, int level, int64 chunk, int64 column) const {
-    if (chunk >= stages.chunks(level) || column >= stages.columns) return 0;
+  TILERY_KERNEL Made folded(Level below, int level, int64 chunk, int64 column) const {
+    if (chunk >= stages.chunks(level)) return {};
     const int64 span = int64{1} << (Stages::fold_bits * level);
-    if (below.keys[chunk * span] != below.keys[chunk * span + span - 1]) return 0;
+    if (below.keys[chunk * span] != below.keys[chunk * span + span - 1]) return {};
     if (level > 1) below.sums = sums(level - 1);
-    return sum_of(below, {chunk * chunk_size, (chunk + 1) * chunk_size}, {0, 0}, column);
+    return {chunk, sum_of(below, {chunk * chunk_size, (chunk + 1) * chunk_size}, {0, 0}, column)};
+  }
+
+  /// The first of the sorted rows with one key makes that entry. Most have few, so the search for
+  /// their end starts with short steps.
+  TILERY_KERNEL Made entry_from(const Level& sorted, int64 place, int64 column) const {
+    if (place >= stages.rows) return {};
+    const Place key = sorted.keys[place];
+    if (key < 0 || (place > 0 && sorted.keys[place - 1] == key)) return {};
+    const auto same = [&](int64 at) { return sorted.keys[at] == key; };
+    int64 step = 1;
+    TILERY_NO_UNROLL
+    while (place + step < stages.rows && same(place + step)) step *= 2;
+    const int64 end = bisect(place + step / 2 + 1, least(place + step, stages.rows), same);
+    return {key, total(sorted, {place, end}, column)};
   }
 
   /// Each level adds the two ends of the range, and leaves the whole chunks between to the next.
-  TILERY_KERNEL Sum total(Level level, Range range, int64 column) const {
-    Sum sum = 0;
+  TILERY_KERNEL Sums total(Level level, Range range, int64 column) const {
+    Sums sum{};
     TILERY_NO_UNROLL
-    for (int number = 1; range.begin < range.end && column < stages.columns; ++number) {
+    for (int number = 1; range.begin < range.end; ++number) {
       Range whole{(range.begin + chunk_size - 1) / chunk_size, range.end / chunk_size};
       if (whole.begin >= whole.end) whole = {0, 0};
-      sum += sum_of(level, range, {whole.begin * chunk_size, whole.end * chunk_size}, column);
+      const Sums ends =
+          sum_of(level, range, {whole.begin * chunk_size, whole.end * chunk_size}, column);
+      TILERY_UNROLL
+      for (int r = 0; r < Run; ++r) sum[r] += ends[r];
       range = whole;
       level.sums = number == 1 ? sums(1) : level.sums + stages.chunks(number - 1) * stages.columns;
     }

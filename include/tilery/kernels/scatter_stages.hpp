@@ -9,7 +9,7 @@ namespace tilery::detail::kernels {
 struct ScatterStages {
   static constexpr int merge_bits = 3;
   static constexpr int fold_bits = 4;
-  static constexpr int keys_a_block = 128;
+  static constexpr int keys_a_block = 256;
 
   int64 rows;
   int64 columns;
@@ -31,7 +31,10 @@ struct ScatterStages {
     return count;
   }
 
-  [[nodiscard]] TILERY_KERNEL int64 list_bytes() const { return 4 * rows * int64{sizeof(int64)}; }
+  /// `place_bytes` is the size of a key or a position.
+  [[nodiscard]] TILERY_KERNEL int64 list_bytes(int64 place_bytes) const {
+    return 4 * rows * place_bytes;
+  }
 
   [[nodiscard]] TILERY_KERNEL int64 sums_before(int level) const {
     int64 count = 0;

@@ -43,8 +43,31 @@ bool fits(const Attention& work, const AttentionTiling& tile, const Machine& mac
       (tile.rows + tile.keys) * padded(work.keys) + tile.keys * padded(work.values);
   const int sums = tile.rows * (tile.keys * 3 / 2 + padded(work.values)) / tile.threads;
   const int registers = machine.has_warpgroups_for(dtype) ? 180 : tile.threads > 128 ? 100 : 160;
-  return machine.stages(elements * size_of(dtype), dtype) >= stages &&
+  return machine.stages(elements * size_of(dtype), machine.has_warpgroups_for(dtype)) >= stages &&
          sums * (dtype == DType::float64 ? 2 : 1) <= registers;
+}
+
+/// The most heads of a group whose queries fill one tile together.
+int64 heads_in(int rows, int64 group, int64 queries) {
+  int64 heads = std::clamp<int64>(rows / queries, 1, group);
+  while (group % heads != 0) --heads;
+  return heads;
+}
+
+/// Counts in a lone block's steps through a tile of keys, of a little under a microsecond. `bytes`
+/// are the results of one part.
+double time_of(const AttentionTiling& tile, int64 tiles, int64 steps, int64 bytes, int blocks) {
+  constexpr double start = 3;
+  constexpr double merge = 8;
+  // With few queries, half of the multiprocessors already keep memory busy.
+  const double crowding = (tile.rows <= 64 ? 2.0 : 1.0) / blocks;
+  const auto wave = [&](int64 active) {
+    const double pace = std::max(1.0, crowding * static_cast<double>(active));
+    return active == 0 ? 0 : start + pace * static_cast<double>(divide_up(steps, tile.parts));
+  };
+  const int64 full = tiles * tile.parts / blocks;
+  return static_cast<double>(full) * wave(blocks) + wave(tiles * tile.parts % blocks) +
+         (tile.parts > 1 ? merge + static_cast<double>(tile.parts * bytes) / 1e6 : 0);
 }
 
 }  // namespace
@@ -63,14 +86,23 @@ std::vector<AttentionTiling> attention_tilings(const Program& program, const Mac
                       size_of(program.steps[0].type);
   std::vector<AttentionTiling> found;
   const auto consider = [&](AttentionTiling tile) {
-    tile.stacked = stacks && group * queries <= tile.rows ? group : 1;
+    tile.stacked = stacks ? heads_in(tile.rows, group, queries) : 1;
     const int64 tiles =
         program.kept[0] * program.kept[1] / tile.stacked * divide_up<int64>(queries, tile.rows);
-    const int64 parts = std::min({machine.multiprocessors / tiles, spare_bytes / bytes,
-                                  work.keys.shape[2] / (int64{2} * tile.keys)});
-    // Half of the multiprocessors already keep memory busy.
-    if (parts > 2) found.push_back({tile.rows, tile.keys, tile.threads, tile.stacked, parts});
+    const int blocks = machine.multiprocessors;
+    const int64 steps = work.keys.shape[2] / tile.keys;
+    const auto time = [&](const AttentionTiling& t) {
+      return time_of(t, tiles, steps, bytes, blocks);
+    };
+    const int64 most = std::min({int64{blocks}, spare_bytes / bytes, steps / 2});
+    AttentionTiling split = tile;
+    for (AttentionTiling next = tile; ++next.parts <= most;) {
+      if (split.parts == 1 || time(next) < time(split)) split = next;
+    }
+    const bool gains = time(split) < time(tile);
+    if (gains) found.push_back(split);
     found.push_back(tile);
+    if (!gains && split.parts > 1 && tiles < blocks) found.push_back(split);
   };
   const auto usable = [&](const AttentionTiling& tile, int stages) {
     const bool half_empty = tile.rows > 64 && queries * (stacks ? group : 1) <= 64;

@@ -20,7 +20,7 @@ constexpr Blocking thread_tiles[] = {{256, 64, 128}, {128, 64, 128}, {128, 32, 1
                                      {64, 32, 128},  {32, 128, 128}, {32, 32, 128}};
 
 std::span<const Blocking> tiles_for(const Product& product, const Machine& machine) {
-  if (machine.has_warpgroups_for(product.dtype())) return warpgroup_tiles;
+  if (by_warpgroups(product, machine)) return warpgroup_tiles;
   if (product.dtype() == DType::float32 && !product.tf32) return thread_tiles;
   if (product.dtype() == DType::float64) return double_tiles;
   return warp_tiles;
@@ -28,7 +28,7 @@ std::span<const Blocking> tiles_for(const Product& product, const Machine& machi
 
 /// Multiply-adds in one cycle of a multiprocessor.
 double rate_of(const Product& product, const Machine& machine) {
-  if (machine.has_warpgroups_for(product.dtype())) return 2048;
+  if (by_warpgroups(product, machine)) return 4096.0 / size_of(product.dtype());
   if (size_of(product.dtype()) <= 2) return 800;
   return product.tf32 ? 400 : 100;
 }
@@ -62,7 +62,7 @@ bool fits_registers(const Program& program, const Product& product, const Blocki
   const bool roomy = tile.threads == 128 || machine.compute_capability == 90;
   // Of 168 registers, code for sm_100 and later needs more than 40 for its addresses.
   const int tight = machine.compute_capability >= 100 ? 96 : 128;
-  return bytes / 4 <= (machine.has_warpgroups_for(product.dtype()) ? 196 : roomy ? 168 : tight);
+  return bytes / 4 <= (by_warpgroups(product, machine) ? 196 : roomy ? 168 : tight);
 }
 
 /// The slowest block's time: in each step it waits for its matrix units or for the L2 cache.
@@ -120,6 +120,16 @@ int64 parts_for(const Program& program, const Product& product, const Blocking& 
 
 }  // namespace
 
+bool by_warpgroups(const Product& product, const Machine& machine) {
+  if (product.dtype() != DType::float32) return machine.has_warpgroups_for(product.dtype());
+  const auto arrives_rounded = [&](const Multiplicand& x) {
+    const std::optional<Factor> array = x.strided(product.batch);
+    return array && !x.turned() && suits_engine(*array);
+  };
+  return product.tf32 && machine.compute_capability == 90 && arrives_rounded(product.left) &&
+         arrives_rounded(product.right);
+}
+
 std::string Blocking::configuration() const {
   return join(rows, "x", columns, "x", depth, ", ", threads, " threads",
               multicast ? ", multicast" : "", parts > 1 ? join(", ", parts, " parts") : "");
@@ -127,7 +137,7 @@ std::string Blocking::configuration() const {
 
 std::vector<Blocking> blockings_for(const Program& program, const Product& product,
                                     const Machine& machine, int64 room) {
-  const bool warpgroups = machine.has_warpgroups_for(product.dtype());
+  const bool warpgroups = by_warpgroups(product, machine);
   const std::optional<Factor> right = product.right.strided(product.batch);
   std::vector<Blocking> found;
   const auto tiles = tiles_for(product, machine);
@@ -135,7 +145,7 @@ std::vector<Blocking> blockings_for(const Program& program, const Product& produ
     tile.depth = depth_of(program, product);
     const auto stages = [&] {
       const int bytes = (tile.rows + tile.columns) * tile.depth * size_of(product.dtype());
-      return machine.stages(bytes, product.dtype());
+      return machine.stages(bytes, warpgroups);
     };
     if (stages() < 3 && tile.depth >= 16 && tile.depth * size_of(product.dtype()) == 128) {
       tile.depth /= 2;

@@ -81,7 +81,7 @@ std::vector<Candidate> list_contractions(const Program& program, const Machine& 
     return candidates;
   }
 
-  const auto portions = std::make_shared<const std::vector<Portion>>(repack(program));
+  const auto portions = std::make_shared<const std::vector<Portion>>(repack(program, machine));
   const Portion& first = portions->front();
   const Product product = product_of(first.program);
   const std::vector<Blocking> blockings =

@@ -8,6 +8,7 @@
 
 #include "cuda/arithmetic.hpp"
 #include "cuda/contraction/emit_windows.hpp"
+#include "cuda/views.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
@@ -37,9 +38,10 @@ class ProductWriter {
     line("const auto zeros = block.template accumulator<", type_name(program_.steps[0].type),
          ">(Shape<", tile_.rows, ", ", tile_.columns, ">{})");
     for (std::size_t i = 0; i < program_.inputs.size(); ++i) load(i);
-    const bool tf32 = product_.tf32 && product_.dtype() == DType::float32;
     line("const auto product = multiply(zeros, ", steps, ",\n        ", left, ",\n        ", right,
-         tf32 ? ", tf32)" : ")");
+         arrives_as_tf32() ? ", ArrivesAsTf32{})"
+         : rounds()        ? ", tf32)"
+                           : ")");
     store();
 
     const int pair = tile_.multicast ? 2 : 1;
@@ -61,6 +63,11 @@ class ProductWriter {
   void line(const auto&... parts) { lines_ += join("      ", parts..., ";\n"); }
   void include(const std::string& header) {
     if (std::ranges::find(headers_, header) == headers_.end()) headers_.push_back(header);
+  }
+
+  [[nodiscard]] bool rounds() const { return product_.tf32 && product_.dtype() == DType::float32; }
+  [[nodiscard]] bool arrives_as_tf32() const {
+    return rounds() && by_warpgroups(product_, machine_);
   }
 
   /// Declares the tile's batch indices, and returns its first and last steps.
@@ -105,7 +112,7 @@ class ProductWriter {
       extents.push_back(x.turned() ? "p.depth" : outer);
       extents.push_back(x.turned() ? outer : "p.depth");
       writer_.add_array(name, *array, extents, x.turned() ? tile_.depth : extent,
-                        x.turned() ? extent : tile_.depth, traffic);
+                        x.turned() ? extent : tile_.depth, traffic, arrives_as_tf32());
     } else {
       const std::string data = writer_.pointer(name, x.array);
       writer_.add_argument(x.array.dtype, extent, tile_.depth,
@@ -171,12 +178,8 @@ class ProductWriter {
     const bool down = side(product_.row_axes, x).varies();
     const bool across = side(product_.column_axes, x).varies();
     const std::string name = join("x", slot);
-    line("const auto ", name, " = load_beside<",
-         down && across ? "along_both"
-         : down         ? "along_rows"
-         : across       ? "along_cols"
-                        : "0",
-         ">(block, zeros, ", view(name, x, down, across, false), ", at)");
+    line("const auto ", name, " = load_beside<", variation(down, across), ">(block, zeros, ",
+         view(name, x, down, across, false), ", at)");
   }
 
   void store() {

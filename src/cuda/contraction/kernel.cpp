@@ -26,9 +26,9 @@ std::int64_t row_alignment(const Factor& array) {
 
 }  // namespace
 
-int Machine::stages(int stage_bytes, DType dtype) const {
+int Machine::stages(int stage_bytes, bool warpgroups) const {
   constexpr int scratch_bytes = 33 * 1024;
-  const int room = shared_bytes - (has_warpgroups_for(dtype) ? 0 : scratch_bytes);
+  const int room = shared_bytes - (warpgroups ? 0 : scratch_bytes);
   return std::min((room - pipeline_overhead(compute_capability == 90)) / stage_bytes, max_stages);
 }
 
@@ -70,14 +70,14 @@ void PipelineWriter::add_argument(DType dtype, int rows, int columns, const std:
 
 void PipelineWriter::add_array(const std::string& name, const Factor& array,
                                const std::vector<std::string>& extents, int rows, int columns,
-                               Traffic traffic) {
+                               Traffic traffic, bool as_tf32) {
   std::string copier = "ByThreads{}";
   if (suits_engine(array) &&
       engine_serves(machine_.compute_capability, size_of(array.dtype), array.shape.size(),
                     array.shape.data(), array.strides.data())) {
     const bool multicast = traffic == Traffic::multicast;
     copier = join("ByBoxes<true, ", multicast ? "true" : "false", ">{",
-                  add_map(array, {rows, columns * size_of(array.dtype)}, traffic), "}");
+                  add_map(array, {rows, columns * size_of(array.dtype)}, traffic, as_tf32), "}");
     if (multicast) kernel_.cluster = 2;
   }
   add_argument(array.dtype, rows, columns, view(name, pointer(name, array), array, extents),
@@ -96,13 +96,14 @@ std::optional<std::string> PipelineWriter::drain(const std::string& name, const 
               add_map(array, output_box, Traffic::store), ")");
 }
 
-std::string PipelineWriter::add_map(const Factor& array, Panels panels, Traffic traffic) {
+std::string PipelineWriter::add_map(const Factor& array, Panels panels, Traffic traffic,
+                                    bool as_tf32) {
   Dims strides = array.strides;
   strides[strides.size() - 1] = 1;
   return add_map({array, [=](const Encoders& encode, const void* data) {
                     return describe_tensor(encode.tiled, data, size_of(array.dtype),
                                            array.shape.size(), array.shape.data(), strides.data(),
-                                           panels, traffic);
+                                           panels, traffic, as_tf32);
                   }});
 }
 
@@ -126,8 +127,7 @@ PipelineKernel PipelineWriter::finish(const std::string& name,
       join(", const __grid_constant__ Array<TensorMap, ", kernel_.maps.size(), "> maps");
   kernel_.entry = "tilery_" + name;
   kernel_.threads = consumers + producers;
-  kernel_.source = join(text, "using namespace tilery;\nusing namespace tilery::detail;\n",
-                        "using namespace tilery::detail::kernels;\n\n", parameters().declaration(),
+  kernel_.source = join(text, kernel_namespaces, parameters().declaration(),
                         "\nextern \"C\" __global__ void __launch_bounds__(", kernel_.threads,
                         ", 1) ", kernel_.entry, "(const __grid_constant__ Parameters p",
                         kernel_.maps.empty() ? "" : maps, ") {\n  const auto body = ", body,

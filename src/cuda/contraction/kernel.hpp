@@ -21,7 +21,7 @@ struct Machine : Hardware {
     return compute_capability == 90 && size_of(dtype) == 2;
   }
   /// How many stages fit, beside the largest scratch memory unless wgmma is to serve.
-  [[nodiscard]] int stages(int stage_bytes, DType dtype) const;
+  [[nodiscard]] int stages(int stage_bytes, bool warpgroups) const;
 };
 
 /// cuTensorMapEncodeIm2col, with int for its enumerations.
@@ -71,7 +71,8 @@ class PipelineWriter {
                     const std::string& copier);
   /// Likewise for a strided array, which the copy engine reads if it can.
   void add_array(const std::string& name, const Factor& array,
-                 const std::vector<std::string>& extents, int rows, int columns, Traffic traffic);
+                 const std::vector<std::string>& extents, int rows, int columns, Traffic traffic,
+                 bool as_tf32 = false);
   /// What to store tiles of (rows, columns) to, so that the copy engine writes them, if it can.
   std::optional<std::string> drain(const std::string& name, const Factor& array,
                                    const std::vector<std::string>& extents, int rows, int columns);
@@ -83,7 +84,7 @@ class PipelineWriter {
                         const std::string& body, int consumers, std::int64_t blocks) &&;
 
  private:
-  std::string add_map(const Factor& array, Panels panels, Traffic traffic);
+  std::string add_map(const Factor& array, Panels panels, Traffic traffic, bool as_tf32 = false);
 
   Machine machine_;
   PipelineKernel kernel_;

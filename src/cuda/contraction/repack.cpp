@@ -53,14 +53,40 @@ void relocate(Portion& portion, Factor& factor, const Dims& order, int row_rank,
   factor = copy;
 }
 
-void repack_matrix(Portion& portion, Factor& factor) {
+/// The axes of a matrix in their order, but with the last two swapped if `turned`.
+Dims order_of(const Factor& factor, bool turned) {
   const int last = factor.shape.size() - 1;
   Dims order = Dims::filled(last + 1, 0);
   std::iota(order.begin(), order.end(), 0);
+  if (turned) std::swap(order[last - 1], order[last]);
+  return order;
+}
+
+/// Lays both factors along K, as wgmma needs them for TF32, if that can be done for both.
+bool repack_along_depth(Portion& portion) {
+  // A copy pays if each of its elements is then used this often.
+  constexpr int64 least_uses = 256;
+  Portion trial = portion;
+  auto& matmul = std::get<Matmul>(trial.program.contraction.value());
+  const auto lay = [&](Factor& factor, bool turned, int64 uses) {
+    const Dims order = order_of(factor, turned);
+    const auto suits = [&] { return suits_engine(permuted(distinct(factor), order)); };
+    if (!suits() && uses >= least_uses)
+      relocate(trial, factor, order, 1, spare_bytes - trial.reserved);
+    return suits();
+  };
+  const int64 rows = matmul.left.shape[matmul.left.shape.size() - 2];
+  if (!lay(matmul.left, false, matmul.right.shape.back()) || !lay(matmul.right, true, rows))
+    return false;
+  portion = std::move(trial);
+  return true;
+}
+
+void repack_matrix(Portion& portion, Factor& factor) {
+  const int last = factor.shape.size() - 1;
   if (factor.strides[last] == 0 || factor.strides[last - 1] == 0) return;
-  if (std::abs(factor.strides[last - 1]) < std::abs(factor.strides[last])) {
-    std::swap(order[last - 1], order[last]);
-  }
+  const Dims order =
+      order_of(factor, std::abs(factor.strides[last - 1]) < std::abs(factor.strides[last]));
   if (suits_engine(permuted(distinct(factor), order))) return;
   relocate(portion, factor, order, 1, spare_bytes - portion.reserved);
 }
@@ -88,7 +114,7 @@ std::vector<Portion> repack_convolution(Portion whole) {
   const Side window{{filters.shape.begin() + 1, filters.shape.end()},
                     {filters.strides.begin() + 1, filters.strides.end()}};
   if (!suits_engine(filters) || !without_ones(window).linear()) {
-    relocate(whole, convolution.filters, channels_last, 3, spare_bytes / 2);
+    relocate(whole, convolution.filters, channels_last, 3, spare_bytes * 3 / 4);
   }
   const Factor& image = convolution.image;
   const int64 images = image.shape[0];
@@ -112,7 +138,7 @@ std::vector<Portion> repack_convolution(Portion whole) {
 
 }  // namespace
 
-std::vector<Portion> repack(const Program& program) {
+std::vector<Portion> repack(const Program& program, const Machine& machine) {
   Portion whole{{}, program};
   const auto results = static_cast<double>(element_count(program.kept));
   Contraction& contraction = whole.program.contraction.value();
@@ -121,6 +147,8 @@ std::vector<Portion> repack(const Program& program) {
     if (results * static_cast<double>(depth) >= least_work) return repack_convolution(whole);
   } else if (auto& matmul = std::get<Matmul>(contraction);
              results * static_cast<double>(matmul.left.shape.back()) >= least_work) {
+    const bool rounds = matmul.tf32 && matmul.left.dtype == DType::float32;
+    if (rounds && machine.compute_capability == 90 && repack_along_depth(whole)) return {whole};
     repack_matrix(whole, matmul.left);
     repack_matrix(whole, matmul.right);
   }

@@ -3,12 +3,10 @@
 
 #include <vector>
 
+#include "cuda/contraction/kernel.hpp"
 #include "plan/program.hpp"
 
 namespace tilery::detail::emitter {
-
-/// What a matmul, a convolution or attention may take of the workspace.
-inline constexpr std::int64_t spare_bytes = 14 << 20;
 
 /// Some of a program's work, on factors that may lie in the workspace.
 struct Portion {
@@ -18,6 +16,6 @@ struct Portion {
 };
 
 /// One portion, but for a batch of images that is too large to copy at once.
-std::vector<Portion> repack(const Program& program);
+std::vector<Portion> repack(const Program& program, const Machine& machine);
 
 }  // namespace tilery::detail::emitter

@@ -55,13 +55,21 @@ inline constexpr bool has_warpgroup_mma = true;
                  : TILERY_DETAIL_F##count(0)                                                       \
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(+Add), "n"(+AcrossB));  \
   }
-#define TILERY_DETAIL_WGMMA_TYPES(...) \
-  TILERY_DETAIL_WGMMA(half, "f16", __VA_ARGS__) TILERY_DETAIL_WGMMA(bfloat16, "bf16", __VA_ARGS__)
+#define TILERY_DETAIL_WGMMA_TF32(n, count, p0, p1, p2, ...)                                        \
+  if constexpr (is_same<T, float> && N == (n)) {                                                   \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k8.f32.tf32.tf32 {"                       \
+                 TILERY_DETAIL_D##count "}, %" #p0 ", %" #p1 ", %" #p2 ", 1, 1;"                   \
+                 : TILERY_DETAIL_F##count(0) : "l"(a), "l"(b), "n"(+Add));                         \
+  }
+#define TILERY_DETAIL_WGMMA_TYPES(...)                                                             \
+  TILERY_DETAIL_WGMMA(half, "f16", __VA_ARGS__) TILERY_DETAIL_WGMMA(bfloat16, "bf16", __VA_ARGS__) \
+  TILERY_DETAIL_WGMMA_TF32(__VA_ARGS__)
 // clang-format on
 
 /// Starts d (64, N) += a (64, 16) * b (16, N). `b` is a descriptor of shared memory, and `a` is one
 /// or points to four registers. An operand lies `Across` if K is not its contiguous axis.
-/// Without `Add`, it overwrites d.
+/// Without `Add`, it overwrites d. Floats have a K of 8, are cut to TF32, and must both be in
+/// shared memory and not across.
 template <class T, int N, bool AcrossA, bool AcrossB, bool Add, class Left>
 __device__ __forceinline__ void warpgroup_mma(float* d, Left a, uint64 b) {
   TILERY_DETAIL_WGMMA_TYPES(8, 4, 4, 5, 6, 7, 8, 9, 10)

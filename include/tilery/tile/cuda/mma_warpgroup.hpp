@@ -1,4 +1,5 @@
-// mma on Hopper's warpgroups, for 16-bit floats whose right operand a pipeline has staged.
+// mma on Hopper's warpgroups, for 16-bit floats whose right operand a pipeline has staged, and for
+// floats that the copy engine has rounded to TF32.
 #pragma once
 
 #include <tilery/tile/cuda/engine_ptx.hpp>
@@ -36,7 +37,8 @@ class SharedOperand {
 
   /// The descriptor of the piece that starts at `outer` along M or N, and at `k`.
   [[nodiscard]] TILERY_KERNEL uint64 at(int outer, int k) const {
-    const uint32 byte = Stored::panels().unswizzled(across ? k : outer, 2 * (across ? outer : k));
+    const uint32 byte =
+        Stored::panels().unswizzled(across ? k : outer, sizeof(Element<X>) * (across ? outer : k));
     return form_ | (start_ + byte / 16);
   }
 
@@ -75,10 +77,13 @@ struct WarpgroupProduct {
   static constexpr int warp_columns = matrix_warps(m, n, Team::geometry()).columns;
   static constexpr int own_columns = n / greatest(warp_columns, 1);
   static constexpr int piece = gcd(own_columns, 256);
+  static constexpr int depth = 32 / sizeof(T);  ///< Of one instruction.
 
+  template <bool Rounded = false>
   TILERY_KERNEL static constexpr bool possible() {
-    if constexpr (gpu::has_warpgroup_mma && is_staged<B> && is_one_of<T, half, bfloat16>) {
-      return k % 16 == 0 && warp_rows > 0 && warp_rows % 4 == 0 &&
+    if constexpr (gpu::has_warpgroup_mma && is_staged<B> &&
+                  (Rounded || is_one_of<T, half, bfloat16>)) {
+      return k % depth == 0 && warp_rows > 0 && warp_rows % 4 == 0 &&
              SharedOperand<B, 0>::divides_at(piece);
     }
     return false;
@@ -105,7 +110,7 @@ struct WarpgroupProduct {
     gpu::start_batch<Add>(c.values_.items, [&] {
       slice(Bool<Add>{}, 0);
       TILERY_UNROLL
-      for (int step = 16; step < k; step += 16) slice(Bool<true>{}, step);
+      for (int step = depth; step < k; step += depth) slice(Bool<true>{}, step);
     });
   }
 

@@ -42,6 +42,7 @@ using EncodeTiled = int (*)(void* map, int type, uint32 rank, const void* data,
 // Values of its enumerations.
 constexpr int l2_promotion(int bytes) { return bytes / 128 + 1; }
 constexpr int unsigned_type(int bytes) { return bytes / 2; }
+inline constexpr int tf32_type = 11;
 constexpr int swizzle_of(Panels panels) { return panels.width() / 64 + 1; }
 
 /// Some drivers make a faulty map of a tensor that spans less: in the im2col mode, and from sm_100
@@ -57,10 +58,10 @@ constexpr bool engine_serves(int compute_capability, int element_bytes, int rank
 }
 
 /// `extents` and `strides` count elements, outermost first. `encode` is null unless
-/// `engine_serves`.
+/// `engine_serves`. With `as_tf32`, floats are rounded to nearest even on their way in.
 inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int element_bytes, int rank,
                                  const int64* extents, const int64* strides, Panels panels,
-                                 Traffic traffic) {
+                                 Traffic traffic, bool as_tf32 = false) {
   TensorMap map{};
   if (encode == nullptr || rank > 5 || strides[rank - 1] != 1) return map;
   if (traffic == Traffic::multicast) panels.rows /= 2;
@@ -82,8 +83,8 @@ inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int eleme
                          static_cast<uint32>(panels.rows), 1, 1, 1};
   const uint32 steps[5] = {1, 1, 1, 1, 1};
   map.usable = reinterpret_cast<uint64>(data) % 16 == 0 &&
-               encode(map.opaque, unsigned_type(element_bytes), rank, data, lengths, pitches + 1,
-                      box, steps, 0, swizzle_of(panels),
+               encode(map.opaque, as_tf32 ? tf32_type : unsigned_type(element_bytes), rank, data,
+                      lengths, pitches + 1, box, steps, 0, swizzle_of(panels),
                       l2_promotion(traffic == Traffic::load_once ? 256 : 128), 0) == 0;
   return map;
 }
