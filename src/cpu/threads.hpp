@@ -49,10 +49,13 @@ void deal_tasks(int64 count, int threads, const Task& task) {
   const auto run_lot = [&](int64 index) {
     for (int64 i = index * lot; i < least(count, (index + 1) * lot); ++i) task(i);
   };
-  std::atomic<int64> next = threads;
+  // In a cache line of its own: every task reads what lies around it on this stack.
+  struct alignas(cache_line) {
+    std::atomic<int64> next;
+  } counter{threads};
   parallel_for(least<int64>(count, threads), [&](int64 begin, int64 end) {
     for (int64 i = begin; i < end; ++i) run_lot(i);
-    for (int64 i = next++; i * lot < count; i = next++) run_lot(i);
+    for (int64 i = counter.next++; i * lot < count; i = counter.next++) run_lot(i);
   });
 }
 

@@ -68,7 +68,8 @@ Epilogue::Epilogue(const Program& program, const Routines& routines, const Sourc
     : axes_(program),
       origins_(origins_of(program)),
       source_(source),
-      column_major_(axes_.is_column_major()) {
+      column_major_(axes_.is_column_major()),
+      output_size_(size_of(program.outputs[0].operand.dtype)) {
   source_.pitch *= size_of(program.steps[0].type);
   source_.step *= size_of(program.steps[0].type);
   source_.rows = std::min(source.rows, axes_.rows.back().extent);
@@ -101,6 +102,13 @@ std::byte* Epilogue::locate(const Bindings& bindings, int operand, int64 row, in
 
 std::byte* Epilogue::address(const Bindings& bindings, int64 row, int64 column) const {
   return locate(bindings, axes_.first_output, row, column);
+}
+
+simd::Upcoming Epilogue::upcoming(const Bindings& bindings, Span rows, Span columns) const {
+  const Block block{address(bindings, rows.begin, columns.begin), rows.size(), columns.size(),
+                    axes_.rows.back().strides[axes_.first_output],
+                    axes_.columns.strides[axes_.first_output]};
+  return block.upcoming(output_size_);
 }
 
 void Epilogue::run(const Bindings& bindings, std::byte* scratch, void* block, Span rows,

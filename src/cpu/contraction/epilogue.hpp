@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "cpu/contraction/routines.hpp"
 #include "cpu/contraction/span.hpp"
 #include "cpu/script.hpp"
 #include "plan/executable.hpp"
@@ -48,6 +49,8 @@ class Epilogue {
 
   /// Where the first output has that element.
   [[nodiscard]] std::byte* address(const Bindings& bindings, int64 row, int64 column) const;
+  /// Its memory under a block, for prefetching.
+  [[nodiscard]] simd::Upcoming upcoming(const Bindings& bindings, Span rows, Span columns) const;
 
  private:
   [[nodiscard]] std::byte* locate(const Bindings& bindings, int operand, int64 row,
@@ -57,6 +60,7 @@ class Epilogue {
   std::vector<Origin> origins_;
   Source source_;  ///< With a tile's extents, and strides in bytes.
   bool column_major_;
+  int64 output_size_;
   Script script_;
 };
 

@@ -189,9 +189,13 @@ class BlockedProduct final : public Executable {
         product.a = strip(task, left_origin, rows, depths);
         product.c = sums(task, part, rows);
         product.upcoming = upcoming(task, left_origin, right_origin, rows, depths);
+        const bool finishes = depths.end == all.end && blocking_.parts == 1 && !blocking_.is_direct;
+        if (finishes && product.upcoming.runs == 0) {
+          const auto [down, across] = in_box(task, rows);
+          product.upcoming = epilogue_.upcoming(task.bindings, down, across);
+        }
         routine(product);
-        if (depths.end == all.end && blocking_.parts == 1 && !blocking_.is_direct)
-          finish(task, product.c.data, rows);
+        if (finishes) finish(task, product.c.data, rows);
       });
     });
   }
