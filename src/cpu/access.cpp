@@ -81,7 +81,10 @@ int Access::copy(int list, int value, DType dtype, Form form) {
        .form = form,
        .out = assembler_.temporary(dtype, form),
        .in = {value},
-       .elementwise = true});
+       .elementwise = true,
+       .effort = is_paced_conversion(assembler_[value].dtype, dtype)
+                     ? (dtype == DType::float32 ? 3 : 6)
+                     : 0});
 }
 
 int Access::convert(int list, int value, DType dtype, Form form) {

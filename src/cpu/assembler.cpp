@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 #include <utility>
 
 #include <tilery/core/arithmetic.hpp>
+
+#include "cpu/prefetch.hpp"
 
 namespace tilery::detail::evaluator {
 
@@ -114,43 +115,6 @@ Place Assembler::place_of(int id, Form loop) const {
   return place;
 }
 
-void Assembler::plan_prefetches(List& list) const {
-  const auto is_stream = [&](int id) {
-    return id >= 0 && registers_[id].base >= first_operand_base && registers_[id].form == full;
-  };
-  const auto tile_of = [&](int id, int64 tiles_ahead) {
-    Place place = place_of(id, registers_[id].form);
-    place.offset += tiles_ahead * schedule_.lines().length() * place.pitch;
-    return Instruction::Upcoming{place, size_of(registers_[id].dtype)};
-  };
-  std::vector<int> read;       // Inputs whose next tile is worth fetching,
-  std::vector<int> unwritten;  // and outputs whose present one is.
-  for (const Operation& operation : std::views::reverse(list.operations)) {
-    if (is_stream(operation.out) && operation.elementwise) unwritten.push_back(operation.out);
-  }
-  std::vector<bool> touched(registers_.size());
-  for (Operation& operation : list.operations) {
-    bool uses_bus = is_stream(operation.out);
-    if (uses_bus) touched[operation.out] = true;
-    std::erase(unwritten, operation.out);
-    for (const int id : operation.in) {
-      if (!is_stream(id) || touched[id]) continue;
-      touched[id] = uses_bus = true;
-      if (operation.elementwise || operation.out < 0) read.push_back(id);
-    }
-    if (operation.routine != operation.summing) continue;
-    for (int k = 0; k < 2; ++k) {
-      const bool takes_input = (k == 0 && !read.empty()) || unwritten.empty();
-      std::vector<int>& ids = takes_input ? read : unwritten;
-      // With nothing to fetch it names the state, which is in cache, and spares the loop a branch.
-      operation.extras.upcoming[k] = {place_of(operation.state, uniform), 0};
-      if (uses_bus || ids.empty() || schedule_.sweep != Sweep::held) continue;
-      operation.extras.upcoming[k] = tile_of(ids.back(), takes_input ? 1 : 0);
-      ids.pop_back();
-    }
-  }
-}
-
 Instruction Assembler::encode(const Operation& operation) const {
   const Form loop = operation.form;
   Instruction instruction = operation.extras;
@@ -205,7 +169,7 @@ void Assembler::finish(Script& script, std::string* listing) {
   allocate();
   script.scratch_bytes = used_;
   for (List& list : lists_) {
-    plan_prefetches(list);
+    plan_prefetches(schedule_, registers_, list.operations);
     if (listing != nullptr && !list.operations.empty()) *listing += list.name + ":\n";
     for (const Operation& operation : list.operations) {
       list.code->push_back(encode(operation));

@@ -31,6 +31,7 @@ struct Operation {
   bool elementwise = false;
   bool transposed = false;    ///< It loops over the tile's width first.
   Routine summing = nullptr;  ///< See Formula::sum.
+  int effort = 0;             ///< Roughly its instructions a vector, if its routine can prefetch.
   Instruction extras = {};    ///< Strides, a lookup's bounds and the immediate.
 };
 
@@ -69,7 +70,6 @@ class Assembler {
   [[nodiscard]] int64 bytes_of(const Register& value) const;
   void allocate();
   [[nodiscard]] Place place_of(int id, Form loop) const;
-  void plan_prefetches(List& list) const;
   [[nodiscard]] Instruction encode(const Operation& operation) const;
   [[nodiscard]] std::string describe(const Operation& operation) const;
 

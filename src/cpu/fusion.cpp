@@ -3,6 +3,7 @@
 #include "cpu/fusion.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace tilery::detail::evaluator {
 namespace {
@@ -60,6 +61,14 @@ std::optional<Match> match_formula(const Program& program, int root, const Routi
     }
   }
   return std::nullopt;
+}
+
+int effort_of(const Formula& formula) {
+  int effort = 2;
+  for (const int term : std::span(formula.terms, formula.length)) {
+    if (term >= 0) effort += facts_of(static_cast<Pointwise>(term)).operands == 1 ? 12 : 1;
+  }
+  return effort;
 }
 
 }  // namespace tilery::detail::evaluator

@@ -19,4 +19,7 @@ struct Match {
 std::optional<Match> match_formula(const Program& program, int root, const Routines& routines,
                                    const std::function<bool(int)>& may_absorb);
 
+/// Roughly its instructions a vector.
+int effort_of(const Formula& formula);
+
 }  // namespace tilery::detail::evaluator

@@ -40,11 +40,20 @@ struct Frame {
   int64 extents[4] = {1, 1, 1, 1};
   int64 position = 0;  ///< In its row, of the tile's first element.
   const Number* scalars = nullptr;
+  bool has_next = false;  ///< Whether this thread will also take the next tile.
 
   template <class T>
   [[nodiscard]] T* at(const Place& place, int64 line = 0) const {
     return reinterpret_cast<T*>(bases[place.base] + place.offset + line * place.pitch);
   }
+};
+
+/// An instruction's share of an operand's next tile, which it prefetches as it goes.
+struct Upcoming {
+  static constexpr int64 period = 128;  ///< Elements. A longer burst would stall the loop.
+
+  Place place;
+  int64 pace = 0;  ///< Bytes in each period.
 };
 
 struct Instruction;
@@ -59,11 +68,7 @@ struct Instruction {
   /// A reduction's or a scan's running value for each row, and where an arg reduction found it.
   Place state;
   Place index;
-  /// Memory that a fused sum prefetches as it goes, since it computes while the bus would be idle.
-  struct Upcoming {
-    Place place;
-    int64 element_bytes = 0;
-  } upcoming[2];
+  Upcoming upcoming[2];
   /// For the operand of a gather or a scatter.
   Stride between_lines;
   Stride along_width;

@@ -28,6 +28,12 @@ constexpr DType state_type(Reduction reduction, DType type) {
 
 constexpr bool finds_index(Reduction reduction) { return reduction >= Reduction::argmax; }
 
+/// Whether its routine prefetches. So do all formulas, and float32 folds along the width.
+constexpr bool is_paced_conversion(DType from, DType to) {
+  const DType other = from == DType::float32 ? to : to == DType::float32 ? from : DType::boolean;
+  return other == DType::float16 || other == DType::bfloat16;
+}
+
 /// In each pair, [0] is for rows that lie along the width, and [1] for rows that run down the
 /// lines.
 struct ReductionRoutines {

@@ -57,6 +57,8 @@ class Cursor {
     }
   }
 
+  void expect_next(bool expected) { frame_.has_next = expected; }
+
   void run(const Code& code) const {
     for (const Instruction& instruction : code) instruction.routine(instruction, frame_);
   }
@@ -140,6 +142,7 @@ class Runner final : public Executable {
           [&](Cursor& cursor, int64 begin, int64 end) {
             for (int64 kept = begin; kept < end; ++kept) {
               cursor.move(kept, 0);
+              cursor.expect_next(kept + 1 < end);
               for (const Pass& pass : script_.passes) {
                 cursor.run(pass.before);
                 cursor.run(pass.reset);

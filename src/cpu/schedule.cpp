@@ -142,8 +142,10 @@ void add_sweeps(std::vector<Schedule>& schedules, const Rows& rows, bool columns
   const int64 elements = 2 * tile_elements(rows.program);
   // A tile must be deep enough along whichever side is contiguous to use whole cache lines.
   const int64 least_rows = std::min(rows.count, columns ? 64 : rows.lie_across ? short_side : 1);
+  // Rows that are read again should stay in cache beside their output and their weights.
+  const int64 held_elements = rows.are_reread && !columns ? elements / 2 : elements;
   const Schedule held{Sweep::held, columns,
-                      Side(rows.kept, std::max(elements / rows.length, least_rows)),
+                      Side(rows.kept, std::max(held_elements / rows.length, least_rows)),
                       Side(rows.swept, rows.length)};
   const Schedule streamed =
       columns ? tiled(Sweep::streamed, true, rows.swept, rows.kept, elements,

@@ -147,12 +147,15 @@ class Writer {
       source->state = values_[id].state;
       return;
     }
-    assembler_.emit(body, {.name = "reduce",
-                           .routine = reduction_of(step).reduce[schedule_.columns ? 1 : 0],
-                           .form = full,
-                           .in = {in},
-                           .state = values_[id].state,
-                           .index = values_[id].index});
+    assembler_.emit(
+        body,
+        {.name = "reduce",
+         .routine = reduction_of(step).reduce[schedule_.columns ? 1 : 0],
+         .form = full,
+         .in = {in},
+         .state = values_[id].state,
+         .index = values_[id].index,
+         .effort = assembler_[in].dtype == DType::float32 && !finds_index(step.reduction) ? 2 : 0});
   }
 
   void apply(int list, int id, const std::vector<int>& args, const Formula* formula) {
@@ -167,6 +170,7 @@ class Writer {
       operation.name = formula->text;
       operation.routine = formula->map;
       operation.summing = formula->sum;
+      operation.effort = effort_of(*formula);
     }
     for (const int arg : args) operation.in.push_back(values_[arg].held_in);
     values_[id].held_in = assembler_.emit(list, std::move(operation));

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cpu/every_set.hpp"
+#include "cpu/script.hpp"
 #include "support/program_check.hpp"
 #include "support/program_examples.hpp"
 
@@ -94,6 +95,33 @@ TEST(CpuPrograms, TheFirstCandidateSuitsTheShape) {
   EXPECT_EQ(first({{2}, {900000}, {900000, 1}}), "rows split");
   EXPECT_EQ(first({{90000}, {10}, {10, 1}}), "columns held");
   EXPECT_EQ(first({{100}, {90000}, {1, 100}}), "columns split");
+}
+
+TEST(CpuPrograms, HeldRowsFetchTheWholeOfTheNextTile) {
+  namespace cpu = detail::evaluator;
+  // Tiles of several rows, and of one.
+  for (const int64 length : {512, 1 << 14}) {
+    Example e("softmax", {2}, {length});
+    e.output(softmax(e, e.input()));
+    e.program.kept = {4096};
+    const cpu::Schedule schedule = cpu::list_schedules(e.program).front();
+    const cpu::Script script = write_script(e.program, schedule, *cpu::instruction_set().routines);
+    const int64 elements = schedule.lines().length() * length;
+    for (const int operand : {0, 1}) {
+      int64 reached = elements * 4;
+      int fetchers = 0;
+      for (const cpu::Instruction& instruction : script.passes[0].body) {
+        for (const auto& [place, pace] : instruction.upcoming) {
+          if (place.base != cpu::first_operand_base + operand) continue;
+          EXPECT_LE(place.offset, reached);
+          reached = place.offset + pace * elements / cpu::Upcoming::period;
+          ++fetchers;
+        }
+      }
+      EXPECT_EQ(fetchers, 3);
+      EXPECT_NEAR(reached, elements * 8, elements / 16);
+    }
+  }
 }
 
 TEST(CpuPrograms, OperandsMayBeMisaligned) {

@@ -7,7 +7,8 @@
 #include <tilery/core/convert.hpp>
 #include <tilery/tile/cpu/simd.hpp>
 
-#include "cpu/instruction.hpp"
+#include "cpu/routines.hpp"
+#include "cpu/routines/fetcher.hpp"
 
 namespace tilery::detail::evaluator {
 
@@ -63,6 +64,20 @@ void convert_line(int64 n, Stored<To>* out, const Stored<From>* in) {
   }
 }
 
+template <class To, class From>
+TILERY_DETAIL_FLATTEN void convert_fetching(int64 n, To* out, const From* in, Fetcher fetcher) {
+  constexpr int64 group = 64;
+  int64 i = 0;
+  for (; i + group <= n; i += group) {
+    fetcher.pass(i, group);
+    TILERY_DETAIL_UNROLL
+    for (int j = 0; j < group; j += simd::lanes<float>)
+      simd::convert(simd::lanes<float>, out + i + j, in + i + j);
+  }
+  fetcher.pass(i, n - i);
+  simd::convert(n - i, out + i, in + i);
+}
+
 template <class T>
 [[gnu::noinline]] void repeat_first(int64 n, T* line) {
   simd::map([](T x) { return x; }, n, line, simd::Splat<T>{*line});
@@ -74,7 +89,12 @@ void convert_lines(const Instruction& instruction, const Frame& frame) {
   const Place& in = instruction.in[0];
   for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
     auto* out = frame.at<Stored<To>>(instruction.out, line);
-    convert_line<To, From>(in.splat ? 1 : width, out, frame.at<Stored<From>>(in, line));
+    const auto* from = frame.at<Stored<From>>(in, line);
+    if constexpr (is_paced_conversion(dtype_of<From>, dtype_of<To>)) {
+      convert_fetching(in.splat ? 1 : width, out, from, {instruction, frame, line * width});
+    } else {
+      convert_line<To, From>(in.splat ? 1 : width, out, from);
+    }
     if (in.splat) repeat_first(width, out);
   }
 }

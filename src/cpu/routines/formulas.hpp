@@ -2,13 +2,16 @@
 #pragma once
 
 #include <algorithm>
+#include <string_view>
 #include <tuple>
 
+#include <tilery/core/int.hpp>
 #include <tilery/math/functions.hpp>
 #include <tilery/tile/cpu/simd.hpp>
 
 #include "cpu/routines.hpp"
 #include "cpu/routines/elementwise.hpp"
+#include "cpu/routines/fetcher.hpp"
 
 namespace tilery::detail::evaluator {
 
@@ -63,40 +66,73 @@ constexpr auto operator*(Term auto a, Term auto b) { return call<Pointwise::mul>
 
 }  // namespace formula
 
-/// Adds in the same order as simd::fold, so that fusing a sum does not change it.
-template <class F, int... K>
-TILERY_DETAIL_FLATTEN void sum_lines(const Instruction& instruction, const Frame& frame) {
-  const int64 width = frame.extents[instruction.width];
-  for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
-    float* out = instruction.out.base == no_base ? nullptr : frame.at<float>(instruction.out, line);
-    const auto [first, second] = instruction.upcoming;
-    const char* upcoming[] = {frame.at<char>(first.place, line),
-                              frame.at<char>(second.place, line)};
-    const int64 sizes[] = {first.element_bytes, second.element_bytes};
-    const auto keep = [=](int64 group, int k, simd::Batch<float> value, auto... count) {
-      const int64 i = group + k * simd::lanes<float>;
-      if (k * sizeof(value) % 64 == 0) {
-        __builtin_prefetch(upcoming[0] + i * sizes[0], 0, 2);
-        __builtin_prefetch(upcoming[1] + i * sizes[1], 0, 2);
+/// Calls loop(line, sources...) for each line. If the splats are just the `Usual` ones, a bit for
+/// each operand, they stay in registers.
+template <unsigned Usual, int... K>
+void for_lines(const Instruction& instruction, const Frame& frame, const auto& loop) {
+  const int64 lines = frame.extents[instruction.lines];
+  if (Usual != 0 && ((unsigned{instruction.in[K].splat} << K) | ...) == Usual) {
+    const auto source = [&]<int64 I>(Int<I>, int64 line) {
+      const float* data = frame.at<float>(instruction.in[I], line);
+      if constexpr ((Usual >> I & 1U) != 0) {
+        return simd::Splat<float>{*data};
+      } else {
+        return data;
       }
-      if (out != nullptr) simd::store(out + i, value, count...);
     };
-    const auto sum = [&](auto... sources) {
-      return simd::fold_pairwise<float>(fn::Add{}, width, [=](int64 begin, int64 end) {
-        return simd::fold_batches(fn::Add{}, 0.0F, begin, end, F{}, keep, sources...);
-      });
-    };
-    frame.at<double>(instruction.state)[line] +=
-        sum(Spread<float>{}.read(frame, instruction.in[K], line)...);
+    for (int64 line = 0; line < lines; ++line) loop(line, source(Int<K>{}, line)...);
+    return;
   }
+  for (int64 line = 0; line < lines; ++line)
+    loop(line, Spread<float>{}.read(frame, instruction.in[K], line)...);
 }
 
-template <bool Summed, class F, int... K>
+template <class F, unsigned Usual, int... K>
+TILERY_DETAIL_FLATTEN void formula_lines(const Instruction& instruction, const Frame& frame) {
+  const int64 width = frame.extents[instruction.width];
+  for_lines<Usual, K...>(instruction, frame, [&](int64 line, auto... sources) {
+    float* out = frame.at<float>(instruction.out, line);
+    const Fetcher fetcher{instruction, frame, line * width};
+    const auto keep = [=](int64 group, int k, simd::Batch<float> value, auto... count) {
+      simd::store(out + group + k * simd::lanes<float>, value, count...);
+      fetcher(group, k, value);
+    };
+    simd::for_batches<float>(F{}, 0, width, keep, sources...);
+    fetcher.finish(width);
+  });
+}
+
+/// Adds in the same order as simd::fold, so that fusing a sum does not change it.
+template <class F, unsigned Usual, int... K>
+TILERY_DETAIL_FLATTEN void sum_lines(const Instruction& instruction, const Frame& frame) {
+  const int64 width = frame.extents[instruction.width];
+  for_lines<Usual, K...>(instruction, frame, [&](int64 line, auto... sources) {
+    float* out = instruction.out.base == no_base ? nullptr : frame.at<float>(instruction.out, line);
+    const Fetcher fetcher{instruction, frame, line * width};
+    const auto keep = [=](int64 group, int k, simd::Batch<float> value, auto... count) {
+      if (out != nullptr) simd::store(out + group + k * simd::lanes<float>, value, count...);
+      fetcher(group, k, value);
+    };
+    frame.at<double>(instruction.state)[line] +=
+        simd::fold_pairwise<float>(fn::Add{}, width, [=](int64 begin, int64 end) {
+          return simd::fold_batches(fn::Add{}, 0.0F, begin, end, F{}, keep, sources...);
+        });
+    fetcher.finish(width);
+  });
+}
+
+constexpr unsigned bits_of(std::string_view operands) {
+  unsigned bits = 0;
+  for (const char letter : operands) bits |= 1U << (letter - 'a');
+  return bits;
+}
+
+template <bool Summed, unsigned Usual, class F, int... K>
 constexpr Formula compile(const char* text, Sequence<K...> /*operands*/) {
   Formula formula{.text = text};
   F::spell(formula);
-  formula.map = map_lines<F, float, If<(K >= 0), float, void>...>;
-  if constexpr (Summed) formula.sum = sum_lines<F, K...>;
+  formula.map = formula_lines<F, Usual, K...>;
+  if constexpr (Summed) formula.sum = sum_lines<F, Usual, K...>;
   return formula;
 }
 
@@ -110,25 +146,27 @@ constexpr void list_formulas(Routines& routines) {
   constexpr formula::In<3> d;
   constexpr formula::In<4> e;
 
-#define TILERY_ROW(summed, term) \
-  *next++ = compile<summed, decltype(term)>(#term, Indices<decltype(term)::operands>{})
-  // (Whether it also has a form that sums its result, the formula.) Either order of a sum or a
-  // product matches.
-  TILERY_ROW(false, (a - b) * c * d + e);
-  TILERY_ROW(false, (a - b) * c * d);
-  TILERY_ROW(true, (a - b) * (a - b));
-  TILERY_ROW(false, a * call<sigmoid>(a) * b);
-  TILERY_ROW(false, (a - b) * c);
-  TILERY_ROW(true, a * b + c);
-  TILERY_ROW(true, a * b * c);
-  TILERY_ROW(false, a - b - c);
-  TILERY_ROW(false, call<clamp_min>(a + b, c));
-  TILERY_ROW(false, call<clamp_max>(call<clamp_min>(a, b), c));
-  TILERY_ROW(true, call<exp>(a - b));
-  TILERY_ROW(false, call<gelu>(a + b));
-  TILERY_ROW(false, a * call<sigmoid>(a));
-  TILERY_ROW(true, a * b);
-  TILERY_ROW(true, a + b);
+#define TILERY_ROW(summed, splats, term) \
+  *next++ =                              \
+      compile<summed, bits_of(splats), decltype(term)>(#term, Indices<decltype(term)::operands>{})
+  // (Whether it also has a form that sums its result; the operands that a norm or a softmax has one
+  // of in each row, which get a loop of their own; the formula.) Either order of a sum or a product
+  // matches.
+  TILERY_ROW(false, "bc", (a - b) * c * d + e);
+  TILERY_ROW(false, "", (a - b) * c * d);
+  TILERY_ROW(true, "b", (a - b) * (a - b));
+  TILERY_ROW(false, "", a * call<sigmoid>(a) * b);
+  TILERY_ROW(false, "", (a - b) * c);
+  TILERY_ROW(true, "", a * b + c);
+  TILERY_ROW(true, "b", a * b * c);
+  TILERY_ROW(false, "", a - b - c);
+  TILERY_ROW(false, "", call<clamp_min>(a + b, c));
+  TILERY_ROW(false, "", call<clamp_max>(call<clamp_min>(a, b), c));
+  TILERY_ROW(true, "b", call<exp>(a - b));
+  TILERY_ROW(false, "", call<gelu>(a + b));
+  TILERY_ROW(false, "", a * call<sigmoid>(a));
+  TILERY_ROW(true, "b", a * b);
+  TILERY_ROW(true, "", a + b);
 #undef TILERY_ROW
 }
 

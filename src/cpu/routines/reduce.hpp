@@ -1,12 +1,15 @@
 // Routines that fold a tile into its rows' running states, and those that scan it.
 #pragma once
 
+#include <functional>
+
 #include <tilery/core/arithmetic.hpp>
 #include <tilery/core/limits.hpp>
 #include <tilery/math/arithmetic.hpp>
 #include <tilery/tile/cpu/simd.hpp>
 
 #include "cpu/instruction.hpp"
+#include "cpu/routines/fetcher.hpp"
 
 namespace tilery::detail::evaluator {
 
@@ -54,9 +57,10 @@ struct Folding {
 
   TILERY_DETAIL_FLATTEN static void along(const Instruction& instruction, const Frame& frame) {
     auto* state = frame.at<State>(instruction.state);
+    const int64 width = frame.extents[instruction.width];
     for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
-      const T part = simd::fold(F{}, identity<F, T>(), frame.extents[instruction.width],
-                                frame.at<T>(instruction.in[0], line));
+      const T part =
+          fold(width, frame.at<T>(instruction.in[0], line), {instruction, frame, line * width});
       state[line] = F{}(state[line], State{part});
     }
   }
@@ -119,6 +123,17 @@ struct Folding {
       return first;
     }
   };
+
+  static T fold(int64 n, const T* in, Fetcher fetcher) {
+    if constexpr (is_same<T, float>) {
+      fetcher.finish(n);
+      return simd::fold_pairwise<T>(F{}, n, [&](int64 begin, int64 end) {
+        return simd::fold_batches(F{}, identity<F, T>(), begin, end, std::identity{}, fetcher, in);
+      });
+    } else {
+      return simd::fold(F{}, identity<F, T>(), n, in);
+    }
+  }
 
   static void fold_lines(int64 lines, int64 n, T* out, const T* in, int64 pitch) {
     if (lines == lines_at_once) {
