@@ -38,8 +38,8 @@ def test_a_value_equals_its_own_maximum_in_every_pass(device, shape):
 
 def test_a_product_is_rounded_before_it_is_added(device):
     x, y = torch.randn(2, 300, 70)
-    function = ty.fuse(lambda x, y, z: x * y - z)
-    check_everywhere(device, torch.zeros(300, 70), function, x, y, x * y, exact=True)
+    function = ty.fuse(lambda x, y, z: x * y + z)
+    check_everywhere(device, torch.zeros(300, 70), function, x, y, -x * y, exact=True)
 
 
 @pytest.mark.gpu
