@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include <tilery/tile/cpu/parallel.hpp>
@@ -57,6 +58,9 @@ class Cursor {
     }
   }
 
+  /// Whether the last call of this named the same rows.
+  bool stays_on(int64 kept) { return std::exchange(last_rows_, kept) == kept; }
+
   void expect_next(bool expected) { frame_.has_next = expected; }
 
   void run(const Code& code) const {
@@ -85,6 +89,7 @@ class Cursor {
   int64* swept_offsets_;
   int64 kept_ = -1;
   int64 swept_ = -1;
+  int64 last_rows_ = -1;
   Frame frame_;
 };
 
@@ -122,7 +127,14 @@ class Runner final : public Executable {
       Cursor cursor(schedule_, script_, origins_, bindings);
       task(cursor, begin, end);
     };
-    in_parallel ? parallel_for(count, work) : work(0, count);
+    const int threads = in_parallel ? thread_count() : 1;
+    if (threads == 1) return work(0, count);
+    if (count <= threads) return parallel_for(count, work);
+    Ranges ranges(count, threads);
+    parallel_for(threads, [&](int64 thread, int64 /*end*/) {
+      Cursor cursor(schedule_, script_, origins_, bindings);
+      ranges.work(thread, [&](int64 begin, int64 end) { task(cursor, begin, end); });
+    });
   }
 
   void run_tiles(const Bindings& bindings) const {
@@ -184,7 +196,7 @@ class Runner final : public Executable {
               const int64 kept = task / parts;
               const int64 part = task % parts;
               cursor.move(kept, part * pieces / parts);
-              if (task == begin || part == 0 || script_.scans) {
+              if (!cursor.stays_on(kept) || part == 0 || script_.scans) {
                 catch_up(cursor, workspace, index, kept, script_.scans ? part : schedule_.parts);
               }
               cursor.run(pass.reset);
