@@ -34,12 +34,10 @@ std::string Parameters::divisor(const std::string& name, std::int64_t value) {
   return object("FastDivisor", name, FastDivisor(value));
 }
 
-std::string Parameters::pointer(const std::string& name, const std::string& type,
-                                const Operand& operand) {
-  const auto offset = static_cast<std::uint64_t>(operand.offset * size_of(operand.dtype));
-  return add(
-      type + "*", name, {offset},
-      {{operand.buffer == in_workspace ? From::workspace : From::buffer, operand.buffer, words()}});
+std::string Parameters::add_pointer(const std::string& name, const std::string& type, int buffer,
+                                    std::int64_t bytes) {
+  return add(type + "*", name, {static_cast<std::uint64_t>(bytes)},
+             {{buffer == in_workspace ? From::workspace : From::buffer, buffer, words()}});
 }
 
 std::string Parameters::scalar(int slot, DType type) {

@@ -27,7 +27,11 @@ class Parameters {
  public:
   std::string integer(const std::string& name, std::int64_t value);
   std::string divisor(const std::string& name, std::int64_t value);
-  std::string pointer(const std::string& name, const std::string& type, const Operand& operand);
+  /// To the element `moved` after the first of an Operand or a Factor.
+  std::string pointer(const std::string& name, const std::string& type, const auto& array,
+                      std::int64_t moved = 0) {
+    return add_pointer(name, type, array.buffer, (array.offset + moved) * size_of(array.dtype));
+  }
   /// `value` as it lies in memory, which `type` names on the GPU.
   template <class T>
   std::string object(const std::string& type, const std::string& name, const T& value) {
@@ -56,6 +60,8 @@ class Parameters {
     std::size_t word;
   };
 
+  std::string add_pointer(const std::string& name, const std::string& type, int buffer,
+                          std::int64_t bytes);
   std::string add(const std::string& type, const std::string& name,
                   const std::vector<std::uint64_t>& words, const std::vector<Patch>& patch = {});
 

@@ -93,8 +93,7 @@ class ScatterWriter {
   std::string statements(Parameters& parameters, int64 first, const ScatterStages& stages,
                          int skipped) const {
     const auto pointer = [&](const std::string& name, const auto& array, int64 moved) {
-      const Operand operand{array.dtype, array.buffer, array.offset + moved, 1, {}, {}};
-      return parameters.pointer(name, std::string(type_name(array.dtype)), operand);
+      return parameters.pointer(name, std::string(type_name(array.dtype)), array, moved);
     };
     const auto& [indices, terms] = work_;
     const Operand& table = program_.outputs[0].operand;
@@ -123,8 +122,8 @@ class ScatterWriter {
     return text;
   }
 
-  const Program& program_;
-  const ScatterAdd& work_;
+  Program program_;
+  ScatterAdd work_;
   ScatterStages whole_;
   Blocks blocks_;
   DType sum_;
@@ -145,15 +144,14 @@ Program zeroing(const Program& program) {
 std::vector<Candidate> scatter_add_candidates(const Program& program, const Hardware& hardware,
                                               const Loader& load) {
   const ScatterWriter writer(program);
-  const std::vector<Emitted> strips = writer.strips();
-  const auto build = [strips, load, zeros = emit_first(zeroing(program), hardware, 0)] {
+  const auto build = [=] {
     std::vector<std::unique_ptr<Executable>> kernels;
-    kernels.push_back(load(zeros));
-    for (const Emitted& strip : strips) kernels.push_back(load(strip));
+    kernels.push_back(load(emit_first(zeroing(program), hardware, 0)));
+    for (const Emitted& strip : writer.strips()) kernels.push_back(load(strip));
     return in_turn(std::move(kernels));
   };
-  return {{"scatter add", writer.configuration(), [source = strips[0].source] { return source; },
-           build}};
+  const auto source = [writer] { return writer.strips().front().source; };
+  return {{"scatter add", writer.configuration(), source, build}};
 }
 
 }  // namespace tilery::detail::emitter

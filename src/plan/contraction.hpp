@@ -28,7 +28,7 @@ struct Factor {
 struct Matmul {
   Factor left;        ///< (batch..., M, K)
   Factor right;       ///< (batch..., K, N)
-  bool tf32 = false;  ///< Whether float32 factors may be rounded to 10 bits of mantissa.
+  bool tf32 = false;  ///< The factors are float32, and may be rounded to 10 bits of mantissa.
 };
 
 /// The box is (images, height, width, filters). The factors have one dtype, which is no fp8.
@@ -40,7 +40,7 @@ struct Convolution {
   Pair stride = {1, 1};
   Pair padding = {0, 0};  ///< Zeros on both sides.
   Pair dilation = {1, 1};
-  bool tf32 = false;
+  bool tf32 = false;  ///< As a Matmul's.
 };
 
 /// softmax(scale * queries * keys^T) * values, with the box (batch, heads, queries, value size). It

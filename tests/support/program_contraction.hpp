@@ -52,9 +52,7 @@ struct Sum {
 };
 
 /// Both factors of a product may be cut to 10 bits.
-inline double tf32_error(bool tf32, DType dtype) {
-  return tf32 && dtype == DType::float32 ? 0x1p-9 : 0;
-}
+inline double tf32_error(bool tf32) { return tf32 ? 0x1p-9 : 0; }
 
 inline Row contracted(const Example& example, const detail::Matmul& matmul) {
   const std::vector<double> left = elements_of(example, matmul.left);
@@ -70,7 +68,7 @@ inline Row contracted(const Example& example, const detail::Matmul& matmul) {
       for (int64 j = 0; j < columns; ++j) sums[j].add(left[row * depth + k] * line[j]);
     }
     for (const Sum& sum : sums)
-      result.push_back(sum.bounded(matmul.left.dtype, tf32_error(matmul.tf32, matmul.left.dtype)));
+      result.push_back(sum.bounded(matmul.left.dtype, tf32_error(matmul.tf32)));
   }
   return result;
 }
@@ -94,8 +92,7 @@ inline Row contracted(const Example& example, const detail::Convolution& c) {
       const double value = inside ? image[(plane * extents[2] + y) * extents[3] + x] : 0;
       for (int64 f = 0; f < box[3]; ++f) sums[f].add(value * filters[f * depth + k]);
     }
-    for (const Sum& sum : sums)
-      result.push_back(sum.bounded(c.image.dtype, tf32_error(c.tf32, c.image.dtype)));
+    for (const Sum& sum : sums) result.push_back(sum.bounded(c.image.dtype, tf32_error(c.tf32)));
   }
   return result;
 }

@@ -13,11 +13,7 @@ from tilery import _operators as ty
 from tilery._fuse import views
 from tilery._fuse.calls import Function, Table, translate
 from tilery._fuse.numpy_oracle import Oracle, sample
-from tilery._fuse.tracer import Tracer, unsupported
-
-
-def _converted(operands: Sequence[Any], dtype: str) -> list[Any]:
-    return [x._converted(dtype) if isinstance(x, Tracer) else x for x in operands]
+from tilery._fuse.tracer import Tracer, converted, unsupported, vector_order
 
 
 def _arithmetic(name: str, operator: Function, count: int) -> Function:
@@ -25,7 +21,7 @@ def _arithmetic(name: str, operator: Function, count: int) -> Function:
         if len(operands) != count:
             unsupported(f"{name} with {len(operands)} arguments")
         result = ask(name, *operands, **({} if dtype is None else {"dtype": dtype}))
-        return operator(*_converted(operands, result))._converted(result)
+        return operator(*converted(operands, result))._converted(result)
 
     return call
 
@@ -35,7 +31,7 @@ def _comparison(operator: Function) -> Function:
         # Integers are compared by value, whatever their types.
         kinds = [np.asarray(sample(operand)).dtype.kind for operand in (x, y)]
         whole = all(kind in "bui" for kind in kinds)
-        return operator(x, y) if whole else operator(*_converted([x, y], ask("add", x, y)))
+        return operator(x, y) if whole else operator(*converted([x, y], ask("add", x, y)))
 
     return call
 
@@ -146,10 +142,9 @@ def _count_nonzero(ask: Oracle, x: Tracer, axis: Any = None, *, keepdims: bool =
 
 @MATH.add()
 def _norm(ask: Oracle, x: Tracer, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    if ord not in (None, "fro") and (x.ndim if axis is None else len(views.listed(axis))) != 1:
-        unsupported("a matrix norm")
+    order = vector_order(x, ord, axis)
     x = x._converted(ask("mean", x))
-    return ty.vector_norm(x, axis, keepdims=keepdims, ord=2 if ord in (None, "fro") else ord)
+    return ty.vector_norm(x, axis, keepdims=keepdims, ord=order)
 
 
 @MATH.add()
@@ -159,7 +154,7 @@ def _where(ask: Oracle, condition: Tracer, x: Any, y: Any) -> Any:
     result = ask("where", condition, x, y)
     if not isinstance(x, Tracer) and not isinstance(y, Tracer):
         x = condition._trace.full((), x, result)
-    return ty.where(condition._converted("bool"), *_converted([x, y], result))
+    return ty.where(condition._converted("bool"), *converted([x, y], result))
 
 
 @MATH.add()
@@ -167,7 +162,7 @@ def _clip(
     ask: Oracle, x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
 ) -> Any:
     operands = [x, min if a_min is None else a_min, max if a_max is None else a_max]
-    return ty.clamp(*_converted(operands, ask("clip", *operands)))
+    return ty.clamp(*converted(operands, ask("clip", *operands)))
 
 
 @MATH.add()
@@ -179,10 +174,10 @@ def _nan_to_num(
 
 @MATH.add()
 def _concatenate(ask: Oracle, arrays: Sequence[Tracer], axis: Any = 0) -> Any:
-    parts = _converted(arrays, ask("concatenate", list(arrays)))
+    parts = converted(arrays, ask("concatenate", list(arrays)))
     return views.concat([views.reshape(x, -1) for x in parts] if axis is None else parts, axis or 0)
 
 
 @MATH.add()
 def _stack(ask: Oracle, arrays: Sequence[Tracer], axis: int = 0) -> Any:
-    return views.stack(_converted(arrays, ask("concatenate", list(arrays))), axis)
+    return views.stack(converted(arrays, ask("concatenate", list(arrays))), axis)

@@ -10,7 +10,7 @@ from tilery import _operators as ty
 from tilery._fuse import copies, views
 from tilery._fuse.calls import Function, Table
 from tilery._fuse.trace import dtype_name
-from tilery._fuse.tracer import Tracer, unsupported
+from tilery._fuse.tracer import Tracer, converted, unsupported, vector_order
 
 MATH = Table()
 
@@ -41,7 +41,7 @@ def _promoted(*operands: Any) -> list[Any]:
     dtype = functools.reduce(
         ty.add, sorted(operands, key=lambda x: not isinstance(x, Tracer))
     )._dtype
-    return [x._converted(dtype) if isinstance(x, Tracer) else x for x in operands]
+    return converted(operands, dtype)
 
 
 def _with_alpha(operator: Function) -> Function:
@@ -181,9 +181,7 @@ def linalg_norm(
     x: Any, ord: Any = None, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Any:
     """Over two axes its `ord` names a matrix norm, where torch.norm's names a vector's."""
-    if ord not in (None, "fro") and (x.ndim if dim is None else len(views.listed(dim))) != 1:
-        unsupported(f"the matrix norm with ord={ord!r}")
-    return _norm(x, ord, dim, keepdim, dtype)
+    return _norm(x, vector_order(x, ord, dim), dim, keepdim, dtype)
 
 
 def _with_mean(name: str) -> Function:

@@ -30,6 +30,20 @@ def refuse_write(what: str) -> NoReturn:
     )
 
 
+def converted(operands: Sequence[Any], dtype: str) -> list[Any]:
+    """The arrays among the operands in `dtype`, and the numbers as they are."""
+    return [x._converted(dtype) if isinstance(x, Tracer) else x for x in operands]
+
+
+def vector_order(x: "Tracer", ord: Any, axis: Any) -> Any:
+    """From linalg.norm's `ord`, which over two axes names a matrix norm."""
+    if ord in (None, "fro"):
+        return 2
+    if (x.ndim if axis is None else len(views.listed(axis))) != 1:
+        unsupported(f"the matrix norm with ord={ord!r}")
+    return ord
+
+
 def _kind(dtype: str) -> int:
     return 2 if "float" in dtype else int(dtype != "bool")
 

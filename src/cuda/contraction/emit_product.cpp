@@ -40,7 +40,7 @@ class ProductWriter {
     for (std::size_t i = 0; i < program_.inputs.size(); ++i) load(i);
     line("const auto product = multiply(zeros, ", steps, ",\n        ", left, ",\n        ", right,
          arrives_as_tf32() ? ", ArrivesAsTf32{})"
-         : rounds()        ? ", tf32)"
+         : product_.tf32   ? ", tf32)"
                            : ")");
     store();
 
@@ -65,9 +65,8 @@ class ProductWriter {
     if (std::ranges::find(headers_, header) == headers_.end()) headers_.push_back(header);
   }
 
-  [[nodiscard]] bool rounds() const { return product_.tf32 && product_.dtype() == DType::float32; }
   [[nodiscard]] bool arrives_as_tf32() const {
-    return rounds() && by_warpgroups(product_, machine_);
+    return product_.tf32 && by_warpgroups(product_, machine_);
   }
 
   /// Declares the tile's batch indices, and returns its first and last steps.

@@ -41,8 +41,7 @@ bool suits_engine(const Factor& factor) {
 }
 
 std::string PipelineWriter::pointer(const std::string& name, const Factor& array, bool writable) {
-  return parameters().pointer(name, (writable ? "" : "const ") + stored_type(array.dtype),
-                              {array.dtype, array.buffer, array.offset, 1, {}, {}});
+  return parameters().pointer(name, (writable ? "" : "const ") + stored_type(array.dtype), array);
 }
 
 std::string PipelineWriter::view(const std::string& name, const std::string& data,

@@ -147,8 +147,8 @@ std::vector<Portion> repack(const Program& program, const Machine& machine) {
     if (results * static_cast<double>(depth) >= least_work) return repack_convolution(whole);
   } else if (auto& matmul = std::get<Matmul>(contraction);
              results * static_cast<double>(matmul.left.shape.back()) >= least_work) {
-    const bool rounds = matmul.tf32 && matmul.left.dtype == DType::float32;
-    if (rounds && machine.compute_capability == 90 && repack_along_depth(whole)) return {whole};
+    if (matmul.tf32 && machine.compute_capability == 90 && repack_along_depth(whole))
+      return {whole};
     repack_matrix(whole, matmul.left);
     repack_matrix(whole, matmul.right);
   }
