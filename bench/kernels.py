@@ -49,10 +49,12 @@ def _matmul(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     c = a.new_empty(len(a), len(b))
     if a.is_cuda:
         processors = torch.cuda.get_device_properties(a.device).multi_processor_count
+        rows, depth = 128, 64
     else:
-        processors = torch.get_num_threads()
-    left, right = ty.partition(a, (128, 64)), ty.partition(b, (256, 64))
-    result = ty.pipelined_output(ty.partition(c, (128, 256)))
+        # Larger tiles, since each step there copies its operands and the sums.
+        processors, rows, depth = torch.get_num_threads(), 256, 256
+    left, right = ty.partition(a, (rows, depth)), ty.partition(b, (256, depth))
+    result = ty.pipelined_output(ty.partition(c, (rows, 256)))
     _kernel("matmul", "Matmul")(ty.pipelined(left), ty.pipelined(right), result, grid=processors)
     return c
 

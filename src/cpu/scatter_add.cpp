@@ -8,7 +8,7 @@
 #include <span>
 
 #include <tilery/core/convert.hpp>
-#include <tilery/tile/cpu/parallel.hpp>
+#include <tilery/tile/cpu/ranges.hpp>
 
 #include "runtime/element_type.hpp"
 #include "runtime/message.hpp"
@@ -67,7 +67,7 @@ class ScatterRunner final : public Executable {
     };
     const int64 tiles = down * divide_up(columns_, width_);
     const bool is_long = entries_ + std::ssize(picks) >= least_parallel_work / columns_;
-    is_long ? parallel_for(tiles, write) : write(0, tiles);
+    is_long ? balanced_for(tiles, write) : write(0, tiles);
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const override {

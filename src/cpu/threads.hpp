@@ -1,16 +1,13 @@
-// What each thread has to itself, and two ways to share work that takes uneven time.
+// What each thread has to itself, and the dealing of long tasks among threads.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <vector>
 
 #include <tilery/core/arithmetic.hpp>
-#include <tilery/tile/cpu/parallel.hpp>
+#include <tilery/tile/cpu/ranges.hpp>
 
 namespace tilery::detail::evaluator {
-
-inline constexpr int64 cache_line = 64;
 
 /// This thread's memory, which only grows: a warm call allocates nothing.
 inline std::byte* thread_memory(int64 bytes) {
@@ -36,16 +33,6 @@ struct Arena {
   }
 };
 
-/// In a cache line of its own: every task reads what lies around it on the stack.
-struct alignas(cache_line) Counter {
-  std::atomic<int64> value = 0;
-};
-
-/// Short tasks go in lots, or threads would queue for a counter.
-inline int64 lot_of(int64 count, int threads) {
-  return greatest<int64>(count / (16 * int64{threads}), 1);
-}
-
 /// Calls task(i) for each i in [0, count). A thread starts on the task of its own number, whose
 /// data may still be in its cache from the last call, and then takes whichever is next.
 template <class Task>
@@ -64,38 +51,5 @@ void deal_tasks(int64 count, int threads, const Task& task) {
     for (int64 i = next.value++; i * lot < count; i = next.value++) run_lot(i);
   });
 }
-
-/// [0, count) in a range for each thread. A thread works through its own, which may still be in its
-/// cache from the last call, and then helps with the others. Even shares would wait for the slowest
-/// thread, and on a large or shared processor some always are much slower.
-class Ranges {
- public:
-  Ranges(int64 count, int threads)
-      : count_(count), ranges_(least(threads, most_ranges)), lot_(lot_of(count, threads)) {}
-
-  /// Calls task(begin, end) until nothing is left. Each `thread` may call this at once.
-  template <class Task>
-  void work(int64 thread, const Task& task) {
-    for (int64 turn = 0; turn < ranges_; ++turn) {
-      const int64 range = (thread + turn) % ranges_;
-      const int64 first = range * count_ / ranges_;
-      const int64 end = (range + 1) * count_ / ranges_;
-      std::atomic<int64>& taken = taken_[range].value;
-      // Looking first leaves the cache line of a finished range shared.
-      while (first + taken < end) {
-        const int64 begin = first + taken.fetch_add(lot_);
-        if (begin < end) task(begin, least(begin + lot_, end));
-      }
-    }
-  }
-
- private:
-  static constexpr int most_ranges = 64;
-
-  int64 count_;
-  int64 ranges_;
-  int64 lot_;
-  Counter taken_[most_ranges];
-};
 
 }  // namespace tilery::detail::evaluator

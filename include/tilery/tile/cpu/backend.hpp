@@ -6,7 +6,7 @@
 #include <tilery/tile/cpu/elementwise.hpp>
 #include <tilery/tile/cpu/memory.hpp>
 #include <tilery/tile/cpu/mma.hpp>
-#include <tilery/tile/cpu/parallel.hpp>
+#include <tilery/tile/cpu/ranges.hpp>
 #include <tilery/tile/cpu/rearrange.hpp>
 #include <tilery/tile/cpu/reduce.hpp>
 #include <tilery/tile/grid.hpp>
@@ -32,7 +32,7 @@ void run_on_cpu(bool checked, Grid grid, const Kernel& kernel, const Args&... ar
   if (checked) {
     run(0, grid.x * grid.y * grid.z);
   } else {
-    parallel_for(grid.x * grid.y * grid.z, run);
+    balanced_for(grid.x * grid.y * grid.z, run);
   }
 }
 

@@ -1,14 +1,15 @@
 // Work shared among OpenMP's threads, which are also PyTorch's.
 #pragma once
 
+#include <atomic>
+#include <exception>
+
 #include <tilery/core/arithmetic.hpp>
 #include <tilery/core/config.hpp>
 
 #if defined(_OPENMP)
 #include <omp.h>
 #include <pthread.h>
-
-#include <exception>
 #endif
 
 namespace tilery::detail {
@@ -28,14 +29,42 @@ inline int thread_count() {
   return 1;
 }
 
+/// Keeps the exception of the lowest range that throws, whichever thread runs it and when.
+class LowestFailure {
+ public:
+  /// Calls body(begin, end), unless a lower range has thrown.
+  template <class Body>
+  void attempt(const Body& body, int64 begin, int64 end) {
+    if (begin > failed_at_) return;
+    try {
+      body(begin, end);
+    } catch (...) {
+#if defined(_OPENMP)
+#pragma omp critical
+#endif
+      if (begin < failed_at_) {
+        failed_at_ = begin;
+        error_ = std::current_exception();
+      }
+    }
+  }
+
+  void rethrow() const {
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  std::atomic<int64> failed_at_ = static_cast<int64>(~uint64{0} >> 1);
+  std::exception_ptr error_;
+};
+
 /// Calls body(begin, end) once a thread, on even ranges that cover [0, count). If several throw, it
 /// rethrows the exception of the lowest range.
 template <class Body>
 void parallel_for(int64 count, const Body& body) {
 #if defined(_OPENMP)
   if (count > 1 && thread_count() > 1) {
-    std::exception_ptr error;
-    int64 failed_at = count;
+    LowestFailure failure;
     // Always the whole team: libgomp ends the threads that a smaller one leaves out.
 #pragma omp parallel
     {
@@ -43,17 +72,9 @@ void parallel_for(int64 count, const Body& body) {
       const int64 thread = omp_get_thread_num();
       const int64 begin = thread * (count / threads) + least(thread, count % threads);
       const int64 end = begin + count / threads + (thread < count % threads ? 1 : 0);
-      try {
-        if (begin < end) body(begin, end);
-      } catch (...) {
-#pragma omp critical
-        if (begin < failed_at) {
-          failed_at = begin;
-          error = std::current_exception();
-        }
-      }
+      if (begin < end) failure.attempt(body, begin, end);
     }
-    if (error) std::rethrow_exception(error);
+    failure.rethrow();
     return;
   }
 #endif
