@@ -88,7 +88,7 @@ class Fused:
             key.append("planned")
         start = functools.partial(kind, follows_autocast=plan is None)
         found = self._recording(start, arguments, options, leaves, key)
-        outs = None if out is None else trees.leaves_of(out)
+        outs = None if out is None else found.outs(out)
         pool, program = found.pool(leaves), found.program
         if needs_detour(outs, *pool):
             from tilery._torch import route

@@ -46,6 +46,9 @@ class Recording:
             pool[slot] = function(*[pool[operand] for operand in operands])
         return pool
 
+    def outs(self, out: object) -> list[Any]:
+        return trees.outs_for(self.returned, out, lambda leaf: leaf is _RESULT)
+
     def arrange(self, results: Sequence[object]) -> Any:
         if self.returned is _RESULT:
             return results[0]

@@ -42,4 +42,6 @@ class TorchState:
         """The forward pass of an autograd.Function runs with forward mode turned off."""
         inside = self._tangents and not torch._C._is_fwd_grad_enabled()
         if self.met_function or (inside and not torch.is_inference_mode_enabled()):
-            unsupported("a torch.autograd.Function, whose backward would be lost,")
+            unsupported("a torch.autograd.Function or a checkpoint, whose backward would be lost,")
+        if torch.is_grad_enabled() and not self._trains:
+            unsupported("turning on gradients that the caller has turned off")

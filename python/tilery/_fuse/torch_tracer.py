@@ -83,6 +83,10 @@ class TorchTracer(Tracer, torch.Tensor):  # type: ignore[misc]
         """As a tensor's, this makes a new one."""
         return self._operate("matmul", self, other)
 
+    def __pos__(self) -> Tracer:
+        """As a tensor's, this makes no new one."""
+        return self
+
     def dim(self) -> int:
         return self.ndim
 

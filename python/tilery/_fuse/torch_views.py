@@ -30,7 +30,6 @@ VIEWS = Table(
     select=lambda x, dim, index: x[(slice(None),) * views.checked_axis(dim, x.ndim) + (index,)],
     unbind=lambda x, dim=0: tuple(views.move_axes(x, dim, 0)),
     clone=lambda x: ty.copy(x),
-    contiguous=lambda x: views.contiguous(x),
     detach=lambda x: x._alias(x._trace.step("detach", x._trace.value_of(x))),
     full_like=lambda x, fill_value, **options: _filled(x, x.shape, fill_value, **options),
     zeros_like=lambda x, **options: _filled(x, x.shape, 0, **options),
@@ -62,6 +61,14 @@ def _view(x: Tracer, *shape: Any) -> Tracer:
     if shape and isinstance(shape[0], torch.dtype):
         unsupported("viewing the bits as another dtype")
     return views.reshape(x, *shape)
+
+
+@VIEWS.add()
+def _contiguous(x: Tracer) -> Tracer:
+    if x._trace.detaches() and "float" in x._dtype and not x._trace.is_detached(x):
+        # torch would keep the gradient or not, as the strides fell.
+        unsupported("contiguous() with gradients turned off (detach the tensor first)")
+    return views.contiguous(x)
 
 
 @VIEWS.add()
@@ -153,8 +160,10 @@ def _to(
     if dtype is None:
         return ty.copy(x) if copy else x
     # Even to its own dtype, this rounds; but then it is still the same tensor.
-    result: Tracer = ty.astype(x, dtype)
-    return x._alias(result) if result._dtype == x._dtype and not copy else result
+    name = dtype_name(dtype)
+    is_same = name == x._dtype and not copy
+    result = x._trace.step("astype", x._trace.value_of(x), name, is_same_array=is_same)
+    return x._alias(result) if is_same else result
 
 
 def _conversion(dtype: torch.dtype) -> Function:

@@ -105,14 +105,22 @@ class Trace:
             self._add_leaf("number", slot, "a number", number)
         return self._leaves[slot]
 
-    def step(self, *step: object) -> "Tracer":
+    def step(self, *step: object, is_same_array: bool = False) -> "Tracer":
+        """`is_same_array` says that the library would return the operand, with its gradient."""
         if len(self._steps) >= MOST_STEPS:
             raise ValueError(f"a function may have at most {MOST_STEPS} nodes")
         self._check(step)
         self._steps.append(step)
-        if step[0] != "detach" and self.state and self.state.detaches():
+        if step[0] != "detach" and not is_same_array and self.detaches():
             return self.step("detach", len(self._steps) - 1)
         return self.dialect(self, len(self._steps) - 1)
+
+    def detaches(self) -> bool:
+        """Whether the function has turned gradients off."""
+        return bool(self.state and self.state.detaches())
+
+    def is_detached(self, x: "Tracer") -> bool:
+        return bool(self._steps[self.value_of(x)][0] == "detach")
 
     def apply(self, name: str, *arguments: Any) -> "Tracer":
         """Records an operator. There is one argument for each of its parameters."""

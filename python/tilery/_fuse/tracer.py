@@ -119,7 +119,7 @@ class Tracer(Traced):
     def _assign(self, result: "Tracer", what: str) -> "Tracer":
         if self._memory.is_input:
             refuse_write(what)
-        if self._trace.state and self._trace.state.detaches():
+        if self._trace.detaches():
             unsupported(f"{what} with gradients turned off")
         if result.shape != self.shape:
             raise ValueError(f"{what} cannot put shape {result.shape} into shape {self.shape}")

@@ -69,3 +69,22 @@ def leaves_of(value: object) -> list[Any]:
     leaves: list[Any] = []
     map_leaves(leaves.append, value)
     return leaves
+
+
+def outs_for(results: Any, out: Any, is_result: Callable[[object], bool]) -> list[Any]:
+    """The leaves of `out`. Those in a dict go by their keys, and others by their positions."""
+
+    def has_results(value: object) -> bool:
+        return any(is_result(leaf) for leaf in leaves_of(value))
+
+    if type(out) is dict:
+        keys = [k for k in results if has_results(results[k])] if type(results) is dict else []
+        if set(keys) != set(out):
+            raise ValueError(f"out must have the keys of the results, {keys}, got {list(out)}")
+        pairs = [(results[key], out[key]) for key in keys]
+    elif _is_sequence(out):
+        parts = [part for part in results if has_results(part)] if _is_sequence(results) else []
+        pairs = list(zip(parts if len(parts) == len(out) else [None] * len(out), out, strict=True))
+    else:
+        return [out]
+    return [leaf for part, given in pairs for leaf in outs_for(part, given, is_result)]

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from tilery._core import fuse as _core
-from tilery._fuse.program import Program
+from tilery._fuse.program import Program, shared_program
 from tilery._fuse.trace import dtype_name
 
 
@@ -26,9 +26,12 @@ class Derivative:
 def derivative(
     program: Program, pool: Sequence[Any], wanted: tuple[int, ...], arguments_only: bool
 ) -> Derivative:
+    return _derive(program, *_types_of(program, pool), wanted, arguments_only)
+
+
+def _types_of(program: Program, pool: Sequence[Any]) -> tuple[Any, Any]:
     types = [(pool[slot].shape, pool[slot].dtype) for slot in program.arrays]
-    kinds: list[Any] = [type(pool[slot]) for slot in program.numbers]
-    return _derive(program, tuple(types), tuple(kinds), wanted, arguments_only)
+    return tuple(types), tuple([type(pool[slot]) for slot in program.numbers])
 
 
 @functools.lru_cache(maxsize=1024)
@@ -44,6 +47,29 @@ def _derive(
     return Derivative(*program.function.differentiate(tuple(leaves), wanted, arguments_only))
 
 
+def _reached(context: Any, cotangents: Sequence[torch.Tensor | None]) -> Sequence[int]:
+    """By the results that were used. To the others zeros are no substitute for no gradient: an
+    optimizer would take a step, and an earlier operator might multiply them by infinity.
+    """
+    program, found = context.program, context.derivative
+    used = [r for r, g in zip(program.results, cotangents, strict=True) if g is not None]
+    if len(used) < sum(found.varies):
+        part = shared_program(program.name, program.names, program.steps, tuple(used))
+        found = _derive(part, *context.question)
+    slots: Sequence[int] = found.reached
+    return slots
+
+
+def _in_memory(cotangent: torch.Tensor | None) -> torch.Tensor | None:
+    """Some of torch's derivatives give a sparse tensor, or zeros with no storage."""
+    if cotangent is None:
+        return None
+    if cotangent._is_zerotensor():
+        zero = torch.zeros((), dtype=cotangent.dtype, device=cotangent.device)
+        return zero.expand(cotangent.shape)
+    return cotangent.to_dense() if cotangent.is_sparse else cotangent
+
+
 class Fused(torch.autograd.Function):
     """Takes a program, what launches its forward pass or else None, and its pool."""
 
@@ -53,7 +79,8 @@ class Fused(torch.autograd.Function):
     ) -> tuple[torch.Tensor, ...]:
         needed = context.needs_input_grad[2:]
         wanted = tuple([slot for slot in program.arrays if needed[slot]])
-        found = derivative(program, pool, wanted, launch is not None)
+        context.question = (*_types_of(program, pool), wanted, launch is not None)
+        found = _derive(program, *context.question)
         made = launch(program, None, pool) if launch else found.forward.call(None, *pool)
 
         values = (*pool, *made)
@@ -79,9 +106,10 @@ class Fused(torch.autograd.Function):
         if any(cotangent is not None for cotangent in cotangents):
             pairs = zip(context.saved_tensors, context.numbers, strict=True)
             saved = [number if tensor is None else tensor for tensor, number in pairs]
-            made = context.derivative.backward.call(None, *saved, *cotangents)
+            made = context.derivative.backward.call(None, *saved, *map(_in_memory, cotangents))
+            reached = _reached(context, cotangents)
             for slot, gradient in zip(context.derivative.reached, made, strict=True):
-                gradients[2 + slot] = gradient
+                gradients[2 + slot] = gradient if slot in reached else None
         return tuple(gradients)
 
     @staticmethod

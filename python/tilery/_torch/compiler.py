@@ -96,4 +96,5 @@ def deliver(result: Any, out: object) -> Any:
     if out is None:
         return result
     results, structure = _pytree.tree_flatten(result)
-    return _pytree.tree_unflatten(library.copy_into(_pytree.tree_leaves(out), results), structure)
+    outs = trees.outs_for(result, out, lambda leaf: isinstance(leaf, torch.Tensor))
+    return _pytree.tree_unflatten(library.copy_into(outs, results), structure)

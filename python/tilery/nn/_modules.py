@@ -1,6 +1,7 @@
 """Subclasses of torch's modules that differ only in `forward`, so they have the same state.
 
 tilery lays a result out as its input is, but callers count on a contiguous one from these.
+TransformerEncoder makes nested tensors of a padded batch, and those are left to torch.
 """
 
 from typing import Any
@@ -31,6 +32,8 @@ class LayerNorm(torch.nn.LayerNorm):
     """As torch's, with fused kernels forward and backward."""
 
     def forward(self, input: torch.Tensor) -> Any:
+        if input.is_nested:
+            return super().forward(input)
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
@@ -45,14 +48,24 @@ class GELU(torch.nn.GELU):
     """As torch's, exact or with `approximate="tanh"`."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if input.is_nested:
+            return super().forward(input)
         return ty.gelu(input, approximate=self.approximate)
 
 
 class CrossEntropyLoss(torch.nn.CrossEntropyLoss):
     """As torch's, with the classes on axis 1, but with no class weights or label smoothing."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+    def __init__(
+        self,
+        weight: torch.Tensor | None = None,
+        size_average: bool | None = None,
+        ignore_index: int = -100,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(weight, size_average, ignore_index, reduce, reduction, label_smoothing)
         self._require_supported()
 
     def forward(self, input: torch.Tensor, target: torch.Tensor) -> Any:

@@ -75,10 +75,16 @@ def gated_mlp_forward(self: Any, x: torch.Tensor) -> Any:
 
 
 def _bypassable_activation(module: Any) -> str | None:
-    """Fusing an activation with its product means not calling it, so nobody may be watching it."""
+    """Fusing an activation with its product means not calling it, so nobody may be watching it
+    or have replaced it.
+    """
     hooks = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-    watched = any(getattr(module, name, None) for name in hooks)
-    return None if watched else _activation_of(module)
+    watched = any(
+        getattr(module, name, None) or getattr(torch.nn.modules.module, f"_global{name}")
+        for name in hooks
+    )
+    form = None if watched else _activation_of(module)
+    return None if form is None or "forward" in module.__dict__ else form
 
 
 def causal_lm_loss(

@@ -249,3 +249,20 @@ def test_what_is_not_offered_raises(function):
             transform(function)(x.detach())
     with pytest.raises(RuntimeError, match="out cannot be used"):
         function(x, out=torch.ones(3))
+
+
+def test_an_unused_result_gives_no_gradient():
+    function = ty.fuse(lambda x, w: (x > 0, x * 2, x * w))
+    x, p = torch.ones(2, requires_grad=True), torch.zeros(2, requires_grad=True)
+    function(x, p.sqrt())[1].sum().backward()
+    assert (x.grad.tolist(), p.grad) == ([2, 2], None)
+    function(x, p)[2].sum().backward()
+    assert p.grad.tolist() == [1, 1]
+
+
+def test_cotangents_that_are_sparse_or_have_no_storage():
+    x = torch.ones(3, 2, requires_grad=True)
+    ty.mul(x, 2).sgn().sum().backward()
+    assert x.grad.tolist() == [[0, 0]] * 3
+    F.embedding(torch.tensor([1]), ty.mul(x, 2), sparse=True).sum().backward()
+    assert x.grad.tolist() == [[0, 0], [2, 2], [0, 0]]

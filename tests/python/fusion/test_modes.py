@@ -50,6 +50,27 @@ def test_gradients_turned_off_inside(mode):
         ty.fuse(write)(torch.ones(2))
 
 
+def test_a_call_that_returns_its_tensor_keeps_the_gradient():
+    def function(x):
+        with torch.no_grad():
+            same, copied, row = x.to(x.dtype), x.to(x.dtype, copy=True), (x * 2).contiguous()
+        alias = +(h := x * 3)
+        alias += 1
+        return same * x * copied * row, h
+
+    check_gradients(ty.fuse(function), function, torch.randn(5))
+    with pytest.raises(TypeError, match="detach the tensor first"):
+        ty.fuse(torch.no_grad()(lambda x: x.contiguous()))(torch.ones(2))
+
+
+def test_gradients_cannot_be_turned_on_inside():
+    function = ty.fuse(torch.enable_grad()(lambda x: x * 2))
+    x = torch.ones(2, requires_grad=True)
+    assert function(x).requires_grad
+    with torch.no_grad(), pytest.raises(TypeError, match="turning on gradients"):
+        function(x)
+
+
 @pytest.mark.parametrize("outer", [False, True])
 def test_autocast_switched_inside(outer):
     def function(x):

@@ -114,3 +114,27 @@ def test_a_patched_model_compiles_whole():
     losses = [each(tokens, labels=tokens, use_cache=False).loss for each in (compiled, model)]
     assert_near(*losses, "loss")
     assert_near(*(torch.autograd.grad(loss, model.model.norm.weight)[0] for loss in losses), "dw")
+
+
+def test_a_gated_mlp_calls_an_activation_that_is_replaced_or_watched():
+    plain = small_model("Llama", "cpu").model.layers[0].mlp
+    patched, x, seen = copy.deepcopy(plain), torch.randn(3, 32), []
+    assert ty.nn.patch(patched).changed
+    with nn.modules.module.register_module_forward_hook(lambda module, *_: seen.append(module)):
+        patched(x)
+    assert patched.act_fn in seen
+    plain.act_fn.forward = patched.act_fn.forward = torch.tanh
+    assert_near(patched(x), plain(x), "result")
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_an_encoder_that_makes_nested_tensors():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, activation=nn.GELU(), batch_first=True)
+    model, nested = nn.TransformerEncoder(layer, 1).eval(), []
+    model.layers[0].register_forward_hook(lambda module, given, y: nested.append(y.is_nested))
+    x, padding = torch.randn(2, 3, 8), torch.tensor([[0, 0, 1], [0, 0, 0]]).bool()
+    with torch.no_grad():
+        exact = model(x, src_key_padding_mask=padding)
+        ty.nn.patch(model)
+        assert_near(model(x, src_key_padding_mask=padding), exact, "result")
+    assert nested == [True, True]
