@@ -11,16 +11,16 @@ from bench.training import TRAINING_WORKS
 from bench.works import WORKS
 
 LABELS = {"scaling": "cuda", "cpu-scaling": "cpu"}
-# Rows and columns of float32. On a GPU there are four times the rows, to be larger than L2.
+# Rows and columns of float32: 128 MiB, so that no cache serves the smaller size.
 _BASES = {
-    "gelu": (4096, 2048),
-    "sum_all": (4096, 2048),
-    "sum_cols": (4096, 2048),
-    "argmax_rows": (4096, 2048),
-    "softmax": (4096, 2048),
-    "softmax_cols": (4096, 2048),
-    "layer_norm": (4096, 2048),
-    "cross_entropy": (1048576, 8),
+    "gelu": (16384, 2048),
+    "sum_all": (16384, 2048),
+    "sum_cols": (16384, 2048),
+    "argmax_rows": (16384, 2048),
+    "softmax": (16384, 2048),
+    "softmax_cols": (16384, 2048),
+    "layer_norm": (16384, 2048),
+    "cross_entropy": (4194304, 8),
 }
 
 
@@ -41,9 +41,8 @@ def _costs(name: str, rows: int, cols: int, device: str) -> tuple[float, int]:
 def measure(device: str) -> Iterator[tuple[str, dict[str, float]]]:
     """The factors by which "time" and "memory" grow: 10 is linear."""
     for name, (rows, cols) in _BASES.items():
-        height = rows * (4 if device == "cuda" else 1)
-        time, memory = _costs(name, height, cols, device)
-        for shape in ((10 * height, cols), (height, 10 * cols)):
+        time, memory = _costs(name, rows, cols, device)
+        for shape in ((10 * rows, cols), (rows, 10 * cols)):
             later, more = _costs(name, *shape, device)
-            label = f"{device} {name} {height}x{cols} to {shape[0]}x{shape[1]}"
+            label = f"{device} {name} {rows}x{cols} to {shape[0]}x{shape[1]}"
             yield label, {"time": later / time, "memory": more / memory}
