@@ -8,6 +8,7 @@
 #include <tilery/kernels/lookup.hpp>
 #include <tilery/tile/block.hpp>
 #include <tilery/tile/cuda/home.hpp>
+#include <tilery/tile/cuda/intrinsics.hpp>
 
 namespace tilery::detail::kernels {
 
@@ -161,8 +162,22 @@ class Frame {
 
   template <class T, int A>
   TILERY_KERNEL auto fetch(Positions<T, A> /*positions*/, const Index& at) const {
-    const auto first = static_cast<T>(origin<along_both>(at)[A]);
-    return generate<Form<1 << A>>([&](const Point<2>& point) -> T { return first + point[A]; });
+    return count_from<T, A, Form<1 << A>>(origin<along_both>(at)[A]);
+  }
+
+  /// Positions along axis A. Were each of a thread's seen to follow a loop's counter, the compiler
+  /// would spend a quarter of a second on them.
+  template <class T, int A, class F>
+  TILERY_KERNEL static auto count_from(int64 first) {
+    using X = WholeLike<T, F>;
+    const SeatOf<X> seat;
+    auto own = static_cast<Bits<sizeof(T)>>(first + seat.origin[A]);
+    if constexpr (sizeof(T) == 4) gpu::forget(own);
+    X tile;
+    TILERY_UNROLL
+    for (int v = 0; v < X::Home_::values; ++v)
+      tile.values_.set(v, static_cast<T>(own) + seat.step(v)[A]);
+    return tile;
   }
 
   template <TileLike X, class At>

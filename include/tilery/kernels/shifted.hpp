@@ -107,9 +107,8 @@ class ShiftedFrame : public Frame<Context, S, Vector> {
 
   template <class T>
   TILERY_KERNEL auto fetch(Positions<T, 1> /*positions*/, const Index& at) const {
-    const auto first = static_cast<T>(head_ + at[1] * S::extent(1));
-    return generate<Like<S, typename Base::Home>>(
-        [&](const Point<2>& point) -> T { return first + point[1]; });
+    return Base::template count_from<T, 1, Like<S, typename Base::Home>>(head_ +
+                                                                         at[1] * S::extent(1));
   }
 
   template <class T>
