@@ -15,6 +15,11 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT TILERY_SANITIZE)
   tilery_add_vector_test(avx2 avx2 -march=haswell)
+  add_library(baseline_half OBJECT mixed_sets_test.cpp)
+  target_compile_definitions(baseline_half PRIVATE TILERY_BASELINE_HALF)
+  target_link_libraries(baseline_half PRIVATE tilery::headers GTest::gtest)
+  target_sources(test_math_avx2 PRIVATE mixed_sets_test.cpp)
+  target_link_libraries(test_math_avx2 PRIVATE baseline_half)
   # g++ 12 warns of the undefined registers inside its own AVX-512 intrinsics.
   tilery_add_vector_test(avx512 avx512bw -march=skylake-avx512 -Wno-uninitialized
                          $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

@@ -17,7 +17,7 @@
 #define TILERY_DETAIL_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-namespace tilery::detail::simd {
+namespace tilery::detail::simd::inline TILERY_DETAIL_SET {
 
 /// A source with the same value at every index.
 template <class T>
@@ -192,4 +192,4 @@ TILERY_DETAIL_FLATTEN T fold(F f, T identity, int64 n, const T* in) {
   });
 }
 
-}  // namespace tilery::detail::simd
+}  // namespace tilery::detail::simd::inline TILERY_DETAIL_SET

@@ -32,8 +32,20 @@
 #define TILERY_DETAIL_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+// An inline namespace for the loops. The linker would otherwise join one file's packing to another
+// file's arithmetic, though their vectors differ in width.
+#if defined(__AVX512F__)
+#define TILERY_DETAIL_SET for_avx512
+#elif defined(__AVX2__)
+#define TILERY_DETAIL_SET for_avx2
+#elif defined(__AVX__)
+#define TILERY_DETAIL_SET for_avx
+#else
+#define TILERY_DETAIL_SET for_baseline
+#endif
+
 namespace tilery::detail {
-namespace simd {
+namespace simd::inline TILERY_DETAIL_SET {
 
 /// As wide as the instruction set that this file is compiled for.
 template <class T>
@@ -123,7 +135,7 @@ Batch<T> splice(Batch<T> a, Batch<T> b, int count) {
   return xsimd::select(load(+ramp) < Batch<T>(static_cast<T>(count)), a, b);
 }
 
-}  // namespace simd
+}  // namespace simd::inline TILERY_DETAIL_SET
 
 /// Find NaNs in a batch with `==`: on AVX, xsimd 8's `!=` is false for them.
 template <class T>

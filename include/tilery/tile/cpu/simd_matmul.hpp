@@ -9,7 +9,7 @@
 #include <tilery/tile/cpu/product.hpp>
 #include <tilery/tile/cpu/simd.hpp>
 
-namespace tilery::detail::simd {
+namespace tilery::detail::simd::inline TILERY_DETAIL_SET {
 
 /// Six rows of this many vectors take three quarters of the registers, and leave enough for a row
 /// of B and one element of A.
@@ -165,4 +165,4 @@ void matmul(int64 m, int64 n, int64 k, T* c, int64 ldc, const T* a, int64 lda, c
   }
 }
 
-}  // namespace tilery::detail::simd
+}  // namespace tilery::detail::simd::inline TILERY_DETAIL_SET

@@ -5,7 +5,7 @@
 #include <tilery/core/floats.hpp>
 #include <tilery/tile/cpu/simd_batch.hpp>
 
-namespace tilery::detail::simd {
+namespace tilery::detail::simd::inline TILERY_DETAIL_SET {
 
 template <class To, class From>
 void convert_batch(To* out, const From* in) = delete;
@@ -57,4 +57,4 @@ inline void convert_batch(bfloat16* out, const float* in) {
 }
 #endif
 
-}  // namespace tilery::detail::simd
+}  // namespace tilery::detail::simd::inline TILERY_DETAIL_SET

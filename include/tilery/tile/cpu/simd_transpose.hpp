@@ -6,7 +6,7 @@
 #include <tilery/core/traits.hpp>
 #include <tilery/tile/cpu/simd_batch.hpp>
 
-namespace tilery::detail::simd {
+namespace tilery::detail::simd::inline TILERY_DETAIL_SET {
 
 /// A register of `Count` rows, each of 16 bytes. Interleaving keeps the rows apart.
 template <int Size, int Count>
@@ -127,4 +127,4 @@ void transpose(int64 rows, int64 cols, T* out, int64 out_stride, const T* in, in
   }
 }
 
-}  // namespace tilery::detail::simd
+}  // namespace tilery::detail::simd::inline TILERY_DETAIL_SET
