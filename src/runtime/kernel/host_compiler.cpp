@@ -42,6 +42,8 @@ class Workshop {
 
   [[nodiscard]] std::string path(std::string_view name) const { return join(folder_, "/", name); }
 
+  [[nodiscard]] std::string name() const { return folder_.substr(folder_.rfind('/')); }
+
   void write(std::string_view name, std::string_view bytes) const {
     const std::string file = path(name);
     int error = make_folders(file.substr(0, file.rfind('/')));
@@ -122,17 +124,36 @@ std::string host_identity() {
   });
 }
 
-std::string compile(const std::string& text) {
+/// Whether a compiler's rule for make names only files of the workshop.
+bool stays_inside(const Workshop& workshop, std::string_view rule) {
+  const std::string own = workshop.name();
+  for (std::size_t start = 0, end = 0; start < rule.size(); start = end + 1) {
+    for (end = start; end < rule.size() && rule[end] != ' ' && rule[end] != '\n'; ++end) {
+      if (rule[end] == '\\') ++end;
+    }
+    const std::string_view word = rule.substr(start, end - start);
+    if (!word.empty() && word != "\\\n" && word.find(own) == word.npos) return false;
+  }
+  return !rule.empty();
+}
+
+/// No key covers a user's own headers, so a library that includes one is not kept on disk.
+std::string library_for(const std::string& text) {
+  const std::string key = host_identity() + text;
+  if (std::optional<std::string> stored = cache_read("host", key)) return *std::move(stored);
   const Workshop workshop;
   for (const EmbeddedFolder* folder : {&embedded_tilery, &embedded_xsimd}) {
     for (const EmbeddedFile& file : folder->files) workshop.write(file.name, file.text);
   }
   workshop.write("kernel.cpp", text);
   const std::string output = workshop.path("kernel.so");
-  const std::string log = run_compiler(
-      workshop, {"-shared", "-I", workshop.path(""), workshop.path("kernel.cpp"), "-o", output});
+  const std::string log =
+      run_compiler(workshop, {"-shared", "-MMD", "-MF", workshop.path("rule"), "-I",
+                              workshop.path(""), workshop.path("kernel.cpp"), "-o", output});
   std::optional<std::string> library = read_file(output);
   if (!library) throw_error(Error::Kind::runtime, "the compiler wrote no library:\n", log);
+  if (stays_inside(workshop, read_file(workshop.path("rule")).value_or("")))
+    cache_write("host", key, *library);
   return *std::move(library);
 }
 
@@ -142,8 +163,7 @@ void* load_host_function(const std::string& text, const std::string& symbol) {
   static auto& loaded = *new OnceMap<std::pair<std::string, std::string>, void*>;
   return loaded.get({text, symbol}, [&] {
     const Workshop workshop;
-    workshop.write("kernel.so",
-                   cache_fetch("host", host_identity() + text, [&] { return compile(text); }));
+    workshop.write("kernel.so", library_for(text));
     void* library = dlopen(workshop.path("kernel.so").c_str(), RTLD_NOW | RTLD_LOCAL);
     void* function = library != nullptr ? dlsym(library, symbol.c_str()) : nullptr;
     if (function == nullptr) {

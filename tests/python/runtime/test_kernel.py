@@ -130,3 +130,24 @@ def test_a_first_call_in_a_capture_on_a_side_stream():
     x.fill_(2)
     graph.replay()
     assert torch.equal(y, x * 3)
+
+
+def test_a_new_process_sees_an_edited_header(tmp_path):
+    header = tmp_path / "my factor.hpp"
+    body = "block.store(y, block.full(ty::shape<1>, factor), 0);"
+    kernel = f"struct K {{ void operator()(auto block, auto y) const {{ {body} }} }};"
+    source = f'#include "{header}"\n{kernel}'
+    script = (
+        "import sys, numpy, tilery; y = numpy.zeros(1); "
+        "tilery.Kernel(sys.argv[1], 'K')(y, grid=1); print(y[0])"
+    )
+    for factor in (2.0, 3.0):
+        header.write_text(f"constexpr double factor = {factor};")
+        assert float(subprocess.check_output([sys.executable, "-c", script, source])) == factor
+
+
+def test_fast_math_is_refused(monkeypatch):
+    monkeypatch.setenv("TILERY_CXXFLAGS", "-ffast-math")
+    x = np.ones((1, 3))
+    with pytest.raises(RuntimeError, match="cannot be built with -ffast-math"):
+        ty.Kernel(SOURCE, "Scale<3>")(x, x, 2, grid=1)

@@ -16,6 +16,11 @@ namespace tilery::detail {
 /// A checked grid runs on one thread, in order, so that its report is always the same.
 template <class Kernel, class... Args>
 void run_on_cpu(bool checked, Grid grid, const Kernel& kernel, const Args&... args) {
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
+  static_assert(
+      never<Kernel>,
+      "a CPU kernel cannot be built with -ffast-math or -Ofast, which break exp and its kin");
+#endif
   Writers writers;
   const auto run = [&](int64 begin, int64 end) {
     for (int64 i = begin; i < end; ++i) {
