@@ -50,6 +50,12 @@ struct Rules {
     const auto put = [&](const auto& result) { block.store(y, result, at++); };
     put(tile(int8{100}) + tile(int8{100}));
     put(tile(uint8{200}) > -1);
+    put((tile(-2) < std::size_t{1}) + 2 * (-1 < tile(ty::uint64{5})) +
+        4 * (tile(int64{7}) < ~ty::uint64{0}) + 8 * (tile(-1) == ~ty::uint64{0}) +
+        16 * (tile(3) >= std::size_t{3}));
+    put(tile(-6) / std::size_t{2});
+    put(ty::clamp(tile(uint8{100}), -5, 300) - ty::minimum(tile(uint8{1}), 256));
+    put(ty::select(tile(false), int8{1}, 1000));
     put(tile(7) / 0 + tile(7) % 0);
     put(tile(-0x7fffffff - 1) / -1);
     put(tile(1) + (int64{1} << 40));
@@ -81,6 +87,10 @@ TYPED_TEST(Elementwise, PromotionAndCasts) {
   const std::vector<std::pair<const char*, double>> expected{
       {"integers wrap at their own width", -56},
       {"a comparison never wraps its scalar", 1},
+      {"nor between uint64 and a signed type", 1 + 2 + 4 + 16},
+      {"a size_t leaves a tile signed", -3},
+      {"a bound never wraps", 99},
+      {"select holds both of two scalars", 1000},
       {"division by zero gives 0", 0},
       {"the minimum over -1 wraps", -0x1p31},
       {"a 64-bit scalar widens a tile", 0x1p40 + 1},

@@ -84,7 +84,7 @@ TILERY_KERNEL auto operator!(const X& x) {
 template <class Condition, class A, class B>
   requires(detail::Operands<Condition, A, B>)
 TILERY_KERNEL auto select(const Condition& condition, const A& a, const B& b) {
-  using T = detail::Computed<A, B>;
+  using T = detail::Promoted<!detail::Operands<A, B>, A, B>;
   return detail::map_zipped([](bool first, T x, T y) { return first ? x : y; },
                             detail::as<bool>(condition), detail::as<T>(a), detail::as<T>(b));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tilery/core/floats.hpp>
+#include <tilery/core/limits.hpp>
 #include <tilery/tile/map.hpp>
 #include <tilery/tile/values.hpp>
 
@@ -37,7 +38,7 @@ TILERY_KERNEL constexpr auto type_with_scalar() {
   } else if constexpr (is_float<Scalar>) {
     return Type<float>{};
   } else if constexpr (is_same<T, bool> || (sizeof(Scalar) == 8 && sizeof(T) < 8)) {
-    return Type<Scalar>{};
+    return Type<If<is_signed_integer<T>, int64, Scalar>>{};
   } else if constexpr (Exact && sizeof(T) < 8 && !is_same<T, Scalar>) {
     return Type<If<sizeof(T) < 4 && is_signed_integer<Scalar>, int32, int64>>{};
   } else {
@@ -87,9 +88,47 @@ TILERY_KERNEL auto apply_real(const F& f, const Xs&... xs) {
   return apply_as<If<is_same<Computed<Xs...>, double>, double, float>>(f, xs...);
 }
 
+/// -1, 0 or 1 as x is below, at or above y, for integers of any two types.
+template <class X, class Y>
+TILERY_KERNEL constexpr int order_of(X x, Y y) {
+  const bool x_negative = is_signed_integer<X> && static_cast<int64>(x) < 0;
+  const bool y_negative = is_signed_integer<Y> && static_cast<int64>(y) < 0;
+  if (x_negative != y_negative) return x_negative ? -1 : 1;
+  return static_cast<uint64>(x) < static_cast<uint64>(y)
+             ? -1
+             : int{static_cast<uint64>(x) != static_cast<uint64>(y)};
+}
+
+/// For comparisons. No type holds both a uint64 and a signed integer.
+template <class F, class A, class B>
+TILERY_KERNEL auto apply_exact(const F& f, const A& a, const B& b) {
+  using X = Element<A>;
+  using Y = Element<B>;
+  if constexpr ((is_signed_integer<X> && is_unsigned_integer<Y> && sizeof(Y) == 8) ||
+                (is_signed_integer<Y> && is_unsigned_integer<X> && sizeof(X) == 8)) {
+    return map_zipped([f](X x, Y y) { return f(order_of(x, y), 0); }, a, b);
+  } else {
+    return apply_as<Promoted<true, A, B>>(f, a, b);
+  }
+}
+
+/// An integer scalar stops at the ends of T's range.
+template <class T, class X>
+TILERY_KERNEL decltype(auto) saturated(const X& x) {
+  if constexpr (!TileLike<X> && is_integer<T> && is_integer<Element<X>>) {
+    const Element<X> value = resident(x);
+    return T{order_of(value, lowest<T>()) < 0    ? lowest<T>()
+             : order_of(value, highest<T>()) > 0 ? highest<T>()
+                                                 : static_cast<T>(value)};
+  } else {
+    return x;
+  }
+}
+
+/// For minima, maxima and clamps, whose bound must not wrap.
 template <class F, class... Xs>
-TILERY_KERNEL auto apply_exact(const F& f, const Xs&... xs) {
-  return apply_as<Promoted<true, Xs...>>(f, xs...);
+TILERY_KERNEL auto apply_bound(const F& f, const Xs&... xs) {
+  return apply_as<Computed<Xs...>>(f, saturated<Computed<Xs...>>(xs)...);
 }
 
 }  // namespace tilery::detail

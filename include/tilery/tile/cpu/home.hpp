@@ -11,7 +11,10 @@ struct Cpu : SingleHome<Cpu> {
   static constexpr bool searches_in_two_passes = true;
 
   template <class T, class S>
-  struct alignas(sizeof(T) * S::size >= 64 ? 64 : alignof(T)) Storage : Array<T, S::size> {};
+  struct alignas(sizeof(T) * S::size >= 64 ? 64 : alignof(T)) Storage : Array<T, S::size> {
+    static_assert(sizeof(T) * S::size <= 1 << 20,
+                  "on a CPU a tile has at most 1 MiB, since it lives on a thread's stack");
+  };
 };
 
 /// Calls f(point) for each point of a box, in row-major order.
