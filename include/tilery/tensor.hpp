@@ -21,6 +21,22 @@ class Tensor {
  public:
   /// No tensor at all, as for an option that is left out.
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor& operator=(const Tensor&) = default;
+  /// Leaves `other` undefined.
+  Tensor(Tensor&& other) noexcept { *this = std::move(other); }
+  Tensor& operator=(Tensor&& other) noexcept {
+    data_ = std::exchange(other.data_, nullptr);
+    owner_ = std::exchange(other.owner_, nullptr);
+    size_ = std::exchange(other.size_, 0);
+    device_ = other.device_;
+    dtype_ = other.dtype_;
+    defined_ = std::exchange(other.defined_, false);
+    shape_ = other.shape_;
+    strides_ = other.strides_;
+    return *this;
+  }
+  ~Tensor() = default;
 
   /// Uninitialised and contiguous.
   static Tensor empty(const Dims& shape, DType dtype = DType::float32, Device device = {});
@@ -78,6 +94,7 @@ class Tensor {
 
  private:
   [[nodiscard]] int checked(const char* function, std::int64_t axis) const;
+  void require_defined(const char* function) const;
   void require_dtype(DType wanted) const;
 
   void* data_ = nullptr;

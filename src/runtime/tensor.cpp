@@ -102,7 +102,7 @@ bool Tensor::is_contiguous() const {
 }
 
 Tensor Tensor::to(Device device, Stream stream) const {
-  if (!defined_) throw_error(Error::Kind::value, "to: the tensor is undefined");
+  require_defined("to");
   if (device == device_) return *this;
   if (size_ == 0) return empty(shape_, dtype_, device);
   // Between two GPUs the copy goes by way of the host, since one stream cannot serve both.
@@ -114,6 +114,10 @@ Tensor Tensor::to(Device device, Stream stream) const {
                      static_cast<std::size_t>(bytes()),
                      device.is_cuda() && device_.is_cuda() ? nullptr : stream);
   return result;
+}
+
+void Tensor::require_defined(const char* function) const {
+  if (!defined_) throw_error(Error::Kind::value, function, ": the tensor is undefined");
 }
 
 void Tensor::require_dtype(DType wanted) const {

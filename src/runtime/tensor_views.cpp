@@ -12,6 +12,7 @@ namespace tilery {
 using detail::throw_error;
 
 int Tensor::checked(const char* function, std::int64_t axis) const {
+  require_defined(function);
   if (axis < -rank() || axis >= rank()) {
     throw_error(Error::Kind::value, function, ": axis ", axis, " is out of range for the shape ",
                 shape_);
@@ -20,6 +21,7 @@ int Tensor::checked(const char* function, std::int64_t axis) const {
 }
 
 Tensor Tensor::as_strided(const Dims& shape, const Dims& strides, std::int64_t offset) const {
+  require_defined("as_strided");
   const auto* data = static_cast<const std::byte*>(data_);
   if (data != nullptr) data += offset * size_of(dtype_);
   return from_pointer(data, shape, strides, dtype_, device_, owner_);
@@ -40,6 +42,7 @@ Tensor Tensor::slice(int axis, std::int64_t start, std::int64_t stop, std::int64
 }
 
 Tensor Tensor::reshape(const Dims& shape) const {
+  require_defined("reshape");
   Dims new_shape = shape;
   auto* inferred = std::ranges::find(new_shape, -1);
   if (inferred != new_shape.end()) *inferred = 1;

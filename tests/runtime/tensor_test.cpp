@@ -132,6 +132,17 @@ TEST(Tensor, RefusesBadInputByName) {
   EXPECT_TRUE(throws([&] { (void)x.permute({1, 0}).reshape({6}); }, "no view"));
 }
 
+TEST(Tensor, AMoveLeavesItUndefinedAndThenItHasNoViews) {
+  std::vector<Tensor> tensors = {Tensor::empty({2, 3})};
+  const void* data = tensors[0].data();
+  const Tensor moved = std::move(tensors[0]);
+  EXPECT_EQ(moved.data(), data);
+  EXPECT_FALSE(tensors[0].defined());
+  EXPECT_EQ(tensors[0].data(), nullptr);
+  EXPECT_TRUE(throws([&] { (void)tensors[0].slice(0, 0, 1); }, "slice: the tensor is undefined"));
+  EXPECT_TRUE(throws([] { (void)Tensor().reshape({0}); }, "reshape: the tensor is undefined"));
+}
+
 TEST(Names, RoundTrip) {
   EXPECT_EQ(Device::parse("cuda:3"), Device::cuda(3));
   EXPECT_EQ(to_string(Device::parse("cuda")), "cuda:0");
