@@ -24,12 +24,18 @@ Planned default_of(const Parameter& parameter) {
   return value;
 }
 
+std::int64_t whole_number(Scalar number, std::string_view function) {
+  if (number.kind() != Scalar::Kind::real) return number.integer();
+  throw_error(Error::Kind::type, function, ": an axis or a size must be an integer, got ",
+              to_string(number));
+}
+
 /// C++ writes an axis or a flag as it writes any number, so only the parameter tells them apart.
 Planned as_taken(const Operator& definition, const Parameter& parameter, Planned given) {
   if (const auto* number = std::get_if<Scalar>(&given.held);
       number != nullptr && !parameter.is_traced()) {
     const Scalar value = *number;
-    if (parameter.is_list()) return Axes(value.integer());
+    if (parameter.is_list()) return Axes(whole_number(value, definition.name()));
     given.held = Fixed{value};
   }
   const bool text = parameter.role >= Role::choice;
@@ -128,7 +134,7 @@ void PlanBase::call(std::span<const Argument> arguments, std::span<Tensor> resul
     } else if (number != nullptr && std::holds_alternative<Fixed>(planned[index].held)) {
       all[index] = Fixed{*number};
     } else if (number != nullptr && std::holds_alternative<Dims>(planned[index].held)) {
-      all[index] = &(lists.at(used++) = {number->integer()});
+      all[index] = &(lists.at(used++) = {whole_number(*number, planned_->function().name())});
     }
   }
   NativeCaller caller(all, results, stream);
