@@ -80,7 +80,8 @@ def outs_for(results: Any, out: Any, is_result: Callable[[object], bool]) -> lis
     if type(out) is dict:
         keys = [k for k in results if has_results(results[k])] if type(results) is dict else []
         if set(keys) != set(out):
-            raise ValueError(f"out must have the keys of the results, {keys}, got {list(out)}")
+            wanted = f"the keys of the results, {keys}" if keys else "one array for each result"
+            raise ValueError(f"out must have {wanted}, got {list(out)}")
         pairs = [(results[key], out[key]) for key in keys]
     elif _is_sequence(out):
         parts = [part for part in results if has_results(part)] if _is_sequence(results) else []

@@ -95,6 +95,10 @@ def call_planned(
 def deliver(result: Any, out: object) -> Any:
     if out is None:
         return result
-    results, structure = _pytree.tree_flatten(result)
-    outs = trees.outs_for(result, out, lambda leaf: isinstance(leaf, torch.Tensor))
-    return _pytree.tree_unflatten(library.copy_into(outs, results), structure)
+    results = [leaf for leaf in trees.leaves_of(result) if _is_tensor(leaf)]
+    filled = iter(library.copy_into(trees.outs_for(result, out, _is_tensor), results))
+    return trees.map_leaves(lambda leaf: next(filled) if _is_tensor(leaf) else leaf, result)
+
+
+def _is_tensor(value: object) -> bool:
+    return isinstance(value, torch.Tensor)

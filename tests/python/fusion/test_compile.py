@@ -289,13 +289,13 @@ def test_cuda_graphs_capture_forward_and_backward():
 
 @pytest.mark.parametrize("compiled", [False, True])
 def test_a_dict_of_outs_goes_by_its_keys(compiled):
-    function = ty.fuse(lambda x: (x + 1, {"a": x + 10, "b": x * 3}))
+    function = ty.fuse(lambda x: (x + 1, None, {"a": x + 10, "b": x * 3}))
     if compiled:
         function = torch.compile(function, fullgraph=True, backend="aot_eager")
     x, (first, a, b) = torch.ones(1), (torch.zeros(1) for _ in range(3))
     function(x, out=(first, {"b": b, "a": a}))
     assert (first.item(), a.item(), b.item()) == (2, 11, 3)
     for wrong in ((first, {"a": a, "c": b}), {"a": first, "b": a, "c": b}):
-        with pytest.raises(Exception, match="keys of the results"):
+        with pytest.raises(Exception, match="keys of the results|one array for each"):
             function(x * 5, out=wrong)
     assert (first.item(), a.item(), b.item()) == (2, 11, 3)
