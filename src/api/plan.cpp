@@ -36,7 +36,8 @@ Planned as_taken(const Operator& definition, const Parameter& parameter, Planned
       number != nullptr && !parameter.is_traced()) {
     const Scalar value = *number;
     if (parameter.is_list()) return Axes(whole_number(value, definition.name()));
-    given.held = Fixed{value};
+    given.held =
+        Fixed{parameter.role == Role::axis ? whole_number(value, definition.name()) : value};
   }
   const bool text = parameter.role >= Role::choice;
   if (std::holds_alternative<std::monostate>(given.held) ||

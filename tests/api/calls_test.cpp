@@ -142,6 +142,7 @@ TEST(Refusals, OfWhatDoesNotBelongInACall) {
   EXPECT_TRUE(throws([&] { plan("rleu", {x}); }, "there is no operator \"rleu\""));
   EXPECT_TRUE(throws([&] { plan("softmax", {x, "last"}); }, "axis is of the wrong kind", type));
   EXPECT_TRUE(throws([&] { plan("sum", {x, 0.5}); }, "must be an integer, got 0.5", type));
+  EXPECT_TRUE(throws([&] { plan("softmax", {x, -0.5}); }, "must be an integer, got -0.5", type));
   relu(x, {x});
   EXPECT_THROW(relu(Tensor::from_pointer(x.data<float>(), {2}, Device::cuda(-1)), {x}), Error);
   const Spec elsewhere = {{2}, DType::float32, Device::cuda(1)};

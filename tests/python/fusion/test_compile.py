@@ -296,6 +296,6 @@ def test_a_dict_of_outs_goes_by_its_keys(compiled):
     function(x, out=(first, {"b": b, "a": a}))
     assert (first.item(), a.item(), b.item()) == (2, 11, 3)
     for wrong in ((first, {"a": a, "c": b}), {"a": first, "b": a, "c": b}):
-        with pytest.raises(Exception, match="keys of the results|one array for each"):
+        with pytest.raises(Exception, match=r"keys of the results|one array for each"):
             function(x * 5, out=wrong)
     assert (first.item(), a.item(), b.item()) == (2, 11, 3)
