@@ -34,7 +34,7 @@ std::string identifier(std::string_view name) {
   std::string text(name.substr(0, longest));
   std::ranges::replace_if(
       text, [](unsigned char c) { return c > 'z' || std::isalnum(c) == 0; }, '_');
-  return "tilery_" + text;
+  return text.empty() ? "unnamed" : text;
 }
 
 bool is_product(const Group& group, const Group::Use& use) {
