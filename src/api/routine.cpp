@@ -4,10 +4,14 @@
 #include <algorithm>
 
 #include "api/tuner.hpp"
+#include "runtime/side_by_side.hpp"
 
 namespace tilery::detail {
 
 namespace {
+
+/// Each holds a few hundred MB while it compiles.
+constexpr std::size_t most_compilers = 4;
 
 std::vector<Value> arguments_of(const ExternalCall& call, std::span<const Argument> arguments,
                                 std::span<void* const> buffers, Device device) {
@@ -32,15 +36,23 @@ std::vector<Candidate> candidates_for(const Program& program, Device device) {
 }
 
 Routine::Routine(Blueprint blueprint, Device device, const BuildOptions& options)
-    : blueprint_(std::move(blueprint)),
-      device_(device),
-      workspace_bytes_(blueprint_.workspace_bytes) {
+    : blueprint_(std::move(blueprint)), device_(device) {
+  std::vector<Build> builds;
   for (const auto& stage : blueprint_.stages) {
-    std::visit([&](const auto& call) { add(call, options); }, stage);
+    builds.push_back(std::visit([&](const auto& call) { return add(call, options); }, stage));
   }
+  side_by_side(builds.size(), device.is_cuda() ? most_compilers : 1, [&](std::size_t index) {
+    if (builds[index]) launches_[index].executable = builds[index]();
+  });
+  // Kernels run one after another, so they share what lies past the temporaries.
+  std::size_t most = 0;
+  for (const Launch& launch : launches_) {
+    if (launch.executable) most = std::max(most, launch.executable->workspace_bytes());
+  }
+  workspace_bytes_ = blueprint_.workspace_bytes + most;
 }
 
-void Routine::add(const ProgramCall& call, const BuildOptions& options) {
+Routine::Build Routine::add(const ProgramCall& call, const BuildOptions& options) {
   // Candidates may refer to their program, and `source` can outlive this routine.
   const auto program = std::make_shared<const Program>(call.program);
   const std::vector<Candidate> candidates = candidates_for(*program, device_);
@@ -53,15 +65,13 @@ void Routine::add(const ProgramCall& call, const BuildOptions& options) {
     provisional_ |= !best;
   }
   const Candidate& chosen = candidates[choice];
-  launches_.push_back({chosen.build(), {}});
+  launches_.emplace_back();
   kernels_.push_back({chosen.schedule, chosen.configuration, bytes_moved(*program),
                       [program, source = chosen.source] { return source(); }});
-  // Kernels run one after another, so they share what lies past the temporaries.
-  workspace_bytes_ = std::max(workspace_bytes_, blueprint_.workspace_bytes +
-                                                    launches_.back().executable->workspace_bytes());
+  return chosen.build;
 }
 
-void Routine::add(const ExternalCall& call, const BuildOptions& options) {
+Routine::Build Routine::add(const ExternalCall& call, const BuildOptions& options) {
   std::int64_t bytes = 0;
   for (const auto& operand : call.operands) {
     if (const auto* array = std::get_if<ExternalCall::Array>(&operand)) {
@@ -70,6 +80,7 @@ void Routine::add(const ExternalCall& call, const BuildOptions& options) {
   }
   launches_.push_back({nullptr, options.kernels.at(call.name)});
   kernels_.push_back({"replacement", call.name, bytes, [] { return std::string(); }});
+  return {};
 }
 
 void Routine::run(std::span<const Argument> arguments, std::span<void*> buffers, void* workspace,

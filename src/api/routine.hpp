@@ -36,8 +36,11 @@ class Routine {
     Replacement replacement;
   };
 
-  void add(const ProgramCall& call, const BuildOptions& options);
-  void add(const ExternalCall& call, const BuildOptions& options);
+  using Build = decltype(Candidate::build);
+
+  /// Each adds a launch, and returns what builds its executable, if it needs one.
+  Build add(const ProgramCall& call, const BuildOptions& options);
+  Build add(const ExternalCall& call, const BuildOptions& options);
 
   Blueprint blueprint_;
   Device device_;

@@ -148,6 +148,19 @@ TEST_F(Driver, AFirstCallLeavesACaptureValid) {
   fake_driver().capturing = false;
 }
 
+TEST_F(Driver, KernelsThatAreBuiltSideBySideLeaveACaptureValid) {
+  const Spec logits = {{4096, 1000}, DType::float32, Device::cuda(1)};
+  const Spec targets = {{4096}, DType::int64, Device::cuda(1)};
+  const int modules = fake_driver().modules;
+  fake_driver().capturing = true;
+  const auto made = plan("cross_entropy", {logits, targets});
+  fake_driver().capturing = false;
+  EXPECT_FALSE(fake_driver().capture_invalidated);
+  ASSERT_EQ(made.kernels.size(), 2U);
+  EXPECT_EQ(fake_driver().modules - modules, 2);
+  EXPECT_NE(made.kernels[0].source().find(" tilery_cross_entropy("), std::string::npos);
+}
+
 TEST_F(Driver, APipelinedArgumentArrivesAsTheKernelDeclaresIt) {
   const Tensor a = Tensor::empty({256, 192}, DType::bfloat16, Device::cuda()).slice(1, 0, 128);
   const Tensor c = Tensor::empty({256, 256}, DType::float32, Device::cuda());

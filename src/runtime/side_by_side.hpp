@@ -1,0 +1,14 @@
+// Slow, independent jobs, such as compilations, on a few threads of their own.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace tilery::detail {
+
+/// Calls job(i) for each i below `count`, on this thread and up to `threads - 1` others, which end
+/// before it returns. After a failure no more jobs start, and the lowest one's is rethrown.
+void side_by_side(std::size_t count, std::size_t threads,
+                  const std::function<void(std::size_t)>& job);
+
+}  // namespace tilery::detail
