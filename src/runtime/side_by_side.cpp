@@ -2,25 +2,22 @@
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
+
+#include <tilery/tile/cpu/parallel.hpp>
 
 namespace tilery::detail {
 
 void side_by_side(std::size_t count, std::size_t threads,
                   const std::function<void(std::size_t)>& job) {
-  std::vector<std::exception_ptr> failures(count);
-  std::atomic<std::size_t> next = 0;
+  LowestFailure failure;
+  std::atomic<int64> next = 0;
   const auto work = [&] {
-    for (std::size_t index = next++; index < count; index = next++) {
-      try {
-        job(index);
-      } catch (...) {
-        failures[index] = std::current_exception();
-        next = count;
-      }
+    for (int64 index = next++; std::cmp_less(index, count); index = next++) {
+      failure.attempt([&](int64 begin, int64 /*end*/) { job(begin); }, index, index + 1);
     }
   };
   std::vector<std::jthread> helpers;
@@ -30,9 +27,7 @@ void side_by_side(std::size_t count, std::size_t threads,
   }
   work();
   helpers.clear();
-  for (const std::exception_ptr& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
+  failure.rethrow();
 }
 
 }  // namespace tilery::detail

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <exception>
+#include <mutex>
 
 #include <tilery/core/arithmetic.hpp>
 #include <tilery/core/config.hpp>
@@ -39,9 +40,7 @@ class LowestFailure {
     try {
       body(begin, end);
     } catch (...) {
-#if defined(_OPENMP)
-#pragma omp critical
-#endif
+      const std::lock_guard lock(mutex_);
       if (begin < failed_at_) {
         failed_at_ = begin;
         error_ = std::current_exception();
@@ -56,6 +55,7 @@ class LowestFailure {
  private:
   std::atomic<int64> failed_at_ = static_cast<int64>(~uint64{0} >> 1);
   std::exception_ptr error_;
+  std::mutex mutex_;
 };
 
 /// Calls body(begin, end) once a thread, on even ranges that cover [0, count). If several throw, it
