@@ -95,10 +95,6 @@ def call_planned(
 def deliver(result: Any, out: object) -> Any:
     if out is None:
         return result
-    results = [leaf for leaf in trees.leaves_of(result) if _is_tensor(leaf)]
-    filled = iter(library.copy_into(trees.outs_for(result, out, _is_tensor), results))
-    return trees.map_leaves(lambda leaf: next(filled) if _is_tensor(leaf) else leaf, result)
-
-
-def _is_tensor(value: object) -> bool:
-    return isinstance(value, torch.Tensor)
+    results = [leaf for leaf in trees.leaves_of(result) if torch.is_tensor(leaf)]
+    filled = iter(library.copy_into(trees.outs_for(result, out, torch.is_tensor), results))
+    return trees.map_leaves(lambda leaf: next(filled) if torch.is_tensor(leaf) else leaf, result)

@@ -295,7 +295,10 @@ def test_a_dict_of_outs_goes_by_its_keys(compiled):
     x, (first, a, b) = torch.ones(1), (torch.zeros(1) for _ in range(3))
     function(x, out=(first, {"b": b, "a": a}))
     assert (first.item(), a.item(), b.item()) == (2, 11, 3)
-    for wrong in ((first, {"a": a, "c": b}), {"a": first, "b": a, "c": b}):
-        with pytest.raises(Exception, match=r"keys of the results|one array for each"):
+    for wrong, message in (
+        ((first, {"a": a, "c": b}), "keys of the results"),
+        ({"a": first, "b": a, "c": b}, "one array for each result"),
+    ):
+        with pytest.raises(Exception, match=message):
             function(x * 5, out=wrong)
     assert (first.item(), a.item(), b.item()) == (2, 11, 3)
