@@ -10,9 +10,6 @@ namespace tilery::detail {
 
 namespace {
 
-/// Each holds a few hundred MB while it compiles.
-constexpr std::size_t most_compilers = 4;
-
 std::vector<Value> arguments_of(const ExternalCall& call, std::span<const Argument> arguments,
                                 std::span<void* const> buffers, Device device) {
   std::vector<Value> values;

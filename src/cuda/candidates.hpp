@@ -10,13 +10,15 @@
 
 namespace tilery::detail::emitter {
 
+/// Several threads may call one at once.
 using Loader = std::function<std::unique_ptr<Executable>(Emitted)>;
 
 /// The kernel of a program's first candidate, which has no summed output.
 Emitted emit_first(const Program& program, const Hardware& hardware, std::size_t reserved);
 
-/// Runs kernels one after another, on one workspace.
-std::unique_ptr<Executable> in_turn(std::vector<std::unique_ptr<Executable>> kernels);
+/// Runs `count` kernels one after another, on one workspace. They are built side by side.
+std::unique_ptr<Executable> in_turn(
+    std::size_t count, const std::function<std::unique_ptr<Executable>(std::size_t)>& build);
 
 std::vector<Candidate> list_candidates(const Program& program, const Hardware& hardware,
                                        const Loader& load);

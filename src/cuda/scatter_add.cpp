@@ -145,10 +145,9 @@ std::vector<Candidate> scatter_add_candidates(const Program& program, const Hard
                                               const Loader& load) {
   const ScatterWriter writer(program);
   const auto build = [=] {
-    std::vector<std::unique_ptr<Executable>> kernels;
-    kernels.push_back(load(emit_first(zeroing(program), hardware, 0)));
-    for (const Emitted& strip : writer.strips()) kernels.push_back(load(strip));
-    return in_turn(std::move(kernels));
+    std::vector<Emitted> kernels = writer.strips();
+    kernels.insert(kernels.begin(), emit_first(zeroing(program), hardware, 0));
+    return in_turn(kernels.size(), [&](std::size_t i) { return load(std::move(kernels[i])); });
   };
   const auto source = [writer] { return writer.strips().front().source; };
   return {{"scatter add", writer.configuration(), source, build}};

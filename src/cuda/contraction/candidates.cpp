@@ -23,13 +23,12 @@ Candidate candidate_of(std::string schedule, std::string configuration, const Lo
     return std::string();
   };
   const auto build = [=] {
-    std::vector<std::unique_ptr<Executable>> loaded;
-    for (auto& kernel : emit()) {
-      auto* main = std::get_if<PipelineKernel>(&kernel);
-      loaded.push_back(main != nullptr ? load_pipeline(std::move(*main))
-                                       : load(std::move(std::get<Emitted>(kernel))));
-    }
-    return in_turn(std::move(loaded));
+    Kernels kernels = emit();
+    return in_turn(kernels.size(), [&](std::size_t i) {
+      auto* main = std::get_if<PipelineKernel>(&kernels[i]);
+      return main != nullptr ? load_pipeline(std::move(*main))
+                             : load(std::move(std::get<Emitted>(kernels[i])));
+    });
   };
   return {std::move(schedule), std::move(configuration), source, build};
 }
