@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "api/tuner.hpp"
-#include "runtime/side_by_side.hpp"
+#include "runtime/parallel_jobs.hpp"
 
 namespace tilery::detail {
 
@@ -38,7 +38,7 @@ Routine::Routine(Blueprint blueprint, Device device, const BuildOptions& options
   for (const auto& stage : blueprint_.stages) {
     builds.push_back(std::visit([&](const auto& call) { return add(call, options); }, stage));
   }
-  side_by_side(builds.size(), device.is_cuda() ? most_compilers : 1, [&](std::size_t index) {
+  parallel_jobs(builds.size(), device.is_cuda() ? most_compilers : 1, [&](std::size_t index) {
     if (builds[index]) launches_[index].executable = builds[index]();
   });
   // Kernels run one after another, so they share what lies past the temporaries.

@@ -12,7 +12,7 @@
 #include "runtime/gpu.hpp"
 #include "runtime/gpu_kernel.hpp"
 #include "runtime/message.hpp"
-#include "runtime/side_by_side.hpp"
+#include "runtime/parallel_jobs.hpp"
 
 namespace tilery::detail {
 namespace emitter {
@@ -82,10 +82,10 @@ void check_alignment(const Program& program) {
 
 }  // namespace
 
-std::unique_ptr<Executable> in_turn(
+std::unique_ptr<Executable> sequence(
     std::size_t count, const std::function<std::unique_ptr<Executable>(std::size_t)>& build) {
   std::vector<std::unique_ptr<Executable>> kernels(count);
-  side_by_side(count, most_compilers, [&](std::size_t index) { kernels[index] = build(index); });
+  parallel_jobs(count, most_compilers, [&](std::size_t index) { kernels[index] = build(index); });
   if (kernels.size() == 1) return std::move(kernels[0]);
   return std::make_unique<InTurn>(std::move(kernels));
 }
@@ -109,7 +109,7 @@ std::vector<Candidate> list_candidates(const Program& program, const Hardware& h
       std::vector<Emitted> kernels;
       kernels.push_back(emit(partial, tiling));
       if (!total.outputs.empty()) kernels.push_back(emit_first(total, hardware, bytes));
-      return in_turn(kernels.size(), [&](std::size_t i) { return load(std::move(kernels[i])); });
+      return sequence(kernels.size(), [&](std::size_t i) { return load(std::move(kernels[i])); });
     };
     candidates.push_back(
         {schedule_name(tiling, matrix, passes), tiling.configuration(), source, build});

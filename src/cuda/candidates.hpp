@@ -17,7 +17,7 @@ using Loader = std::function<std::unique_ptr<Executable>(Emitted)>;
 Emitted emit_first(const Program& program, const Hardware& hardware, std::size_t reserved);
 
 /// Runs `count` kernels one after another, on one workspace. They are built side by side.
-std::unique_ptr<Executable> in_turn(
+std::unique_ptr<Executable> sequence(
     std::size_t count, const std::function<std::unique_ptr<Executable>(std::size_t)>& build);
 
 std::vector<Candidate> list_candidates(const Program& program, const Hardware& hardware,

@@ -68,7 +68,7 @@ class Writer {
 
   void declare_schedule() {
     const Tiling& t = tiling_;
-    line("using Context = GpuContext<GpuTeam<" +
+    line("using Context = GpuContext<GpuThreadGroup<" +
          comma_separated({to_string(t.threads), to_string(t.cluster), to_string(t.vector),
                           to_string(t.width)}) +
          ">>");

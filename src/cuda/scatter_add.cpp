@@ -116,7 +116,7 @@ class ScatterWriter {
            parameters.integer("entries", program_.kept[0]), ", p.columns), make_tuple(",
            parameters.integer("down", table.kept[0]), ", ",
            parameters.integer("across", table.kept[1]), "));\n"});
-    write({join("  scatter(start<GpuContext<GpuTeam<", threads, ", 1, 1>>>(), view("),
+    write({join("  scatter(start<GpuContext<GpuThreadGroup<", threads, ", 1, 1>>>(), view("),
            pointer("table", table, first * table.kept[1]), ", layout), static_cast<int>(",
            parameters.launch(), " + ", parameters.integer("skipped", skipped), "));\n"});
     return text;
@@ -147,7 +147,7 @@ std::vector<Candidate> scatter_add_candidates(const Program& program, const Hard
   const auto build = [=] {
     std::vector<Emitted> kernels = writer.strips();
     kernels.insert(kernels.begin(), emit_first(zeroing(program), hardware, 0));
-    return in_turn(kernels.size(), [&](std::size_t i) { return load(std::move(kernels[i])); });
+    return sequence(kernels.size(), [&](std::size_t i) { return load(std::move(kernels[i])); });
   };
   const auto source = [writer] { return writer.strips().front().source; };
   return {{"scatter add", writer.configuration(), source, build}};

@@ -43,7 +43,7 @@ struct Copy {
 
 struct Block {
   alignas(1024) uint8 shared[shared_bytes];
-  Barrier team;
+  Barrier thread_group;
   Barrier all;
   Warp warps[32];
 };
@@ -226,7 +226,7 @@ uint64 read_in_group(uint64 word, int which, int lanes) {
   return emulator::across_warp(word)[static_cast<int>(thread_index() % 32) / lanes * lanes + which];
 }
 
-void barrier(int threads) { emulator::meet(own_block().team, threads); }
+void barrier(int threads) { emulator::meet(own_block().thread_group, threads); }
 void block_barrier() { emulator::meet(own_block().all, machine->launch.threads); }
 void cluster_barrier() {
   emulator::meet(machine->cluster, machine->launch.threads * machine->launch.cluster);

@@ -20,7 +20,7 @@ TYPED_TEST(MmaPipeline, RightFromMemory) {
 TYPED_TEST(MmaPipeline, TooFewRowsForAWarpgroup) {
   check_product<TypeParam, bfloat16, 16, 32, 32, Piped, Turned<Piped>>();
 }
-TYPED_TEST(MmaPipeline, WarpgroupsSideBySideInOneStage) {
+TYPED_TEST(MmaPipeline, WarpgroupsParallelJobsInOneStage) {
   check_product<TypeParam, bfloat16, 64, 128, 16, Piped, Piped, 256, 0, 1>();
 }
 TYPED_TEST(MmaPipeline, ThreeWarpgroupsInTwoStages) {

@@ -50,7 +50,7 @@ template <class T, class Form>
 struct Operand {
   Array<T, 2> array;
 
-  /// Aligned rows are padded to 16 bytes, so that the copy engine takes them at any extent.
+  /// Aligned rows are padded to 16 bytes, so that TMA takes them at any extent.
   Operand(int64 rows, int64 cols, const Values& values, bool aligned)
       : array(turn({rows, cols}), [&](const At& at) { return values(turn(at)); },
               {.padding = -turn({rows, cols})[1] & 15, .shift = aligned ? 0 : 1}) {}

@@ -33,7 +33,7 @@ struct Assignment {
 /// once.
 template <class B, class F>
 TILERY_KERNEL void for_each_assignment(const B& block, const AttentionOrder& order, const F& f) {
-  Turns<TeamOf<decltype(block.full(Shape<1>{}, 0))>>::open();
+  Turns<ThreadGroupOf<decltype(block.full(Shape<1>{}, 0))>>::open();
   TILERY_NO_UNROLL
   for (int64 number = block.id(0) << order.paired; number < order.count;) {
     auto batch = static_cast<uint32>(number);
@@ -63,16 +63,16 @@ class Sight {
   /// Sets the hidden scores of the tile at `key` to -inf. Only the `First` can start before key 0.
   template <bool First, class Scores>
   TILERY_KERNEL void hide([[maybe_unused]] Scores& scores, [[maybe_unused]] int64 key) const {
-    if constexpr (!is_same<TeamOf<Scores>, Idle>) {
+    if constexpr (!is_same<ThreadGroupOf<Scores>, Idle>) {
       if (!(First && key < 0) && !(Causal && diagonal_ - key < Keys - 1)) return;
       // Counted from the thread's own first column, so that its others are constants.
-      const SeatOf<Scores> seat;
-      const int begin = static_cast<int>(greatest<int64>(-key, 0)) - seat.origin[1];
-      const int last = static_cast<int>(least<int64>(diagonal_ - key, Keys)) - seat.origin[1];
+      const ThreadCoordOf<Scores> coord;
+      const int begin = static_cast<int>(greatest<int64>(-key, 0)) - coord.origin[1];
+      const int last = static_cast<int>(least<int64>(diagonal_ - key, Keys)) - coord.origin[1];
       TILERY_UNROLL
-      for (int v = 0; v < Scores::Home_::values; ++v) {
-        const int column = seat.step(v)[1];
-        const auto query = static_cast<int>(seat.point(v)[0] % period_);
+      for (int v = 0; v < Scores::Storage_::values; ++v) {
+        const int column = coord.step(v)[1];
+        const auto query = static_cast<int>(coord.point(v)[0] % period_);
         if ((First && column < begin) || (Causal && column > last + query)) {
           scores.values_.set(v, lowest<Element<Scores>>());
         }
@@ -161,7 +161,7 @@ TILERY_KERNEL void attend(const B& block, const Q& q, const K& k, const V& v,
       gather(cast<T>(scores), shrink, key);
     }
   } else if (sight.tiles > 0) {
-    using Turn = Turns<TeamOf<decltype(total)>>;
+    using Turn = Turns<ThreadGroupOf<decltype(total)>>;
     score(key);
     auto shrink = weigh(Bool<true>{}, key);
     auto shares = cast<T>(scores);

@@ -7,8 +7,8 @@
 
 #include <tilery/kernels/lookup.hpp>
 #include <tilery/tile/block.hpp>
-#include <tilery/tile/cuda/home.hpp>
 #include <tilery/tile/cuda/intrinsics.hpp>
+#include <tilery/tile/cuda/storage.hpp>
 
 namespace tilery::detail::kernels {
 
@@ -84,14 +84,14 @@ TILERY_KERNEL X afresh(X tile, [[maybe_unused]] uint32 zero) {
 template <class Context, class S, int Divisor>
 class Frame {
  protected:
-  using Home = typename Context::Team::template Home<S, 1>;
+  using Storage = typename Context::ThreadGroup::template Storage<S, 1>;
   using Index = Coordinate<2>;
 
   template <int Varies>
   using Part = Shape<(Varies & along_rows) != 0 ? S::extent(0) : 1,
                      (Varies & along_cols) != 0 ? S::extent(1) : 1>;
   template <int Varies>
-  using Form = Like<Part<Varies>, typename Home::template Projected<Part<Varies>>>;
+  using Form = Like<Part<Varies>, typename Storage::template Projected<Part<Varies>>>;
 
  public:
   using Shape_ = S;
@@ -121,7 +121,7 @@ class Frame {
     WholeLike<typename V::value_type, Form<Varies>> tile;
     if constexpr (Varies == transposed) {
       const auto across = block_.load(x.view, shape<S::extent(1), S::extent(0)>, at[1], at[0]);
-      tile.values_ = moved_to<Home>(transpose(across)).values_;
+      tile.values_ = moved_to<Storage>(transpose(across)).values_;
     } else {
       tile.values_ = block_
                          .load(x.view, Form<Varies>{}, (Varies & along_rows) != 0 ? at[0] : 0,
@@ -146,13 +146,13 @@ class Frame {
   template <int Varies, int Run, class V>
   TILERY_KERNEL auto fetch(const Repeating<Varies, Run, V>& x, const Index& at) const {
     using X = WholeLike<typename V::value_type, Form<Varies>>;
-    constexpr int together = gcd(Run, X::Home_::spread.run(1));
-    const SeatOf<X> seat;
+    constexpr int together = gcd(Run, X::Storage_::spread.run(1));
+    const ThreadCoordOf<X> coord;
     const Index first = origin<Varies>(at);
     X tile;
     TILERY_UNROLL
-    for (int v = 0; v < X::Home_::values; v += together) {
-      const Index where{{first[0] + seat.point(v)[0], first[1] + seat.point(v)[1]}};
+    for (int v = 0; v < X::Storage_::values; v += together) {
+      const Index where{{first[0] + coord.point(v)[0], first[1] + coord.point(v)[1]}};
       const auto value = *address_or_start(x.view, where);
       TILERY_UNROLL
       for (int i = 0; i < together; ++i) tile.values_.set(v + i, value);
@@ -170,13 +170,13 @@ class Frame {
   template <class T, int A, class F>
   TILERY_KERNEL static auto count_from(int64 first) {
     using X = WholeLike<T, F>;
-    const SeatOf<X> seat;
-    auto own = static_cast<Bits<sizeof(T)>>(first + seat.origin[A]);
+    const ThreadCoordOf<X> coord;
+    auto own = static_cast<Bits<sizeof(T)>>(first + coord.origin[A]);
     if constexpr (sizeof(T) == 4) gpu::forget(own);
     X tile;
     TILERY_UNROLL
-    for (int v = 0; v < X::Home_::values; ++v)
-      tile.values_.set(v, static_cast<T>(own) + seat.step(v)[A]);
+    for (int v = 0; v < X::Storage_::values; ++v)
+      tile.values_.set(v, static_cast<T>(own) + coord.step(v)[A]);
     return tile;
   }
 
@@ -203,7 +203,7 @@ class Frame {
 
   template <int A>
   TILERY_KERNEL static auto bounds(const Index& at, [[maybe_unused]] int64 length) {
-    Tile<bool, S, Home, Grain<A == 0 ? 1 : 0, A == 1 ? Divisor : 0>> tile;
+    Tile<bool, S, Storage, Grain<A == 0 ? 1 : 0, A == 1 ? Divisor : 0>> tile;
     tile.values_ = {};
     if constexpr (A >= 0)
       tile.valid_[A] = {0, static_cast<int>(greatest<int64>(

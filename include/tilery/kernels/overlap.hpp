@@ -15,7 +15,7 @@ TILERY_KERNEL X zero_padded(X tile) {
   return tile;
 }
 
-/// In place of `tf32`: the copy engine has rounded both operands, and K is contiguous in them.
+/// In place of `tf32`: TMA has rounded both operands, and K is contiguous in them.
 struct ArrivesAsTf32 : Tf32 {};
 
 template <class A, class B, class... Option>
@@ -40,7 +40,8 @@ TILERY_KERNEL void start_product(C& c, const A& a, const B& b, Option... option)
 /// Has the compiler finish a tile's values here, and read them afresh from here on.
 template <class X>
 TILERY_KERNEL void settle([[maybe_unused]] X& tile) {
-  if constexpr (gpu::has_warpgroup_mma && !is_same<TeamOf<X>, Idle> && is_same<Element<X>, float>) {
+  if constexpr (gpu::has_warpgroup_mma && !is_same<ThreadGroupOf<X>, Idle> &&
+                is_same<Element<X>, float>) {
     gpu::pin(tile.values_.items);
   }
 }
@@ -48,7 +49,7 @@ TILERY_KERNEL void settle([[maybe_unused]] X& tile) {
 /// Waits for all products but the `Later` last, of which none is on `c`.
 template <int Later, class C>
 TILERY_KERNEL void finish_products(C& c) {
-  if constexpr (!is_same<TeamOf<C>, Idle>) gpu::await_batches<Later>();
+  if constexpr (!is_same<ThreadGroupOf<C>, Idle>) gpu::await_batches<Later>();
   settle(c);
 }
 
@@ -78,13 +79,13 @@ class Lease {
   int slot_ = -1;
 };
 
-/// Two warpgroups that share the matrix units fall into step, and then leave them idle together.
+/// Two warpgroups that share the tensor cores fall into step, and then leave them idle together.
 /// Taking turns to start their products keeps one's other work under the other's products.
-template <class Team>
+template <class ThreadGroup>
 class Turns {
  public:
   TILERY_KERNEL static constexpr bool needed() {
-    if constexpr (!is_same<Team, Idle>) return Team::threads == 2 * warpgroup_size;
+    if constexpr (!is_same<ThreadGroup, Idle>) return ThreadGroup::threads == 2 * warpgroup_size;
     return false;
   }
   TILERY_KERNEL static uint32 own() {

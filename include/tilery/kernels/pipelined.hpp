@@ -16,21 +16,22 @@ TILERY_KERNEL void run_pipelined(const Body& body, const Supplies&... supplies) 
     gpu::follow_previous_kernel();
     body(block, tiles...);
   };
-  run_pipeline<GpuTeam<Threads, 1, 8, Threads, true>>(Indices<sizeof...(Supplies)>{}, nullptr,
-                                                      kernel, supplies...);
+  run_pipeline<GpuThreadGroup<Threads, 1, 8, Threads, true>>(Indices<sizeof...(Supplies)>{},
+                                                             nullptr, kernel, supplies...);
 }
 
 template <int Rows, int Columns, class V, class Copier>
-TILERY_KERNEL Supply<V, Shape<Rows, Columns>, Copier> supply(const V& view, const Copier& copier) {
+TILERY_KERNEL PipelinedSource<V, Shape<Rows, Columns>, Copier> supply(const V& view,
+                                                                      const Copier& copier) {
   return {{view}, copier};
 }
 
 template <int Rows, int Columns, class V>
-TILERY_KERNEL Drain<V, Shape<Rows, Columns>, true> drain(const V& view, const TensorMap* map) {
+TILERY_KERNEL TmaStore<V, Shape<Rows, Columns>, true> drain(const V& view, const TensorMap* map) {
   return {{view}, map};
 }
 
-/// Removes the lowest digit from `number`, and returns it. Both are below 2^31: the matrix units
+/// Removes the lowest digit from `number`, and returns it. Both are below 2^31: the tensor cores
 /// wait while a block works out its next tile, and 64 bits would take four times as long.
 TILERY_KERNEL uint32 take_digit(uint32& number, const FastDivisor& radix) {
   const uint32 whole = number;

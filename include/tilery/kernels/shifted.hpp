@@ -8,7 +8,7 @@
 #pragma once
 
 #include <tilery/kernels/frame.hpp>
-#include <tilery/tile/cuda/home.hpp>
+#include <tilery/tile/cuda/storage.hpp>
 
 namespace tilery::detail::kernels {
 
@@ -38,11 +38,12 @@ template <class Context, class S, int Vector, bool Copies = false>
 class ShiftedFrame : public Frame<Context, S, Vector> {
   using Base = Frame<Context, S, Vector>;
   using Index = Coordinate<2>;
-  using Team = typename Context::Team;
-  using Each = Shape<1, Copies ? warp_size : Team::threads * Team::cluster>;
-  using EndsHome =
-      InRegisters<Team, default_spread(ints_of(Each{}), 1, {Team::threads, Team::cluster, 1})>;
-  using EndsForm = Like<Each, EndsHome>;
+  using ThreadGroup = typename Context::ThreadGroup;
+  using Each = Shape<1, Copies ? warp_size : ThreadGroup::threads * ThreadGroup::cluster>;
+  using EndsStorage =
+      InRegisters<ThreadGroup, default_spread(ints_of(Each{}), 1,
+                                              {ThreadGroup::threads, ThreadGroup::cluster, 1})>;
+  using EndsForm = Like<Each, EndsStorage>;
 
  public:
   static constexpr bool shifted = true;
@@ -107,8 +108,8 @@ class ShiftedFrame : public Frame<Context, S, Vector> {
 
   template <class T>
   TILERY_KERNEL auto fetch(Positions<T, 1> /*positions*/, const Index& at) const {
-    return Base::template count_from<T, 1, Like<S, typename Base::Home>>(head_ +
-                                                                         at[1] * S::extent(1));
+    return Base::template count_from<T, 1, Like<S, typename Base::Storage>>(head_ +
+                                                                            at[1] * S::extent(1));
   }
 
   template <class T>
@@ -137,8 +138,8 @@ class ShiftedFrame : public Frame<Context, S, Vector> {
 
   template <int Varies, class V, class X>
   TILERY_KERNEL void put(const Viewed<Varies, V>& y, const X& tile, Ends at) const {
-    const int own = Seat<EndsHome, Each>().origin[1];
-    if (at.part.contains(own) && EndsHome::first_copy())
+    const int own = ThreadCoord<EndsStorage, Each>().origin[1];
+    if (at.part.contains(own) && EndsStorage::first_copy())
       *address(y, column(own)) = as<typename V::value_type>(tile).values_[0];
   }
 
@@ -149,7 +150,7 @@ class ShiftedFrame : public Frame<Context, S, Vector> {
 
   template <int A>
   TILERY_KERNEL auto bounds(Ends at) const {
-    Tile<bool, Each, EndsHome, Grain<0, 1>> tile;
+    Tile<bool, Each, EndsStorage, Grain<0, 1>> tile;
     tile.values_ = {};
     tile.valid_[1] = at.part;
     return tile;

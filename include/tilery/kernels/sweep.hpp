@@ -122,7 +122,7 @@ class SweepSchedule : public PointwiseSchedule<Framed, How == Sweeping::held> {
 
   template <class T>
   TILERY_KERNEL static auto start_sums() {
-    return Running<Tile<T, S, typename Base::Home, Grain<1, 0>>, 0, decltype(summing<T>())>(
+    return Running<Tile<T, S, typename Base::Storage, Grain<1, 0>>, 0, decltype(summing<T>())>(
         summing<T>());
   }
 
@@ -223,7 +223,7 @@ class SweepSchedule : public PointwiseSchedule<Framed, How == Sweeping::held> {
           return this->block_.load(partials<R>(pass, count), Few{}, index(j)[0], index(j)[1]);
         }).result();
     WholeLike<typename R::State, RowForm> result;
-    result.values_ = moved_to<typename RowForm::Home_>(total).values_;
+    result.values_ = moved_to<typename RowForm::Storage_>(total).values_;
     return result;
   }
 

@@ -1,4 +1,4 @@
-// The copier with which the copy engine walks the chain of windows.hpp itself, in its im2col mode.
+// The copier with which TMA walks the chain of windows.hpp itself, in its im2col mode.
 #pragma once
 
 #include <tilery/kernels/pipelined.hpp>
@@ -21,7 +21,7 @@ struct ByWindows {
   const FastDivisor& taps_across;
   const FastDivisor& channels;
 
-  TILERY_KERNEL static constexpr bool by_engine() { return true; }
+  TILERY_KERNEL static constexpr bool by_tma() { return true; }
 
   template <class Stored, class W>
   TILERY_KERNEL void start(const W& window, uint8* slot, uint64* full) const {
@@ -34,10 +34,10 @@ struct ByWindows {
     auto tap_y = static_cast<uint32>(window.origin[1]);
     const auto channel = static_cast<int>(take_digit(tap_y, channels));
     const uint32 tap_x = take_digit(tap_y, taps_across);
-    gpu::copy_pixels(slot, map, Array<int, 4>{{channel, left, top, static_cast<int>(image)}},
-                     Array<uint16, 2>{{static_cast<uint16>(tap_x * x.dilation),
-                                       static_cast<uint16>(tap_y * y.dilation)}},
-                     full);
+    gpu::tma_load_im2col(slot, map, Array<int, 4>{{channel, left, top, static_cast<int>(image)}},
+                         Array<uint16, 2>{{static_cast<uint16>(tap_x * x.dilation),
+                                           static_cast<uint16>(tap_y * y.dilation)}},
+                         full);
   }
 };
 

@@ -15,7 +15,7 @@ TILERY_KERNEL void print_once(const Context& context, const Args&... args);
 
 template <class Context>
 class Block {
-  using Team = typename Context::Team;
+  using ThreadGroup = typename Context::ThreadGroup;
 
  public:
   TILERY_KERNEL explicit Block(const Context& context) : context_(context) {}
@@ -28,7 +28,7 @@ class Block {
   template <class V, class Form, class... Args>
     requires(!detail::Partitioned<V>)
   TILERY_KERNEL auto load(const V& view, Form /*shape*/, const Args&... index) const {
-    if constexpr (detail::is_shape<Form> || requires { typename Form::Home_; }) {
+    if constexpr (detail::is_shape<Form> || requires { typename Form::Storage_; }) {
       return detail::load_tile<true, Form>(context_, view, index...);
     } else {
       static_assert(detail::never<V>,
@@ -126,14 +126,14 @@ class Block {
   /// A tile of `value`, with its type.
   template <class Form, detail::ScalarLike T>
   TILERY_KERNEL auto full(Form /*shape*/, T value) const {
-    return detail::generate<detail::FormOf<Team, Form>>(
+    return detail::generate<detail::FormOf<ThreadGroup, Form>>(
         detail::Constant<detail::Element<T>>{value});
   }
 
   /// Each element's int position along an axis.
   template <class Form, int A = -1>
   TILERY_KERNEL auto iota(Form /*shape*/, Axis<A> /*axis*/ = {}) const {
-    using Made = detail::FormOf<Team, Form>;
+    using Made = detail::FormOf<ThreadGroup, Form>;
     return detail::generate<Made>(
         detail::Position<detail::checked_axis<A, Made::Shape_::rank>()>{});
   }
@@ -142,7 +142,7 @@ class Block {
   template <class T = float, int M, int N>
   TILERY_KERNEL auto accumulator(Shape<M, N> /*shape*/) const {
     using S = Shape<M, N>;
-    return full(detail::Like<S, typename Team::template MatrixHome<S>>{}, T{});
+    return full(detail::Like<S, typename ThreadGroup::template MatrixStorage<S>>{}, T{});
   }
 
   /// Prints text, scalars, tuples and tiles, once for the block.

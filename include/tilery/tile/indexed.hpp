@@ -37,7 +37,7 @@ TILERY_KERNEL auto gather(const Context& context, const V& view, const Args&... 
   const T missing = outside_value<T>(args...);
   auto result = generate<Form>(Constant<T>{missing});
   context.before_read();
-  visit_values(typename Form::Home_{}, Bool<false>{}, result, where,
+  visit_values(typename Form::Storage_{}, Bool<false>{}, result, where,
                [&](const Coordinate<V::rank>& coordinate) {
                  if (!contains(view, coordinate)) {
                    // Asking for a value outside says that indices there are meant.
@@ -73,10 +73,10 @@ TILERY_KERNEL auto update_at(const Context& context, const V& view, const Where&
   TileOf<Result, Jobs> result;
   result.valid_ = jobs.valid_;
   if constexpr (writable<V>()) {
-    using Home = typename Jobs::Home_;
-    generate_values(Home{}, result, Constant<Result>{});
+    using Storage = typename Jobs::Storage_;
+    generate_values(Storage{}, result, Constant<Result>{});
     context.before_write();
-    visit_values(Home{}, Bool<true>{}, result, jobs, [&](const Element<Jobs>& job) {
+    visit_values(Storage{}, Bool<true>{}, result, jobs, [&](const Element<Jobs>& job) {
       return unpack(job, [&](const Coordinate<V::rank>& coordinate, auto... values) {
         if (!contains(view, coordinate)) {
           if (strict) context.stray(plain ? "scatter" : "atomic", view, coordinate);
@@ -88,7 +88,7 @@ TILERY_KERNEL auto update_at(const Context& context, const V& view, const Where&
         return F{}(view.data_ + at.offset, values...);
       });
     });
-    if constexpr (!plain) share_values(Home{}, result);
+    if constexpr (!plain) share_values(Storage{}, result);
   }
   return result;
 }

@@ -97,11 +97,12 @@ TILERY_KERNEL auto map_resident(const F& f, const Xs&... xs) {
       "these tile shapes do not broadcast: along each axis the extents must be equal or 1");
   using S = Lift<Shape, joint.extents>;
   using T = Plain<decltype(f(declare<Element<Xs>>()...))>;
-  using Leader = typename Pick<joint.leader + 1, WholeTile<T, S, TeamOf<First>>, Xs...>::type;
-  Tile<T, S, typename Leader::Home_, Lift<Grain, joint.grains>> result;
+  using Leader =
+      typename Pick<joint.leader + 1, WholeTile<T, S, ThreadGroupOf<First>>, Xs...>::type;
+  Tile<T, S, typename Leader::Storage_, Lift<Grain, joint.grains>> result;
   if constexpr (joint.possible) {
     (narrow_validity(result, xs), ...);
-    map_values(typename Leader::Home_{}, result, f, xs...);
+    map_values(typename Leader::Storage_{}, result, f, xs...);
   }
   return result;
 }

@@ -36,7 +36,7 @@ TILERY_KERNEL constexpr bool can_multiply() {
 template <class C>
 using MatrixTile =
     Tile<Element<C>, typename C::Shape_,
-         typename TeamOf<C>::template MatrixHome<typename C::Shape_>, typename C::Grain_>;
+         typename ThreadGroupOf<C>::template MatrixStorage<typename C::Shape_>, typename C::Grain_>;
 
 struct Tf32 {};
 
@@ -44,9 +44,10 @@ template <class... Option>
 inline constexpr bool is_option_of_mma = sizeof...(Option) <= 1 && (is_same<Option, Tf32> && ...);
 
 /// A back end with no TF32 units multiplies exactly.
-template <class Home, class C, class A, class B>
-TILERY_KERNEL void multiply_as_tf32(Home home, C& c, const A& a, const B& b, Interval common) {
-  multiply_values(home, c, a, b, common);
+template <class Storage, class C, class A, class B>
+TILERY_KERNEL void multiply_as_tf32(Storage storage, C& c, const A& a, const B& b,
+                                    Interval common) {
+  multiply_values(storage, c, a, b, common);
 }
 
 }  // namespace detail
@@ -63,13 +64,13 @@ TILERY_KERNEL auto mma(const A& a, const B& b, const C& accumulator, Option... /
                 "mma takes ty::tf32 only with float operands");
   if constexpr (detail::can_multiply<A, B, C>()) {
     using Result = detail::MatrixTile<C>;
-    using Home = typename Result::Home_;
-    Result result = detail::moved_to<Home>(detail::resident(accumulator));
+    using Storage = typename Result::Storage_;
+    Result result = detail::moved_to<Storage>(detail::resident(accumulator));
     const detail::Interval common = detail::intersect(a.valid_[1], b.valid_[0]);
     if constexpr (sizeof...(Option) == 0) {
-      multiply_values(Home{}, result, a, b, common);
+      multiply_values(Storage{}, result, a, b, common);
     } else {
-      multiply_as_tf32(Home{}, result, a, b, common);
+      multiply_as_tf32(Storage{}, result, a, b, common);
     }
     return result;
   } else {
@@ -83,12 +84,12 @@ template <detail::TileLike A, detail::TileLike B, class... Option>
 TILERY_KERNEL auto mma(const A& a, const B& b, Option... option) {
   using T = detail::Accumulated<detail::Element<A>>;
   using S = Shape<A::extent(0), B::extent(B::rank - 1)>;
-  using Home = typename detail::TeamOf<A>::template MatrixHome<S>;
+  using Storage = typename detail::ThreadGroupOf<A>::template MatrixStorage<S>;
   using G =
       detail::Grain<detail::nth(typename A::Grain_{}, 0), detail::nth(typename B::Grain_{}, 1)>;
-  Tile<T, S, Home, G> zeros;
+  Tile<T, S, Storage, G> zeros;
   zeros.valid_ = {{a.valid_[0], b.valid_[B::rank - 1]}};
-  generate_values(Home{}, zeros, detail::Constant<T>{0});
+  generate_values(Storage{}, zeros, detail::Constant<T>{0});
   return mma(a, b, zeros, option...);
 }
 
@@ -99,7 +100,7 @@ template <int Inner, class X>
 TILERY_KERNEL auto zeroed(const X& x, Interval common) {
   const auto& tile = resident(x);
   using Source = Plain<decltype(tile)>;
-  Tile<Element<X>, typename Source::Shape_, typename Source::Home_,
+  Tile<Element<X>, typename Source::Shape_, typename Source::Storage_,
        Lift<Grain, replaced(ints_of(typename Source::Grain_{}), Inner, 1)>>
       narrowed;
   narrowed.values_ = tile.values_;

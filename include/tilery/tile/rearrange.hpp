@@ -43,8 +43,8 @@ TILERY_KERNEL constexpr bool divides(Shape<Part...> /*part*/, Shape<Whole...> /*
 
 template <class S, class X>
 TILERY_KERNEL auto extract_at(const X& tile, const Point<S::rank>& index) {
-  using Team = TeamOf<X>;
-  Tile<Element<X>, S, typename Team::template Home<S, S::rank - 1>,
+  using ThreadGroup = ThreadGroupOf<X>;
+  Tile<Element<X>, S, typename ThreadGroup::template Storage<S, S::rank - 1>,
        Lift<Grain, extracted_grains(ints_of(typename X::Grain_{}), ints_of(S{}))>>
       result;
   using Pitches = RowMajor<typename X::Shape_>;
@@ -59,7 +59,7 @@ TILERY_KERNEL auto extract_at(const X& tile, const Point<S::rank>& index) {
         intersect(result.valid_[a], {tile.valid_[a].begin - origin, tile.valid_[a].end - origin});
     if (result.valid_[a].size() == 0) result.valid_[a] = {0, 0};
   }
-  rearrange_values(Team{}, Int<X::Shape_::size>{}, piece(result, Pitches{}, start),
+  rearrange_values(ThreadGroup{}, Int<X::Shape_::size>{}, piece(result, Pitches{}, start),
                    piece(tile, Pitches{}, 0));
   return result;
 }
@@ -69,7 +69,7 @@ TILERY_KERNEL auto extract_at(const X& tile, const Point<S::rank>& index) {
 /// Repeats a tile along the axes where it has extent 1, or that it lacks.
 template <detail::TileLike X, int... Extents>
 TILERY_KERNEL auto broadcast(const X& tile, Shape<Extents...> /*shape*/) {
-  using Target = detail::WholeTile<bool, Shape<Extents...>, detail::TeamOf<X>>;
+  using Target = detail::WholeTile<bool, Shape<Extents...>, detail::ThreadGroupOf<X>>;
   const auto result =
       detail::map_zipped([](bool /*target*/, detail::Element<X> x) { return x; },
                          detail::generate<Target>(detail::Constant<bool>{false}), tile);
@@ -91,8 +91,8 @@ TILERY_KERNEL auto reshape(const X& tile, Shape<Extents...> /*shape*/) {
   } else {
     static_assert(S::size == From::size, "reshape cannot change the number of elements");
     static_assert(X::Grain_::whole, "reshape needs a whole tile: use ty::fill");
-    detail::WholeTile<detail::Element<X>, S, detail::TeamOf<X>> result;
-    rearrange_values(detail::TeamOf<X>{}, Int<S::size>{},
+    detail::WholeTile<detail::Element<X>, S, detail::ThreadGroupOf<X>> result;
+    rearrange_values(detail::ThreadGroupOf<X>{}, Int<S::size>{},
                      detail::piece(result, detail::RowMajor<S>{}, 0),
                      detail::piece(detail::resident(tile), detail::RowMajor<From>{}, 0));
     return result;
@@ -123,8 +123,8 @@ TILERY_KERNEL auto concatenate(const X& first, const Y& second, Axis<A> /*axis*/
   using S = detail::Lift<Shape, detail::replaced(extents, a, X::extent(a) + Y::extent(a))>;
   using Pitches = detail::RowMajor<S>;
   constexpr int after_first = X::extent(a) * detail::nth(Pitches{}, a);
-  detail::WholeTile<detail::Element<X>, S, detail::TeamOf<X>> result;
-  rearrange_values(detail::TeamOf<X>{}, Int<S::size>{}, detail::piece(result, Pitches{}, 0),
+  detail::WholeTile<detail::Element<X>, S, detail::ThreadGroupOf<X>> result;
+  rearrange_values(detail::ThreadGroupOf<X>{}, Int<S::size>{}, detail::piece(result, Pitches{}, 0),
                    detail::piece(detail::resident(first), Pitches{}, 0),
                    detail::piece<after_first>(detail::resident(second), Pitches{}, after_first));
   return result;

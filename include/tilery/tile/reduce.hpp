@@ -11,17 +11,17 @@ namespace detail {
 /// between threads; only `result` does.
 template <class X, int A, class R>
 class Running {
-  using Home = typename X::Home_;
+  using Storage = typename X::Storage_;
   using S = Lift<Shape, replaced(ints_of(typename X::Shape_{}), A, 1)>;
 
  public:
-  using Result = Tile<typename R::State, S, typename Home::template Projected<S>,
+  using Result = Tile<typename R::State, S, typename Storage::template Projected<S>,
                       Lift<Grain, replaced(ints_of(typename X::Grain_{}), A, 0)>>;
 
   TILERY_KERNEL explicit Running(const R& reducer) : reducer_(reducer) { clear(); }
 
   TILERY_KERNEL void clear() {
-    generate_values(typename Result::Home_{}, partial_,
+    generate_values(typename Result::Storage_{}, partial_,
                     Constant<typename R::State>{reducer_.identity});
   }
 
@@ -32,17 +32,17 @@ class Running {
     for (int a = 0; a < X::rank; ++a) {
       if (a != A) partial_.valid_[a] = tile.valid_[a];
     }
-    fold_values(typename Y::Home_{}, partial_, tile, Axis<A>{}, reducer_);
+    fold_values(typename Y::Storage_{}, partial_, tile, Axis<A>{}, reducer_);
   }
 
   TILERY_KERNEL void add(const Running& other) {
     partial_.valid_ = other.partial_.valid_;
-    map_values(typename Result::Home_{}, partial_, reducer_.combine, partial_, other.partial_);
+    map_values(typename Result::Storage_{}, partial_, reducer_.combine, partial_, other.partial_);
   }
 
   [[nodiscard]] TILERY_KERNEL Result result() const {
     Result total = partial_;
-    join_values(Home{}, total, Axis<A>{}, reducer_);
+    join_values(Storage{}, total, Axis<A>{}, reducer_);
     return total;
   }
 
@@ -104,7 +104,7 @@ TILERY_KERNEL auto search(const X& x, Axis<A> along) {
   const auto& tile = as<Compared<X>>(x);
   const Interval valid = tile.valid_[checked_axis<A, X::rank>()];
   const Found<SkipNan> found{valid.size() > 0 ? valid.begin : 0};
-  if constexpr (requires { TeamOf<X>::searches_in_two_passes; }) {
+  if constexpr (requires { ThreadGroupOf<X>::searches_in_two_passes; }) {
     return map_zipped(found, search_twice<Largest, SkipNan>(tile, along));
   } else {
     return map_zipped(found, reduce_with<A>(map_zipped(Rank{}, tile, iota(tile, along)),

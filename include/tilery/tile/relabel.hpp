@@ -7,14 +7,14 @@ namespace tilery {
 namespace detail {
 
 /// Axis a of the result is axis Sources[a] of the tile, or a new one of extent 1 where that is -1.
-template <int... Sources, class T, class S, class Home, class G>
-TILERY_KERNEL auto relabel(const Tile<T, S, Home, G>& tile, Sequence<Sources...> sources) {
-  using Target = typename Home::template Relabelled<Sequence<Sources...>>;
+template <int... Sources, class T, class S, class Storage, class G>
+TILERY_KERNEL auto relabel(const Tile<T, S, Storage, G>& tile, Sequence<Sources...> sources) {
+  using Target = typename Storage::template Relabelled<Sequence<Sources...>>;
   Tile<T, Shape<(Sources < 0 ? 1 : S::extent(Sources))...>, Target,
        Grain<(Sources < 0 ? 0 : nth(G{}, Sources))...>>
       result;
   result.valid_ = {{(Sources < 0 ? Interval{0, 1} : tile.valid_[Sources < 0 ? 0 : Sources])...}};
-  relabel_values(Home{}, result, tile, sources);
+  relabel_values(Storage{}, result, tile, sources);
   return result;
 }
 
@@ -50,8 +50,8 @@ TILERY_KERNEL auto permute(const X& tile) {
 }
 
 /// Swaps the last two axes.
-template <class T, class S, class Home, class G>
-TILERY_KERNEL auto transpose(const Tile<T, S, Home, G>& tile) {
+template <class T, class S, class Storage, class G>
+TILERY_KERNEL auto transpose(const Tile<T, S, Storage, G>& tile) {
   static_assert(S::rank >= 2, "transpose needs a tile of 2 or more axes");
   if constexpr (S::rank == 4) {
     return permute<0, 1, 3, 2>(tile);

@@ -10,7 +10,7 @@ template <int A, class X, class R>
 TILERY_KERNEL X scan_with(const X& tile, const R& reducer) {
   X result;
   result.valid_ = tile.valid_;
-  scan_values(typename X::Home_{}, result, tile, Axis<checked_axis<A, X::rank>()>{}, reducer);
+  scan_values(typename X::Storage_{}, result, tile, Axis<checked_axis<A, X::rank>()>{}, reducer);
   return result;
 }
 

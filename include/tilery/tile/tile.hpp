@@ -1,8 +1,9 @@
 // Tile: a small array of static shape that knows which of its elements lie inside its tensor.
 //
-// The language is written once, against a Home that says where the values live: in an array on a
-// CPU, or spread over registers on a GPU. A back end supplies its Home, a Team (the kind of block
-// that runs the kernel), and the few primitives named *_values, which are found by argument.
+// The language is written once, against a Storage that says where the values live: in an array on a
+// CPU, or spread over registers on a GPU. A back end supplies its Storage, a ThreadGroup (the kind
+// of block that runs the kernel), and the few primitives named *_values, which are found by
+// argument.
 #pragma once
 
 #include <tilery/core/error.hpp>
@@ -13,7 +14,7 @@
 
 namespace tilery {
 
-template <class T, class S, class Home, class G>
+template <class T, class S, class Storage, class G>
 struct Tile {
   using value_type = T;
   static constexpr int rank = S::rank;
@@ -22,9 +23,9 @@ struct Tile {
 
   // Members that end in an underscore are the library's own.
   using Shape_ = S;
-  using Home_ = Home;
+  using Storage_ = Storage;
   using Grain_ = G;
-  typename Home::template Storage<T, S> values_;
+  typename Storage::template Values<T, S> values_;
   detail::Box<rank> valid_;
 
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): every operation writes all values.
@@ -62,8 +63,8 @@ struct Tile {
 
   TILERY_KERNEL const Tile& resident_() const { return *this; }
 
-  template <class U, class OtherShape, class OtherHome, class OtherGrain>
-  TILERY_KERNEL void assign_(const Tile<U, OtherShape, OtherHome, OtherGrain>& other) {
+  template <class U, class OtherShape, class OtherStorage, class OtherGrain>
+  TILERY_KERNEL void assign_(const Tile<U, OtherShape, OtherStorage, OtherGrain>& other) {
     if constexpr (!detail::is_same<S, OtherShape>) {
       static_assert(detail::never<U>, "assignment cannot change a tile's shape");
     } else if constexpr (!detail::is_same<T, U>) {
@@ -79,10 +80,10 @@ struct Tile {
                           "assignment changes which elements of a tile are valid: use ty::fill");
         }
       }
-      if constexpr (detail::is_same<Home, OtherHome>) {
+      if constexpr (detail::is_same<Storage, OtherStorage>) {
         values_ = other.values_;
       } else {
-        move_values(Home{}, *this, other);
+        move_values(Storage{}, *this, other);
       }
     }
   }
@@ -128,37 +129,38 @@ template <class X>
 using Element = typename ValueTypeOf<X>::type;
 
 template <class X>
-using TeamOf = typename X::Home_::Team;
+using ThreadGroupOf = typename X::Storage_::ThreadGroup;
 
 /// X with another element type.
 template <class T, class X>
-using TileOf = Tile<T, typename X::Shape_, typename X::Home_, typename X::Grain_>;
+using TileOf = Tile<T, typename X::Shape_, typename X::Storage_, typename X::Grain_>;
 
-/// A whole tile where a team puts it by default.
-template <class T, class S, class Team>
-using WholeTile = Tile<T, S, typename Team::template Home<S, S::rank - 1>, Whole<S::rank>>;
+/// A whole tile where a thread group puts it by default.
+template <class T, class S, class ThreadGroup>
+using WholeTile =
+    Tile<T, S, typename ThreadGroup::template Storage<S, S::rank - 1>, Whole<S::rank>>;
 
-/// `tile` with its values where Home keeps them.
-template <class Home, class X>
+/// `tile` with its values where Storage keeps them.
+template <class Storage, class X>
 TILERY_KERNEL decltype(auto) moved_to(const X& tile) {
-  if constexpr (is_same<Home, typename X::Home_>) {
+  if constexpr (is_same<Storage, typename X::Storage_>) {
     return tile;
   } else {
-    Tile<Element<X>, typename X::Shape_, Home, typename X::Grain_> result;
+    Tile<Element<X>, typename X::Shape_, Storage, typename X::Grain_> result;
     result.valid_ = tile.valid_;
-    move_values(Home{}, result, tile);
+    move_values(Storage{}, result, tile);
     return result;
   }
 }
 
-/// The Team and Home of a back end that keeps every tile in the same way.
+/// The ThreadGroup and Storage of a back end that keeps every tile in the same way.
 template <class Self>
-struct SingleHome {
-  using Team = Self;
+struct UniformStorage {
+  using ThreadGroup = Self;
   template <class S, int Fastest>
-  using Home = Self;
+  using Storage = Self;
   template <class S>
-  using MatrixHome = Self;
+  using MatrixStorage = Self;
   template <class S>
   using Projected = Self;
   template <class Sources>

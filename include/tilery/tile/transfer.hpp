@@ -58,14 +58,14 @@ TILERY_KERNEL Coordinate<Rank> index_among(const Args&... args) {
   return index;
 }
 
-/// The shape and home that a Shape or a `like` asks for.
-template <class Team, class Form, int Fastest = -1>
+/// The shape and storage that a Shape or a `like` asks for.
+template <class ThreadGroup, class Form, int Fastest = -1>
 struct FormOf : Form {};
-template <class Team, int... Extents, int Fastest>
-struct FormOf<Team, Shape<Extents...>, Fastest>
+template <class ThreadGroup, int... Extents, int Fastest>
+struct FormOf<ThreadGroup, Shape<Extents...>, Fastest>
     : Like<Shape<Extents...>,
-           typename Team::template Home<Shape<Extents...>,
-                                        (Fastest < 0 ? int{sizeof...(Extents)} - 1 : Fastest)>> {};
+           typename ThreadGroup::template Storage<
+               Shape<Extents...>, (Fastest < 0 ? int{sizeof...(Extents)} - 1 : Fastest)>> {};
 
 template <class V, class S>
 TILERY_KERNEL constexpr bool fits() {
@@ -90,21 +90,21 @@ using StoredAs = If<is_same<T, bool>, uint8, T>;
 
 template <bool Tiled, class Form, class Context, class V, class... Args>
 TILERY_KERNEL auto load_tile(const Context& context, const V& view, const Args&... args) {
-  using Team = typename Context::Team;
-  using S = typename FormOf<Team, Form>::Shape_;
+  using ThreadGroup = typename Context::ThreadGroup;
+  using S = typename FormOf<ThreadGroup, Form>::Shape_;
   if constexpr (!fits<V, S>()) {
-    return WholeTile<float, S, Team>{};
+    return WholeTile<float, S, ThreadGroup>{};
   } else {
     using T = typename V::value_type;
     using Place = Window<V, S, Tiled>;
-    using Home = typename FormOf<Team, Form, Place::fastest>::Home_;
+    using Storage = typename FormOf<ThreadGroup, Form, Place::fastest>::Storage_;
     const Place window(view, index_among<V::rank>(args...));
     const T border = outside_value<T>(args...);
     const auto read = [&] {
-      Tile<StoredAs<T>, S, Home, Lift<Grain, Place::grains()>> tile;
+      Tile<StoredAs<T>, S, Storage, Lift<Grain, Place::grains()>> tile;
       tile.valid_ = window.valid;
       context.before_read();
-      load_values(Home{}, tile, window, static_cast<StoredAs<T>>(border));
+      load_values(Storage{}, tile, window, static_cast<StoredAs<T>>(border));
       return tile;
     };
     if constexpr ((is_outside<Args> || ...)) {
@@ -131,7 +131,7 @@ TILERY_KERNEL void store_tile(const Context& context, const V& view, const X& x,
       const auto& converted = as<T>(x);
       const auto& tile = as<StoredAs<T>>(converted);
       context.before_write(window);
-      store_values(typename Plain<decltype(tile)>::Home_{}, tile, window);
+      store_values(typename Plain<decltype(tile)>::Storage_{}, tile, window);
     }
   }
 }

@@ -8,15 +8,16 @@
 namespace tilery {
 namespace detail {
 
-/// A shape, and the home that a tile of it should have.
-template <class S, class Home>
+/// A shape, and the storage that a tile of it should have.
+template <class S, class Storage>
 struct Like {
   using Shape_ = S;
-  using Home_ = Home;
+  using Storage_ = Storage;
 };
 
 template <class T, class Form>
-using WholeLike = Tile<T, typename Form::Shape_, typename Form::Home_, Whole<Form::Shape_::rank>>;
+using WholeLike =
+    Tile<T, typename Form::Shape_, typename Form::Storage_, Whole<Form::Shape_::rank>>;
 
 /// As `cast`, for scalars too, and with no copy when X already holds T.
 template <class T, class X>
@@ -27,7 +28,7 @@ TILERY_KERNEL decltype(auto) as(const X& x) {
     const auto& tile = resident(x);
     TileOf<T, Plain<decltype(tile)>> result;
     result.valid_ = tile.valid_;
-    cast_values(typename decltype(result)::Home_{}, result, tile);
+    cast_values(typename decltype(result)::Storage_{}, result, tile);
     return result;
   } else {
     return convert<T>(resident(x));
@@ -55,7 +56,7 @@ struct Position {
 template <class Form, class F>
 TILERY_KERNEL auto generate(const F& f) {
   WholeLike<decltype(f(Point<Form::Shape_::rank>{})), Form> result;
-  generate_values(typename Form::Home_{}, result, f);
+  generate_values(typename Form::Storage_{}, result, f);
   return result;
 }
 
@@ -89,7 +90,7 @@ TILERY_KERNEL auto fill(const X& tile, const Value& value) {
   const auto& source = detail::resident(tile);
   using T = detail::Element<X>;
   detail::WholeLike<T, detail::Plain<decltype(source)>> result;
-  fill_values(typename decltype(result)::Home_{}, result, source, detail::to_element<T>(value));
+  fill_values(typename decltype(result)::Storage_{}, result, source, detail::to_element<T>(value));
   return result;
 }
 
@@ -103,11 +104,11 @@ TILERY_KERNEL constexpr auto like(const X& /*tile*/, Shape<Extents...> /*shape*/
       X::rank);
   static_assert(S::rank == X::rank && joint.possible && joint.leader == 0,
                 "like(tile, shape): each extent must be the tile's or 1");
-  return detail::Like<S, typename X::Home_::template Projected<S>>{};
+  return detail::Like<S, typename X::Storage_::template Projected<S>>{};
 }
 template <detail::TileLike X>
 TILERY_KERNEL constexpr auto like(const X& /*tile*/) {
-  return detail::Like<typename X::Shape_, typename X::Home_>{};
+  return detail::Like<typename X::Shape_, typename X::Storage_>{};
 }
 
 /// A whole tile of `value`, with its type and with `tile`'s shape.
@@ -121,7 +122,7 @@ template <detail::TileLike X, int A>
 TILERY_KERNEL auto iota(const X& /*tile*/, Axis<A> /*axis*/) {
   constexpr int a = detail::checked_axis<A, X::rank>();
   using S = detail::Lift<Shape, detail::replaced(detail::repeated(1, X::rank), a, X::extent(a))>;
-  return detail::generate<detail::Like<S, typename X::Home_::template Projected<S>>>(
+  return detail::generate<detail::Like<S, typename X::Storage_::template Projected<S>>>(
       detail::Position<a>{});
 }
 
@@ -145,7 +146,7 @@ template <detail::TileLike X>
 TILERY_KERNEL detail::Element<X> item(const X& tile) {
   static_assert(X::Shape_::size == 1, "item needs a tile of one element: reduce or extract first");
   static_assert(X::Grain_::whole, "item needs a whole tile: use ty::fill");
-  static_assert(!detail::TeamOf<X>::pipelined,
+  static_assert(!detail::ThreadGroupOf<X>::pipelined,
                 "a pipelined kernel cannot depend on tile values: read scalars with block.read");
   return detail::resident(tile).values_[0];
 }

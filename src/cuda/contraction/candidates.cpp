@@ -24,7 +24,7 @@ Candidate candidate_of(std::string schedule, std::string configuration, const Lo
   };
   const auto build = [=] {
     Kernels kernels = emit();
-    return in_turn(kernels.size(), [&](std::size_t i) {
+    return sequence(kernels.size(), [&](std::size_t i) {
       auto* main = std::get_if<PipelineKernel>(&kernels[i]);
       return main != nullptr ? load_pipeline(std::move(*main))
                              : load(std::move(std::get<Emitted>(kernels[i])));

@@ -72,10 +72,10 @@ void PipelineWriter::add_array(const std::string& name, const Factor& array,
                                Traffic traffic, bool as_tf32) {
   std::string copier = "ByThreads{}";
   if (suits_engine(array) &&
-      engine_serves(machine_.compute_capability, size_of(array.dtype), array.shape.size(),
-                    array.shape.data(), array.strides.data())) {
+      tma_supports(machine_.compute_capability, size_of(array.dtype), array.shape.size(),
+                   array.shape.data(), array.strides.data())) {
     const bool multicast = traffic == Traffic::multicast;
-    copier = join("ByBoxes<true, ", multicast ? "true" : "false", ">{",
+    copier = join("ByTma<true, ", multicast ? "true" : "false", ">{",
                   add_map(array, {rows, columns * size_of(array.dtype)}, traffic, as_tf32), "}");
     if (multicast) kernel_.cluster = 2;
   }

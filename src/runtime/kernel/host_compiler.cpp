@@ -23,9 +23,9 @@ namespace tilery::detail {
 namespace {
 
 /// A private folder that is removed with all in it.
-class Workshop {
+class TemporaryDirectory {
  public:
-  Workshop() {
+  TemporaryDirectory() {
     const std::string parent = setting("TMPDIR");
     // A relative path could start like an option, or like the name of a file of options.
     std::error_code ignored;
@@ -33,12 +33,12 @@ class Workshop {
         std::filesystem::absolute(parent.empty() ? "/tmp" : parent, ignored) / "tilery-XXXXXX";
     if (mkdtemp(folder_.data()) == nullptr) refuse(std::strerror(errno));
   }
-  ~Workshop() {
+  ~TemporaryDirectory() {
     std::error_code ignored;
     std::filesystem::remove_all(folder_, ignored);
   }
-  Workshop(const Workshop&) = delete;
-  Workshop& operator=(const Workshop&) = delete;
+  TemporaryDirectory(const TemporaryDirectory&) = delete;
+  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
 
   [[nodiscard]] std::string path(std::string_view name) const { return join(folder_, "/", name); }
 
@@ -73,7 +73,8 @@ std::vector<std::string> compiler_command() {
 }
 
 /// Runs the compiler, with no shell, and returns what it printed. Throws that if it fails.
-std::string run_compiler(const Workshop& workshop, const std::vector<std::string>& arguments) {
+std::string run_compiler(const TemporaryDirectory& directory,
+                         const std::vector<std::string>& arguments) {
   std::vector<std::string> words = compiler_command();
   words.insert(words.end(), arguments.begin(), arguments.end());
   std::vector<char*> pointers;
@@ -81,14 +82,14 @@ std::string run_compiler(const Workshop& workshop, const std::vector<std::string
   pointers.push_back(nullptr);
 
   // The compiler hands its own temporary paths to other programs.
-  std::string temporary = "TMPDIR=" + workshop.path("");
+  std::string temporary = "TMPDIR=" + directory.path("");
   std::vector<char*> variables = {temporary.data()};
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
     if (!std::string_view(*variable).starts_with("TMPDIR=")) variables.push_back(*variable);
   }
   variables.push_back(nullptr);
 
-  const std::string log = workshop.path("log");
+  const std::string log = directory.path("log");
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, 1, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
@@ -105,7 +106,7 @@ std::string run_compiler(const Workshop& workshop, const std::vector<std::string
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
   std::string output = read_file(log).value_or("");
   // The headers' temporary place would only lengthen every line.
-  const std::string prefix = workshop.path("");
+  const std::string prefix = directory.path("");
   for (std::size_t at = 0; (at = output.find(prefix, at)) != output.npos;)
     output.erase(at, prefix.size());
   if (status != 0)
@@ -120,13 +121,14 @@ std::string host_identity() {
   return known.get(command, [&] {
     std::string text = join(embedded_tilery.digest, " ", embedded_xsimd.digest);
     for (const std::string& word : command) text += " " + word;
-    return text + "\n" + run_compiler(Workshop(), {"-E", "-dM", "-x", "c++", "/dev/null"});
+    return text + "\n" +
+           run_compiler(TemporaryDirectory(), {"-E", "-dM", "-x", "c++", "/dev/null"});
   });
 }
 
-/// Whether a compiler's rule for make names only files of the workshop.
-bool stays_inside(const Workshop& workshop, std::string_view rule) {
-  const std::string own = workshop.name();
+/// Whether a compiler's rule for make names only files of the directory.
+bool stays_inside(const TemporaryDirectory& directory, std::string_view rule) {
+  const std::string own = directory.name();
   for (std::size_t start = 0, end = 0; start < rule.size(); start = end + 1) {
     for (end = start; end < rule.size() && rule[end] != ' ' && rule[end] != '\n'; ++end) {
       if (rule[end] == '\\') ++end;
@@ -141,18 +143,18 @@ bool stays_inside(const Workshop& workshop, std::string_view rule) {
 std::string library_for(const std::string& text) {
   const std::string key = host_identity() + text;
   if (std::optional<std::string> stored = cache_read("host", key)) return *std::move(stored);
-  const Workshop workshop;
+  const TemporaryDirectory directory;
   for (const EmbeddedFolder* folder : {&embedded_tilery, &embedded_xsimd}) {
-    for (const EmbeddedFile& file : folder->files) workshop.write(file.name, file.text);
+    for (const EmbeddedFile& file : folder->files) directory.write(file.name, file.text);
   }
-  workshop.write("kernel.cpp", text);
-  const std::string output = workshop.path("kernel.so");
+  directory.write("kernel.cpp", text);
+  const std::string output = directory.path("kernel.so");
   const std::string log =
-      run_compiler(workshop, {"-shared", "-MMD", "-MF", workshop.path("rule"), "-I",
-                              workshop.path(""), workshop.path("kernel.cpp"), "-o", output});
+      run_compiler(directory, {"-shared", "-MMD", "-MF", directory.path("rule"), "-I",
+                               directory.path(""), directory.path("kernel.cpp"), "-o", output});
   std::optional<std::string> library = read_file(output);
   if (!library) throw_error(Error::Kind::runtime, "the compiler wrote no library:\n", log);
-  if (stays_inside(workshop, read_file(workshop.path("rule")).value_or("")))
+  if (stays_inside(directory, read_file(directory.path("rule")).value_or("")))
     cache_write("host", key, *library);
   return *std::move(library);
 }
@@ -162,9 +164,9 @@ std::string library_for(const std::string& text) {
 void* load_host_function(const std::string& text, const std::string& symbol) {
   static auto& loaded = *new OnceMap<std::pair<std::string, std::string>, void*>;
   return loaded.get({text, symbol}, [&] {
-    const Workshop workshop;
-    workshop.write("kernel.so", library_for(text));
-    void* library = dlopen(workshop.path("kernel.so").c_str(), RTLD_NOW | RTLD_LOCAL);
+    const TemporaryDirectory directory;
+    directory.write("kernel.so", library_for(text));
+    void* library = dlopen(directory.path("kernel.so").c_str(), RTLD_NOW | RTLD_LOCAL);
     void* function = library != nullptr ? dlsym(library, symbol.c_str()) : nullptr;
     if (function == nullptr) {
       throw_error(Error::Kind::runtime, "the kernel compiled but did not load: ", dlerror());

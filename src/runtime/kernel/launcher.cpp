@@ -105,8 +105,8 @@ class GpuLauncher {
     const Tensor& tensor = argument.tensor_;
     const int element = size_of(type.dtype);
     const ContextScope scope(open_gpu(form_.device.index()));
-    const bool served = engine_serves(capability_, element, tensor.rank(), tensor.shape().data(),
-                                      tensor.strides().data());
+    const bool served = tma_supports(capability_, element, tensor.rank(), tensor.shape().data(),
+                                     tensor.strides().data());
     *map = describe_tensor(served ? encode_ : nullptr, tensor.data(), element, tensor.rank(),
                            tensor.shape().data(), tensor.strides().data(),
                            {type.tile[0], type.tile[1] * element},

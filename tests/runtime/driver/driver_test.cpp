@@ -148,7 +148,7 @@ TEST_F(Driver, AFirstCallLeavesACaptureValid) {
   fake_driver().capturing = false;
 }
 
-TEST_F(Driver, KernelsThatAreBuiltSideBySideLeaveACaptureValid) {
+TEST_F(Driver, KernelsThatAreBuiltParallelJobsLeaveACaptureValid) {
   const Spec logits = {{4096, 1000}, DType::float32, Device::cuda(1)};
   const Spec targets = {{4096}, DType::int64, Device::cuda(1)};
   const int modules = fake_driver().modules;
@@ -177,7 +177,7 @@ TEST_F(Driver, APipelinedArgumentArrivesAsTheKernelDeclaresIt) {
   Kernel(test::kernel_sources, "Matmul")({.grid = {2, 2}, .stages = 3}, tiles, tiles, c);
   fake_thread().on_launch = nullptr;
   EXPECT_EQ(Dims(fake_thread().launched.grid), (Dims{2, 2, 1}));
-  EXPECT_EQ(fake_thread().launched.shared_bytes, 3U * 32768 + outbox_bytes + barrier_bytes);
+  EXPECT_EQ(fake_thread().launched.shared_bytes, 3U * 32768 + epilogue_bytes + barrier_bytes);
 }
 
 TEST_F(Driver, NothingIsTunedDuringACapture) {

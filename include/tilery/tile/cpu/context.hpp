@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include <tilery/tile/cpu/home.hpp>
+#include <tilery/tile/cpu/storage.hpp>
 #include <tilery/tile/view.hpp>
 
 namespace tilery::detail {
@@ -21,7 +21,7 @@ std::string text_of(const Coordinate<Rank>& coordinate) {
 using Writers = std::unordered_map<const void*, Coordinate<3>>;
 
 struct CpuContext {
-  using Team = Cpu;
+  using ThreadGroup = Cpu;
 
   Coordinate<3> ids;
   Coordinate<3> counts;

@@ -1,8 +1,8 @@
 // Elementwise primitives on a CPU.
 #pragma once
 
-#include <tilery/tile/cpu/home.hpp>
 #include <tilery/tile/cpu/simd.hpp>
+#include <tilery/tile/cpu/storage.hpp>
 
 namespace tilery::detail {
 
@@ -43,7 +43,7 @@ auto source_at(const X& x, const Point<Rank>& first) {
 }
 
 template <class Result, class F, class... Xs>
-void map_values(Cpu /*home*/, Result& result, const F& f, const Xs&... xs) {
+void map_values(Cpu /*storage*/, Result& result, const F& f, const Xs&... xs) {
   using S = typename Result::Shape_;
   constexpr int from = [] {
     int axis = 0;
@@ -59,12 +59,12 @@ void map_values(Cpu /*home*/, Result& result, const F& f, const Xs&... xs) {
 }
 
 template <class Result, class X>
-void cast_values(Cpu /*home*/, Result& result, const X& tile) {
+void cast_values(Cpu /*storage*/, Result& result, const X& tile) {
   simd::convert(X::Shape_::size, +result.values_.items, +tile.values_.items);
 }
 
 template <class Result, class F>
-void generate_values(Cpu /*home*/, Result& result, const F& f) {
+void generate_values(Cpu /*storage*/, Result& result, const F& f) {
   for_each_point(whole_box(Result::shape()),
                  [&](const Point<Result::rank>& point) { *address(result, point) = f(point); });
 }
@@ -77,7 +77,7 @@ bool is_full(const X& /*tile*/, const Box<X::rank>& valid) {
 }
 
 template <class Result, class X, class T>
-void fill_values(Cpu /*home*/, Result& result, const X& tile, const T& value) {
+void fill_values(Cpu /*storage*/, Result& result, const X& tile, const T& value) {
   if (!is_full(tile, tile.valid_)) {
     for (T& element : result.values_.items) element = value;
   }
@@ -88,13 +88,13 @@ void fill_values(Cpu /*home*/, Result& result, const X& tile, const T& value) {
 
 /// result = f(tile) at the valid elements, in order.
 template <class Once, class Result, class X, class F>
-void visit_values(Cpu /*home*/, Once /*once*/, Result& result, const X& tile, const F& f) {
+void visit_values(Cpu /*storage*/, Once /*once*/, Result& result, const X& tile, const F& f) {
   for_each_point(tile.valid_, [&](const Point<X::rank>& point) {
     *address(result, point) = f(*address(tile, point));
   });
 }
 
 template <class X>
-void share_values(Cpu /*home*/, X& /*tile*/) {}
+void share_values(Cpu /*storage*/, X& /*tile*/) {}
 
 }  // namespace tilery::detail

@@ -50,7 +50,7 @@ void copy_run(T* to, const T* from, int length, const T* memory) {
 }
 
 template <class X, class W, class T>
-void load_values(Cpu /*home*/, X& tile, const W& window, T border) {
+void load_values(Cpu /*storage*/, X& tile, const W& window, T border) {
   if (!W::Addressing::strided || !is_full(tile, window.valid)) {
     for (T& element : tile.values_.items) element = border;
   }
@@ -61,7 +61,7 @@ void load_values(Cpu /*home*/, X& tile, const W& window, T border) {
 }
 
 template <class X, class W>
-void store_values(Cpu /*home*/, const X& tile, const W& window) {
+void store_values(Cpu /*storage*/, const X& tile, const W& window) {
   for_each_run(window, [&](const Point<X::rank>& first, int64 offset, int length) {
     auto* memory = reinterpret_cast<Element<X>*>(window.view.data_ + offset);
     copy_run(memory, address(tile, first), length, memory);

@@ -1,14 +1,14 @@
 // mma on a CPU.
 #pragma once
 
-#include <tilery/tile/cpu/home.hpp>
 #include <tilery/tile/cpu/simd_matmul.hpp>
+#include <tilery/tile/cpu/storage.hpp>
 #include <tilery/tile/mma.hpp>
 
 namespace tilery::detail {
 
 template <class C, class A, class B>
-void multiply_values(Cpu /*home*/, C& c, const A& a, const B& b, Interval common) {
+void multiply_values(Cpu /*storage*/, C& c, const A& a, const B& b, Interval common) {
   const Interval rows = a.valid_[0];
   const Interval columns = b.valid_[1];
   if (rows.size() == 0 || columns.size() == 0 || common.size() == 0) return;

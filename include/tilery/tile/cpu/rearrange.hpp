@@ -1,8 +1,8 @@
 // Moving a tile's elements to other positions on a CPU.
 #pragma once
 
-#include <tilery/tile/cpu/home.hpp>
 #include <tilery/tile/cpu/simd.hpp>
+#include <tilery/tile/cpu/storage.hpp>
 #include <tilery/tile/piece.hpp>
 
 namespace tilery::detail {
@@ -32,7 +32,8 @@ void read_piece(X& tile, const T* buffer) {
 }
 
 template <class Result, class X, int... Sources>
-void relabel_values(Cpu /*home*/, Result& result, const X& tile, Sequence<Sources...> /*sources*/) {
+void relabel_values(Cpu /*storage*/, Result& result, const X& tile,
+                    Sequence<Sources...> /*sources*/) {
   constexpr Ints pitches = pitches_of(ints_of(typename X::Shape_{}));
   using Read =
       Piece<Result, Sequence<(Sources < 0 ? 0 : pitches[Sources < 0 ? 0 : Sources])...>, 1>;
@@ -40,7 +41,7 @@ void relabel_values(Cpu /*home*/, Result& result, const X& tile, Sequence<Source
 }
 
 template <int64 Size, class Target, class... Sources>
-void rearrange_values(Cpu /*team*/, Int<Size> /*size*/, const Target& target,
+void rearrange_values(Cpu /*group*/, Int<Size> /*size*/, const Target& target,
                       const Sources&... sources) {
   const auto read_from = [&](const auto* buffer) {
     read_piece<Target>(target.tile, buffer + target.start);

@@ -1,8 +1,8 @@
 // Reductions and scans on a CPU.
 #pragma once
 
-#include <tilery/tile/cpu/home.hpp>
 #include <tilery/tile/cpu/simd.hpp>
+#include <tilery/tile/cpu/storage.hpp>
 
 namespace tilery::detail {
 
@@ -32,7 +32,7 @@ void fold_rows(T* total, const T* rows, int count, const R& reducer) {
 }
 
 template <class Partial, class X, int A, class R>
-void fold_values(Cpu /*home*/, Partial& partial, const X& tile, Axis<A> /*axis*/,
+void fold_values(Cpu /*storage*/, Partial& partial, const X& tile, Axis<A> /*axis*/,
                  const R& reducer) {
   using Parts = Around<X, A>;
   const Interval valid = tile.valid_[A];
@@ -50,10 +50,10 @@ void fold_values(Cpu /*home*/, Partial& partial, const X& tile, Axis<A> /*axis*/
 }
 
 template <class X, int A, class R>
-void join_values(Cpu /*home*/, X& /*partial*/, Axis<A> /*axis*/, const R& /*reducer*/) {}
+void join_values(Cpu /*storage*/, X& /*partial*/, Axis<A> /*axis*/, const R& /*reducer*/) {}
 
 template <class X, int A, class R>
-void scan_values(Cpu /*home*/, X& result, const X& tile, Axis<A> /*axis*/, const R& reducer) {
+void scan_values(Cpu /*storage*/, X& result, const X& tile, Axis<A> /*axis*/, const R& reducer) {
   using Parts = Around<X, A>;
   result.values_ = tile.values_;
   for (int64 o = 0; o < Parts::outer; ++o) {

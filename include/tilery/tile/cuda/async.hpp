@@ -10,10 +10,10 @@ namespace tilery::detail::gpu {
 
 #if defined(__CUDA_ARCH__)
 
-inline constexpr bool has_copy_engine = TILERY_DETAIL_SM >= 90;
+inline constexpr bool has_tma = TILERY_DETAIL_SM >= 90;
 /// Later GPUs have both, but a slow multicast and, some of them, too little shared memory.
 inline constexpr bool has_multicast = TILERY_DETAIL_SM90A != 0;
-inline constexpr bool has_outbox = TILERY_DETAIL_SM == 90;
+inline constexpr bool has_epilogue_staging = TILERY_DETAIL_SM == 90;
 
 __device__ __forceinline__ uint32 shared_address(const void* pointer) {
   return static_cast<uint32>(__cvta_generic_to_shared(pointer));
@@ -95,7 +95,7 @@ __device__ __forceinline__ void await(uint64* barrier, uint32 parity) {
 
 __device__ __forceinline__ void warp_barrier() { __syncwarp(); }
 
-/// Shows this thread's writes to shared memory to the copy engine and the matrix units.
+/// Shows this thread's writes to shared memory to TMA and the tensor cores.
 __device__ __forceinline__ void fence_async() {
 #if TILERY_DETAIL_SM >= 90
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -119,9 +119,9 @@ __device__ __forceinline__ void set_registers() {}
 
 #else
 
-inline constexpr bool has_copy_engine = false;
+inline constexpr bool has_tma = false;
 inline constexpr bool has_multicast = false;
-inline constexpr bool has_outbox = true;
+inline constexpr bool has_epilogue_staging = true;
 
 uint32 shared_address(const void* pointer);
 uint8* dynamic_shared();

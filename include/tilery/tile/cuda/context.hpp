@@ -1,46 +1,46 @@
 // What a block knows on a GPU.
 #pragma once
 
-#include <tilery/tile/cuda/home.hpp>
+#include <tilery/tile/cuda/storage.hpp>
 
 namespace tilery::detail {
 
-/// What the team has done to memory since it last waited. Different threads may hold one element
-/// in two tiles, so program order needs a barrier wherever a write meets another access. These
-/// flags are constants once the kernel is inlined, so a kernel pays only for those barriers.
+/// What the thread group has done to memory since it last waited. Different threads may hold one
+/// element in two tiles, so program order needs a barrier wherever a write meets another access.
+/// These flags are constants once the kernel is inlined, so a kernel pays only for those barriers.
 struct Accesses {
   bool read = false;
   bool written = false;
 };
 
-template <class Crew>
+template <class Group>
 struct GpuContext {
-  using Team = Crew;
+  using ThreadGroup = Group;
 
   Accesses* accesses = nullptr;  ///< Null for a kernel that vouches for its own order.
 
   // A cluster is one block of the language.
   TILERY_KERNEL static int64 id(int dimension) {
-    return gpu::block_index(dimension) / (dimension == 0 ? Team::cluster : 1);
+    return gpu::block_index(dimension) / (dimension == 0 ? ThreadGroup::cluster : 1);
   }
   TILERY_KERNEL static int64 count(int dimension) {
-    return gpu::block_count(dimension) / (dimension == 0 ? Team::cluster : 1);
+    return gpu::block_count(dimension) / (dimension == 0 ? ThreadGroup::cluster : 1);
   }
 
   TILERY_KERNEL static void write(const char* line) {
-    if (gpu::thread_index() == 0 && Team::index(Unit::block) == 0) gpu::write_line(line);
+    if (gpu::thread_index() == 0 && ThreadGroup::index(Unit::block) == 0) gpu::write_line(line);
   }
 
   TILERY_KERNEL void before_read() const {
     if (accesses == nullptr) return;
-    if (accesses->written) Team::wait();
+    if (accesses->written) ThreadGroup::wait();
     *accesses = {.read = true};
   }
 
   template <class... Window>
   TILERY_KERNEL void before_write(const Window&... /*window*/) const {
     if (accesses == nullptr) return;
-    if (accesses->read || accesses->written) Team::wait();
+    if (accesses->read || accesses->written) ThreadGroup::wait();
     *accesses = {.written = true};
   }
 

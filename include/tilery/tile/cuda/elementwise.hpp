@@ -2,15 +2,15 @@
 #pragma once
 
 #include <tilery/core/convert.hpp>
-#include <tilery/tile/cuda/home.hpp>
+#include <tilery/tile/cuda/storage.hpp>
 
 namespace tilery::detail {
 
 /// An operand where a result of spread P needs it.
-template <class Home, class X>
+template <class Storage, class X>
 TILERY_KERNEL decltype(auto) conformed(const X& x) {
   if constexpr (TileLike<X>) {
-    return moved_to<typename Home::template Projected<typename X::Shape_>>(x);
+    return moved_to<typename Storage::template Projected<typename X::Shape_>>(x);
   } else {
     return x;
   }
@@ -32,17 +32,18 @@ TILERY_KERNEL void map_conformed(Values& result, const F& f, const Xs&... xs) {
   for (int v = 0; v < Values::count; ++v) result.set(v, f(operand_value<P>(xs, v)...));
 }
 
-template <class Team, Spread P, class Result, class F, class... Xs>
-TILERY_KERNEL void map_values(InRegisters<Team, P> /*home*/, Result& result, const F& f,
+template <class ThreadGroup, Spread P, class Result, class F, class... Xs>
+TILERY_KERNEL void map_values(InRegisters<ThreadGroup, P> /*storage*/, Result& result, const F& f,
                               const Xs&... xs) {
-  map_conformed<P>(result.values_, f, conformed<InRegisters<Team, P>>(xs)...);
+  map_conformed<P>(result.values_, f, conformed<InRegisters<ThreadGroup, P>>(xs)...);
 }
 
-template <class Team, Spread P, class Result, class X>
-TILERY_KERNEL void cast_values(InRegisters<Team, P> /*home*/, Result& result, const X& tile) {
+template <class ThreadGroup, Spread P, class Result, class X>
+TILERY_KERNEL void cast_values(InRegisters<ThreadGroup, P> /*storage*/, Result& result,
+                               const X& tile) {
   using To = Element<Result>;
   using From = Element<X>;
-  constexpr int count = InRegisters<Team, P>::values;
+  constexpr int count = InRegisters<ThreadGroup, P>::values;
   if constexpr (is_same<From, float> && is_one_of<To, half, bfloat16> && count % 2 == 0) {
     TILERY_UNROLL
     for (int v = 0; v < count; v += 2) {
@@ -60,40 +61,42 @@ TILERY_KERNEL void cast_values(InRegisters<Team, P> /*home*/, Result& result, co
   }
 }
 
-template <class Team, Spread P, class Result, class F>
-TILERY_KERNEL void generate_values(InRegisters<Team, P> /*home*/, Result& result, const F& f) {
-  const SeatOf<Result> seat;
+template <class ThreadGroup, Spread P, class Result, class F>
+TILERY_KERNEL void generate_values(InRegisters<ThreadGroup, P> /*storage*/, Result& result,
+                                   const F& f) {
+  const ThreadCoordOf<Result> coord;
   TILERY_UNROLL
-  for (int v = 0; v < InRegisters<Team, P>::values; ++v) result.values_.set(v, f(seat.point(v)));
+  for (int v = 0; v < InRegisters<ThreadGroup, P>::values; ++v)
+    result.values_.set(v, f(coord.point(v)));
 }
 
-template <class Team, Spread P, class Result, class X, class T>
-TILERY_KERNEL void fill_values(InRegisters<Team, P> /*home*/, Result& result, const X& tile,
-                               const T& value) {
-  const SeatOf<X> seat;
+template <class ThreadGroup, Spread P, class Result, class X, class T>
+TILERY_KERNEL void fill_values(InRegisters<ThreadGroup, P> /*storage*/, Result& result,
+                               const X& tile, const T& value) {
+  const ThreadCoordOf<X> coord;
   TILERY_UNROLL
-  for (int v = 0; v < InRegisters<Team, P>::values; ++v) {
-    const bool valid = seat.inside(v, tile.valid_, typename X::Grain_{});
+  for (int v = 0; v < InRegisters<ThreadGroup, P>::values; ++v) {
+    const bool valid = coord.inside(v, tile.valid_, typename X::Grain_{});
     result.values_.set(v, valid ? tile.values_[v] : value);
   }
 }
 
 /// result = f(tile) at the valid elements: for every copy of each or, if `Once`, for the first.
-template <class Team, Spread P, bool Once, class Result, class X, class F>
-TILERY_KERNEL void visit_values(InRegisters<Team, P> /*home*/, Bool<Once> /*once*/, Result& result,
-                                const X& tile, const F& f) {
-  if (Once && !InRegisters<Team, P>::first_copy()) return;
-  const SeatOf<X> seat;
+template <class ThreadGroup, Spread P, bool Once, class Result, class X, class F>
+TILERY_KERNEL void visit_values(InRegisters<ThreadGroup, P> /*storage*/, Bool<Once> /*once*/,
+                                Result& result, const X& tile, const F& f) {
+  if (Once && !InRegisters<ThreadGroup, P>::first_copy()) return;
+  const ThreadCoordOf<X> coord;
   TILERY_UNROLL
-  for (int v = 0; v < InRegisters<Team, P>::values; ++v) {
-    if (seat.inside(v, tile.valid_, typename X::Grain_{}))
+  for (int v = 0; v < InRegisters<ThreadGroup, P>::values; ++v) {
+    if (coord.inside(v, tile.valid_, typename X::Grain_{}))
       result.values_.set(v, f(tile.values_[v]));
   }
 }
 
-template <class Team, Spread P, class Result, class X, class Sources>
-TILERY_KERNEL void relabel_values(InRegisters<Team, P> /*home*/, Result& result, const X& tile,
-                                  Sources /*sources*/) {
+template <class ThreadGroup, Spread P, class Result, class X, class Sources>
+TILERY_KERNEL void relabel_values(InRegisters<ThreadGroup, P> /*storage*/, Result& result,
+                                  const X& tile, Sources /*sources*/) {
   result.values_ = tile.values_;
 }
 

@@ -38,7 +38,7 @@ TILERY_KERNEL const Arg& streamed(const Arg& arg) {
 
 template <class V, class S, Traffic Way>
   requires(Way != Traffic::store)
-inline constexpr int slot_bytes<Streamed<V, S, Way>> = slot_bytes<Supply<V, S, ByThreads>>;
+inline constexpr int slot_bytes<Streamed<V, S, Way>> = slot_bytes<PipelinedSource<V, S, ByThreads>>;
 template <class V, class S>
 inline constexpr bool is_multicast<Streamed<V, S, Traffic::multicast>> = true;
 
@@ -50,11 +50,11 @@ TILERY_KERNEL const Arg& supplied(const Arg& arg) {
 template <class V, class S, Traffic Way>
 TILERY_KERNEL auto supplied(const Streamed<V, S, Way>& arg) {
   if constexpr (Way == Traffic::store) {
-    return Drain<V, S, false>{arg.tiles, &arg.map};
+    return TmaStore<V, S, false>{arg.tiles, &arg.map};
   } else {
     using Copier = If<V::Addressing_::strided && V::rank <= 5,
-                      ByBoxes<false, Way == Traffic::multicast>, ByThreads>;
-    return Supply<V, S, Copier>{arg.tiles, {&arg.map}};
+                      ByTma<false, Way == Traffic::multicast>, ByThreads>;
+    return PipelinedSource<V, S, Copier>{arg.tiles, {&arg.map}};
   }
 }
 
@@ -113,21 +113,21 @@ class KernelEntry {
   static constexpr int cluster = chosen_cluster();
   /// Whether sm_90 launches the blocks in clusters of two.
   static constexpr bool pairs = (is_multicast<Args> || ...);
-  using Team = GpuTeam<chosen_threads(), cluster, vector_for<Args...>(), chosen_threads(),
-                       (stage_bytes > 0)>;
+  using ThreadGroup = GpuThreadGroup<chosen_threads(), cluster, vector_for<Args...>(),
+                                     chosen_threads(), (stage_bytes > 0)>;
   /// All of a block's threads.
-  static constexpr int threads = Team::threads + (stage_bytes > 0 ? producer_threads : 0);
+  static constexpr int threads = ThreadGroup::threads + (stage_bytes > 0 ? producer_threads : 0);
   /// For __launch_bounds__. Registers can be handed over only under a known limit; 0 sets none.
   static constexpr int min_blocks = stage_bytes > 0 ? 1 : 0;
 
-  /// The arguments must be __grid_constant__ parameters, for the copy engine to read them.
+  /// The arguments must be __grid_constant__ parameters, for TMA to read them.
   TILERY_KERNEL static void run(const Kernel& kernel, const Args&... args) {
     [[maybe_unused]] Accesses accesses;
     if constexpr (stage_bytes > 0) {
-      run_pipeline<Team>(Indices<sizeof...(Args)>{}, &accesses, kernel, supplied(args)...);
-    } else if constexpr (can_launch<Block<GpuContext<Team>>, Kernel,
+      run_pipeline<ThreadGroup>(Indices<sizeof...(Args)>{}, &accesses, kernel, supplied(args)...);
+    } else if constexpr (can_launch<Block<GpuContext<ThreadGroup>>, Kernel,
                                     Plain<decltype(supplied(args))>...>()) {
-      kernel(Block<GpuContext<Team>>({&accesses}), supplied(args)...);
+      kernel(Block<GpuContext<ThreadGroup>>({&accesses}), supplied(args)...);
     }
   }
 };

@@ -6,19 +6,19 @@
 
 namespace tilery::detail {
 
-struct Idle : SingleHome<Idle> {
+struct Idle : UniformStorage<Idle> {
   static constexpr bool pipelined = true;
   static constexpr int cluster = 1;
 
   template <class T, class S>
-  struct Storage {
+  struct Values {
     TILERY_KERNEL T operator[](int /*i*/) const { return {}; }
   };
 };
 
 #define TILERY_DETAIL_NOTHING(primitive) \
   template <class... Args>               \
-  TILERY_KERNEL void primitive(Idle /*home*/, const Args&... /*args*/) {}
+  TILERY_KERNEL void primitive(Idle /*storage*/, const Args&... /*args*/) {}
 TILERY_DETAIL_NOTHING(cast_values)
 TILERY_DETAIL_NOTHING(fill_values)
 TILERY_DETAIL_NOTHING(fold_values)

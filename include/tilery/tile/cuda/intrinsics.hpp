@@ -1,4 +1,4 @@
-// All that the GPU back end asks of the hardware, apart from matrix units and asynchronous copies.
+// All that the GPU back end asks of the hardware, apart from tensor cores and asynchronous copies.
 // Outside device code these are only declared, so that a test can run the back end on the host.
 #pragma once
 

@@ -65,8 +65,8 @@ Streamed<V, S, Way> described(Streamed<V, S, Way> arg) {
     }();
     using T = typename V::value_type;
     const auto& addressing = tiles.view_.addressing_;
-    if (engine_serves(usable_capability(), sizeof(T), V::rank, addressing.extents().items,
-                      addressing.strides().items)) {
+    if (tma_supports(usable_capability(), sizeof(T), V::rank, addressing.extents().items,
+                     addressing.strides().items)) {
       arg.map = describe_tensor(reinterpret_cast<EncodeTiled>(encode), tiles.view_.data_, sizeof(T),
                                 V::rank, addressing.extents().items, addressing.strides().items,
                                 Stage<T, S>::panels(), Way);

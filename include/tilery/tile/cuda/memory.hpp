@@ -2,7 +2,7 @@
 // which the view's type may promise and is otherwise tested once for the whole block.
 #pragma once
 
-#include <tilery/tile/cuda/home.hpp>
+#include <tilery/tile/cuda/storage.hpp>
 #include <tilery/tile/window.hpp>
 
 namespace tilery::detail {
@@ -38,14 +38,14 @@ class WindowAccess {
 
  public:
   static constexpr int width =
-      W::follows_view ? access_width<T>(gcd(X::Home_::spread.run(axis), X::extent(axis))) : 1;
+      W::follows_view ? access_width<T>(gcd(X::Storage_::spread.run(axis), X::extent(axis))) : 1;
   /// Whether the type shows that no vector lies partly outside.
   static constexpr bool clean_edges = grain % width == 0;
   static constexpr bool promises_vectors = clean_edges && W::tiled && V::alignment_ % width == 0;
 
   TILERY_KERNEL explicit WindowAccess(const W& window)
       : window_(window), base_(reinterpret_cast<Pointer>(window.view.data_)) {
-    if constexpr (strided) base_ = advanced<width == 1>(base_, window.locate(seat_.origin).offset);
+    if constexpr (strided) base_ = advanced<width == 1>(base_, window.locate(coord_.origin).offset);
   }
 
   [[nodiscard]] TILERY_KERNEL bool aligned() const {
@@ -97,8 +97,8 @@ class WindowAccess {
   }
 
   [[nodiscard]] TILERY_KERNEL bool valid(int v) const {
-    return seat_.inside(v, window_.valid,
-                        Lift<Grain, replaced(repeated(1, X::rank), axis, grain)>{});
+    return coord_.inside(v, window_.valid,
+                         Lift<Grain, replaced(repeated(1, X::rank), axis, grain)>{});
   }
   /// Whether some, or all, of the vector that starts at value v is valid.
   [[nodiscard]] TILERY_KERNEL bool some_valid(int v) const {
@@ -115,9 +115,9 @@ class WindowAccess {
       const auto strides = window_.view.addressing_.strides();
       int64 offset = 0;
       TILERY_UNROLL
-      for (int a = 0; a < X::rank; ++a) offset += seat_.step(v)[a] * strides[W::leading + a];
+      for (int a = 0; a < X::rank; ++a) offset += coord_.step(v)[a] * strides[W::leading + a];
       f(base_ + offset);
-    } else if (const Address found = window_.locate(seat_.point(v)); found.present) {
+    } else if (const Address found = window_.locate(coord_.point(v)); found.present) {
       f(base_ + found.offset);
     }
   }
@@ -126,18 +126,18 @@ class WindowAccess {
   [[nodiscard]] TILERY_KERNEL bool reaches(int v, int earlier, int sooner) const {
     Box<X::rank> box = window_.valid;
     box[axis] = {box[axis].begin - earlier, box[axis].end - sooner};
-    return seat_.inside(v, box, Lift<Grain, repeated(1, X::rank)>{});
+    return coord_.inside(v, box, Lift<Grain, repeated(1, X::rank)>{});
   }
 
   const W& window_;
-  SeatOf<X> seat_;
+  ThreadCoordOf<X> coord_;
   Pointer base_;
 };
 
 /// Narrow elements are packed only once all have been asked for, as packing waits for them.
 template <class X, class W, class T>
 TILERY_KERNEL void load_singly(X& tile, const WindowAccess<X, W>& access, T border) {
-  constexpr int count = X::Home_::values;
+  constexpr int count = X::Storage_::values;
   Array<T, count> values;
   const auto read = [&](bool whole) {
     TILERY_UNROLL
@@ -147,20 +147,22 @@ TILERY_KERNEL void load_singly(X& tile, const WindowAccess<X, W>& access, T bord
     }
   };
   // A thread has few predicates for its loads. Its first and last values are opposite corners.
-  constexpr bool usual = WindowAccess<X, W>::width == 1 && W::Addressing::strided &&
-                         X::Home_::spread.size(Unit::value, ~X::Home_::spread.on(W::fastest)) > 4;
+  constexpr bool usual =
+      WindowAccess<X, W>::width == 1 && W::Addressing::strided &&
+      X::Storage_::spread.size(Unit::value, ~X::Storage_::spread.on(W::fastest)) > 4;
   usual&& access.valid(0) && access.valid(count - 1) ? read(true) : read(false);
   TILERY_UNROLL
   for (int v = 0; v < count; ++v) tile.values_.set(v, values[v]);
 }
 
-template <class Team, Spread P, class X, class W, class T>
-TILERY_KERNEL void load_values(InRegisters<Team, P> /*home*/, X& tile, const W& window, T border) {
+template <class ThreadGroup, Spread P, class X, class W, class T>
+TILERY_KERNEL void load_values(InRegisters<ThreadGroup, P> /*storage*/, X& tile, const W& window,
+                               T border) {
   using Way = WindowAccess<X, W>;
   const Way access(window);
   if constexpr (Way::width > 1) {
     if (access.aligned() && (access.cuts_no_vector() || access.may_overhang())) {
-      constexpr int count = InRegisters<Team, P>::values;
+      constexpr int count = InRegisters<ThreadGroup, P>::values;
       TILERY_UNROLL
       for (int v = 0; v < count; ++v) tile.values_.set(v, border);
       TILERY_UNROLL
@@ -174,29 +176,30 @@ TILERY_KERNEL void load_values(InRegisters<Team, P> /*home*/, X& tile, const W& 
   if constexpr (Way::width == 1 || !Way::promises_vectors) load_singly(tile, access, border);
 }
 
-template <class Team, Spread P, class X, class W>
-TILERY_KERNEL void store_values(InRegisters<Team, P> /*home*/, const X& tile, const W& window) {
+template <class ThreadGroup, Spread P, class X, class W>
+TILERY_KERNEL void store_values(InRegisters<ThreadGroup, P> /*storage*/, const X& tile,
+                                const W& window) {
   using T = Element<X>;
-  using Best = typename Team::template Home<typename X::Shape_, W::fastest>;
+  using Best = typename ThreadGroup::template Storage<typename X::Shape_, W::fastest>;
   constexpr int sector = 32;
   constexpr int reach = P.reach(W::fastest);
   // Writing parts of sectors costs more than a trip through shared memory, for all but small tiles.
   if constexpr (reach * sizeof(T) < sector && Best::spread.reach(W::fastest) > reach &&
-                InRegisters<Team, P>::values >= 4) {
+                InRegisters<ThreadGroup, P>::values >= 4) {
     store_values(Best{}, moved_to<Best>(tile), window);
-  } else if (InRegisters<Team, P>::first_copy()) {
+  } else if (InRegisters<ThreadGroup, P>::first_copy()) {
     using Way = WindowAccess<X, W>;
     const Way access(window);
     const bool aligned = access.aligned();
     TILERY_UNROLL
-    for (int v = 0; v < InRegisters<Team, P>::values; v += Way::width) {
+    for (int v = 0; v < InRegisters<ThreadGroup, P>::values; v += Way::width) {
       if (aligned && access.all_valid(v)) {
         access.at(v, [&](T* to) { write_vector<Way::width, Space::global>(tile.values_, v, to); });
       }
     }
     if (aligned && access.cuts_no_vector()) return;
     TILERY_UNROLL
-    for (int first = 0; first < InRegisters<Team, P>::values; first += Way::width) {
+    for (int first = 0; first < InRegisters<ThreadGroup, P>::values; first += Way::width) {
       if (!access.some_valid(first) || (aligned && access.all_valid(first))) continue;
       TILERY_UNROLL
       for (int v = first; v < first + Way::width; ++v) {

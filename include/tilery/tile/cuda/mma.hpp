@@ -12,18 +12,19 @@ namespace tilery::detail {
 /// `Rounded` allows TF32.
 template <bool Rounded, class C, class A, class B>
 class BlockProduct {
-  using Team = TeamOf<C>;
+  using ThreadGroup = ThreadGroupOf<C>;
   using T = Element<A>;
   static constexpr int m = A::extent(0);
   static constexpr int k = A::extent(1);
   static constexpr int n = B::extent(1);
-  static constexpr int warp_rows = matrix_warps(m, n, Team::geometry()).rows;
+  static constexpr int warp_rows = matrix_warps(m, n, ThreadGroup::geometry()).rows;
   static constexpr bool suits_warps = gpu::has_warp_mma && is_float<T> &&
                                       (Rounded || !is_same<T, float>) && warp_rows > 0 &&
                                       k % warp_depth<T> == 0;
   static constexpr bool in_place =
       suits_warps && !is_staged<A> &&
-      A::Home_::spread == fragment_spread(m, k, {greatest(warp_rows, 1), 1}, Team::geometry());
+      A::Storage_::spread ==
+          fragment_spread(m, k, {greatest(warp_rows, 1), 1}, ThreadGroup::geometry());
 
   // Rows of whole 16-byte vectors, one more than needed so that they start in different banks.
   static constexpr int vector = 16 / sizeof(T);
@@ -48,7 +49,7 @@ class BlockProduct {
   template <int Inner, class X>
   TILERY_KERNEL static auto prepared(const X& x, Interval common) {
     if constexpr (is_staged<X>) {
-      return StagedOperand<X, Inner, typename C::Home_>(x);
+      return StagedOperand<X, Inner, typename C::Storage_>(x);
     } else if constexpr (Inner == 1 && in_place) {
       HeldOperand<X> held{x};
       if (common.size() < k || x.valid_[0].size() < m)
@@ -66,18 +67,18 @@ class BlockProduct {
     } else {
       T* const buffer = scratch<T, round * pitches>() + (Inner == 1 ? 0 : round * left_pitch);
       using Pitches = If<Inner == 1, Sequence<1, Pitch>, Sequence<Pitch, 1>>;
-      publish<false, (Team::cluster > 1)>(piece<0>(x, Pitches{}, 0), buffer, First * Pitch,
-                                          least(round, k - First) * Pitch);
+      publish<false, (ThreadGroup::cluster > 1)>(piece<0>(x, Pitches{}, 0), buffer, First * Pitch,
+                                                 least(round, k - First) * Pitch);
       return ScratchOperand<T, Pitch>{buffer, First};
     }
   }
 
   template <int First, class X, class Y>
   TILERY_KERNEL static void add_from(C& c, const X& a, const Y& b, Interval common, bool masked) {
-    if constexpr (pitches > 0) Team::wait();
+    if constexpr (pitches > 0) ThreadGroup::wait();
     auto left = published<First, 1, left_pitch>(a);
     auto right = published<First, 0, right_pitch>(b);
-    if constexpr (pitches > 0) Team::wait();
+    if constexpr (pitches > 0) ThreadGroup::wait();
     using Product = If<by_warps, WarpProduct<T, C, decltype(left), decltype(right)>,
                        ThreadProduct<T, C, decltype(left), decltype(right)>>;
     constexpr int count = least(round, k - First);
@@ -90,9 +91,9 @@ class BlockProduct {
   }
 };
 
-template <class Team, Spread P, class C, class A, class B>
-TILERY_KERNEL void multiply_values(InRegisters<Team, P> /*home*/, C& c, const A& a, const B& b,
-                                   Interval common) {
+template <class ThreadGroup, Spread P, class C, class A, class B>
+TILERY_KERNEL void multiply_values(InRegisters<ThreadGroup, P> /*storage*/, C& c, const A& a,
+                                   const B& b, Interval common) {
   using Product = WarpgroupProduct<A, B>;
   if constexpr (Product::possible()) {
     Product::run(c, a, b, common);
@@ -101,9 +102,9 @@ TILERY_KERNEL void multiply_values(InRegisters<Team, P> /*home*/, C& c, const A&
   }
 }
 
-template <class Team, Spread P, class C, class A, class B>
-TILERY_KERNEL void multiply_as_tf32(InRegisters<Team, P> /*home*/, C& c, const A& a, const B& b,
-                                    Interval common) {
+template <class ThreadGroup, Spread P, class C, class A, class B>
+TILERY_KERNEL void multiply_as_tf32(InRegisters<ThreadGroup, P> /*storage*/, C& c, const A& a,
+                                    const B& b, Interval common) {
   BlockProduct<true, C, A, B>::run(c, a, b, common);
 }
 

@@ -21,8 +21,8 @@ TILERY_KERNEL constexpr bool adds_without_carry(const Spread& spread, int axis, 
   return true;
 }
 
-/// A staged tile whose axis `Inner` is K, for an accumulator in `Home`.
-template <class X, int Inner, class Home>
+/// A staged tile whose axis `Inner` is K, for an accumulator in `Storage`.
+template <class X, int Inner, class Storage>
 class StagedOperand {
   using T = Element<X>;
   using Stored = typename X::Stage_;
@@ -50,7 +50,7 @@ class StagedOperand {
  private:
   /// The swizzle repeats every eight rows, and in every panel.
   static constexpr bool linear = adds_without_carry(
-      Home::spread, 1 - Inner, across ? Stored::panels().width() / sizeof(T) : 8);
+      Storage::spread, 1 - Inner, across ? Stored::panels().width() / sizeof(T) : 8);
 
   uint8* data_;
 };

@@ -1,4 +1,4 @@
-// mma on each warp's matrix unit (mma.sync): 16-bit floats, fp8 widened to half, double and TF32.
+// mma on each warp's tensor core (mma.sync): 16-bit floats, fp8 widened to half, double and TF32.
 #pragma once
 
 #include <tilery/tile/cuda/mma_operands.hpp>
@@ -24,8 +24,9 @@ inline constexpr bool is_held<HeldOperand<X>> = true;
 template <class T, class C, class Left, class Right>
 class WarpProduct {
   static constexpr int depth = warp_depth<T>;
-  static constexpr int bands = C::Home_::spread.size(Unit::value, C::Home_::spread.on(0)) / 2;
-  static constexpr int blocks = C::Home_::spread.size(Unit::value, C::Home_::spread.on(1)) / 2;
+  static constexpr int bands = C::Storage_::spread.size(Unit::value, C::Storage_::spread.on(0)) / 2;
+  static constexpr int blocks =
+      C::Storage_::spread.size(Unit::value, C::Storage_::spread.on(1)) / 2;
 
   /// One lane's share of eight rows or columns, over the K of an instruction.
   using Share = Registers<T, depth / 4>;
@@ -79,7 +80,7 @@ class WarpProduct {
     Array<Array<Word, 4>, bands> a;
     TILERY_UNROLL
     for (int band = 0; band < bands; ++band) {
-      const auto shares = read<0, 2>(left, SeatOf<C>::step(4 * blocks * band)[0], first, k);
+      const auto shares = read<0, 2>(left, ThreadCoordOf<C>::step(4 * blocks * band)[0], first, k);
       const auto upper = words(shares[0]);
       const auto lower = words(shares[1]);
       a[band] = {{upper[0], lower[0], upper[1], lower[1]}};
@@ -138,7 +139,8 @@ class WarpProduct {
   template <int Axis, int Count, class Operand>
   [[nodiscard]] TILERY_KERNEL Array<Share, Count> read(const Operand& operand, int outer, int first,
                                                        int k) const {
-    const int origin = evaluate<C::Home_::spread.coordinate(Unit::warp, Axis)>(thread_ / warp_size);
+    const int origin =
+        evaluate<C::Storage_::spread.coordinate(Unit::warp, Axis)>(thread_ / warp_size);
     Array<Share, Count> shares{};
     if constexpr (Operand::across ? sizeof(T) == 2 : run * sizeof(T) == 4) {
       // In the order in which mma.sync wants its registers, so that none has to be moved.

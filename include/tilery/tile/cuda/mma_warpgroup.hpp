@@ -1,10 +1,10 @@
 // mma on Hopper's warpgroups, for 16-bit floats whose right operand a pipeline has staged, and for
-// floats that the copy engine has rounded to TF32.
+// floats that TMA has rounded to TF32.
 #pragma once
 
-#include <tilery/tile/cuda/engine_ptx.hpp>
-#include <tilery/tile/cuda/matrix_ptx.hpp>
 #include <tilery/tile/cuda/staged.hpp>
+#include <tilery/tile/cuda/tma_ptx.hpp>
+#include <tilery/tile/cuda/wgmma_ptx.hpp>
 #include <tilery/tile/mma.hpp>
 
 namespace tilery::detail {
@@ -13,7 +13,7 @@ namespace tilery::detail {
 template <class X, int Inner>
 class SharedOperand {
   using Stored = typename X::Stage_;
-  using Team = TeamOf<X>;
+  using ThreadGroup = ThreadGroupOf<X>;
 
  public:
   static constexpr bool across = (Inner == 1) == X::transposed_;
@@ -24,7 +24,7 @@ class SharedOperand {
   }
 
   /// Beyond its own extent a staged tile is zero already, so only unequal K extents need work: a
-  /// trimmed copy, which goes `taken` bytes into the outbox.
+  /// trimmed copy, which goes `taken` bytes into the epilogue staging buffer.
   TILERY_KERNEL SharedOperand(const X& x, Interval common, int& taken) {
     const uint8* data = x.valid_[Inner] == common ? x.data_ : trimmed(x, common, taken);
     constexpr Panels panels = Stored::panels();
@@ -46,19 +46,20 @@ class SharedOperand {
   TILERY_KERNEL static const uint8* trimmed(const X& x, Interval common, int& taken) {
     uint8* const copy = gpu::dynamic_shared() + taken;
     taken += Stored::panels().slot_bytes();
-    require(taken <= outbox_bytes,
+    require(taken <= epilogue_bytes,
             "mma: pipelined tiles that are valid beyond their common K must fit in 32 KB");
     gpu::await_store_sources();
-    Team::wait();
+    ThreadGroup::wait();
     TILERY_NO_UNROLL
-    for (auto i = static_cast<int>(gpu::thread_index()); i < X::Shape_::size; i += Team::threads) {
+    for (auto i = static_cast<int>(gpu::thread_index()); i < X::Shape_::size;
+         i += ThreadGroup::threads) {
       const int row = i / Stored::columns;
       const int column = i % Stored::columns;
       *Stored::at(copy, row, column) =
           common.contains(across ? row : column) ? *Stored::at(x.data_, row, column) : Element<X>{};
     }
     gpu::fence_async();
-    Team::wait();
+    ThreadGroup::wait();
     return copy;
   }
 
@@ -68,13 +69,13 @@ class SharedOperand {
 
 template <class A, class B>
 struct WarpgroupProduct {
-  using Team = TeamOf<A>;
+  using ThreadGroup = ThreadGroupOf<A>;
   using T = Element<A>;
   static constexpr int m = A::extent(0);
   static constexpr int k = A::extent(1);
   static constexpr int n = B::extent(1);
-  static constexpr int warp_rows = matrix_warps(m, n, Team::geometry()).rows;
-  static constexpr int warp_columns = matrix_warps(m, n, Team::geometry()).columns;
+  static constexpr int warp_rows = matrix_warps(m, n, ThreadGroup::geometry()).rows;
+  static constexpr int warp_columns = matrix_warps(m, n, ThreadGroup::geometry()).columns;
   static constexpr int own_columns = n / greatest(warp_columns, 1);
   static constexpr int piece = gcd(own_columns, 256);
   static constexpr int depth = 32 / sizeof(T);  ///< Of one instruction.
@@ -93,7 +94,7 @@ struct WarpgroupProduct {
   template <bool AcrossA, bool Add, class C, class Left>
   TILERY_KERNEL static void issue(C& c, const Left& left, const SharedOperand<B, 0>& right) {
     // Read through a shuffle, so that the compiler knows it to be the same across the warp.
-    const uint32 warp = gpu::read_lane(Team::index(Unit::warp), 0);
+    const uint32 warp = gpu::read_lane(ThreadGroup::index(Unit::warp), 0);
     const int first_row = static_cast<int>(warp % warp_rows / 4 * 64);
     const int first_column = static_cast<int>(warp / warp_rows % warp_columns * own_columns);
     const auto slice = [&]<bool Adds>(Bool<Adds> /*adds*/, int step) {
@@ -114,7 +115,8 @@ struct WarpgroupProduct {
     });
   }
 
-  /// Starts c += a * b, or without `Add` c = a * b. Returns whether it reads the outbox.
+  /// Starts c += a * b, or without `Add` c = a * b. Returns whether it reads the epilogue staging
+  /// buffer.
   template <bool Add, class C>
   TILERY_KERNEL static bool start(C& c, const A& a, const B& b, Interval common) {
     int taken = 0;
@@ -126,8 +128,9 @@ struct WarpgroupProduct {
       issue<SharedOperand<A, 1>::across, Add>(
           c, [&](int /*i*/, int row, int step) { return left.at(row, step); }, right);
     } else {
-      using Home = InRegisters<Team, fragment_spread(m, k, {warp_rows, 1}, Team::geometry())>;
-      auto left = moved_to<Home>(a);
+      using Storage =
+          InRegisters<ThreadGroup, fragment_spread(m, k, {warp_rows, 1}, ThreadGroup::geometry())>;
+      auto left = moved_to<Storage>(a);
       if (common.size() < k || a.valid_[0].size() < m)
         left.values_ = zeroed<1>(left, common).values_;
       for (uint32& word : left.values_.words) gpu::forget(word);
@@ -143,7 +146,7 @@ struct WarpgroupProduct {
     const bool borrowed = start<true>(c, a, b, common);
     gpu::await_batches<0>();
     gpu::pin(c.values_.items);
-    if (borrowed) Team::wait();
+    if (borrowed) ThreadGroup::wait();
   }
 };
 

@@ -1,5 +1,5 @@
-// How a pipelined tile lies in shared memory: the one form that both the copy engine and the matrix
-// units know. Its columns are cut into panels of up to 128 bytes, each row-major and swizzled.
+// How a pipelined tile lies in shared memory: the one form that both TMA and the tensor
+// cores know. Its columns are cut into panels of up to 128 bytes, each row-major and swizzled.
 #pragma once
 
 #include <tilery/core/arithmetic.hpp>
@@ -25,15 +25,16 @@ struct Panels {
   }
 };
 
-// A pipeline's dynamic shared memory is its outbox, which only sm_90 has, its stages and then its
-// barriers. The outbox is all that four stages of a 128x256x64 product leave.
-inline constexpr int outbox_bytes = 34 * 1024;
+// A pipeline's dynamic shared memory is its epilogue staging buffer, which only sm_90 has, its
+// stages and then its barriers. The epilogue staging buffer is all that four stages of a 128x256x64
+// product leave.
+inline constexpr int epilogue_bytes = 34 * 1024;
 inline constexpr int barrier_bytes = 1024;
 inline constexpr int max_stages = 8;
 inline constexpr int default_stages = 4;
 
-TILERY_KERNEL constexpr int pipeline_overhead(bool outbox) {
-  return (outbox ? outbox_bytes : 0) + barrier_bytes;
+TILERY_KERNEL constexpr int pipeline_overhead(bool epilogue) {
+  return (epilogue ? epilogue_bytes : 0) + barrier_bytes;
 }
 
 /// The dynamic shared memory for as many of the `wanted` stages as fit in `available`, or 0.

@@ -3,88 +3,92 @@
 #pragma once
 
 #include <tilery/tile/block.hpp>
-#include <tilery/tile/cuda/drain.hpp>
-#include <tilery/tile/cuda/feed.hpp>
+#include <tilery/tile/cuda/pipelined_load.hpp>
+#include <tilery/tile/cuda/tma_store.hpp>
 
 namespace tilery::detail {
 
 template <class Arg>
 inline constexpr int slot_bytes = 0;
 template <class V, class S, class Copier>
-inline constexpr int slot_bytes<Supply<V, S, Copier>> =
+inline constexpr int slot_bytes<PipelinedSource<V, S, Copier>> =
     Stage<typename V::value_type, S>::panels().slot_bytes();
 
 template <class Arg>
 inline constexpr bool is_copied_by_threads = false;
 template <class V, class S>
-inline constexpr bool is_copied_by_threads<Supply<V, S, ByThreads>> = true;
+inline constexpr bool is_copied_by_threads<PipelinedSource<V, S, ByThreads>> = true;
 
-template <class Team, class Arg>
-TILERY_KERNEL const Arg& fed(const Arg& arg, Ring& /*ring*/) {
+template <class ThreadGroup, class Arg>
+TILERY_KERNEL const Arg& bind_ring(const Arg& arg, Ring& /*ring*/) {
   return arg;
 }
-template <class Team, class V, class S, class Copier>
-TILERY_KERNEL Feed<Team, V, S, Copier> fed(const Supply<V, S, Copier>& arg, Ring& ring) {
+template <class ThreadGroup, class V, class S, class Copier>
+TILERY_KERNEL PipelinedLoad<ThreadGroup, V, S, Copier> bind_ring(
+    const PipelinedSource<V, S, Copier>& arg, Ring& ring) {
   return {arg.tiles, arg.copier, &ring};
 }
 
 /// A block may not end while the other of its pair can still signal its barriers. Had the two
 /// asked for different tiles, each would have got half of the other's.
 template <int N>
-TILERY_KERNEL void part_from_pair(const Array<Ring, N>& rings, bool producer, uint32* mailboxes) {
-  uint32* const mailbox = mailboxes + gpu::thread_index() / warp_size % 4;
+TILERY_KERNEL void part_from_pair(const Array<Ring, N>& rings, bool producer,
+                                  uint32* peer_histories) {
+  uint32* const peer_history = peer_histories + gpu::thread_index() / warp_size % 4;
   uint32 history = 0;
   TILERY_UNROLL
   for (const Ring& ring : rings.items) history = history * 31 + ring.history;
-  if (producer) *static_cast<uint32*>(gpu::in_block(mailbox, ~gpu::block_index(0) % 2)) = history;
+  if (producer)
+    *static_cast<uint32*>(gpu::in_block(peer_history, ~gpu::block_index(0) % 2)) = history;
   gpu::cluster_barrier();
-  require(!producer || *mailbox == history,
+  require(!producer || *peer_history == history,
           "the two blocks of a pair loaded different tiles of a multicast partition");
 }
 
 /// `accesses` is null for a kernel that vouches for its accesses to memory and for its slots.
-template <class Team, class Kernel, class... Args, int... Is>
+template <class ThreadGroup, class Kernel, class... Args, int... Is>
 TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesses,
                                 const Kernel& kernel, const Args&... args) {
   constexpr int barriers_per_ring = 2 * max_stages;
   static_assert(((slot_bytes<Args> > 0) + ...) * barriers_per_ring * sizeof(uint64) < barrier_bytes,
                 "a kernel can have at most 4 pipelined arguments");
-  static_assert(Team::cluster == 1 && Team::threads % warpgroup_size == 0 && Team::threads <= 512,
+  static_assert(ThreadGroup::cluster == 1 && ThreadGroup::threads % warpgroup_size == 0 &&
+                    ThreadGroup::threads <= 512,
                 "a pipelined kernel has 128, 256, 384 or 512 threads, and no cluster");
   constexpr uint32 stage_bytes = (slot_bytes<Args> + ...);
-  constexpr int overhead = pipeline_overhead(gpu::has_outbox);
+  constexpr int overhead = pipeline_overhead(gpu::has_epilogue_staging);
   const int stages = least<int>((gpu::dynamic_shared_bytes() - overhead) / stage_bytes, max_stages);
   uint8* slots = gpu::dynamic_shared() + (overhead - barrier_bytes);
   require(gpu::shared_address(slots) % panel_alignment == 0, "shared memory is misaligned");
   auto* barriers = reinterpret_cast<uint64*>(slots + stages * stage_bytes);
 
   // Read through a shuffle, so that the compiler knows it to be the same across the warp.
-  const int producer =
-      static_cast<int>(gpu::read_lane(Team::index(Unit::warp), 0)) - Team::threads / warp_size;
+  const int producer = static_cast<int>(gpu::read_lane(ThreadGroup::index(Unit::warp), 0)) -
+                       ThreadGroup::threads / warp_size;
   Array<Ring, sizeof...(Args)> rings{};
   int opened = 0;
   bool threads_copy = false;
   bool paired = false;
   const auto open = [&]<class Arg>(Ring& ring, const Arg& arg) {
     if constexpr (slot_bytes<Arg> > 0) {
-      const bool by_engine = arg.copier.by_engine();
+      const bool by_tma = arg.copier.by_tma();
       ring = {slots,
               barriers,
               stages,
-              by_engine,
-              by_engine && decltype(Arg::copier)::multicast && gpu::has_multicast,
+              by_tma,
+              by_tma && decltype(Arg::copier)::multicast && gpu::has_multicast,
               producer == opened++,
               accesses != nullptr};
       slots += stages * slot_bytes<Arg>;
       barriers += barriers_per_ring;
-      threads_copy = threads_copy || !by_engine;
+      threads_copy = threads_copy || !by_tma;
       paired = paired || ring.paired;
       if (ring.served_here && gpu::thread_index() % warp_size == 0) {
-        if (by_engine) gpu::prefetch_map(arg.copier.map);
+        if (by_tma) gpu::prefetch_map(arg.copier.map);
         TILERY_NO_UNROLL
         for (int slot = 0; slot < stages; ++slot) {
-          gpu::init_barrier(ring.full(slot), by_engine ? 1 : producer_threads);
-          gpu::init_barrier(ring.empty(slot), Team::threads * (ring.paired ? 2 : 1));
+          gpu::init_barrier(ring.full(slot), by_tma ? 1 : producer_threads);
+          gpu::init_barrier(ring.empty(slot), ThreadGroup::threads * (ring.paired ? 2 : 1));
         }
       }
     }
@@ -97,7 +101,7 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
   gpu::block_barrier();
 
   // A block starts with equal shares of the 512 registers that a lane of each warpgroup can have.
-  constexpr int groups = Team::threads / warpgroup_size;
+  constexpr int groups = ThreadGroup::threads / warpgroup_size;
   constexpr int few = groups != 2 ? 32 : (is_copied_by_threads<Args> || ...) ? 56 : 40;
   constexpr int many = (512 / (groups + 1) / 8 * 8 * (groups + 1) - few) / groups / 8 * 8;
   const auto part = [&]([[maybe_unused]] bool speaks) {
@@ -105,9 +109,11 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
       if (paired) part_from_pair(rings, speaks, reinterpret_cast<uint32*>(barriers));
     }
   };
-  if (gpu::thread_index() >= Team::threads) {
+  if (gpu::thread_index() >= ThreadGroup::threads) {
     if constexpr (groups > 1) gpu::set_registers<few, false>();
-    const auto produce = [&] { kernel(Block<IdleContext>({}), fed<Idle>(args, rings[Is])...); };
+    const auto produce = [&] {
+      kernel(Block<IdleContext>({}), bind_ring<Idle>(args, rings[Is])...);
+    };
     // A copy of the kernel for each ring, in which the compiler can drop the other rings' work.
     const auto serve = [&](int which) {
       if (!rings[which].served_here) return false;
@@ -124,7 +130,7 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
     part(gpu::thread_index() % warp_size == 0);
   } else {
     if constexpr (groups > 1) gpu::set_registers<many, true>();
-    kernel(Block<GpuContext<Team>>({accesses}), fed<Team>(args, rings[Is])...);
+    kernel(Block<GpuContext<ThreadGroup>>({accesses}), bind_ring<ThreadGroup>(args, rings[Is])...);
     gpu::await_store_sources();
     part(false);
   }

@@ -1,7 +1,7 @@
 // Moving elements between threads in general: through scratch memory, a round at a time.
 #pragma once
 
-#include <tilery/tile/cuda/home.hpp>
+#include <tilery/tile/cuda/storage.hpp>
 #include <tilery/tile/piece.hpp>
 
 namespace tilery::detail {
@@ -17,7 +17,7 @@ TILERY_KERNEL constexpr uint32 scramble(uint32 byte) {
 template <class Part>
 class PieceAccess {
   using X = typename Part::Tile;
-  using Home = typename X::Home_;
+  using Storage = typename X::Storage_;
   using T = Element<X>;
 
   TILERY_KERNEL static constexpr int neighbours() {
@@ -26,7 +26,7 @@ class PieceAccess {
     for (int a = 0; a < X::rank; ++a) {
       const int pitch = nth(typename Part::Pitches{}, a);
       if (X::extent(a) == 1) continue;
-      if (pitch == 1) run = gcd(Home::spread.run(a), X::extent(a));
+      if (pitch == 1) run = gcd(Storage::spread.run(a), X::extent(a));
       if (pitch > 1) step = gcd(step, pitch);
     }
     return gcd(run, step);
@@ -35,7 +35,7 @@ class PieceAccess {
   /// The greatest offset of any thread's value 0.
   TILERY_KERNEL static constexpr int farthest() {
     int offset = 0;
-    for (const Digit& digit : Home::spread) {
+    for (const Digit& digit : Storage::spread) {
       if (digit.unit == Unit::value || digit.axis == no_axis) continue;
       offset += (digit.extent - 1) * digit.stride * nth(typename Part::Pitches{}, digit.axis);
     }
@@ -45,7 +45,7 @@ class PieceAccess {
   TILERY_KERNEL static constexpr bool has_binary_offsets() {
     bool holds = is_power_of_two(sizeof(T));
     for (int a = 0; a < X::rank; ++a) {
-      holds = holds && is_power_of_two(X::extent(a)) && Home::spread.cover(a) == X::extent(a);
+      holds = holds && is_power_of_two(X::extent(a)) && Storage::spread.cover(a) == X::extent(a);
     }
     return holds;
   }
@@ -60,14 +60,14 @@ class PieceAccess {
   /// Calls f(v, address) for each vector that lies in elements [first, first + count).
   template <bool Scrambled, class F>
   TILERY_KERNEL static void each(const Part& part, T* buffer, int first, int count, const F& f) {
-    const SeatOf<X> seat;
-    const int own = part.start + Part::offset(seat.origin);
+    const ThreadCoordOf<X> coord;
+    const int own = part.start + Part::offset(coord.origin);
     TILERY_UNROLL
-    for (int v = 0; v < Home::values; v += width) {
-      const int step = Part::offset(seat.step(v));
+    for (int v = 0; v < Storage::values; v += width) {
+      const int step = Part::offset(coord.step(v));
       if (part.start + step + farthest_ < first || part.start + step >= first + count) continue;
       const auto at = static_cast<uint32>(own + step - first);
-      if (at >= static_cast<uint32>(count) || !seat.exists(v)) continue;
+      if (at >= static_cast<uint32>(count) || !coord.exists(v)) continue;
       if constexpr (Scrambled) {
         const uint32 byte = scramble(own % static_cast<uint32>(count) * sizeof(T)) ^
                             scramble(step % static_cast<uint32>(count) * sizeof(T));
@@ -82,10 +82,10 @@ class PieceAccess {
 /// Writes the part of a piece that lies in [first, first + count) to the buffer of every block.
 template <bool Scrambled, bool Remote, class Part, class T>
 TILERY_KERNEL void publish(const Part& part, T* buffer, int first, int count) {
-  using Home = typename Part::Tile::Home_;
-  if (Remote ? !Home::first_copy() : !Home::first_in_block()) return;
+  using Storage = typename Part::Tile::Storage_;
+  if (Remote ? !Storage::first_copy() : !Storage::first_in_block()) return;
   TILERY_NO_UNROLL
-  for (int b = 0; b < (Remote ? Home::Team::cluster : 1); ++b) {
+  for (int b = 0; b < (Remote ? Storage::ThreadGroup::cluster : 1); ++b) {
     T* target = buffer;
     if constexpr (Remote) target = static_cast<T*>(gpu::in_block(buffer, b));
     PieceAccess<Part>::template each<Scrambled>(part, target, first, count, [&](int v, T* to) {
@@ -97,9 +97,9 @@ TILERY_KERNEL void publish(const Part& part, T* buffer, int first, int count) {
 
 template <int Threads, int Cluster, int Vector, int Width, bool Pipelined, int64 Size, class Target,
           class... Sources>
-TILERY_KERNEL void rearrange_values(GpuTeam<Threads, Cluster, Vector, Width, Pipelined> team,
-                                    Int<Size> /*size*/, const Target& target,
-                                    const Sources&... sources) {
+TILERY_KERNEL void rearrange_values(
+    GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined> group, Int<Size> /*size*/,
+    const Target& target, const Sources&... sources) {
   using T = Element<typename Target::Tile>;
   constexpr int round = least<int>(Size, max_scratch / sizeof(T));
   constexpr bool scrambled =
@@ -109,9 +109,9 @@ TILERY_KERNEL void rearrange_values(GpuTeam<Threads, Cluster, Vector, Width, Pip
   target.tile.values_ = {};
   TILERY_UNROLL
   for (int first = 0; first < Size; first += round) {
-    team.wait();
+    group.wait();
     (publish<scrambled, remote>(sources, buffer, first, round), ...);
-    team.wait();
+    group.wait();
     PieceAccess<Target>::template each<scrambled>(
         target, buffer, first, round, [&](int v, T* from) {
           read_vector<PieceAccess<Target>::width>(target.tile.values_, v,
@@ -133,20 +133,21 @@ TILERY_KERNEL constexpr Ints pitches_for(const Spread& spread, const Ints& exten
 }
 
 /// The same tile under another spread. Each element comes from its first copy.
-template <class Team, Spread P, class Result, class X>
-TILERY_KERNEL void move_values(InRegisters<Team, P> /*home*/, Result& result, const X& tile) {
+template <class ThreadGroup, Spread P, class Result, class X>
+TILERY_KERNEL void move_values(InRegisters<ThreadGroup, P> /*storage*/, Result& result,
+                               const X& tile) {
   using S = typename X::Shape_;
   using Pitches = Lift<Sequence, pitches_for(P, ints_of(S{}))>;
-  rearrange_values(Team{}, Int<S::size>{}, piece<0>(result, Pitches{}, 0),
+  rearrange_values(ThreadGroup{}, Int<S::size>{}, piece<0>(result, Pitches{}, 0),
                    piece<0>(tile, Pitches{}, 0));
 }
 
 /// Gives every copy of an element the value of the first.
-template <class Team, Spread P, class X>
-TILERY_KERNEL void share_values(InRegisters<Team, P> home, X& tile) {
+template <class ThreadGroup, Spread P, class X>
+TILERY_KERNEL void share_values(InRegisters<ThreadGroup, P> storage, X& tile) {
   if constexpr (P.on(no_axis) != 0) {
     const X firsts = tile;
-    move_values(home, tile, firsts);
+    move_values(storage, tile, firsts);
   }
 }
 

@@ -34,18 +34,20 @@ TILERY_KERNEL T extend_by_run(const Combine& combine, const T& a, const Array<T,
   }
 }
 
-template <class Team, Spread P, class Partial, class X, int A, class T, TakesRuns Combine, bool S>
-TILERY_KERNEL void fold_values(InRegisters<Team, P> /*home*/, Partial& partial, const X& tile,
-                               Axis<A> /*axis*/, const Reducer<T, Combine, S>& reducer) {
+template <class ThreadGroup, Spread P, class Partial, class X, int A, class T, TakesRuns Combine,
+          bool S>
+TILERY_KERNEL void fold_values(InRegisters<ThreadGroup, P> /*storage*/, Partial& partial,
+                               const X& tile, Axis<A> /*axis*/,
+                               const Reducer<T, Combine, S>& reducer) {
   constexpr int along = P.size(Unit::value, P.on(A));
   constexpr int grain = nth(typename X::Grain_{}, A);
   constexpr int together = gcd(gcd(grain, X::extent(A)), P.run(A));
   // Long runs that are valid or not as a whole need no mask for each value.
   constexpr bool uniform = together >= 8;
   constexpr int length = uniform ? together : share_of(along, 16, 16);
-  const SeatOf<X> seat;
+  const ThreadCoordOf<X> coord;
   TILERY_UNROLL
-  for (int k = 0; k < Partial::Home_::values; ++k) {
+  for (int k = 0; k < Partial::Storage_::values; ++k) {
     TILERY_UNROLL
     for (int first = 0; first < along; first += length) {
       Array<T, length> run;
@@ -54,7 +56,7 @@ TILERY_KERNEL void fold_values(InRegisters<Team, P> /*home*/, Partial& partial, 
       for (int i = 0; i < length; ++i) {
         const int v = evaluate<P.place(Unit::value, ~P.on(A))>(k) +
                       evaluate<P.place(Unit::value, P.on(A))>(first + i);
-        valid = seat.template within<A, grain>(v, tile.valid_[A]);
+        valid = coord.template within<A, grain>(v, tile.valid_[A]);
         run[i] = uniform || valid ? tile.values_[v] : reducer.identity;
       }
       const T after = reducer.combine.with_run(partial.values_[k], run);
@@ -63,19 +65,19 @@ TILERY_KERNEL void fold_values(InRegisters<Team, P> /*home*/, Partial& partial, 
   }
 }
 
-template <class Team, Spread P, class Partial, class X, int A, class R>
-TILERY_KERNEL void fold_values(InRegisters<Team, P> /*home*/, Partial& partial, const X& tile,
-                               Axis<A> /*axis*/, const R& reducer) {
+template <class ThreadGroup, Spread P, class Partial, class X, int A, class R>
+TILERY_KERNEL void fold_values(InRegisters<ThreadGroup, P> /*storage*/, Partial& partial,
+                               const X& tile, Axis<A> /*axis*/, const R& reducer) {
   constexpr int grain = nth(typename X::Grain_{}, A);
   constexpr int together = gcd(gcd(grain, X::extent(A)), P.run(A));
-  constexpr int kept = Partial::Home_::values;
-  const SeatOf<X> seat;
+  constexpr int kept = Partial::Storage_::values;
+  const ThreadCoordOf<X> coord;
   // Apart from `partial` at first, so that a loop over tiles adds to that only once a tile.
   Array<typename R::State, kept> own;
   TILERY_UNROLL
   for (int k = 0; k < kept; ++k) own[k] = reducer.identity;
   TILERY_UNROLL
-  for (int v = 0; v < InRegisters<Team, P>::values; v += together) {
+  for (int v = 0; v < InRegisters<ThreadGroup, P>::values; v += together) {
     auto run = tile.values_[v];
     TILERY_UNROLL
     for (int i = 1; i < together; ++i) run = extend(reducer.combine, run, tile.values_[v + i]);
@@ -84,7 +86,7 @@ TILERY_KERNEL void fold_values(InRegisters<Team, P> /*home*/, Partial& partial, 
     constexpr bool ordered = requires { reducer.combine.in_order(run, run); };
     const bool first = !ordered && evaluate<P.pick(Unit::value, P.on(A))>(v) == 0;
     const auto after = first ? run : extend(reducer.combine, own[k], run);
-    if (seat.template within<A, grain>(v, tile.valid_[A])) own[k] = after;
+    if (coord.template within<A, grain>(v, tile.valid_[A])) own[k] = after;
   }
   TILERY_UNROLL
   for (int k = 0; k < kept; ++k)
@@ -109,23 +111,23 @@ TILERY_KERNEL T join_lanes(T value, const R& reducer) {
   return value;
 }
 
-template <class Team, Spread P, class X, int A, class R>
-TILERY_KERNEL void join_values(InRegisters<Team, P> /*home*/, X& tile, Axis<A> /*axis*/,
+template <class ThreadGroup, Spread P, class X, int A, class R>
+TILERY_KERNEL void join_values(InRegisters<ThreadGroup, P> /*storage*/, X& tile, Axis<A> /*axis*/,
                                const R& reducer) {
-  using Home = InRegisters<Team, P>;
+  using Storage = InRegisters<ThreadGroup, P>;
   constexpr Digits along = P.on(A);
   constexpr uint32 bits = lane_bits(P, along);
   TILERY_UNROLL
-  for (int k = 0; k < X::Home_::values; ++k) {
+  for (int k = 0; k < X::Storage_::values; ++k) {
     tile.values_.set(k, join_lanes<bits>(tile.values_[k], reducer));
   }
   constexpr int peers = P.size(Unit::warp, along) * P.size(Unit::block, along);
   if constexpr (peers > 1) {
     // A long list of peers is dealt among the lanes, which then join once more.
     constexpr int readers = peers > 8 ? P.size(Unit::lane, along) : 1;
-    const int reader = readers > 1 ? Home::template own<Unit::lane, along>() : 0;
+    const int reader = readers > 1 ? Storage::template own<Unit::lane, along>() : 0;
     const auto mine = tile.values_;
-    exchange<Home, along, along>(mine, [&](int k, const auto& of) {
+    exchange<Storage, along, along>(mine, [&](int k, const auto& of) {
       auto total = reader < peers ? of(reader) : reducer.identity;
       TILERY_UNROLL
       for (int p = readers; p < peers; p += readers) {

@@ -16,10 +16,10 @@ struct Ring {
   uint8* slots = nullptr;
   uint64* barriers = nullptr;
   int stages = 0;
-  bool by_engine = false;
+  bool by_tma = false;
   /// Both blocks of a cluster fill half of each slot in both, and so wait for both's consumers.
   bool paired = false;
-  bool served_here = false;  ///< Each ring that the engine fills has a producer warp of its own.
+  bool served_here = false;  ///< Each ring that TMA fills has a producer warp of its own.
   bool checked = true;
   int slot = 0;
   uint32 lap = 0;   ///< Its parity.
@@ -53,18 +53,18 @@ struct Ring {
             "scope, copy it with ty::cast, or launch with more ty::stages");
     held |= 1U << next;
     gpu::await(full(next), lap);
-    if (!by_engine) gpu::fence_async();
+    if (!by_tma) gpu::fence_async();
     advance();
     return next;
   }
 
-  /// Every consumer counts. When only matrix units have read the slot, which a warp waits for as
+  /// Every consumer counts. When only tensor cores have read the slot, which a warp waits for as
   /// one, a single lane can speak for its warp.
   TILERY_KERNEL void release(int which) {
     held &= ~(1U << which);
     const uint32 lane = gpu::thread_index() % warp_size;
-    if (read_by_threads || !gpu::has_copy_engine) {
-      if (by_engine) gpu::fence_async();
+    if (read_by_threads || !gpu::has_tma) {
+      if (by_tma) gpu::fence_async();
       if (paired) gpu::arrive_in_block(true, empty(which), ~gpu::block_index(0) % 2, 1);
       gpu::arrive(empty(which));
     } else if (paired) {

@@ -17,19 +17,19 @@ TILERY_KERNEL constexpr int next_digit(const Spread& spread, int axis, Digits do
 }
 
 /// For each of `groups`, which stand for all that the digits `Done` span, everything before it.
-template <class Home, int A, Digits Done, class T, int K, class R>
+template <class Storage, int A, Digits Done, class T, int K, class R>
 TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& reducer) {
-  constexpr int next = next_digit(Home::spread, A, Done);
+  constexpr int next = next_digit(Storage::spread, A, Done);
   Registers<T, K> before;
   TILERY_UNROLL
   for (int k = 0; k < K; ++k) before.set(k, reducer.identity);
   if constexpr (next >= 0) {
     constexpr Digits digit = 1U << next;
-    constexpr Unit unit = Home::spread[next].unit;
-    constexpr int extent = Home::spread[next].extent;
+    constexpr Unit unit = Storage::spread[next].unit;
+    constexpr int extent = Storage::spread[next].extent;
     constexpr int merged = unit == Unit::value ? extent : 1;
     constexpr int place =
-        Home::spread.size(unit, (digit - 1) & (unit == Unit::value ? ~Done : ~0U));
+        Storage::spread.size(unit, (digit - 1) & (unit == Unit::value ? ~Done : ~0U));
     const auto total_of = [](int k) {
       return merged == 1 ? k : k % place + k / (place * merged) * place;
     };
@@ -42,9 +42,10 @@ TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& 
         totals.set(total_of(k), first ? groups[k] : reducer.combine(before[k], groups[k]));
       }
     } else if constexpr (unit == Unit::lane) {
-      const int own = Home::template own<unit, digit>();
+      const int own = Storage::template own<unit, digit>();
       const auto from = [&](const T& value, int position) {
-        const uint32 lane = (Home::Team::index(unit) + (position - own) * place) % warp_size;
+        const uint32 lane =
+            (Storage::ThreadGroup::index(unit) + (position - own) * place) % warp_size;
         return shuffled(value, [&](uint32 word) { return gpu::read_lane(word, lane); });
       };
       TILERY_UNROLL
@@ -60,8 +61,8 @@ TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& 
         totals.set(k, from(through, extent - 1));
       }
     } else {
-      const int own = Home::template own<unit, digit>();
-      exchange<Home, digit, Done>(groups, [&](int k, const auto& of) {
+      const int own = Storage::template own<unit, digit>();
+      exchange<Storage, digit, Done>(groups, [&](int k, const auto& of) {
         T total = of(0);
         TILERY_UNROLL
         for (int p = 1; p < extent; ++p) {
@@ -71,8 +72,8 @@ TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& 
         totals.set(k, total);
       });
     }
-    if constexpr (next_digit(Home::spread, A, Done | digit) >= 0) {
-      const auto outer = preceding<Home, A, Done | digit>(totals, reducer);
+    if constexpr (next_digit(Storage::spread, A, Done | digit) >= 0) {
+      const auto outer = preceding<Storage, A, Done | digit>(totals, reducer);
       TILERY_UNROLL
       for (int k = 0; k < K; ++k) before.set(k, reducer.combine(outer[total_of(k)], before[k]));
     }
@@ -80,19 +81,19 @@ TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& 
   return before;
 }
 
-template <class Team, Spread P, class X, int A, class R>
-TILERY_KERNEL void scan_values(InRegisters<Team, P> /*home*/, X& result, const X& tile,
+template <class ThreadGroup, Spread P, class X, int A, class R>
+TILERY_KERNEL void scan_values(InRegisters<ThreadGroup, P> /*storage*/, X& result, const X& tile,
                                Axis<A> /*axis*/, const R& reducer) {
-  constexpr int count = InRegisters<Team, P>::values;
+  constexpr int count = InRegisters<ThreadGroup, P>::values;
   constexpr int grain = nth(typename X::Grain_{}, A);
-  const SeatOf<X> seat;
+  const ThreadCoordOf<X> coord;
   Registers<Element<X>, count> terms;
   TILERY_UNROLL
   for (int v = 0; v < count; ++v) {
-    const bool valid = seat.template within<A, grain>(v, tile.valid_[A]);
+    const bool valid = coord.template within<A, grain>(v, tile.valid_[A]);
     terms.set(v, valid ? tile.values_[v] : reducer.identity);
   }
-  const auto before = preceding<InRegisters<Team, P>, A, 0>(terms, reducer);
+  const auto before = preceding<InRegisters<ThreadGroup, P>, A, 0>(terms, reducer);
   TILERY_UNROLL
   for (int v = 0; v < count; ++v) result.values_.set(v, reducer.combine(before[v], terms[v]));
 }

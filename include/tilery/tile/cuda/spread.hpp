@@ -210,7 +210,7 @@ TILERY_KERNEL constexpr Spread default_spread(const Ints& extents, int fastest, 
   return spread;
 }
 
-/// How the matrix units divide an (m, n) result among warps; zeros if they cannot hold it.
+/// How the tensor cores divide an (m, n) result among warps; zeros if they cannot hold it.
 struct WarpGrid {
   int rows = 0;
   int columns = 0;

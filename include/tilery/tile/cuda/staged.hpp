@@ -3,8 +3,8 @@
 #pragma once
 
 #include <tilery/layout/swizzle.hpp>
-#include <tilery/tile/cuda/home.hpp>
 #include <tilery/tile/cuda/ring.hpp>
+#include <tilery/tile/cuda/storage.hpp>
 
 namespace tilery {
 namespace detail {
@@ -24,7 +24,7 @@ struct Stage {
 };
 
 /// What lies outside the valid part is zero.
-template <class T, class Stored, class Team, bool Transposed = false>
+template <class T, class Stored, class ThreadGroup, bool Transposed = false>
 class Staged {
   static constexpr int row_axis = Transposed ? 1 : 0;
   static constexpr int column_axis = 1 - row_axis;
@@ -33,7 +33,7 @@ class Staged {
   using value_type = T;
   using Stage_ = Stage<T, Stored>;
   using Shape_ = Shape<Stored::extent(row_axis), Stored::extent(column_axis)>;
-  using Home_ = typename Team::template Home<Shape_, column_axis>;
+  using Storage_ = typename ThreadGroup::template Storage<Shape_, column_axis>;
   using Grain_ = Grain<1, 1>;
   static constexpr int rank = 2;
   static constexpr bool transposed_ = Transposed;
@@ -59,17 +59,17 @@ class Staged {
     if (owner_) ring_->release(slot_);
   }
 
-  [[nodiscard]] TILERY_KERNEL Tile<T, Shape_, Home_, Grain_> resident_() const {
-    constexpr int width = access_width<T>(Home_::spread.run(column_axis));
-    Tile<T, Shape_, Home_, Grain_> tile;
+  [[nodiscard]] TILERY_KERNEL Tile<T, Shape_, Storage_, Grain_> resident_() const {
+    constexpr int width = access_width<T>(Storage_::spread.run(column_axis));
+    Tile<T, Shape_, Storage_, Grain_> tile;
     tile.values_ = {};
     tile.valid_ = valid_;
     ring_->read_by_threads = true;
-    const Seat<Home_, Shape_> seat;
+    const ThreadCoord<Storage_, Shape_> coord;
     TILERY_UNROLL
-    for (int v = 0; v < Home_::values; v += width) {
-      const Point<2> point = seat.point(v);
-      if (!seat.exists(v)) continue;
+    for (int v = 0; v < Storage_::values; v += width) {
+      const Point<2> point = coord.point(v);
+      if (!coord.exists(v)) continue;
       const T* from = Stage_::at(data_, point[row_axis], point[column_axis]);
       read_vector<width>(tile.values_, v, from);
     }
@@ -79,18 +79,18 @@ class Staged {
 
 template <class X>
 inline constexpr bool is_staged = false;
-template <class T, class S, class Team, bool Transposed>
-inline constexpr bool is_staged<Staged<T, S, Team, Transposed>> = true;
+template <class T, class S, class ThreadGroup, bool Transposed>
+inline constexpr bool is_staged<Staged<T, S, ThreadGroup, Transposed>> = true;
 
 }  // namespace detail
 
-/// Costs nothing: the matrix units read either way round.
-template <class T, class S, class Team, bool Transposed>
-TILERY_KERNEL auto transpose(detail::Staged<T, S, Team, Transposed> tile) {
+/// Costs nothing: the tensor cores read either way round.
+template <class T, class S, class ThreadGroup, bool Transposed>
+TILERY_KERNEL auto transpose(detail::Staged<T, S, ThreadGroup, Transposed> tile) {
   const bool owner = tile.owner_;
   tile.owner_ = false;
-  return detail::Staged<T, S, Team, !Transposed>(tile.data_, {{tile.valid_[1], tile.valid_[0]}},
-                                                 tile.ring_, tile.slot_, owner);
+  return detail::Staged<T, S, ThreadGroup, !Transposed>(
+      tile.data_, {{tile.valid_[1], tile.valid_[0]}}, tile.ring_, tile.slot_, owner);
 }
 
 }  // namespace tilery

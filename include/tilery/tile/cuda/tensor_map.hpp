@@ -1,4 +1,4 @@
-// The descriptor through which the copy engine reaches a pipelined partition. The host makes it.
+// The descriptor through which TMA reaches a pipelined partition. The host makes it.
 #pragma once
 
 #include <tilery/core/array.hpp>
@@ -15,16 +15,16 @@ struct alignas(128) TensorMap {
 /// What one warp stores at a time.
 TILERY_CONSTANT Panels output_box{16, 128};
 
-/// The engine counts dimensions from the innermost.
+/// TMA counts dimensions from the innermost.
 template <int Rank>
-TILERY_KERNEL Array<int, 5> engine_coordinates(const Array<int64, Rank>& origin) {
+TILERY_KERNEL Array<int, 5> tma_coordinates(const Array<int64, Rank>& origin) {
   Array<int, 5> at{};
   TILERY_UNROLL
   for (int d = 0; d < least(Rank, 5); ++d) at[d] = static_cast<int>(origin[Rank - 1 - d]);
   return at;
 }
 
-/// How the engine serves a partition.
+/// How TMA serves a partition.
 enum class Traffic : uint8 {
   load,
   load_once,  ///< Tiles come from far, in rows that go on in the next tile.
@@ -49,8 +49,8 @@ constexpr int swizzle_of(Panels panels) { return panels.width() / 64 + 1; }
 /// on in any. Threads serve those.
 inline constexpr int64 least_safe_span = 128 * 1024;
 
-constexpr bool engine_serves(int compute_capability, int element_bytes, int rank,
-                             const int64* extents, const int64* strides) {
+constexpr bool tma_supports(int compute_capability, int element_bytes, int rank,
+                            const int64* extents, const int64* strides) {
   int64 span = 1;
   for (int a = 0; a < rank; ++a) span += (extents[a] - 1) * strides[a];
   return compute_capability >= 100 ? span * element_bytes >= least_safe_span
@@ -58,7 +58,7 @@ constexpr bool engine_serves(int compute_capability, int element_bytes, int rank
 }
 
 /// `extents` and `strides` count elements, outermost first. `encode` is null unless
-/// `engine_serves`. With `as_tf32`, floats are rounded to nearest even on their way in.
+/// `tma_supports`. With `as_tf32`, floats are rounded to nearest even on their way in.
 inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int element_bytes, int rank,
                                  const int64* extents, const int64* strides, Panels panels,
                                  Traffic traffic, bool as_tf32 = false) {
@@ -66,7 +66,7 @@ inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int eleme
   if (encode == nullptr || rank > 5 || strides[rank - 1] != 1) return map;
   if (traffic == Traffic::multicast) panels.rows /= 2;
   if (traffic == Traffic::store) {
-    // Whole vectors only, so that nothing hangs on how the engine treats one that the edge cuts.
+    // Whole vectors only, so that nothing hangs on how TMA treats one that the edge cuts.
     if (extents[rank - 1] * element_bytes % 16 != 0) return map;
     panels = output_box;
   }

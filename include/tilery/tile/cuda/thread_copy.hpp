@@ -1,4 +1,4 @@
-// How the producers of a pipeline copy a tile that the copy engine cannot: in the widest pieces
+// How the producers of a pipeline copy a tile that TMA cannot: in the widest pieces
 // that its address, strides and edges allow, and without waiting for any of 4 bytes or more.
 #pragma once
 

@@ -1,4 +1,4 @@
-// PTX for a warp's matrix unit (sm_80). Outside device code it is only declared, as in
+// PTX for a warp's tensor core (sm_80). Outside device code it is only declared, as in
 // intrinsics.hpp.
 #pragma once
 
@@ -78,7 +78,7 @@ __device__ __forceinline__ void warp_mma(Widened<T>* d, Array<MatrixWord<T>, 4> 
 #undef TILERY_DETAIL_MMA
 }
 
-/// To nearest: the matrix unit itself would truncate. Ties go to even where that is one
+/// To nearest: the tensor core itself would truncate. Ties go to even where that is one
 /// instruction, and otherwise away from zero, which takes two.
 __device__ __forceinline__ uint32 round_to_tf32(float value) {
   uint32 word;

@@ -5,13 +5,13 @@
 
 namespace tilery::detail {
 
-struct Cpu : SingleHome<Cpu> {
+struct Cpu : UniformStorage<Cpu> {
   static constexpr bool pipelined = false;
   /// Vector instructions want plain numbers, and a second reduction needs no communication.
   static constexpr bool searches_in_two_passes = true;
 
   template <class T, class S>
-  struct alignas(sizeof(T) * S::size >= 64 ? 64 : alignof(T)) Storage : Array<T, S::size> {
+  struct alignas(sizeof(T) * S::size >= 64 ? 64 : alignof(T)) Values : Array<T, S::size> {
     static_assert(sizeof(T) * S::size <= 1 << 20,
                   "on a CPU a tile has at most 1 MiB, since it lives on a thread's stack");
   };

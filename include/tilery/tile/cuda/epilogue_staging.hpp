@@ -1,26 +1,27 @@
 // Stores of accumulators in a pipelined kernel on Hopper. A lane holds only pairs of neighbours, so
-// each warp lays 8 of its rows out in its own part of the outbox, and writes them as whole vectors,
-// with no barrier across the block. A row lies there as it does within 16 bytes of global memory,
-// so rows of any alignment leave as vectors too, apart from their two ends.
+// each warp lays 8 of its rows out in its own part of the epilogue staging buffer, and writes them
+// as whole vectors, with no barrier across the block. A row lies there as it does within 16 bytes
+// of global memory, so rows of any alignment leave as vectors too, apart from their two ends.
 #pragma once
 
-#include <tilery/tile/cuda/engine_ptx.hpp>
 #include <tilery/tile/cuda/memory.hpp>
 #include <tilery/tile/cuda/panels.hpp>
+#include <tilery/tile/cuda/tma_ptx.hpp>
 
 namespace tilery::detail {
 
 template <class X, class W>
-class Outbox {
+class EpilogueStaging {
   using T = Element<X>;
-  using Team = TeamOf<X>;
+  using ThreadGroup = ThreadGroupOf<X>;
   static constexpr int size = sizeof(T);
 
  public:
-  static constexpr WarpGrid warps = matrix_warps(X::extent(0), X::extent(1), Team::geometry());
+  static constexpr WarpGrid warps =
+      matrix_warps(X::extent(0), X::extent(1), ThreadGroup::geometry());
   static constexpr int bands = X::extent(0) / 16 / warps.rows;
   static constexpr int columns = X::extent(1) / warps.columns;
-  static constexpr int own_bytes = outbox_bytes / (Team::threads / warp_size) / 128 * 128;
+  static constexpr int own_bytes = epilogue_bytes / (ThreadGroup::threads / warp_size) / 128 * 128;
 
  private:
   /// The 16 bytes are room to shift a row, and make the rows start in different banks.
@@ -35,10 +36,10 @@ class Outbox {
 
  public:
   TILERY_KERNEL static void store(const X& tile, const W& window) {
-    const auto warp = static_cast<int>(Team::index(Unit::warp));
+    const auto warp = static_cast<int>(ThreadGroup::index(Unit::warp));
     if (warp >= warps.rows * warps.columns) return;
     gpu::await_store_sources();
-    const uint32 lane = Team::index(Unit::lane);
+    const uint32 lane = ThreadGroup::index(Unit::lane);
     const Point<2> corner{{warp % warps.rows * 16, warp / warps.rows * columns}};
     const int64 stride = window.view.addressing_.strides()[W::leading];
     T* const first = reinterpret_cast<T*>(window.view.data_) + window.locate(corner).offset;
@@ -147,22 +148,23 @@ class Outbox {
 };
 
 template <class X, class W>
-TILERY_KERNEL constexpr bool suits_outbox() {
-  if constexpr (gpu::has_outbox && requires { TeamOf<X>::geometry(); } && TeamOf<X>::pipelined &&
-                X::rank == 2) {
+TILERY_KERNEL constexpr bool suits_epilogue_staging() {
+  if constexpr (gpu::has_epilogue_staging && requires { ThreadGroupOf<X>::geometry(); } &&
+                ThreadGroupOf<X>::pipelined && X::rank == 2) {
     using S = typename X::Shape_;
     return W::Addressing::unit_stride && W::follows_view && W::fastest == 1 &&
            (is_float<Element<X>> || is_integer<Element<X>>) &&
-           matrix_warps(S::extent(0), S::extent(1), TeamOf<X>::geometry()).rows > 0 &&
-           is_same<typename X::Home_, typename TeamOf<X>::template MatrixHome<S>>;
+           matrix_warps(S::extent(0), S::extent(1), ThreadGroupOf<X>::geometry()).rows > 0 &&
+           is_same<typename X::Storage_, typename ThreadGroupOf<X>::template MatrixStorage<S>>;
   }
   return false;
 }
 
-template <class Team, Spread P, class X, class W>
-  requires(suits_outbox<X, W>())
-TILERY_KERNEL void store_values(InRegisters<Team, P> /*home*/, const X& tile, const W& window) {
-  Outbox<X, W>::store(tile, window);
+template <class ThreadGroup, Spread P, class X, class W>
+  requires(suits_epilogue_staging<X, W>())
+TILERY_KERNEL void store_values(InRegisters<ThreadGroup, P> /*storage*/, const X& tile,
+                                const W& window) {
+  EpilogueStaging<X, W>::store(tile, window);
 }
 
 }  // namespace tilery::detail

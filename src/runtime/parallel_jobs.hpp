@@ -11,7 +11,7 @@ inline constexpr std::size_t most_compilers = 4;
 
 /// Calls job(i) for each i below `count`, on this thread and up to `threads - 1` others, which end
 /// before it returns. After a failure no later job starts, and the lowest one's is rethrown.
-void side_by_side(std::size_t count, std::size_t threads,
-                  const std::function<void(std::size_t)>& job);
+void parallel_jobs(std::size_t count, std::size_t threads,
+                   const std::function<void(std::size_t)>& job);
 
 }  // namespace tilery::detail

@@ -1,6 +1,7 @@
 // Words sent between the shared memories of a cluster's blocks (sm_90). Each block counts the bytes
 // that arrive, which spares the memory fences that make a full cluster barrier slow. All threads of
-// the cluster call open_mail and await_mail, and may call send_mail in between.
+// the cluster call begin_dsmem_exchange and await_dsmem_exchange, and may call store_dsmem in
+// between.
 #pragma once
 
 #include <tilery/tile/cuda/async.hpp>
@@ -10,15 +11,15 @@ namespace tilery::detail::gpu {
 
 #if defined(__CUDA_ARCH__)
 
-__device__ __forceinline__ uint64* mailbox() {
+__device__ __forceinline__ uint64* dsmem_barrier() {
   __shared__ uint64 barrier;
   return &barrier;
 }
 
 /// Returns when every block is ready for its `bytes`.
-__device__ __forceinline__ void open_mail(uint32 bytes) {
+__device__ __forceinline__ void begin_dsmem_exchange(uint32 bytes) {
   if (thread_index() == 0) {
-    init_barrier(mailbox(), 1);
+    init_barrier(dsmem_barrier(), 1);
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
   __syncwarp();
@@ -32,37 +33,38 @@ __device__ __forceinline__ void open_mail(uint32 bytes) {
 #else
   cluster_barrier();
 #endif
-  // Mail that comes sooner is counted too: the phase cannot end without this arrival.
-  if (thread_index() == 0) expect_bytes(mailbox(), bytes);
+  // Bytes that arrive sooner are counted too: the phase cannot end without this arrival.
+  if (thread_index() == 0) expect_bytes(dsmem_barrier(), bytes);
 }
 
 /// Writes `word` where `own` lies, but in block `rank`.
-__device__ __forceinline__ void send_mail(uint32* own, uint32 rank, uint32 word) {
+__device__ __forceinline__ void store_dsmem(uint32* own, uint32 rank, uint32 word) {
   asm volatile(
       "{ .reg .b32 to, box;\n"
       "mapa.shared::cluster.u32 to, %0, %2;\n"
       "mapa.shared::cluster.u32 box, %1, %2;\n"
       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [to], %3, [box]; }" ::"r"(
           shared_address(own)),
-      "r"(shared_address(mailbox())), "r"(rank), "r"(word)
+      "r"(shared_address(dsmem_barrier())), "r"(rank), "r"(word)
       : "memory");
 }
 
-__device__ __forceinline__ void await_mail(int threads) {
-  await(mailbox(), 0);
+__device__ __forceinline__ void await_dsmem_exchange(int threads) {
+  await(dsmem_barrier(), 0);
   barrier(threads);
   if (thread_index() == 0) {
-    asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(shared_address(mailbox())) : "memory");
+    asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(shared_address(dsmem_barrier()))
+                 : "memory");
   }
 }
 
 #else
 
-inline void open_mail(uint32 /*bytes*/) { cluster_barrier(); }
-inline void send_mail(uint32* own, uint32 rank, uint32 word) {
+inline void begin_dsmem_exchange(uint32 /*bytes*/) { cluster_barrier(); }
+inline void store_dsmem(uint32* own, uint32 rank, uint32 word) {
   __builtin_memcpy(in_block(own, rank), &word, sizeof(word));
 }
-inline void await_mail(int /*threads*/) { cluster_barrier(); }
+inline void await_dsmem_exchange(int /*threads*/) { cluster_barrier(); }
 
 #endif
 

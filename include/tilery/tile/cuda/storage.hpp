@@ -1,4 +1,4 @@
-// On a GPU a tile lives in the registers of a team of threads, as a Spread says.
+// On a GPU a tile lives in the registers of a thread group, as a Spread says.
 #pragma once
 
 #include <tilery/tile/cuda/intrinsics.hpp>
@@ -20,23 +20,23 @@ TILERY_KERNEL constexpr int evaluate([[maybe_unused]] uint32 index) {
   }
 }
 
-template <class Crew, Spread P>
+template <class Group, Spread P>
 struct InRegisters {
-  using Team = Crew;
+  using ThreadGroup = Group;
   static constexpr Spread spread = P;
   static constexpr int values = P.size(Unit::value);
 
   template <class T, class S>
-  using Storage = Registers<T, values>;
+  using Values = Registers<T, values>;
   template <class S>
-  using Projected = InRegisters<Crew, P.projected(ints_of(S{}))>;
+  using Projected = InRegisters<Group, P.projected(ints_of(S{}))>;
   template <class Sources>
-  using Relabelled = InRegisters<Crew, P.relabelled(ints_of(Sources{}))>;
+  using Relabelled = InRegisters<Group, P.relabelled(ints_of(Sources{}))>;
 
   /// The number that some digits of this thread's lane, warp or block spell.
   template <Unit U, Digits Ds>
   TILERY_KERNEL static int own() {
-    return evaluate<P.pick(U, Ds)>(Team::index(U));
+    return evaluate<P.pick(U, Ds)>(ThreadGroup::index(U));
   }
 
   /// Whether this thread holds the first of its block's copies.
@@ -50,7 +50,7 @@ struct InRegisters {
 
 /// The threads that share one tile: those of `Cluster` neighbouring blocks, less any producers.
 template <int Threads, int Cluster, int Vector, int Width = Threads, bool Pipelined = false>
-struct GpuTeam {
+struct GpuThreadGroup {
   static_assert(Threads > 0 && Threads <= 1024 && Threads % warp_size == 0,
                 "a block has 32 to 1024 threads, in multiples of 32");
   static_assert(Cluster >= 1 && Cluster <= 8, "a cluster has 1 to 8 blocks");
@@ -61,18 +61,19 @@ struct GpuTeam {
   TILERY_KERNEL static constexpr Geometry geometry() { return {Threads, Cluster, Vector, Width}; }
 
   template <class S, int Fastest>
-  using Home = InRegisters<GpuTeam, default_spread(ints_of(S{}), Fastest,
-                                                   {Threads, Cluster, Vector, Width})>;
+  using Storage = InRegisters<GpuThreadGroup, default_spread(ints_of(S{}), Fastest,
+                                                             {Threads, Cluster, Vector, Width})>;
   template <class S>
-  using MatrixHome = InRegisters<GpuTeam, matrix_spread(S::extent(0), S::extent(1),
-                                                        {Threads, Cluster, Vector, Width})>;
+  using MatrixStorage =
+      InRegisters<GpuThreadGroup,
+                  matrix_spread(S::extent(0), S::extent(1), {Threads, Cluster, Vector, Width})>;
 
   TILERY_KERNEL static uint32 index(Unit unit) {
     if (unit == Unit::block) return gpu::block_index(0) % Cluster;
     return unit == Unit::lane ? gpu::thread_index() % warp_size : gpu::thread_index() / warp_size;
   }
 
-  /// Waits for the whole team, and orders its accesses to memory.
+  /// Waits for the whole thread group, and orders its accesses to memory.
   TILERY_KERNEL static void wait() {
     if constexpr (Cluster > 1) {
       gpu::cluster_barrier();
@@ -99,15 +100,16 @@ TILERY_KERNEL T* scratch() {
 }
 
 /// Which elements of a tile of shape S this thread holds.
-template <class Home, class S, class Axes = Indices<S::rank>>
-class Seat;
-template <class Team, Spread P, class S, int... As>
-class Seat<InRegisters<Team, P>, S, Sequence<As...>> {
+template <class Storage, class S, class Axes = Indices<S::rank>>
+class ThreadCoord;
+template <class ThreadGroup, Spread P, class S, int... As>
+class ThreadCoord<InRegisters<ThreadGroup, P>, S, Sequence<As...>> {
  public:
   /// The point of value 0.
-  Point<S::rank> origin{{(evaluate<P.coordinate(Unit::lane, As)>(Team::index(Unit::lane)) +
-                          evaluate<P.coordinate(Unit::warp, As)>(Team::index(Unit::warp)) +
-                          evaluate<P.coordinate(Unit::block, As)>(Team::index(Unit::block)))...}};
+  Point<S::rank> origin{
+      {(evaluate<P.coordinate(Unit::lane, As)>(ThreadGroup::index(Unit::lane)) +
+        evaluate<P.coordinate(Unit::warp, As)>(ThreadGroup::index(Unit::warp)) +
+        evaluate<P.coordinate(Unit::block, As)>(ThreadGroup::index(Unit::block)))...}};
 
   /// From there to value v: the same in every thread.
   TILERY_KERNEL static constexpr Point<S::rank> step(int v) {
@@ -141,6 +143,6 @@ class Seat<InRegisters<Team, P>, S, Sequence<As...>> {
 };
 
 template <class X>
-using SeatOf = Seat<typename X::Home_, typename X::Shape_>;
+using ThreadCoordOf = ThreadCoord<typename X::Storage_, typename X::Shape_>;
 
 }  // namespace tilery::detail

@@ -1,4 +1,4 @@
-#include "runtime/side_by_side.hpp"
+#include "runtime/parallel_jobs.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -11,8 +11,8 @@
 
 namespace tilery::detail {
 
-void side_by_side(std::size_t count, std::size_t threads,
-                  const std::function<void(std::size_t)>& job) {
+void parallel_jobs(std::size_t count, std::size_t threads,
+                   const std::function<void(std::size_t)>& job) {
   LowestFailure failure;
   std::atomic<int64> next = 0;
   const auto work = [&] {

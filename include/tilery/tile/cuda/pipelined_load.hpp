@@ -1,23 +1,23 @@
-// Feed: a pipelined partition as a kernel's body sees it. In a producer, loading from it starts a
-// copy into its ring; in a consumer, the same load waits for that copy.
+// PipelinedLoad: a pipelined partition as a kernel's body sees it. In a producer, loading from it
+// starts a copy into its ring; in a consumer, the same load waits for that copy.
 #pragma once
 
-#include <tilery/tile/cuda/engine_ptx.hpp>
 #include <tilery/tile/cuda/idle.hpp>
 #include <tilery/tile/cuda/staged.hpp>
 #include <tilery/tile/cuda/tensor_map.hpp>
 #include <tilery/tile/cuda/thread_copy.hpp>
+#include <tilery/tile/cuda/tma_ptx.hpp>
 #include <tilery/tile/partition.hpp>
 
 namespace tilery::detail {
 
-// A copier says whether the copy engine serves a view, and how it is started on a window.
+// A copier says whether TMA serves a view, and how it is started on a window.
 
 struct ByThreads {
   static constexpr bool multicast = false;
   const TensorMap* map = nullptr;
 
-  TILERY_KERNEL static constexpr bool by_engine() { return false; }
+  TILERY_KERNEL static constexpr bool by_tma() { return false; }
   template <class Stored, class W>
   TILERY_KERNEL static void start(const W& /*window*/, uint8* /*slot*/, uint64* /*full*/) {}
 };
@@ -25,19 +25,19 @@ struct ByThreads {
 /// For a view through a layout. Unless it is `Certain`, the map says whether it could be made.
 /// With `Multicast`, the map's box is half a tile.
 template <bool Certain, bool Multicast>
-struct ByBoxes {
+struct ByTma {
   static constexpr bool multicast = Multicast;
   const TensorMap* map;
 
-  TILERY_KERNEL bool by_engine() const { return gpu::has_copy_engine && (Certain || map->usable); }
+  TILERY_KERNEL bool by_tma() const { return gpu::has_tma && (Certain || map->usable); }
 
   template <class Stored, class W>
   TILERY_KERNEL void start(const W& window, uint8* slot, uint64* full) const {
     constexpr int rank = W::View::rank;
     constexpr Panels panels = Stored::panels();
     constexpr int half = Stored::rows / 2;
-    Array<int, 5> at = engine_coordinates(window.origin);
-    // An index far outside could wrap to one inside. The engine writes zeros for rows before 0.
+    Array<int, 5> at = tma_coordinates(window.origin);
+    // An index far outside could wrap to one inside. TMA writes zeros for rows before 0.
     if (window.empty()) at = {{0, -Stored::rows}};
     if constexpr (Multicast && gpu::has_multicast) {
       const int own = static_cast<int>(gpu::block_index(0) % 2) * half;
@@ -46,11 +46,11 @@ struct ByBoxes {
     }
     TILERY_UNROLL
     for (int done = 0; done < panels.bytes(); done += panels.panel_bytes()) {
-      gpu::copy_box<rank, Multicast && gpu::has_multicast>(slot + done, map, at, full);
+      gpu::tma_load<rank, Multicast && gpu::has_multicast>(slot + done, map, at, full);
       if constexpr (Multicast && !gpu::has_multicast) {
         Array<int, 5> below = at;
         below[1] += half;
-        gpu::copy_box<rank, false>(slot + done + half * panels.width(), map, below, full);
+        gpu::tma_load<rank, false>(slot + done + half * panels.width(), map, below, full);
       }
       at[0] += panels.width() / sizeof(typename W::View::value_type);
     }
@@ -59,13 +59,13 @@ struct ByBoxes {
 
 /// A pipelined partition, and what copies its tiles.
 template <class V, class S, class Copier>
-struct Supply {
+struct PipelinedSource {
   Partition<V, S> tiles;
   Copier copier;
 };
 
-template <class Team, class V, class S, class Copier>
-struct Feed : Partition<V, S> {
+template <class ThreadGroup, class V, class S, class Copier>
+struct PipelinedLoad : Partition<V, S> {
   using T = typename V::value_type;
   using Stored = Stage<T, S>;
 
@@ -76,14 +76,14 @@ struct Feed : Partition<V, S> {
   template <bool Tiled>
   TILERY_KERNEL auto next_(const Coordinate<V::rank>& index) const {
     const Window<V, S, Tiled> window(this->view_, index);
-    if constexpr (is_same<Team, Idle>) {
+    if constexpr (is_same<ThreadGroup, Idle>) {
       produce_(window);
       Tile<T, S, Idle, Grain<1, 1>> nothing;
       nothing.valid_ = window.valid;
       return nothing;
     } else {
       const int slot = ring_->acquire();
-      return Staged<T, S, Team>(address_(slot), window.valid, ring_, slot);
+      return Staged<T, S, ThreadGroup>(address_(slot), window.valid, ring_, slot);
     }
   }
 
@@ -93,10 +93,10 @@ struct Feed : Partition<V, S> {
 
   template <class W>
   TILERY_KERNEL void produce_(const W& window) const {
-    if (copier_.by_engine() && !ring_->served_here) return;
+    if (copier_.by_tma() && !ring_->served_here) return;
     const int slot = ring_->reserve();
-    if (copier_.by_engine()) {
-      if constexpr (gpu::has_copy_engine) {
+    if (copier_.by_tma()) {
+      if constexpr (gpu::has_tma) {
         if (ring_->paired) {
           TILERY_UNROLL
           for (const int64 at : window.origin.items) {

@@ -1,4 +1,4 @@
-#include "runtime/side_by_side.hpp"
+#include "runtime/parallel_jobs.hpp"
 
 #include <gtest/gtest.h>
 
@@ -10,11 +10,11 @@
 namespace tilery::detail {
 namespace {
 
-TEST(SideBySide, RunsEachJobOnceOnAsManyThreadsAsAllowed) {
+TEST(ParallelJobs, RunsEachJobOnceOnAsManyThreadsAsAllowed) {
   for (const std::size_t threads : {1, 3}) {
     std::latch all_started(static_cast<std::ptrdiff_t>(threads));
     std::vector<std::vector<std::thread::id>> runs(50);
-    side_by_side(runs.size(), threads, [&](std::size_t index) {
+    parallel_jobs(runs.size(), threads, [&](std::size_t index) {
       if (index < threads) all_started.arrive_and_wait();
       runs[index].push_back(std::this_thread::get_id());
     });
@@ -28,7 +28,7 @@ TEST(SideBySide, RunsEachJobOnceOnAsManyThreadsAsAllowed) {
   }
 }
 
-TEST(SideBySide, RethrowsTheLowestFailureAndStartsNoMore) {
+TEST(ParallelJobs, RethrowsTheLowestFailureAndStartsNoMore) {
   std::latch both_started(2);
   const auto job = [&](std::size_t index) {
     ASSERT_LT(index, 2U);
@@ -36,7 +36,7 @@ TEST(SideBySide, RethrowsTheLowestFailureAndStartsNoMore) {
     throw index;
   };
   try {
-    side_by_side(9, 2, job);
+    parallel_jobs(9, 2, job);
     FAIL();
   } catch (const std::size_t index) {
     EXPECT_EQ(index, 0U);

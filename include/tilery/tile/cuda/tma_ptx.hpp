@@ -1,4 +1,5 @@
-// PTX for the copy engine, TMA (sm_90). Elsewhere these do nothing, and are never reached.
+// PTX for TMA, the Tensor Memory Accelerator (sm_90). Elsewhere these do nothing, and are never
+// reached.
 #pragma once
 
 #include <tilery/core/array.hpp>
@@ -16,7 +17,7 @@ namespace tilery::detail::gpu {
 #endif
 
 /// True in one lane of a converged warp. The assembler knows that, and keeps what the lane gives
-/// the engine in the warp's uniform registers.
+/// TMA in the warp's uniform registers.
 __device__ __forceinline__ bool elect_lane() {
   uint32 elected;
   asm volatile("{ .reg .pred one; elect.sync _|one, ~0; selp.u32 %0, 1, 0, one; }" : "=r"(elected));
@@ -30,7 +31,7 @@ __device__ __forceinline__ void prefetch_map(const void* map) {
 /// Starts to copy the box at `at`, innermost dimension first, of the tensor that `map` describes.
 /// `ToPair` writes it, and tells the barrier, at the same addresses in both blocks of a cluster.
 template <int Rank, bool ToPair>
-__device__ __forceinline__ void copy_box(void* to, const void* map, const Array<int, 5>& at,
+__device__ __forceinline__ void tma_load(void* to, const void* map, const Array<int, 5>& at,
                                          uint64* barrier) {
 #define TILERY_DETAIL_BOX(rank, coordinates, pair, mask)                                   \
   asm volatile("cp.async.bulk.tensor." #rank "d." TILERY_DETAIL_SHARED                     \
@@ -56,8 +57,8 @@ __device__ __forceinline__ void copy_box(void* to, const void* map, const Array<
 
 /// Starts to copy some channels of one pixel from each of a run of windows. `at` is the channel,
 /// and then the x, y and image of the first window's corner; the pixel is `tap` from a corner.
-__device__ __forceinline__ void copy_pixels(void* to, const void* map, const Array<int, 4>& at,
-                                            const Array<uint16, 2>& tap, uint64* barrier) {
+__device__ __forceinline__ void tma_load_im2col(void* to, const void* map, const Array<int, 4>& at,
+                                                const Array<uint16, 2>& tap, uint64* barrier) {
   asm volatile("cp.async.bulk.tensor.4d." TILERY_DETAIL_SHARED
                ".global.im2col.mbarrier::complete_tx::bytes "
                "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(shared_address(to)),
@@ -70,7 +71,7 @@ __device__ __forceinline__ void copy_pixels(void* to, const void* map, const Arr
 
 /// Starts to copy a box from a shared address to `at` in the tensor.
 template <int Rank>
-__device__ __forceinline__ void store_box(const void* map, const Array<int, 5>& at, uint32 from) {
+__device__ __forceinline__ void tma_store(const void* map, const Array<int, 5>& at, uint32 from) {
 #define TILERY_DETAIL_STORE(rank, coordinates)                                         \
   if constexpr (Rank == (rank)) {                                                      \
     asm volatile("cp.async.bulk.tensor." #rank                                         \
@@ -104,11 +105,11 @@ __device__ __forceinline__ void store_blocks(uint32 row, const uint32* words) {
 TILERY_KERNEL bool elect_lane() { return false; }
 TILERY_KERNEL void prefetch_map(const void* /*map*/) {}
 template <int Rank, bool ToPair, class... Args>
-TILERY_KERNEL void copy_box(const Args&... /*args*/) {}
+TILERY_KERNEL void tma_load(const Args&... /*args*/) {}
 template <class... Args>
-TILERY_KERNEL void copy_pixels(const Args&... /*args*/) {}
+TILERY_KERNEL void tma_load_im2col(const Args&... /*args*/) {}
 template <int Rank, class... Args>
-TILERY_KERNEL void store_box(const Args&... /*args*/) {}
+TILERY_KERNEL void tma_store(const Args&... /*args*/) {}
 template <int Later = 0>
 TILERY_KERNEL void await_store_sources() {}
 TILERY_KERNEL void store_blocks(uint32 /*row*/, const uint32* /*words*/) {}

@@ -1,17 +1,17 @@
-// Drain: a pipelined output as a kernel's body sees it. Each warp lays boxes of an accumulator out
-// in its part of the outbox, and the copy engine writes them while the warp goes on.
+// TmaStore: a pipelined output as a kernel's body sees it. Each warp lays boxes of an accumulator
+// out in its part of the epilogue staging buffer, and TMA writes them while the warp goes on.
 #pragma once
 
-#include <tilery/tile/cuda/engine_ptx.hpp>
-#include <tilery/tile/cuda/outbox.hpp>
+#include <tilery/tile/cuda/epilogue_staging.hpp>
 #include <tilery/tile/cuda/tensor_map.hpp>
+#include <tilery/tile/cuda/tma_ptx.hpp>
 #include <tilery/tile/partition.hpp>
 
 namespace tilery::detail {
 
 /// If it is `Certain`, the map could be made and every tile is valid wherever the view is.
 template <class V, class S, bool Certain>
-struct Drain : Partition<V, S> {
+struct TmaStore : Partition<V, S> {
   using T = typename V::value_type;
   using Place = Window<V, S, true>;
   static constexpr bool output_ = true;
@@ -20,9 +20,9 @@ struct Drain : Partition<V, S> {
 
   template <class X>
   TILERY_KERNEL static constexpr bool takes_() {
-    if constexpr (gpu::has_copy_engine && sizeof(T) == 2 && V::rank <= 5 &&
-                  suits_outbox<X, Place>()) {
-      return Outbox<X, Place>::columns * sizeof(T) % output_box.row_bytes == 0;
+    if constexpr (gpu::has_tma && sizeof(T) == 2 && V::rank <= 5 &&
+                  suits_epilogue_staging<X, Place>()) {
+      return EpilogueStaging<X, Place>::columns * sizeof(T) % output_box.row_bytes == 0;
     }
     return false;
   }
@@ -46,14 +46,14 @@ struct Drain : Partition<V, S> {
 
   template <class X>
   TILERY_KERNEL void send_boxes_(const X& tile, const Place& window) const {
-    using Out = Outbox<X, Place>;
+    using Out = EpilogueStaging<X, Place>;
     constexpr int width = output_box.row_bytes / sizeof(T);
     constexpr int across = Out::columns / width;
     constexpr int buffers = Out::own_bytes / output_box.bytes();
     // Read through a shuffle, so that the compiler knows it to be the same across the warp.
-    const uint32 warp = gpu::read_lane(TeamOf<X>::index(Unit::warp), 0);
+    const uint32 warp = gpu::read_lane(ThreadGroupOf<X>::index(Unit::warp), 0);
     if (warp >= Out::warps.rows * Out::warps.columns) return;
-    const uint32 lane = TeamOf<X>::index(Unit::lane);
+    const uint32 lane = ThreadGroupOf<X>::index(Unit::lane);
     TILERY_UNROLL
     for (int box = 0; box < Out::bands * across; ++box) {
       if (box == 0) gpu::await_store_sources();
@@ -61,7 +61,7 @@ struct Drain : Partition<V, S> {
       gpu::warp_barrier();
       const uint32 buffer = gpu::shared_address(gpu::dynamic_shared()) + warp * Out::own_bytes +
                             box % buffers * output_box.bytes();
-      // The engine swizzles by address, so a buffer may start at any multiple of 128 bytes.
+      // TMA swizzles by address, so a buffer may start at any multiple of 128 bytes.
       const uint32 row = buffer + lane % 16 * output_box.row_bytes;
       TILERY_UNROLL
       for (int j = 0; j < width / 16; ++j) {
@@ -70,10 +70,10 @@ struct Drain : Partition<V, S> {
       }
       gpu::fence_async();
       gpu::warp_barrier();
-      Array<int, 5> at = engine_coordinates(window.origin);
+      Array<int, 5> at = tma_coordinates(window.origin);
       at[0] += warp / Out::warps.rows * Out::columns + box % across * width;
       at[1] += (box / across * Out::warps.rows + warp % Out::warps.rows) * 16;
-      if (gpu::elect_lane()) gpu::store_box<V::rank>(map_, at, buffer);
+      if (gpu::elect_lane()) gpu::tma_store<V::rank>(map_, at, buffer);
     }
   }
 };

@@ -1,4 +1,4 @@
-// PTX for a warpgroup's matrix units: wgmma (sm_90a). Elsewhere it is only declared.
+// PTX for a warpgroup's tensor cores: wgmma (sm_90a). Elsewhere it is only declared.
 #pragma once
 
 #include <tilery/core/array.hpp>
