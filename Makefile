@@ -67,9 +67,9 @@ sanitize: packages  ## The C++ tests, under AddressSanitizer and UndefinedBehavi
 # ThreadSanitizer cannot see libgomp's locks, and g++ 12's needs addresses that are not randomised.
 sanitize-threads: packages  ## The runtime's tests, under ThreadSanitizer.
 	cmake --preset sanitize-threads $(CMAKE_ARGS)
-	cmake --build build/sanitize-threads -j $(JOBS) --target test_api test_driver test_runtime
+	cmake --build build/sanitize-threads -j $(JOBS) --target test_exec test_driver test_runtime
 	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(TESTING) \
-	  setarch -R $(CTEST) build/sanitize-threads -R '^test_(api|driver|runtime)$$'
+	  setarch -R $(CTEST) build/sanitize-threads -R '^test_(exec|driver|runtime)$$'
 
 fuzz: packages  ## A short run of each fuzzer. For a long one: FUZZ_OPTIONS=-max_total_time=600
 	@scripts/install-packages fuzz

@@ -51,7 +51,7 @@ function(tilery_add_program target compiler shards labels)
   foreach(source IN LISTS ARGN)
     get_filename_component(source ${source} ABSOLUTE)
     file(STRINGS ${source} uses_library REGEX
-         "#include (<tilery/(tilery|tensor|device|kernel).hpp>|\"(runtime|graph|ops|plan|cpu|cuda|api)/)")
+         "#include (<tilery/(tilery|tensor|device|kernel).hpp>|\"(runtime|graph|ops|plan|cpu|cuda|families|exec)/)")
     if(uses_library)
       target_link_libraries(${target} PRIVATE tilery::tilery tilery_internal)
     endif()

@@ -5,7 +5,6 @@
 
 #include <deque>
 
-#include "api/planned_call.hpp"
 #include "bindings/arrays/library.hpp"
 #include "bindings/bind.hpp"
 #include "bindings/fuse/detour.hpp"
@@ -13,6 +12,7 @@
 #include "bindings/fuse/recording.hpp"
 #include "bindings/fuse/shortcut.hpp"
 #include "bindings/python_caller.hpp"
+#include "exec/planned_call.hpp"
 #include "gradient/derivative.hpp"
 #include "graph/expr.hpp"
 #include "graph/graph.hpp"

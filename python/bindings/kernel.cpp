@@ -9,9 +9,9 @@
 
 #include <tilery/kernel.hpp>
 
-#include "api/replacement.hpp"
 #include "bindings/bind.hpp"
 #include "bindings/exchange.hpp"
+#include "exec/replacement.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::python {

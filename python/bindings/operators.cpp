@@ -5,12 +5,12 @@
 
 #include <bit>
 
-#include "api/call_cache.hpp"
-#include "api/planned_call.hpp"
 #include "bindings/bind.hpp"
 #include "bindings/fuse/detour.hpp"
 #include "bindings/kernel.hpp"
 #include "bindings/python_caller.hpp"
+#include "exec/call_cache.hpp"
+#include "exec/planned_call.hpp"
 #include "graph/expr.hpp"
 #include "runtime/message.hpp"
 
@@ -74,7 +74,7 @@ nb::list outputs_of(const PlannedCall& plan) {
 /// For tests: the schedule of each candidate of each program.
 std::vector<std::vector<std::string>> schedules_of(const PlannedCall& plan) {
   std::vector<std::vector<std::string>> schedules;
-  for (const auto& stage : plan.compiled().routine().blueprint().stages) {
+  for (const auto& stage : plan.compiled().executor().plan().stages) {
     schedules.emplace_back();
     const auto* call = std::get_if<detail::ProgramCall>(&stage);
     if (call == nullptr) continue;
@@ -156,7 +156,7 @@ void bind_plans(nb::module_& module) {
       .def("check", check_call)
       .def("describe", &PlannedCall::describe)
       .def_prop_ro("kernels",
-                   [](const PlannedCall& self) { return self.compiled().routine().kernels(); })
+                   [](const PlannedCall& self) { return self.compiled().executor().kernels(); })
       .def_prop_ro("outputs", outputs_of)
       .def_prop_ro("workspace_bytes",
                    [](const PlannedCall& self) { return self.compiled().workspace_bytes(); })

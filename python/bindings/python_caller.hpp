@@ -10,8 +10,8 @@
 
 #include <tilery/plan.hpp>
 
-#include "api/caller.hpp"
 #include "bindings/exchange.hpp"
+#include "exec/caller.hpp"
 #include "ops/operator.hpp"
 
 namespace tilery::python {

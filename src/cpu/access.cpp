@@ -19,15 +19,14 @@ Access::Route Access::route(int operand, Form form) {
   const int64 size = size_of(dtype);
   Stride lines;
   Stride width{size};
-  if (form != uniform)
-    width = stride(form == by_line ? schedule_.lines() : schedule_.width(), operand);
-  if (form == full) lines = stride(schedule_.lines(), operand);
+  if (form != uniform) width = stride(form == by_line ? tiling_.lines() : tiling_.width(), operand);
+  if (form == full) lines = stride(tiling_.lines(), operand);
 
   Route found;
   if (operands_[operand]->alignment >= size && lines.table == nullptr && width.table == nullptr) {
     if (width.step == size) {
       found.path = Path::direct;
-    } else if (lines.step == size && schedule_.lines().length() > 1) {
+    } else if (lines.step == size && tiling_.lines().length() > 1) {
       found.path = Path::transposed;
     }
   }
@@ -44,7 +43,7 @@ Routine Access::transpose_routine(DType dtype) const {
 
 int Access::load(int list, int operand) {
   const DType dtype = operands_[operand]->dtype;
-  const Form form = schedule_.form_of(operand);
+  const Form form = tiling_.form_of(operand);
   const Route from = route(operand, form);
   if (from.path == Path::direct) return from.memory;
   const bool transposed = from.path == Path::transposed;
@@ -60,7 +59,7 @@ int Access::load(int list, int operand) {
 
 int Access::look_up(int list, const Step& step, int indices) {
   const DType dtype = operands_[step.slot]->dtype;
-  const Form form = schedule_.form_of(step.slot) | assembler_[indices].form;
+  const Form form = tiling_.form_of(step.slot) | assembler_[indices].form;
   Route from = route(step.slot, form);
   from.strides.lookup_extent = step.extent;
   from.strides.lookup_step = step.stride * size_of(dtype);
@@ -96,7 +95,7 @@ int Access::convert(int list, int value, DType dtype, Form form) {
 void Access::store(int list, int operand, int value, bool at_source) {
   const DType dtype = operands_[operand]->dtype;
   const int given = value;
-  value = convert(list, value, dtype, schedule_.form_of(operand));
+  value = convert(list, value, dtype, tiling_.form_of(operand));
   const Form form = assembler_[value].form;
   const Route to = route(operand, form);
   if (to.path != Path::direct) {

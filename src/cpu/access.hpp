@@ -1,4 +1,4 @@
-// Access: the operations that bring an operand's tile in, and take one out. Memory that already
+// Access: the statements that bring an operand's tile in, and take one out. Memory that already
 // looks like a tile is used where it lies.
 #pragma once
 
@@ -10,10 +10,10 @@ namespace tilery::detail::evaluator {
 
 class Access {
  public:
-  Access(const Program& program, const Schedule& schedule, const Routines& routines,
+  Access(const Program& program, const Tiling& tiling, const Routines& routines,
          Assembler& assembler, Script& script)
       : operands_(operands_of(program)),
-        schedule_(schedule),
+        tiling_(tiling),
         routines_(routines),
         assembler_(assembler),
         script_(script) {}
@@ -22,7 +22,7 @@ class Access {
   int load(int list, int operand);
   int look_up(int list, const Step& step, int indices);
 
-  /// With `at_source`, the operation that computed `value` may write it to memory itself.
+  /// With `at_source`, the statement that computed `value` may write it to memory itself.
   void store(int list, int operand, int value, bool at_source);
 
   /// Converts, and spreads over at least `form`. Does nothing if there is no need.
@@ -43,7 +43,7 @@ class Access {
   [[nodiscard]] Routine transpose_routine(DType dtype) const;
 
   std::vector<const Operand*> operands_;
-  const Schedule& schedule_;
+  const Tiling& tiling_;
   const Routines& routines_;
   Assembler& assembler_;
   Script& script_;

@@ -18,7 +18,7 @@ int Assembler::add(const Register& added) {
 }
 
 int Assembler::temporary(DType dtype, Form form) {
-  return add({.dtype = dtype, .form = form, .pitch = schedule_.width().length() * size_of(dtype)});
+  return add({.dtype = dtype, .form = form, .pitch = tiling_.width().length() * size_of(dtype)});
 }
 
 int Assembler::memory(int operand, DType dtype, Form form, int64 pitch) {
@@ -42,34 +42,34 @@ int Assembler::declare(std::string name, Code& code) {
   return static_cast<int>(lists_.size()) - 1;
 }
 
-int Assembler::emit(int list, Operation operation) {
-  const int out = operation.out;
+int Assembler::emit(int list, Statement statement) {
+  const int out = statement.out;
   if (out >= 0) {
     registers_[out].list = list;
-    registers_[out].writer = static_cast<int>(lists_[list].operations.size());
+    registers_[out].writer = static_cast<int>(lists_[list].statements.size());
   }
-  lists_[list].operations.push_back(std::move(operation));
+  lists_[list].statements.push_back(std::move(statement));
   return out;
 }
 
-Operation* Assembler::writer(int id, int list) {
-  return registers_[id].list == list ? &lists_[list].operations[registers_[id].writer] : nullptr;
+Statement* Assembler::writer(int id, int list) {
+  return registers_[id].list == list ? &lists_[list].statements[registers_[id].writer] : nullptr;
 }
 
 int64 Assembler::bytes_of(const Register& value) const {
-  const int64 width = (value.form & by_width) != 0 ? schedule_.width().length() : 1;
-  const int64 lines = (value.form & by_line) != 0 ? schedule_.lines().length() : 1;
+  const int64 width = (value.form & by_width) != 0 ? tiling_.width().length() : 1;
+  const int64 lines = (value.form & by_line) != 0 ? tiling_.lines().length() : 1;
   return round_up<int64>(width * lines * size_of(value.dtype), 64);
 }
 
 void Assembler::allocate() {
   // A register that another list reads must keep its value while lists repeat.
-  std::vector<const Operation*> last_reader(registers_.size());
+  std::vector<const Statement*> last_reader(registers_.size());
   std::vector<bool> lasting(registers_.size());
   for (int list = 0; list < std::ssize(lists_); ++list) {
-    for (const Operation& operation : lists_[list].operations) {
-      for (const int id : operation.in) {
-        last_reader[id] = &operation;
+    for (const Statement& statement : lists_[list].statements) {
+      for (const int id : statement.in) {
+        last_reader[id] = &statement;
         if (registers_[id].list != list || registers_[id].base != scratch_base) lasting[id] = true;
       }
     }
@@ -79,19 +79,19 @@ void Assembler::allocate() {
   const auto pool = [&](int id) -> std::vector<int64>& {
     return vacant[{size_of(registers_[id].dtype), registers_[id].form}];
   };
-  const auto release_inputs = [&](const Operation& operation) {
-    for (const int id : operation.in) {
-      if (lasting[id] || last_reader[id] != &operation) continue;
+  const auto release_inputs = [&](const Statement& statement) {
+    for (const int id : statement.in) {
+      if (lasting[id] || last_reader[id] != &statement) continue;
       pool(id).push_back(registers_[id].offset);
       lasting[id] = true;
     }
   };
   for (List& list : lists_) {
-    for (Operation& operation : list.operations) {
-      if (operation.elementwise) release_inputs(operation);
-      if (const int id = operation.out; id >= 0 && registers_[id].offset < 0) {
-        if (last_reader[id] == nullptr && operation.routine == operation.summing) {
-          operation.out = -1;
+    for (Statement& statement : list.statements) {
+      if (statement.elementwise) release_inputs(statement);
+      if (const int id = statement.out; id >= 0 && registers_[id].offset < 0) {
+        if (last_reader[id] == nullptr && statement.routine == statement.summing) {
+          statement.out = -1;
         } else if (lasting[id] || pool(id).empty()) {
           registers_[id].offset = std::exchange(used_, used_ + bytes_of(registers_[id]));
         } else {
@@ -99,7 +99,7 @@ void Assembler::allocate() {
           pool(id).pop_back();
         }
       }
-      release_inputs(operation);
+      release_inputs(statement);
     }
   }
 }
@@ -115,35 +115,35 @@ Place Assembler::place_of(int id, Form loop) const {
   return place;
 }
 
-Instruction Assembler::encode(const Operation& operation) const {
-  const Form loop = operation.form;
-  Instruction instruction = operation.extras;
-  instruction.routine = operation.routine;
-  instruction.out = place_of(operation.out, loop);
-  instruction.state = place_of(operation.state, loop);
-  instruction.index = place_of(operation.index, loop);
-  for (std::size_t k = 0; k < operation.in.size(); ++k)
-    instruction.in[k] = place_of(operation.in[k], loop);
+Instruction Assembler::encode(const Statement& statement) const {
+  const Form loop = statement.form;
+  Instruction instruction = statement.extras;
+  instruction.routine = statement.routine;
+  instruction.out = place_of(statement.out, loop);
+  instruction.state = place_of(statement.state, loop);
+  instruction.index = place_of(statement.index, loop);
+  for (std::size_t k = 0; k < statement.in.size(); ++k)
+    instruction.in[k] = place_of(statement.in[k], loop);
   instruction.lines = loop == full ? tile_lines : one;
   instruction.width = loop == uniform ? one : loop == by_line ? tile_lines : tile_width;
-  if (operation.transposed) std::swap(instruction.lines, instruction.width);
+  if (statement.transposed) std::swap(instruction.lines, instruction.width);
 
   // Lines that follow one another without gaps in every operand are one long line.
   const auto is_seamless = [&](int id) {
     const Register& value = registers_[id];
     return value.form == uniform ||
-           (value.form == full && value.pitch == schedule_.width().length() * size_of(value.dtype));
+           (value.form == full && value.pitch == tiling_.width().length() * size_of(value.dtype));
   };
-  if (loop == full && operation.elementwise && operation.state < 0 && schedule_.width().is_even() &&
-      !schedule_.ragged && is_seamless(operation.out) &&
-      std::ranges::all_of(operation.in, is_seamless)) {
+  if (loop == full && statement.elementwise && statement.state < 0 && tiling_.width().is_even() &&
+      !tiling_.ragged && is_seamless(statement.out) &&
+      std::ranges::all_of(statement.in, is_seamless)) {
     instruction.lines = one;
     instruction.width = tile_size;
   }
   return instruction;
 }
 
-std::string Assembler::describe(const Operation& operation) const {
+std::string Assembler::describe(const Statement& statement) const {
   const auto name = [&](int id) {
     constexpr const char* forms[] = {"", "[width]", "[lines]", "[lines, width]"};
     const Register& value = registers_[id];
@@ -154,13 +154,13 @@ std::string Assembler::describe(const Operation& operation) const {
     return where + forms[value.form];
   };
   std::string text = "  ";
-  if (operation.out >= 0) {
+  if (statement.out >= 0) {
     text +=
-        std::string(name_of(registers_[operation.out].dtype)) + " " + name(operation.out) + " = ";
+        std::string(name_of(registers_[statement.out].dtype)) + " " + name(statement.out) + " = ";
   }
-  text += operation.name;
-  for (const int id : operation.in) text += " " + name(id);
-  if (operation.state >= 0) text += " into " + name(operation.state);
+  text += statement.name;
+  for (const int id : statement.in) text += " " + name(id);
+  if (statement.state >= 0) text += " into " + name(statement.state);
   return text + "\n";
 }
 
@@ -169,11 +169,11 @@ void Assembler::finish(Script& script, std::string* listing) {
   allocate();
   script.scratch_bytes = used_;
   for (List& list : lists_) {
-    plan_prefetches(schedule_, registers_, list.operations);
-    if (listing != nullptr && !list.operations.empty()) *listing += list.name + ":\n";
-    for (const Operation& operation : list.operations) {
-      list.code->push_back(encode(operation));
-      if (listing != nullptr) *listing += describe(operation);
+    plan_prefetches(tiling_, registers_, list.statements);
+    if (listing != nullptr && !list.statements.empty()) *listing += list.name + ":\n";
+    for (const Statement& statement : list.statements) {
+      list.code->push_back(encode(statement));
+      if (listing != nullptr) *listing += describe(statement);
     }
   }
 }

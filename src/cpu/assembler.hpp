@@ -1,4 +1,4 @@
-// Assembler: turns operations on numbered registers into instructions on places in scratch.
+// Assembler: turns statements on numbered registers into instructions on places in scratch.
 #pragma once
 
 #include <string>
@@ -15,11 +15,11 @@ struct Register {
   int base = scratch_base;
   int64 offset = -1;  ///< Negative until it has room.
   int64 pitch = 0;
-  int list = -1;    ///< Of the operation that writes it.
-  int writer = -1;  ///< That operation's place in its list.
+  int list = -1;    ///< Of the statement that writes it.
+  int writer = -1;  ///< That statement's place in its list.
 };
 
-struct Operation {
+struct Statement {
   std::string_view name;
   Routine routine = nullptr;
   Form form = uniform;  ///< What it loops over.
@@ -30,14 +30,14 @@ struct Operation {
   /// Each result depends on the same element of the operands alone, so it may overwrite them.
   bool elementwise = false;
   bool transposed = false;    ///< It loops over the tile's width first.
-  Routine summing = nullptr;  ///< See Formula::sum.
+  Routine summing = nullptr;  ///< See Pattern::sum.
   int effort = 0;             ///< Roughly its instructions a vector, if its routine can prefetch.
   Instruction extras = {};    ///< Strides, a lookup's bounds and the immediate.
 };
 
 class Assembler {
  public:
-  explicit Assembler(const Schedule& schedule) : schedule_(schedule) {}
+  explicit Assembler(const Tiling& tiling) : tiling_(tiling) {}
 
   Register& operator[](int id) { return registers_[id]; }
 
@@ -52,9 +52,9 @@ class Assembler {
   /// Starts a list that `finish` will put in `code`. Lists are declared in the order they run in.
   int declare(std::string name, Code& code);
   /// Returns its `out`.
-  int emit(int list, Operation operation);
-  /// The operation that writes a register, if that is in `list`.
-  Operation* writer(int id, int list);
+  int emit(int list, Statement statement);
+  /// The statement that writes a register, if that is in `list`.
+  Statement* writer(int id, int list);
 
   /// Gives every register room, reusing that of dead ones, and writes the instructions.
   void finish(Script& script, std::string* listing);
@@ -63,17 +63,17 @@ class Assembler {
   struct List {
     std::string name;
     Code* code = nullptr;
-    std::vector<Operation> operations;
+    std::vector<Statement> statements;
   };
 
   int add(const Register& added);
   [[nodiscard]] int64 bytes_of(const Register& value) const;
   void allocate();
   [[nodiscard]] Place place_of(int id, Form loop) const;
-  [[nodiscard]] Instruction encode(const Operation& operation) const;
-  [[nodiscard]] std::string describe(const Operation& operation) const;
+  [[nodiscard]] Instruction encode(const Statement& statement) const;
+  [[nodiscard]] std::string describe(const Statement& statement) const;
 
-  const Schedule& schedule_;
+  const Tiling& tiling_;
   std::vector<Register> registers_;
   std::vector<List> lists_;
   int64 used_ = 0;

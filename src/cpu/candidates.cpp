@@ -1,4 +1,4 @@
-// The CPU back end's entry: a candidate for each schedule that can serve a program.
+// The CPU back end's entry: a candidate for each tiling that can serve a program.
 
 #include <memory>
 #include <string>
@@ -20,18 +20,18 @@ std::vector<Candidate> evaluator::list_candidates(const Program& program,
   const auto shared = std::make_shared<const Program>(program);
   const Routines* routines = set.routines;
   std::vector<Candidate> candidates;
-  for (const Schedule& schedule : list_schedules(program)) {
-    std::string configuration = "tile " + std::to_string(schedule.lines().length()) + "x" +
-                                std::to_string(schedule.width().length());
-    if (schedule.parts > 1) configuration += ", " + std::to_string(schedule.parts) + " parts";
+  for (const Tiling& tiling : list_tilings(program)) {
+    std::string configuration = "tile " + std::to_string(tiling.lines().length()) + "x" +
+                                std::to_string(tiling.width().length());
+    if (tiling.parts > 1) configuration += ", " + std::to_string(tiling.parts) + " parts";
     configuration += ", " + std::string(set.name);
     const auto source = [=] {
       std::string listing;
-      write_script(*shared, schedule, *routines, &listing);
+      write_script(*shared, tiling, *routines, &listing);
       return listing;
     };
-    candidates.push_back({schedule_name(schedule, program), std::move(configuration), source,
-                          [=] { return make_runner(*shared, schedule, *routines); }});
+    candidates.push_back({schedule_name(tiling, program), std::move(configuration), source,
+                          [=] { return make_runner(*shared, tiling, *routines); }});
   }
   return candidates;
 }

@@ -12,7 +12,8 @@ namespace tilery::detail::evaluator {
 
 inline constexpr int most_operands = 5;
 
-/// Indices into Frame::bases. The program's inputs, then its outputs, follow `first_operand_base`.
+/// Indices into TileState::bases. The program's inputs, then its outputs, follow
+/// `first_operand_base`.
 enum : int { no_base = -1, scratch_base, partial_base, first_operand_base };
 
 /// Where a tile's elements are: in this thread's scratch, or straight in an operand's memory.
@@ -31,11 +32,11 @@ struct Stride {
   [[nodiscard]] int64 at(int64 i) const { return table != nullptr ? table[i] : i * step; }
 };
 
-/// Indices into Frame::extents.
+/// Indices into TileState::extents.
 enum Extent : uint8 { one, tile_width, tile_lines, tile_size };
 
 /// The tile that a thread is working on.
-struct Frame {
+struct TileState {
   std::byte** bases = nullptr;
   int64 extents[4] = {1, 1, 1, 1};
   int64 position = 0;  ///< In its row, of the tile's first element.
@@ -57,7 +58,7 @@ struct Upcoming {
 };
 
 struct Instruction;
-using Routine = void (*)(const Instruction&, const Frame&);
+using Routine = void (*)(const Instruction&, const TileState&);
 
 struct Instruction {
   Routine routine = nullptr;

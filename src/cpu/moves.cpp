@@ -29,23 +29,24 @@ void move_line(int64 width, std::byte* tile, std::byte* memory, Stride stride) {
 }
 
 template <int Size, bool Writes>
-void move_tile(const Instruction& instruction, const Frame& frame) {
+void move_tile(const Instruction& instruction, const TileState& current) {
   const Place& tile = Writes ? instruction.in[0] : instruction.out;
-  auto* memory = frame.at<std::byte>(Writes ? instruction.out : instruction.in[0]);
-  for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
-    move_line<Size, Writes>(frame.extents[instruction.width], frame.at<std::byte>(tile, line),
+  auto* memory = current.at<std::byte>(Writes ? instruction.out : instruction.in[0]);
+  for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+    move_line<Size, Writes>(current.extents[instruction.width], current.at<std::byte>(tile, line),
                             memory + instruction.between_lines.at(line), instruction.along_width);
   }
 }
 
 template <int Size>
-void look_up(const Instruction& instruction, const Frame& frame) {
-  const int64 width = frame.extents[instruction.width];
+void look_up(const Instruction& instruction, const TileState& current) {
+  const int64 width = current.extents[instruction.width];
   const auto inside = [&](int64 index) { return index >= 0 && index < instruction.lookup_extent; };
-  for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
-    auto* out = frame.at<std::byte>(instruction.out, line);
-    std::byte* memory = frame.at<std::byte>(instruction.in[0]) + instruction.between_lines.at(line);
-    const int64* indices = frame.at<int64>(instruction.in[1], line);
+  for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+    auto* out = current.at<std::byte>(instruction.out, line);
+    std::byte* memory =
+        current.at<std::byte>(instruction.in[0]) + instruction.between_lines.at(line);
+    const int64* indices = current.at<int64>(instruction.in[1], line);
     if (!instruction.in[1].splat) {
       for (int64 i = 0; i < width; ++i) {
         Bits<Size> word = 0;
@@ -65,10 +66,10 @@ void look_up(const Instruction& instruction, const Frame& frame) {
 }
 
 template <class T, bool IsSlot>
-void write_number(const Instruction& instruction, const Frame& frame) {
+void write_number(const Instruction& instruction, const TileState& current) {
   const Number number =
-      IsSlot ? frame.scalars[instruction.immediate.integer] : instruction.immediate;
-  *frame.at<T>(instruction.out) =
+      IsSlot ? current.scalars[instruction.immediate.integer] : instruction.immediate;
+  *current.at<T>(instruction.out) =
       is_integer<T> ? static_cast<T>(number.integer) : static_cast<T>(number.real);
 }
 
@@ -103,10 +104,10 @@ Routine number_routine(DType type, bool is_slot) {
   return type == DType::int32 ? number_routine<int32>(is_slot) : number_routine<int64>(is_slot);
 }
 
-void write_positions(const Instruction& instruction, const Frame& frame) {
-  auto* out = frame.at<int64>(instruction.out);
-  const int64 first = frame.position;
-  const int64 count = frame.extents[instruction.width];
+void write_positions(const Instruction& instruction, const TileState& current) {
+  auto* out = current.at<int64>(instruction.out);
+  const int64 first = current.position;
+  const int64 count = current.extents[instruction.width];
   for (int64 i = 0; i < count; ++i) out[i] = first + i;
 }
 

@@ -17,6 +17,6 @@ Routine scatter_routine(DType dtype);
 /// Writes the instruction's immediate, or with `is_slot` the scalar that it numbers.
 Routine number_routine(DType type, bool is_slot);
 /// Writes the tile's positions in the row.
-void write_positions(const Instruction& instruction, const Frame& frame);
+void write_positions(const Instruction& instruction, const TileState& current);
 
 }  // namespace tilery::detail::evaluator

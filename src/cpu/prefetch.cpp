@@ -1,4 +1,4 @@
-// Each operand's next tile is one range of bytes, which is cut among the operations.
+// Each operand's next tile is one range of bytes, which is cut among the statements.
 
 #include "cpu/prefetch.hpp"
 
@@ -20,17 +20,17 @@ struct Stream {
 };
 
 /// Of the operands that are used where they lie, those whose lines are close together.
-std::vector<Stream> streams_of(const Schedule& schedule, std::span<const Register> registers) {
-  const int64 lines = schedule.lines().length();
+std::vector<Stream> streams_of(const Tiling& tiling, std::span<const Register> registers) {
+  const int64 lines = tiling.lines().length();
   std::vector<Stream> streams;
   for (const Register& value : registers) {
     if (value.base < first_operand_base || value.form != full ||
         std::ranges::count(streams, value.base, &Stream::base) != 0)
       continue;
     const int operand = value.base - first_operand_base;
-    const int64 line = schedule.width().length() * size_of(value.dtype);
-    const int64 pitch = schedule.lines().step(operand).value_or(0);
-    if (schedule.width().step(operand) != size_of(value.dtype)) continue;
+    const int64 line = tiling.width().length() * size_of(value.dtype);
+    const int64 pitch = tiling.lines().step(operand).value_or(0);
+    if (tiling.width().step(operand) != size_of(value.dtype)) continue;
     if (pitch < line || (lines > 1 && pitch > 2 * line)) continue;
     streams.push_back({value.base, lines * pitch, (lines - 1) * pitch + line});
   }
@@ -39,19 +39,19 @@ std::vector<Stream> streams_of(const Schedule& schedule, std::span<const Registe
 
 }  // namespace
 
-void plan_prefetches(const Schedule& schedule, std::span<const Register> registers,
-                     std::span<Operation> operations) {
-  if (schedule.sweep != Sweep::held || schedule.columns ||
-      schedule.kept.size() * schedule.swept.size() < least_fetched)
+void plan_prefetches(const Tiling& tiling, std::span<const Register> registers,
+                     std::span<Statement> statements) {
+  if (tiling.traversal != Traversal::held || tiling.columns ||
+      tiling.kept.size() * tiling.swept.size() < least_fetched)
     return;
-  std::vector<Operation*> fetchers;
-  for (Operation& operation : operations) {
-    if (operation.effort > 0 && operation.form == full) fetchers.push_back(&operation);
+  std::vector<Statement*> fetchers;
+  for (Statement& statement : statements) {
+    if (statement.effort > 0 && statement.form == full) fetchers.push_back(&statement);
   }
-  const int64 elements = schedule.lines().length() * schedule.width().length();
-  const std::vector<Stream> streams = streams_of(schedule, registers);
+  const int64 elements = tiling.lines().length() * tiling.width().length();
+  const std::vector<Stream> streams = streams_of(tiling, registers);
   for (std::size_t k = 0; k < streams.size(); ++k) {
-    // An instruction has two slots. Streams that share a slot take the operations in turn.
+    // An instruction has two slots. Streams that share a slot take the statements in turn.
     const std::size_t slot = k % 2;
     const std::size_t sharing = (streams.size() + 1 - slot) / 2;
     int64 effort = 0;

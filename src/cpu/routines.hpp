@@ -28,7 +28,7 @@ constexpr DType state_type(Reduction reduction, DType type) {
 
 constexpr bool finds_index(Reduction reduction) { return reduction >= Reduction::argmax; }
 
-/// Whether its routine prefetches. So do all formulas, and float32 folds along the width.
+/// Whether its routine prefetches. So do all patterns, and float32 folds along the width.
 constexpr bool is_paced_conversion(DType from, DType to) {
   const DType other = from == DType::float32 ? to : to == DType::float32 ? from : DType::boolean;
   return other == DType::float16 || other == DType::bfloat16;
@@ -44,7 +44,7 @@ struct ReductionRoutines {
 };
 
 /// Several float32 steps in one loop, with the same bits as the steps apart.
-struct Formula {
+struct Pattern {
   /// In prefix order: a Pointwise, or -1 - k for in[k].
   int terms[12] = {};
   int length = 0;
@@ -63,7 +63,7 @@ struct Routines {
   Routine pointwise[pointwise_count][dtype_count] = {};
   ReductionRoutines reductions[reduction_count][dtype_count] = {};
   Routine transpose[4] = {};  ///< By log2 of the element's size.
-  Formula formulas[32] = {};  ///< Longest first; unused ones have no length.
+  Pattern patterns[32] = {};  ///< Longest first; unused ones have no length.
   const ContractionRoutines<float>* float32_contractions = nullptr;
   const ContractionRoutines<double>* float64_contractions = nullptr;
 };

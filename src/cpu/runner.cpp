@@ -22,37 +22,37 @@ constexpr int64 least_parallel_work = 1 << 16;
 /// One thread's position in the box, during one call.
 class Cursor {
  public:
-  Cursor(const Schedule& schedule, const Script& script, const std::vector<Origin>& origins,
+  Cursor(const Tiling& tiling, const Script& script, const std::vector<Origin>& origins,
          const Bindings& bindings)
-      : schedule_(schedule), origins_(origins), buffers_(bindings.buffers) {
+      : tiling_(tiling), origins_(origins), buffers_(bindings.buffers) {
     const int64 operands = std::ssize(origins);
     std::byte* scratch =
         thread_memory(script.scratch_bytes + (3 * operands + first_operand_base) * 8);
     kept_offsets_ = reinterpret_cast<int64*>(scratch + script.scratch_bytes);
     swept_offsets_ = kept_offsets_ + operands;
     std::fill_n(kept_offsets_, 2 * operands, 0);
-    frame_.bases = reinterpret_cast<std::byte**>(swept_offsets_ + operands);
-    frame_.bases[scratch_base] = scratch;
-    frame_.scalars = bindings.scalars;
+    current_.bases = reinterpret_cast<std::byte**>(swept_offsets_ + operands);
+    current_.bases[scratch_base] = scratch;
+    current_.scalars = bindings.scalars;
     move(0, 0);
     run(script.prologue);
   }
 
   void move(int64 kept, int64 swept) {
-    const bool columns = schedule_.columns;
+    const bool columns = tiling_.columns;
     if (kept != kept_)
-      frame_.extents[columns ? tile_width : tile_lines] =
-          schedule_.kept.locate(kept, kept_offsets_).length;
+      current_.extents[columns ? tile_width : tile_lines] =
+          tiling_.kept.locate(kept, kept_offsets_).length;
     if (swept != swept_) {
-      const Side::Piece piece = schedule_.swept.locate(swept, swept_offsets_);
-      frame_.extents[columns ? tile_lines : tile_width] = piece.length;
-      frame_.position = piece.position;
+      const Side::Piece piece = tiling_.swept.locate(swept, swept_offsets_);
+      current_.extents[columns ? tile_lines : tile_width] = piece.length;
+      current_.position = piece.position;
     }
     kept_ = kept;
     swept_ = swept;
-    frame_.extents[tile_size] = frame_.extents[tile_lines] * frame_.extents[tile_width];
+    current_.extents[tile_size] = current_.extents[tile_lines] * current_.extents[tile_width];
     for (std::size_t k = 0; k < origins_.size(); ++k) {
-      frame_.bases[first_operand_base + k] =
+      current_.bases[first_operand_base + k] =
           static_cast<std::byte*>(buffers_[origins_[k].buffer]) +
           (origins_[k].offset + kept_offsets_[k] + swept_offsets_[k]);
     }
@@ -61,13 +61,13 @@ class Cursor {
   /// Whether the last call of this named the same rows.
   bool stays_on(int64 kept) { return std::exchange(last_rows_, kept) == kept; }
 
-  void expect_next(bool expected) { frame_.has_next = expected; }
+  void expect_next(bool expected) { current_.has_next = expected; }
 
   void run(const Code& code) const {
-    for (const Instruction& instruction : code) instruction.routine(instruction, frame_);
+    for (const Instruction& instruction : code) instruction.routine(instruction, current_);
   }
 
-  void sweep(const Code& body, int64 begin, int64 end) {
+  void run_pieces(const Code& body, int64 begin, int64 end) {
     for (int64 piece = begin; piece < end && !body.empty(); ++piece) {
       if (piece != swept_) move(kept_, piece);
       run(body);
@@ -75,14 +75,14 @@ class Cursor {
   }
 
   void merge(const Code& code, std::byte* states) {
-    frame_.bases[partial_base] = states;
+    current_.bases[partial_base] = states;
     run(code);
   }
 
-  [[nodiscard]] const std::byte* states() const { return frame_.bases[scratch_base]; }
+  [[nodiscard]] const std::byte* states() const { return current_.bases[scratch_base]; }
 
  private:
-  const Schedule& schedule_;
+  const Tiling& tiling_;
   const std::vector<Origin>& origins_;
   void* const* buffers_;
   int64* kept_offsets_;
@@ -90,25 +90,24 @@ class Cursor {
   int64 kept_ = -1;
   int64 swept_ = -1;
   int64 last_rows_ = -1;
-  Frame frame_;
+  TileState current_;
 };
 
 class Runner final : public Executable {
  public:
-  Runner(const Program& program, const Schedule& schedule, const Routines& routines)
-      : schedule_(schedule),
-        script_(write_script(program, schedule, routines)),
+  Runner(const Program& program, const Tiling& tiling, const Routines& routines)
+      : tiling_(tiling),
+        script_(write_script(program, tiling, routines)),
         origins_(origins_of(program)) {
     int64 instructions = 1;
     for (const Pass& pass : script_.passes) instructions += std::ssize(pass.body);
-    is_parallel_ =
-        schedule.kept.size() * schedule.swept.size() >= least_parallel_work / instructions;
+    is_parallel_ = tiling.kept.size() * tiling.swept.size() >= least_parallel_work / instructions;
   }
 
   void run(const Bindings& bindings) const override {
-    if (schedule_.sweep == Sweep::pointwise) {
+    if (tiling_.traversal == Traversal::pointwise) {
       run_tiles(bindings);
-    } else if (schedule_.sweep == Sweep::split) {
+    } else if (tiling_.traversal == Traversal::split) {
       for (int64 pass = 0; pass < std::ssize(script_.passes); ++pass) run_parts(bindings, pass);
     } else {
       run_rows(bindings);
@@ -116,7 +115,8 @@ class Runner final : public Executable {
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const override {
-    return schedule_.sweep == Sweep::split ? saved_at(std::ssize(script_.passes) - 1, 0, 0) : 0;
+    return tiling_.traversal == Traversal::split ? saved_at(std::ssize(script_.passes) - 1, 0, 0)
+                                                 : 0;
   }
 
  private:
@@ -124,7 +124,7 @@ class Runner final : public Executable {
   template <class Task>
   void share(const Bindings& bindings, int64 count, bool in_parallel, const Task& task) const {
     const auto work = [&](int64 begin, int64 end) {
-      Cursor cursor(schedule_, script_, origins_, bindings);
+      Cursor cursor(tiling_, script_, origins_, bindings);
       task(cursor, begin, end);
     };
     const int threads = in_parallel ? thread_count() : 1;
@@ -132,25 +132,26 @@ class Runner final : public Executable {
     if (count <= threads) return parallel_for(count, work);
     Ranges ranges(count, threads);
     parallel_for(threads, [&](int64 thread, int64 /*end*/) {
-      Cursor cursor(schedule_, script_, origins_, bindings);
+      Cursor cursor(tiling_, script_, origins_, bindings);
       ranges.work(thread, [&](int64 begin, int64 end) { task(cursor, begin, end); });
     });
   }
 
   void run_tiles(const Bindings& bindings) const {
-    const int64 across = schedule_.swept.pieces();
-    share(bindings, schedule_.kept.pieces() * across, is_parallel_,
+    const int64 across = tiling_.swept.pieces();
+    share(bindings, tiling_.kept.pieces() * across, is_parallel_,
           [&](Cursor& cursor, int64 begin, int64 end) {
             for (int64 kept = begin / across; kept * across < end; ++kept) {
               const int64 first = std::max<int64>(begin - kept * across, 0);
               cursor.move(kept, first);
-              cursor.sweep(script_.passes[0].body, first, std::min(end - kept * across, across));
+              cursor.run_pieces(script_.passes[0].body, first,
+                                std::min(end - kept * across, across));
             }
           });
   }
 
   void run_rows(const Bindings& bindings) const {
-    share(bindings, schedule_.kept.pieces(), is_parallel_,
+    share(bindings, tiling_.kept.pieces(), is_parallel_,
           [&](Cursor& cursor, int64 begin, int64 end) {
             for (int64 kept = begin; kept < end; ++kept) {
               cursor.move(kept, 0);
@@ -158,7 +159,7 @@ class Runner final : public Executable {
               for (const Pass& pass : script_.passes) {
                 cursor.run(pass.before);
                 cursor.run(pass.reset);
-                cursor.sweep(pass.body, 0, schedule_.swept.pieces());
+                cursor.run_pieces(pass.body, 0, tiling_.swept.pieces());
               }
               cursor.run(script_.epilogue);
             }
@@ -167,7 +168,7 @@ class Runner final : public Executable {
 
   /// Where in the workspace a part leaves its states.
   [[nodiscard]] int64 saved_at(int64 pass, int64 kept, int64 part) const {
-    return ((pass * schedule_.kept.pieces() + kept) * schedule_.parts + part) * script_.state_bytes;
+    return ((pass * tiling_.kept.pieces() + kept) * tiling_.parts + part) * script_.state_bytes;
   }
 
   /// Each thread works out for itself what the earlier passes found, rather than wait for another.
@@ -185,22 +186,22 @@ class Runner final : public Executable {
   void run_parts(const Bindings& bindings, int64 index) const {
     const Pass& pass = script_.passes[index];
     const bool is_last = index + 1 == std::ssize(script_.passes);
-    const int64 parts = pass.body.empty() ? 1 : schedule_.parts;
-    const int64 pieces = schedule_.swept.pieces();
+    const int64 parts = pass.body.empty() ? 1 : tiling_.parts;
+    const int64 pieces = tiling_.swept.pieces();
     auto* workspace = static_cast<std::byte*>(bindings.workspace);
     const bool in_parallel =
         is_parallel_ && (parts > 1 || saved_at(1, 0, 0) >= 2 * least_parallel_work);
-    share(bindings, schedule_.kept.pieces() * parts, in_parallel,
+    share(bindings, tiling_.kept.pieces() * parts, in_parallel,
           [&](Cursor& cursor, int64 begin, int64 end) {
             for (int64 task = begin; task < end; ++task) {
               const int64 kept = task / parts;
               const int64 part = task % parts;
               cursor.move(kept, part * pieces / parts);
               if (!cursor.stays_on(kept) || part == 0 || script_.scans) {
-                catch_up(cursor, workspace, index, kept, script_.scans ? part : schedule_.parts);
+                catch_up(cursor, workspace, index, kept, script_.scans ? part : tiling_.parts);
               }
               cursor.run(pass.reset);
-              cursor.sweep(pass.body, part * pieces / parts, (part + 1) * pieces / parts);
+              cursor.run_pieces(pass.body, part * pieces / parts, (part + 1) * pieces / parts);
               if (!is_last) {
                 std::memcpy(workspace + saved_at(index, kept, part), cursor.states(),
                             script_.state_bytes);
@@ -211,7 +212,7 @@ class Runner final : public Executable {
           });
   }
 
-  Schedule schedule_;
+  Tiling tiling_;
   Script script_;
   std::vector<Origin> origins_;
   bool is_parallel_ = false;
@@ -219,9 +220,9 @@ class Runner final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> make_runner(const Program& program, const Schedule& schedule,
+std::unique_ptr<Executable> make_runner(const Program& program, const Tiling& tiling,
                                         const Routines& routines) {
-  return std::make_unique<Runner>(program, schedule, routines);
+  return std::make_unique<Runner>(program, tiling, routines);
 }
 
 }  // namespace tilery::detail::evaluator

@@ -1,210 +1,85 @@
-// The rules that choose a tile's orientation and size.
+// Each step is computed as seldom as the sides on which it varies allow.
 
 #include "cpu/schedule.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <utility>
-
-#include <tilery/core/arithmetic.hpp>
 
 namespace tilery::detail::evaluator {
-namespace {
 
-constexpr int64 tile_bytes = 32 << 10;  // for all values alive at once: a first-level cache
-constexpr int64 held_bytes = 1 << 20;   // likewise: a second-level cache
-constexpr int64 enough_tasks = 64;      // to keep the threads of a large processor evenly busy
-constexpr int64 least_task = 1 << 14;   // elements
+using Kind = Step::Kind;
 
-bool has(const Program& program, Step::Kind kind) {
-  return std::ranges::any_of(program.steps, [&](const Step& step) { return step.kind == kind; });
-}
-
-Axes axes_of(const Program& program, bool swept) {
-  const std::vector<const Operand*> operands = operands_of(program);
-  Axes axes;
-  for (const int64 extent : swept ? program.swept : program.kept) {
-    Axis axis{extent, {}};
-    for (const Operand* operand : operands) {
-      axis.strides.push_back((swept ? operand->swept : operand->kept)[axes.size()] *
-                             size_of(operand->dtype));
-    }
-    axes.push_back(std::move(axis));
-  }
-  return axes;
-}
-
-/// Roughly the scratch that an element needs: the most bytes of steps alive at once.
-int64 live_bytes(const Program& program) {
-  const auto count = static_cast<int>(program.steps.size());
-  std::vector<int> last_use(count, count);
-  std::vector<bool> fills_tile(count);
-  for (int i = 0; i < count; ++i) {
-    const Step& step = program.steps[i];
-    fills_tile[i] = step.kind == Step::Kind::load || step.kind == Step::Kind::lookup ||
-                    step.kind == Step::Kind::position || step.kind == Step::Kind::scan;
+Schedule::Schedule(const Program& program, const Tiling& tiling)
+    : program_(program),
+      tiling_(tiling),
+      one_pass_(tiling.traversal == Traversal::pointwise || tiling.traversal == Traversal::held) {
+  const std::vector<int> levels = levels_of(program, tiling.traversal == Traversal::split);
+  const bool repeats_swept = tiling.swept.pieces() == 1 && tiling.kept.pieces() > 1;
+  const Form moving = repeats_swept ? tiling.row_form() : full;
+  for (const Step& step : program.steps) {
+    Entry entry{.pass = one_pass_ ? 0 : levels[entries_.size()]};
     for (const int arg : step.args) {
       if (arg < 0) continue;
-      last_use[arg] = i;
-      if (fills_tile[arg] && step.kind != Step::Kind::reduce) fills_tile[i] = true;
+      entry.form |= entries_[arg].form;
+      ++entries_[arg].uses;
+    }
+    if (step.kind == Kind::load || step.kind == Kind::lookup)
+      entry.form |= tiling.form_of(step.slot);
+    if (step.kind == Kind::position) entry.form = tiling.position_form();
+    if (step.kind == Kind::reduce) entry.form = tiling.row_form();
+    if (step.kind == Kind::scan) entry.form = full;
+    if ((entry.form & moving) == 0) {
+      entry.scope = Scope::prologue;
+    } else if (!one_pass_ && entry.form == tiling.row_form()) {
+      entry.scope = Scope::row;
+    }
+    entries_.push_back(entry);
+  }
+  for (const Output& output : program.outputs) ++entries_[output.step].uses;
+}
+
+int Schedule::passes() const { return std::ranges::max(entries_, {}, &Entry::pass).pass + 1; }
+
+bool Schedule::accumulates(int step, int pass) const {
+  const Kind kind = program_.steps[step].kind;
+  const bool folds =
+      kind == Kind::reduce || (kind == Kind::scan && tiling_.traversal == Traversal::split);
+  return folds && (one_pass_ || entries_[step].pass == pass + 1);
+}
+
+bool Schedule::is_stored_by_row(int output) const {
+  const int operand = static_cast<int>(program_.inputs.size()) + output;
+  return !one_pass_ && (tiling_.form_of(operand) & tiling_.position_form()) == 0;
+}
+
+bool Schedule::stores(int output, int pass) const {
+  return !is_stored_by_row(output) && entries_[program_.outputs[output].step].pass == pass;
+}
+
+// Walks back from what the pass must produce. A pattern may swallow a step that nothing else reads,
+// or one so cheap that computing it twice costs less than storing it.
+std::vector<Schedule::Task> Schedule::tasks(int pass, const Routines& routines) const {
+  const auto count = static_cast<int>(entries_.size());
+  std::vector<Task> tasks(count);
+  for (int k = 0; k < std::ssize(program_.outputs); ++k) {
+    if (stores(k, pass)) tasks[program_.outputs[k].step].computes = true;
+  }
+  for (int id = 0; id < count; ++id) {
+    if (accumulates(id, pass)) tasks[program_.steps[id].args[0]].computes = true;
+  }
+  for (int id = count - 1; id >= 0; --id) {
+    auto& [computes, match] = tasks[id];
+    if (entries_[id].scope != Scope::body) computes = false;
+    if (!computes) continue;
+    match = match_pattern(program_, id, routines, [&](int inner) {
+      return !tasks[inner].computes && entries_[inner].form == entries_[id].form &&
+             (entries_[inner].uses == 1 || program_.steps[inner].pointwise == Pointwise::sub);
+    });
+    const auto& args = program_.steps[id].args;
+    for (const int arg : match ? match->operands : std::vector<int>(args.begin(), args.end())) {
+      if (arg >= 0) tasks[arg].computes = true;
     }
   }
-  std::vector<int64> freed(count + 1);
-  int64 live = 0;
-  int64 most = 8;
-  for (int i = 0; i < count; ++i) {
-    const int64 bytes = fills_tile[i] ? size_of(program.steps[i].type) : 0;
-    live += bytes - freed[i];
-    freed[last_use[i]] += bytes;
-    most = std::max(most, live);
-  }
-  return most;
-}
-
-/// How much more memory is contiguous along `a` than along `b`, of the operands that run along
-/// both.
-int64 preference(const Program& program, const Axis& a, const Axis& b) {
-  const std::vector<const Operand*> operands = operands_of(program);
-  int64 bytes = 0;
-  for (std::size_t k = 0; k < operands.size(); ++k) {
-    const int64 along_a = std::abs(a.strides[k]);
-    const int64 along_b = std::abs(b.strides[k]);
-    if (along_a == 0 || along_b == 0 || along_a == along_b) continue;
-    bytes += (along_a < along_b ? 1 : -1) * size_of(operands[k]->dtype);
-  }
-  return bytes;
-}
-
-/// Whether some operand takes smaller steps along `a` than along `b`, on which it leaves gaps.
-bool is_closer(const Axis& a, const Axis& b) {
-  for (std::size_t k = 0; k < a.strides.size(); ++k) {
-    if (a.strides[k] != 0 && std::abs(a.strides[k]) < std::abs(b.strides[k])) return true;
-  }
-  return false;
-}
-
-/// A tile of about `elements` that has at least `least_lines`, if there are that many.
-Schedule tiled(Sweep sweep, bool columns, Axes lines, Axes width, int64 elements,
-               int64 least_lines) {
-  least_lines = std::min(least_lines, elements_in(lines));
-  Side wide(std::move(width), std::max(elements / least_lines, short_side));
-  Side tall(std::move(lines), std::max(elements / wide.length(), least_lines));
-  if (columns) return {sweep, true, std::move(wide), std::move(tall)};
-  return {sweep, false, std::move(tall), std::move(wide)};
-}
-
-int64 tile_elements(const Program& program) {
-  return std::max<int64>(tile_bytes / live_bytes(program), 256);
-}
-
-Schedule pointwise_schedule(const Program& program) {
-  const int64 elements = tile_elements(program);
-  Axes lines = axes_of(program, false);
-  Axes width;
-  while (!lines.empty() && elements_in(width) < short_side) {
-    width.insert(width.begin(), std::move(lines.back()));
-    lines.pop_back();
-  }
-  // A transposed operand gets its own fastest axis as the lines, in a squarish tile.
-  auto fastest = lines.end();
-  for (auto axis = lines.begin(); axis != lines.end(); ++axis) {
-    if (is_closer(*axis, width.back()) && (fastest == lines.end() || is_closer(*axis, *fastest)))
-      fastest = axis;
-  }
-  if (fastest == lines.end()) return tiled(Sweep::pointwise, false, lines, width, elements, 1);
-  std::rotate(fastest, fastest + 1, lines.end());
-  return tiled(Sweep::pointwise, false, lines, width, 4 * elements, 64);
-}
-
-/// Whether any element is needed again once a reduction of its row is known.
-bool rereads(const Program& program) {
-  const std::vector<int> levels = levels_of(program, false);
-  return std::ranges::max(levels) > 1 ||
-         std::ranges::any_of(program.outputs, [&](const Output& output) {
-           return levels[output.step] > 0 && output.operand.swept.back() != 0;
-         });
-}
-
-/// What the rules need to know of a program that reduces or scans.
-struct Rows {
-  const Program& program;
-  Axes kept = axes_of(program, false);
-  Axes swept = axes_of(program, true);
-  int64 count = elements_in(kept);
-  int64 length = elements_in(swept);
-  bool are_reread = rereads(program);
-  /// Whether neighbouring rows are closer in memory than neighbours within a row.
-  bool lie_across = count > 1 && preference(program, kept.back(), swept.back()) > 0;
-};
-
-void add_sweeps(std::vector<Schedule>& schedules, const Rows& rows, bool columns) {
-  // Twice a pointwise tile: most of a row's steps overwrite their operand.
-  const int64 elements = 2 * tile_elements(rows.program);
-  // A tile must be deep enough along whichever side is contiguous to use whole cache lines.
-  const int64 least_rows = std::min(rows.count, columns ? 64 : rows.lie_across ? short_side : 1);
-  // Rows that are read again should stay in cache beside their output and their weights.
-  const int64 held_elements = rows.are_reread && !columns ? elements / 2 : elements;
-  const Schedule held{Sweep::held, columns,
-                      Side(rows.kept, std::max(held_elements / rows.length, least_rows)),
-                      Side(rows.swept, rows.length)};
-  const Schedule streamed =
-      columns ? tiled(Sweep::streamed, true, rows.swept, rows.kept, elements,
-                      rows.lie_across ? 8 : short_side)
-              : tiled(Sweep::streamed, false, rows.kept, rows.swept, elements, least_rows);
-  Schedule split = streamed;
-  split.sweep = Sweep::split;
-  split.parts = std::min({divide_up(enough_tasks, split.kept.pieces()), split.swept.pieces(),
-                          std::max<int64>(rows.length * split.kept.length() / least_task, 2)});
-
-  const bool fits = rows.length * least_rows <= held_bytes / live_bytes(rows.program);
-  const bool is_one_tile = streamed.swept.pieces() == 1;
-  const bool is_small = rows.count * rows.length < 4 * least_task;
-  const bool fills_threads = is_small || held.kept.pieces() >= enough_tasks / 4;
-  const bool hold_first = is_one_tile || rows.length <= 4 * short_side ||
-                          (rows.are_reread && rows.swept.size() == 1 && fills_threads);
-  // Splitting a scan reads it twice, so that pays only when most threads would be idle.
-  const bool split_first =
-      !is_small && (!has(rows.program, Step::Kind::scan) || split.kept.pieces() < 4);
-  if (fits && hold_first) schedules.push_back(held);
-  if (split.parts > 1 && split_first) schedules.push_back(split);
-  if (!fits || !is_one_tile) schedules.push_back(streamed);
-  if (split.parts > 1 && !split_first) schedules.push_back(split);
-  if (fits && !hold_first) schedules.push_back(held);
-}
-
-}  // namespace
-
-std::vector<int> levels_of(const Program& program, bool split) {
-  std::vector<int> levels;
-  for (const Step& step : program.steps) {
-    int level = 0;
-    for (const int arg : step.args) level = std::max(level, arg < 0 ? 0 : levels[arg]);
-    const bool waits = step.kind == Step::Kind::reduce || (split && step.kind == Step::Kind::scan);
-    levels.push_back(level + (waits ? 1 : 0));
-  }
-  return levels;
-}
-
-std::vector<Schedule> list_schedules(const Program& program) {
-  if (program.swept.empty()) return {pointwise_schedule(program)};
-  const Rows rows{program};
-  // Along the width, every step pays for each row's tail and each reduction for crossing the lanes.
-  const bool is_short =
-      rows.length < (rows.are_reread ? 4 : 1) * short_side && rows.count > rows.length;
-  const bool columns = is_short || (rows.lie_across && rows.count >= short_side);
-  std::vector<Schedule> schedules;
-  add_sweeps(schedules, rows, columns);
-  // Both orientations are worth timing when either side is only a few vectors long.
-  if (rows.count > 1 && std::min(rows.count, rows.length) <= 4 * short_side)
-    add_sweeps(schedules, rows, !columns);
-  return schedules;
-}
-
-std::string schedule_name(const Schedule& schedule, const Program& program) {
-  if (schedule.sweep == Sweep::pointwise) return "pointwise";
-  constexpr const char* sweeps[] = {"", " held", " streamed", " split"};
-  return std::string(has(program, Step::Kind::scan) ? "scan " : "") +
-         (schedule.columns ? "columns" : "rows") + sweeps[static_cast<int>(schedule.sweep)];
+  return tasks;
 }
 
 }  // namespace tilery::detail::evaluator

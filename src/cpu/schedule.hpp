@@ -1,58 +1,51 @@
-// Schedule: how a program's box of indices is cut into tiles, and the tiles shared among threads.
-// None of it depends on the number of threads, so neither do the results.
+// Schedule: when each step of a program is computed, and each output stored, under one schedule.
 #pragma once
 
-#include <string>
+#include <optional>
 #include <vector>
 
-#include "cpu/side.hpp"
-#include "plan/program.hpp"
+#include "cpu/patterns.hpp"
+#include "cpu/tiling.hpp"
 
 namespace tilery::detail::evaluator {
 
-enum class Sweep : uint8 {
-  pointwise,  ///< Tiles are independent. `swept` is then just the faster axes.
-  held,       ///< A tile holds whole rows, so each step is computed once.
-  streamed,   ///< One pass over the row for each round of reductions, recomputing what it needs.
-  split,      ///< Likewise, with each row in parts that threads take, and states merged in order.
+class Schedule {
+ public:
+  /// Once, once a row, or in the body of every pass that needs it.
+  enum class Scope : uint8 { prologue, row, body };
+
+  struct Entry {
+    Form form = uniform;
+    Scope scope = Scope::body;
+    int pass = 0;  ///< The first in which it is known.
+    int uses = 0;
+  };
+
+  /// What the body of a pass does about one step.
+  struct Task {
+    bool computes = false;
+    std::optional<Match> match;  ///< The pattern that it is computed by, if any.
+  };
+
+  Schedule(const Program& program, const Tiling& tiling);
+
+  const Entry& operator[](int step) const { return entries_[step]; }
+  [[nodiscard]] int passes() const;
+
+  /// Whether `pass` folds this step's operand into its state.
+  [[nodiscard]] bool accumulates(int step, int pass) const;
+  /// Whether the output waits for the end of its row.
+  [[nodiscard]] bool is_stored_by_row(int output) const;
+  [[nodiscard]] bool stores(int output, int pass) const;
+
+  /// One for each step.
+  [[nodiscard]] std::vector<Task> tasks(int pass, const Routines& routines) const;
+
+ private:
+  const Program& program_;
+  const Tiling& tiling_;
+  bool one_pass_;
+  std::vector<Entry> entries_;
 };
-
-/// The sides of the tile along which a value varies. It is computed and kept along those alone, so
-/// one that varies only between lines is itself a single line.
-using Form = unsigned;
-inline constexpr Form uniform = 0;
-inline constexpr Form by_width = 1;
-inline constexpr Form by_line = 2;
-inline constexpr Form full = by_width | by_line;
-
-struct Schedule {
-  Sweep sweep;
-  bool columns;  ///< Whether the tile's width is `kept`, so that each row runs down its lines.
-  Side kept;
-  Side swept;
-  int64 parts = 1;
-  bool ragged = false;  ///< Whether any tile may be narrower than its side says.
-
-  [[nodiscard]] const Side& lines() const { return columns ? swept : kept; }
-  [[nodiscard]] const Side& width() const { return columns ? kept : swept; }
-
-  [[nodiscard]] Form form_of(int operand) const {
-    return (width().moves(operand) ? by_width : uniform) |
-           (lines().moves(operand) ? by_line : uniform);
-  }
-  /// Of a value that each row has one of,
-  [[nodiscard]] Form row_form() const { return columns ? by_width : by_line; }
-  /// and of one that all rows share.
-  [[nodiscard]] Form position_form() const { return full ^ row_form(); }
-};
-
-/// Best guess first.
-std::vector<Schedule> list_schedules(const Program& program);
-
-std::string schedule_name(const Schedule& schedule, const Program& program);
-
-/// For each step, the number of passes over a row that must end before it can start. A scan needs
-/// one of its own only when rows are split.
-std::vector<int> levels_of(const Program& program, bool split);
 
 }  // namespace tilery::detail::evaluator

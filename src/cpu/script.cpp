@@ -1,4 +1,4 @@
-// Writes the operations for each step, in the lists that the agenda puts it in.
+// Writes the statements for each step, in the lists that the schedule puts it in.
 
 #include "cpu/script.hpp"
 
@@ -6,30 +6,30 @@
 #include <utility>
 
 #include "cpu/access.hpp"
-#include "cpu/agenda.hpp"
 #include "cpu/assembler.hpp"
 #include "cpu/moves.hpp"
+#include "cpu/schedule.hpp"
 
 namespace tilery::detail::evaluator {
 namespace {
 
-using Home = Agenda::Home;
+using Scope = Schedule::Scope;
 using Kind = Step::Kind;
 
 class Writer {
  public:
-  Writer(const Program& program, const Schedule& schedule, const Routines& routines, Script& script)
+  Writer(const Program& program, const Tiling& tiling, const Routines& routines, Script& script)
       : program_(program),
-        schedule_(schedule),
+        tiling_(tiling),
         routines_(routines),
         script_(script),
-        assembler_(schedule),
-        access_(program, schedule, routines, assembler_, script),
-        agenda_(program, schedule),
+        assembler_(tiling),
+        access_(program, tiling, routines, assembler_, script),
+        schedule_(program, tiling),
         values_(program.steps.size()) {}
 
   void write(std::string* listing) {
-    script_.passes.resize(agenda_.passes());
+    script_.passes.resize(schedule_.passes());
     const int prologue = assembler_.declare("once", script_.prologue);
     for (Pass& pass : script_.passes) {
       const std::string name = "pass " + std::to_string(lists_.size());
@@ -41,17 +41,17 @@ class Writer {
     const int epilogue = assembler_.declare("end, each row", script_.epilogue);
 
     for (int id = 0; id < count(); ++id) {
-      if (agenda_[id].home == Home::prologue) compute(prologue, id);
+      if (schedule_[id].scope == Scope::prologue) compute(prologue, id);
     }
     for (int pass = 0; pass < std::ssize(lists_); ++pass) {
       for (int id = 0; id < count(); ++id) {
-        if (agenda_[id].home == Home::row && agenda_[id].pass == pass)
+        if (schedule_[id].scope == Scope::row && schedule_[id].pass == pass)
           compute(lists_[pass].before, id);
       }
       write_body(pass);
     }
     for (int k = 0; k < std::ssize(program_.outputs); ++k) {
-      if (agenda_.is_stored_by_row(k)) store(epilogue, k, true);
+      if (schedule_.is_stored_by_row(k)) store(epilogue, k, true);
     }
     assembler_.finish(script_, listing);
   }
@@ -76,18 +76,19 @@ class Writer {
 
   void write_body(int pass) {
     const int body = lists_[pass].body;
-    const std::vector<Agenda::Task> tasks = agenda_.tasks(pass, routines_);
+    const std::vector<Schedule::Task> tasks = schedule_.tasks(pass, routines_);
     for (int id = 0; id < count(); ++id) {
-      if (agenda_.accumulates(id, pass)) accumulate(pass, id);
+      if (schedule_.accumulates(id, pass)) accumulate(pass, id);
       if (const auto& [computes, match] = tasks[id]; match) {
-        apply(body, id, match->operands, match->formula);
+        apply(body, id, match->operands, match->pattern);
       } else if (computes) {
         compute(body, id);
       }
     }
 
     // An output of a pointwise program may be an input, which must not change while it is needed.
-    const bool is_delicate = schedule_.sweep == Sweep::pointwise && program_.outputs.size() > 1;
+    const bool is_delicate =
+        tiling_.traversal == Traversal::pointwise && program_.outputs.size() > 1;
     for (const Output& output : program_.outputs) {
       Value& value = values_[output.step];
       if (!is_delicate) break;
@@ -96,7 +97,7 @@ class Writer {
         value.held_in = access_.copy(body, value.held_in, held.dtype, held.form);
     }
     for (int k = 0; k < std::ssize(program_.outputs); ++k) {
-      if (agenda_.stores(k, pass)) store(body, k, !is_delicate);
+      if (schedule_.stores(k, pass)) store(body, k, !is_delicate);
     }
   }
 
@@ -109,23 +110,23 @@ class Writer {
     const Step& step = program_.steps[id];
     Value& value = values_[id];
     value.state = assembler_.state(state_type(step.reduction, program_.steps[step.args[0]].type),
-                                   schedule_.row_form());
+                                   tiling_.row_form());
     std::vector<int> partials{assembler_.partial(value.state)};
     if (finds_index(step.reduction)) {
-      value.index = assembler_.state(DType::int64, schedule_.row_form());
+      value.index = assembler_.state(DType::int64, tiling_.row_form());
       partials.push_back(assembler_.partial(value.index));
     }
-    Operation operation{.name = "reset",
+    Statement statement{.name = "reset",
                         .routine = reduction_of(step).reset,
-                        .form = schedule_.row_form(),
+                        .form = tiling_.row_form(),
                         .state = value.state,
                         .index = value.index};
-    assembler_.emit(lists_[pass].reset, operation);
-    if (schedule_.sweep != Sweep::split) return;
-    operation.name = "merge";
-    operation.routine = reduction_of(step).merge;
-    operation.in = std::move(partials);
-    assembler_.emit(lists_[pass].merge, std::move(operation));
+    assembler_.emit(lists_[pass].reset, statement);
+    if (tiling_.traversal != Traversal::split) return;
+    statement.name = "merge";
+    statement.routine = reduction_of(step).merge;
+    statement.in = std::move(partials);
+    assembler_.emit(lists_[pass].merge, std::move(statement));
   }
 
   /// The operand of a reduction or a scan, which cannot be a splat.
@@ -139,10 +140,10 @@ class Writer {
     const int body = lists_[pass].body;
     start(pass, id);
     const int in = spread_operand(body, step);
-    Operation* source = assembler_.writer(in, body);
-    if (step.reduction == Reduction::sum && !schedule_.columns && source != nullptr &&
+    Statement* source = assembler_.writer(in, body);
+    if (step.reduction == Reduction::sum && !tiling_.columns && source != nullptr &&
         source->summing != nullptr && source->state < 0 &&
-        (source->form == full || schedule_.lines().length() == 1)) {
+        (source->form == full || tiling_.lines().length() == 1)) {
       source->routine = source->summing;
       source->state = values_[id].state;
       return;
@@ -150,7 +151,7 @@ class Writer {
     assembler_.emit(
         body,
         {.name = "reduce",
-         .routine = reduction_of(step).reduce[schedule_.columns ? 1 : 0],
+         .routine = reduction_of(step).reduce[tiling_.columns ? 1 : 0],
          .form = full,
          .in = {in},
          .state = values_[id].state,
@@ -158,31 +159,31 @@ class Writer {
          .effort = assembler_[in].dtype == DType::float32 && !finds_index(step.reduction) ? 2 : 0});
   }
 
-  void apply(int list, int id, const std::vector<int>& args, const Formula* formula) {
+  void apply(int list, int id, const std::vector<int>& args, const Pattern* pattern) {
     const Step& step = program_.steps[id];
     const int type = static_cast<int>(program_.steps[args.back()].type);
-    Operation operation{.name = facts_of(step.pointwise).name,
+    Statement statement{.name = facts_of(step.pointwise).name,
                         .routine = routines_.pointwise[static_cast<int>(step.pointwise)][type],
-                        .form = agenda_[id].form,
-                        .out = assembler_.temporary(step.type, agenda_[id].form),
+                        .form = schedule_[id].form,
+                        .out = assembler_.temporary(step.type, schedule_[id].form),
                         .elementwise = true};
-    if (formula != nullptr) {
-      operation.name = formula->text;
-      operation.routine = formula->map;
-      operation.summing = formula->sum;
-      operation.effort = effort_of(*formula);
+    if (pattern != nullptr) {
+      statement.name = pattern->text;
+      statement.routine = pattern->map;
+      statement.summing = pattern->sum;
+      statement.effort = effort_of(*pattern);
     }
-    for (const int arg : args) operation.in.push_back(values_[arg].held_in);
-    values_[id].held_in = assembler_.emit(list, std::move(operation));
+    for (const int arg : args) statement.in.push_back(values_[arg].held_in);
+    values_[id].held_in = assembler_.emit(list, std::move(statement));
   }
 
   int number(int list, const Step& step, Number immediate) {
     const bool is_slot = step.kind == Kind::scalar;
-    Operation operation{.name = is_slot ? "scalar" : "constant",
+    Statement statement{.name = is_slot ? "scalar" : "constant",
                         .routine = number_routine(step.type, is_slot),
                         .out = assembler_.temporary(step.type, uniform)};
-    operation.extras.immediate = immediate;
-    return assembler_.emit(list, std::move(operation));
+    statement.extras.immediate = immediate;
+    return assembler_.emit(list, std::move(statement));
   }
 
   void compute(int list, int id) {
@@ -205,7 +206,7 @@ class Writer {
         result = number(list, step, step.constant);
         break;
       case Kind::length: {
-        const int64 length = program_.swept.empty() ? 1 : schedule_.swept.size();
+        const int64 length = program_.swept.empty() ? 1 : tiling_.swept.size();
         const bool is_real = step.type == DType::float32 || step.type == DType::float64;
         result = number(
             list, step,
@@ -216,8 +217,8 @@ class Writer {
         result = assembler_.emit(
             list, {.name = "positions",
                    .routine = write_positions,
-                   .form = schedule_.position_form(),
-                   .out = assembler_.temporary(DType::int64, schedule_.position_form())});
+                   .form = tiling_.position_form(),
+                   .out = assembler_.temporary(DType::int64, tiling_.position_form())});
         break;
       case Kind::cast:
         result = access_.convert(list, first, step.through);
@@ -228,13 +229,12 @@ class Writer {
       case Kind::scan:
         script_.scans = true;
         if (value.state < 0) start(0, id);
-        result =
-            assembler_.emit(list, {.name = "scan",
-                                   .routine = reduction_of(step).scan[schedule_.columns ? 1 : 0],
-                                   .form = full,
-                                   .out = assembler_.temporary(step.type, full),
-                                   .in = {spread_operand(list, step)},
-                                   .state = value.state});
+        result = assembler_.emit(list, {.name = "scan",
+                                        .routine = reduction_of(step).scan[tiling_.columns ? 1 : 0],
+                                        .form = full,
+                                        .out = assembler_.temporary(step.type, full),
+                                        .in = {spread_operand(list, step)},
+                                        .state = value.state});
         break;
       case Kind::pointwise:
         apply(list, id, {step.args.begin(), step.args.begin() + facts_of(step.pointwise).operands},
@@ -250,7 +250,7 @@ class Writer {
   [[nodiscard]] bool is_only_moved(int id, DType narrow) const {
     const DType wide = program_.steps[id].type;
     const bool is_float = narrow >= DType::float16;
-    if (agenda_[id].uses != 1 || narrow == DType::boolean || size_of(narrow) >= size_of(wide) ||
+    if (schedule_[id].uses != 1 || narrow == DType::boolean || size_of(narrow) >= size_of(wide) ||
         is_float != (wide >= DType::float16))
       return false;
     return std::ranges::any_of(program_.outputs, [&](const Output& output) {
@@ -259,12 +259,12 @@ class Writer {
   }
 
   const Program& program_;
-  const Schedule& schedule_;
+  const Tiling& tiling_;
   const Routines& routines_;
   Script& script_;
   Assembler assembler_;
   Access access_;
-  Agenda agenda_;
+  Schedule schedule_;
   std::vector<Value> values_;
   std::vector<Lists> lists_;
 };
@@ -278,10 +278,10 @@ std::vector<Origin> origins_of(const Program& program) {
   return origins;
 }
 
-Script write_script(const Program& program, const Schedule& schedule, const Routines& routines,
+Script write_script(const Program& program, const Tiling& tiling, const Routines& routines,
                     std::string* listing) {
   Script script;
-  Writer(program, schedule, routines, script).write(listing);
+  Writer(program, tiling, routines, script).write(listing);
   return script;
 }
 

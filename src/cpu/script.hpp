@@ -6,14 +6,14 @@
 
 #include "cpu/instruction.hpp"
 #include "cpu/routines.hpp"
-#include "cpu/schedule.hpp"
+#include "cpu/tiling.hpp"
 #include "plan/program.hpp"
 
 namespace tilery::detail::evaluator {
 
 using Code = std::vector<Instruction>;
 
-/// One sweep along some rows.
+/// One traversal along some rows.
 struct Pass {
   Code before;  ///< Computes the values, one a row, that the last pass made known.
   Code reset;   ///< Starts this pass's states.
@@ -38,11 +38,11 @@ struct Origin {
   int64 offset = 0;  ///< In bytes.
 };
 
-/// In the order of the frame's bases.
+/// In the order of the current's bases.
 std::vector<Origin> origins_of(const Program& program);
 
 /// If `listing` is given, the script is also written there for people to read.
-Script write_script(const Program& program, const Schedule& schedule, const Routines& routines,
+Script write_script(const Program& program, const Tiling& tiling, const Routines& routines,
                     std::string* listing = nullptr);
 
 }  // namespace tilery::detail::evaluator

@@ -21,7 +21,7 @@ std::vector<bool> varying(const Program& program, const Matrix& matrix, int axis
     bool found = std::ranges::any_of(step.args, [&](int arg) { return arg >= 0 && varies[arg]; });
     if (step.kind == Kind::load || step.kind == Kind::lookup) {
       found = found || matrix.inputs[step.slot].side(axis).varies();
-    } else if (axis == matrix.swept_axis) {
+    } else if (axis == matrix.reduction_axis) {
       found = step.kind != Kind::reduce &&
               (found || step.kind == Kind::position || step.kind == Kind::scan);
     }
@@ -36,7 +36,7 @@ int element_bytes(const Program& program, const Matrix& matrix) {
     bytes += matrix.is_full(x) && x.repeats(2) == 1 ? x.element_bytes() : 0;
   }
   // Wide arithmetic and searches need registers that the loaded bytes do not show.
-  const std::vector<bool> varies = varying(program, matrix, matrix.swept_axis == 0 ? 0 : 1);
+  const std::vector<bool> varies = varying(program, matrix, matrix.reduction_axis == 0 ? 0 : 1);
   for (std::size_t i = 0; i < varies.size(); ++i) {
     const Step& step = program.steps[i];
     const bool each = step.kind == Kind::reduce || (varies[i] && step.kind != Kind::position);
@@ -65,7 +65,7 @@ bool can_shift(const Program& program, const Matrix& matrix, int vector) {
            (full.size() == 1 || x->operand->alignment == 16);
   };
   const auto simple = [](const MatrixOperand& x) { return x.cols.linear() && x.rows.linear(); };
-  return matrix.swept_axis != 0 && matrix.cols >= 2 * vector && !full.empty() &&
+  return matrix.reduction_axis != 0 && matrix.cols >= 2 * vector && !full.empty() &&
          std::ranges::none_of(program.outputs, &Output::summed) &&
          std::ranges::all_of(full, alike) &&
          std::ranges::all_of(matrix.inputs,

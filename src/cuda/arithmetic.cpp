@@ -39,7 +39,7 @@ std::string literal(Number number, DType type) {
 /// The fast exponential then errs, by 2 + 1.2|x - max(x)| float ulps, far below what can be seen:
 /// its large errors fall on the terms that hardly count in a sum.
 bool may_approximate(const Program& program, const Step& step) {
-  return peak_under(program, step) >= 0 &&
+  return maximum_under(program, step) >= 0 &&
          std::ranges::all_of(program.outputs, [](const Output& output) {
            return size_of(output.operand.dtype) <= 2 || is_per_row(output);
          });
@@ -186,8 +186,8 @@ std::string Arithmetic::online_reducer(int total) const {
   return "summing_exponentials<" + type(total) + ", " + function_of(program_, exponential) + ">()";
 }
 
-std::string Arithmetic::online_term(int peak) const {
-  return "Peaked<" + type(peak) + ">{" + term(peak) + ", 1}";
+std::string Arithmetic::online_term(int row_max) const {
+  return "MaxAndSum<" + type(row_max) + ">{" + term(row_max) + ", 1}";
 }
 
 std::string Arithmetic::result(const Output& output) {

@@ -50,7 +50,7 @@ class Arithmetic {
   [[nodiscard]] std::string term(int step) const;
   /// The same for a maximum and its sum of exponentials, found together: see Passes::totals.
   [[nodiscard]] std::string online_reducer(int total) const;
-  [[nodiscard]] std::string online_term(int peak) const;
+  [[nodiscard]] std::string online_term(int row_max) const;
   /// What is stored for an output; the store converts it.
   [[nodiscard]] static std::string result(const Output& output);
 

@@ -20,14 +20,14 @@ namespace {
 
 class GpuExecutable final : public Executable {
  public:
-  GpuExecutable(Emitted emitted, int device)
-      : kernel_(load_kernel(emitted.source, emitted.entry, device)),
-        parameters_(std::move(emitted.parameters)),
-        workspace_bytes_(emitted.workspace_bytes) {
-    for (const auto& [x, y, z] : emitted.grids) {
-      launches_.push_back({.grid = {x * emitted.cluster, y, z},
-                           .threads = static_cast<std::uint32_t>(emitted.threads),
-                           .cluster = static_cast<std::uint32_t>(emitted.cluster),
+  GpuExecutable(GpuCode code, int device)
+      : kernel_(load_kernel(code.source, code.entry, device)),
+        parameters_(std::move(code.parameters)),
+        workspace_bytes_(code.workspace_bytes) {
+    for (const auto& [x, y, z] : code.grids) {
+      launches_.push_back({.grid = {x * code.cluster, y, z},
+                           .threads = static_cast<std::uint32_t>(code.threads),
+                           .cluster = static_cast<std::uint32_t>(code.cluster),
                            .overlap = device_properties(device).compute_capability >= 90});
     }
   }
@@ -90,7 +90,7 @@ std::unique_ptr<Executable> sequence(
   return std::make_unique<InTurn>(std::move(kernels));
 }
 
-Emitted emit_first(const Program& program, const Hardware& hardware, std::size_t reserved) {
+GpuCode emit_first(const Program& program, const Hardware& hardware, std::size_t reserved) {
   const Tiling best =
       tilings_for(program, matrix_of(program), passes_of(program), hardware).front();
   return emit(program, best, reserved);
@@ -106,7 +106,7 @@ std::vector<Candidate> list_candidates(const Program& program, const Hardware& h
     const auto source = [=] { return emit(split_sums(*kept, tiling).partial, tiling).source; };
     const auto build = [=]() -> std::unique_ptr<Executable> {
       const auto [partial, total, bytes] = split_sums(*kept, tiling);
-      std::vector<Emitted> kernels;
+      std::vector<GpuCode> kernels;
       kernels.push_back(emit(partial, tiling));
       if (!total.outputs.empty()) kernels.push_back(emit_first(total, hardware, bytes));
       return sequence(kernels.size(), [&](std::size_t i) { return load(std::move(kernels[i])); });
@@ -124,8 +124,8 @@ std::vector<Candidate> cuda_candidates(const Program& program, int device) {
   const DeviceProperties& gpu = device_properties(device);
   const emitter::Machine machine{{gpu.multiprocessors, gpu.compute_capability},
                                  gpu.shared_bytes_per_block};
-  const auto load = [device](emitter::Emitted emitted) {
-    return std::make_unique<emitter::GpuExecutable>(std::move(emitted), device);
+  const auto load = [device](emitter::GpuCode code) {
+    return std::make_unique<emitter::GpuExecutable>(std::move(code), device);
   };
   if (!program.contraction) return emitter::list_candidates(program, machine, load);
   if (std::holds_alternative<ScatterAdd>(*program.contraction)) {

@@ -11,10 +11,10 @@
 namespace tilery::detail::emitter {
 
 /// Several threads may call one at once.
-using Loader = std::function<std::unique_ptr<Executable>(Emitted)>;
+using Loader = std::function<std::unique_ptr<Executable>(GpuCode)>;
 
 /// The kernel of a program's first candidate, which has no summed output.
-Emitted emit_first(const Program& program, const Hardware& hardware, std::size_t reserved);
+GpuCode emit_first(const Program& program, const Hardware& hardware, std::size_t reserved);
 
 /// Runs `count` kernels one after another, on one workspace. They are built side by side.
 std::unique_ptr<Executable> sequence(

@@ -20,11 +20,11 @@ class Writer {
         tiling_(tiling),
         matrix_(matrix_of(program, tiling.generic)),
         passes_(passes_of(program, !tiling.holds())),
-        axis_(matrix_.swept_axis),
+        axis_(matrix_.reduction_axis),
         arithmetic_(program, result_.parameters, axis_ == 0 ? "p.rows" : "p.cols",
                     matrix_.length(axis_) < int64{1} << 30 ? "int32" : "int64") {}
 
-  Emitted write(std::size_t reserved) && {
+  GpuCode write(std::size_t reserved) && {
     result_.workspace_bytes = reserved;
     declare_schedule();
     operands_.declare(program_, matrix_, arithmetic_);
@@ -59,7 +59,7 @@ class Writer {
   [[nodiscard]] std::string header() const {
     std::string text = "#include <tilery/kernels/gpu.hpp>\n";
     if (tiling_.shifted) text += "#include <tilery/kernels/shifted.hpp>\n";
-    if (axis_ >= 0) text += "#include <tilery/kernels/sweep.hpp>\n";
+    if (axis_ >= 0) text += "#include <tilery/kernels/reduction.hpp>\n";
     if (body_.text.find("as_matrix") != std::string::npos) {
       text += "#include <tilery/core/fast_divide.hpp>\n#include <tilery/transform/as_matrix.hpp>\n";
     }
@@ -81,9 +81,9 @@ class Writer {
                                     parameters().integer("cols", matrix_.cols)};
     if (axis_ >= 0) {
       types.push_back(to_string(axis_));
-      types.emplace_back(tiling_.holds()         ? "Sweeping::held"
-                         : t.kind == Kind::split ? "Sweeping::split"
-                                                 : "Sweeping::streamed");
+      types.emplace_back(tiling_.holds()         ? "Traversal::held"
+                         : t.kind == Kind::split ? "Traversal::split"
+                                                 : "Traversal::streamed");
     }
     if (!tiling_.holds()) {
       std::vector<std::string> parts{
@@ -94,7 +94,7 @@ class Writer {
       }
       values.push_back("Parts{" + comma_separated(parts) + "}");
     }
-    line((axis_ < 0 ? "PointwiseSchedule<" : "SweepSchedule<") + comma_separated(types) +
+    line((axis_ < 0 ? "PointwiseSchedule<" : "ReductionSchedule<") + comma_separated(types) +
          "> schedule(" + comma_separated(values) + ")");
   }
 
@@ -196,7 +196,7 @@ class Writer {
     const auto total = passes_.totals.find(step);
     if (total == passes_.totals.end()) return line("const auto ", name, " = ", tile);
     const std::string both = "both" + to_string(step);
-    line("const auto ", both, " = peaks_and_totals(", tile, ")");
+    line("const auto ", both, " = maxima_and_sums(", tile, ")");
     line("const auto ", name, " = ", member(0, both));
     line("const auto ", arithmetic_.leaf(total->second).name, " = ", member(1, both));
   }
@@ -267,7 +267,7 @@ class Writer {
   Matrix matrix_;
   Passes passes_;
   int axis_;
-  Emitted result_;
+  GpuCode result_;
   Arithmetic arithmetic_;
   Body body_;
   Operands operands_{tiling_, result_.parameters, body_};
@@ -275,7 +275,7 @@ class Writer {
 
 }  // namespace
 
-Emitted emit(const Program& program, const Tiling& tiling, std::size_t reserved) {
+GpuCode emit(const Program& program, const Tiling& tiling, std::size_t reserved) {
   return Writer(program, tiling).write(reserved);
 }
 

@@ -16,7 +16,7 @@ inline constexpr const char* kernel_namespaces =
     "using namespace tilery;\nusing namespace tilery::detail;\nusing namespace "
     "tilery::detail::kernels;\n\n";
 
-struct Emitted {
+struct GpuCode {
   std::string entry;
   std::string source;  ///< Holds no extent, stride or scalar, so that many programs share it.
   Parameters parameters;
@@ -27,6 +27,6 @@ struct Emitted {
 };
 
 /// The first `reserved` bytes of the workspace are an earlier kernel's.
-Emitted emit(const Program& program, const Tiling& tiling, std::size_t reserved = 0);
+GpuCode emit(const Program& program, const Tiling& tiling, std::size_t reserved = 0);
 
 }  // namespace tilery::detail::emitter

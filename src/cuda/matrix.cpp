@@ -126,10 +126,10 @@ Matrix matrix_of(const Program& program, bool generic) {
   if (program.swept.empty()) {
     groups = generic ? Groups{{}, groups.rows} : pointwise_groups(program);
   } else if (!generic && runs_across(program)) {
-    matrix.swept_axis = 0;
+    matrix.reduction_axis = 0;
     std::swap(groups.rows, groups.cols);
   } else {
-    matrix.swept_axis = 1;
+    matrix.reduction_axis = 1;
   }
   matrix.rows = element_count(Dims(picked(extents, groups.rows)));
   matrix.cols = element_count(Dims(picked(extents, groups.cols)));
@@ -139,12 +139,12 @@ Matrix matrix_of(const Program& program, bool generic) {
     MatrixOperand placed{x,
                          {picked(extents, groups.rows), picked(strides, groups.rows)},
                          {picked(extents, groups.cols), picked(strides, groups.cols)}};
-    placed.transposed = matrix.swept_axis < 0 && placed.rows.fastest_stride() == 1 &&
+    placed.transposed = matrix.reduction_axis < 0 && placed.rows.fastest_stride() == 1 &&
                         std::abs(placed.cols.fastest_stride()) > 1 &&
                         std::min(matrix.cols, placed.rows.extents.back()) >= least_transposed;
     if (generic) {
       make_generic(placed.rows);
-      if (matrix.swept_axis < 0 || placed.cols.varies()) make_generic(placed.cols);
+      if (matrix.reduction_axis < 0 || placed.cols.varies()) make_generic(placed.cols);
     }
     const bool input = matrix.inputs.size() < program.inputs.size();
     (input ? matrix.inputs : matrix.outputs).push_back(std::move(placed));

@@ -45,7 +45,7 @@ struct MatrixOperand {
 struct Matrix {
   std::int64_t rows = 1;
   std::int64_t cols = 1;
-  int swept_axis = -1;  ///< 1 for the row schedules, 0 for the column ones, -1 for pointwise.
+  int reduction_axis = -1;  ///< 1 for the row schedules, 0 for the column ones, -1 for pointwise.
   std::vector<MatrixOperand> inputs;
   std::vector<MatrixOperand> outputs;
 

@@ -17,7 +17,7 @@ constexpr int most_widened = 48;
 }  // namespace
 
 void Operands::declare(const Program& program, const Matrix& matrix, const Arithmetic& arithmetic) {
-  const int axis = matrix.swept_axis;
+  const int axis = matrix.reduction_axis;
   std::set<std::string> seen;
   for (int step = 0; step < std::ssize(program.steps); ++step) {
     const Step& s = program.steps[step];

@@ -13,8 +13,8 @@ Passes passes_of(const Program& program, bool online) {
     for (const int arg : step.args) after = arg < 0 ? after : std::max(after, ready[arg]);
     if (step.kind == Step::Kind::reduce) {
       const bool sums = online && step.reduction == Reduction::sum;
-      const int peak = sums ? peak_under(program, program.steps[step.args[0]]) : -1;
-      if (peak >= 0 && passes.totals.emplace(peak, index).second) {
+      const int row_max = sums ? maximum_under(program, program.steps[step.args[0]]) : -1;
+      if (row_max >= 0 && passes.totals.emplace(row_max, index).second) {
         ready.push_back(after);
         continue;
       }
@@ -34,15 +34,15 @@ Passes passes_of(const Program& program, bool online) {
   return passes;
 }
 
-int peak_under(const Program& program, const Step& step) {
+int maximum_under(const Program& program, const Step& step) {
   const auto is = [](const Step& s, Pointwise pointwise) {
     return s.kind == Step::Kind::pointwise && s.pointwise == pointwise;
   };
   if (!is(step, Pointwise::exp) || !is(program.steps[step.args[0]], Pointwise::sub)) return -1;
   const auto [x, subtracted, none] = program.steps[step.args[0]].args;
-  const Step& peak = program.steps[subtracted];
-  const bool found =
-      peak.kind == Step::Kind::reduce && peak.reduction == Reduction::max && peak.args[0] == x;
+  const Step& row_max = program.steps[subtracted];
+  const bool found = row_max.kind == Step::Kind::reduce && row_max.reduction == Reduction::max &&
+                     row_max.args[0] == x;
   return found ? subtracted : -1;
 }
 

@@ -30,7 +30,7 @@ struct Passes {
 Passes passes_of(const Program& program, bool online = true);
 
 /// If a step is exp(x - max(x)), the step of that maximum, and otherwise -1.
-int peak_under(const Program& program, const Step& step);
+int maximum_under(const Program& program, const Step& step);
 
 /// Whether a step is a tile that the schedule hands to scalar functions, and not computed by them.
 bool is_leaf(const Step& step);

@@ -46,13 +46,13 @@ class ScatterWriter {
   }
 
   /// The columns go in strips whose partial sums fit the workspace. The first strip also sorts.
-  [[nodiscard]] std::vector<Emitted> strips() const {
+  [[nodiscard]] std::vector<GpuCode> strips() const {
     const int64 moved = whole_.rows * whole_.columns * size_of(work_.rows.dtype);
     const int64 room = std::max(spare_bytes, moved / 100) - whole_.list_bytes(size_of(place_));
     const int64 each = std::max<int64>(sum_bytes({whole_.rows, 1}), 1);
     const int64 unit = room / each >= blocks_.width() ? blocks_.width() : blocks_.lanes;
     const int64 width = unit * std::max<int64>(room / each / unit, 1);
-    std::vector<Emitted> all;
+    std::vector<GpuCode> all;
     for (int64 first = 0; first < whole_.columns; first += width) {
       all.push_back(strip(first, {whole_.rows, std::min(width, whole_.columns - first)}));
     }
@@ -64,8 +64,8 @@ class ScatterWriter {
     return stages.sums_before(stages.levels() + 1) * size_of(sum_);
   }
 
-  [[nodiscard]] Emitted strip(int64 first, const ScatterStages& stages) const {
-    Emitted result;
+  [[nodiscard]] GpuCode strip(int64 first, const ScatterStages& stages) const {
+    GpuCode result;
     result.entry = "tilery_" + program_.name;
     result.threads = threads;
     result.workspace_bytes = stages.list_bytes(size_of(place_)) + sum_bytes(stages);
@@ -145,7 +145,7 @@ std::vector<Candidate> scatter_add_candidates(const Program& program, const Hard
                                               const Loader& load) {
   const ScatterWriter writer(program);
   const auto build = [=] {
-    std::vector<Emitted> kernels = writer.strips();
+    std::vector<GpuCode> kernels = writer.strips();
     kernels.insert(kernels.begin(), emit_first(zeroing(program), hardware, 0));
     return sequence(kernels.size(), [&](std::size_t i) { return load(std::move(kernels[i])); });
   };

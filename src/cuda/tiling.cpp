@@ -40,7 +40,7 @@ class Chooser {
 
   std::vector<Tiling> list() && {
     add(generic());
-    if (matrix_.swept_axis < 0) {
+    if (matrix_.reduction_axis < 0) {
       pointwise();
     } else if (!passes_.summed_outputs.empty()) {
       for (const int values : {16, 32, 8, 64}) add(persistent(values));
@@ -69,7 +69,7 @@ class Chooser {
   }
 
   [[nodiscard]] int64 blocks(const Tiling& t) const {
-    return t.tiles(matrix_, 1 - matrix_.swept_axis) * t.cluster;
+    return t.tiles(matrix_, 1 - matrix_.reduction_axis) * t.cluster;
   }
 
   void add(const std::optional<Tiling>& t) {
@@ -79,11 +79,11 @@ class Chooser {
   /// A launch takes longer than this much work, so one kernel may as well serve every small shape.
   [[nodiscard]] std::optional<Tiling> generic() const {
     const int64 size = matrix_.rows * matrix_.cols;
-    if (matrix_.swept_axis < 0) {
+    if (matrix_.reduction_axis < 0) {
       if (size > 16384) return {};
       return Tiling{.cols = 128, .width = 128, .generic = true};
     }
-    if (size > 4096 || matrix_.length(matrix_.swept_axis) > 128 ||
+    if (size > 4096 || matrix_.length(matrix_.reduction_axis) > 128 ||
         !passes_.summed_outputs.empty()) {
       return {};
     }
@@ -132,10 +132,10 @@ class Chooser {
   }
 
   void sweeps() {
-    const bool rows = matrix_.swept_axis == 1;
+    const bool rows = matrix_.reduction_axis == 1;
     const auto held = [&](int bytes) { return rows ? rows_held(bytes) : columns_held(bytes); };
     const Tiling streamed = rows ? rows_streamed() : columns_streamed(16);
-    const int64 tiles = streamed.tiles(matrix_, matrix_.swept_axis);
+    const int64 tiles = streamed.tiles(matrix_, matrix_.reduction_axis);
     const int sms = hardware_.multiprocessors;
 
     // A small block with few registers is best. Long rows fill up a block, and then a cluster.
@@ -148,7 +148,7 @@ class Chooser {
     }
     // The most that a thread can hold leaves no registers for operands that each pass loads.
     const auto passing = [&](const MatrixOperand& x) {
-      return !matrix_.is_full(x) && x.side(matrix_.swept_axis).varies();
+      return !matrix_.is_full(x) && x.side(matrix_.reduction_axis).varies();
     };
     if (!best && std::ranges::none_of(matrix_.inputs, passing)) best = held(256);
     // Few rows are spread as thinly as it takes to use every multiprocessor.
@@ -244,22 +244,23 @@ class Chooser {
   /// Enough parts for this many blocks on each multiprocessor. If those would run long, then up to
   /// eight times as many, as far as joining them stays cheap beside a block's own work.
   [[nodiscard]] int64 parts_for(const Tiling& t, int depth) const {
-    const int64 tiles = t.tiles(matrix_, matrix_.swept_axis);
+    const int64 tiles = t.tiles(matrix_, matrix_.reduction_axis);
     const int64 wave = int64{depth} * hardware_.multiprocessors;
     const int64 few = std::max<int64>(wave / blocks(t), 2);
-    const bool rows = matrix_.swept_axis == 1;
+    const bool rows = matrix_.reduction_axis == 1;
     if (tiles / few <= (rows || t.vector == 1 ? 32 : 64)) return few;
     const int64 cheap = rows ? std::min<int64>(tiles / 8, 512) : std::min<int64>(tiles / 16, 64);
     return std::max(few, std::min(8 * wave / blocks(t), cheap));
   }
 
   [[nodiscard]] std::optional<Tiling> split(Tiling t, int64 wanted) const {
-    const int64 tiles = t.tiles(matrix_, matrix_.swept_axis);
+    const int64 tiles = t.tiles(matrix_, matrix_.reduction_axis);
     if (tiles < 2) return {};
     t.kind = Kind::split;
     int64 states = passes_.scan >= 0 ? 1 : 0;
     for (const std::vector<int>& pass : passes_.reductions) states += std::ssize(pass);
-    if (const int64 bytes = states * most_state_bytes * matrix_.length(1 - matrix_.swept_axis)) {
+    if (const int64 bytes =
+            states * most_state_bytes * matrix_.length(1 - matrix_.reduction_axis)) {
       wanted = std::min(wanted, std::max<int64>(spare_bytes / bytes, 2));
     }
     t.parts = divide_up(tiles, std::min(divide_up(tiles, wanted), most_streamed_tiles));
@@ -295,7 +296,7 @@ std::string schedule_name(const Tiling& tiling, const Matrix& matrix, const Pass
   if (tiling.kind == Kind::pointwise) return "pointwise";
   if (tiling.kind == Kind::persistent) return "rows held and summed";
   return std::string(passes.scan >= 0 ? "scan " : "") +
-         (matrix.swept_axis == 1 ? "rows" : "columns") +
+         (matrix.reduction_axis == 1 ? "rows" : "columns") +
          (tiling.kind == Kind::held    ? " held"
           : tiling.kind == Kind::split ? " split"
                                        : " streamed");

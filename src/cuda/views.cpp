@@ -12,7 +12,7 @@ using std::to_string;
 /// An axis of one element has no strides. An output counts as varying along it, unless it is swept,
 /// so that it has the shape of the tile that is written to it.
 bool varies(const MatrixOperand& x, const Matrix& matrix, int axis, bool output) {
-  return x.side(axis).varies() || (output && axis != matrix.swept_axis) ||
+  return x.side(axis).varies() || (output && axis != matrix.reduction_axis) ||
          (matrix.length(axis) == 1 && matrix.is_full(x));
 }
 

@@ -4,9 +4,9 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "gradient/cotangents.hpp"
 #include "gradient/products.hpp"
 #include "gradient/rules.hpp"
-#include "gradient/shares.hpp"
 #include "graph/promotion.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
@@ -26,19 +26,19 @@ std::span<const Term> reached_from(const Node& node) {
 }
 
 /// Of any node but a view or a concatenation.
-Term share_of(const Term& y, std::size_t operand, const Term& g) {
+Term vjp_of(const Term& y, std::size_t operand, const Term& g) {
   const Term& x = y->operands[operand];
   switch (y->kind) {
     case Kind::pointwise:
-      return graph::pointwise_share(y, operand, g);
+      return graph::pointwise_vjp(y, operand, g);
     case Kind::reduce:
-      return graph::reduction_share(y, g);
+      return graph::reduction_vjp(y, g);
     case Kind::scan:
-      return graph::scan_share(y, g);
+      return graph::scan_vjp(y, g);
     case Kind::lookup:
-      return graph::lookup_share(y, g);
+      return graph::lookup_vjp(y, g);
     case Kind::matmul:
-      return graph::matmul_share(y, operand, g);
+      return graph::matmul_vjp(y, operand, g);
     case Kind::convolution:
     case Kind::attention:
       throw_error(Error::Kind::runtime, y->kind == Kind::attention ? "attention" : "conv2d",
@@ -84,13 +84,13 @@ Backpropagation::Backpropagation(std::vector<Term> results, std::vector<Term> in
 }
 
 std::vector<Term> Backpropagation::gradients(std::span<const Term> cotangents) const {
-  std::unordered_map<const Node*, graph::Shares> shares;
+  std::unordered_map<const Node*, graph::Cotangents> sums;
   for (std::size_t i = 0; i < results_.size(); ++i) {
     if (!cotangents[i]) continue;
-    shares[&*results_[i]].add(graph::convert(cotangents[i], results_[i]->type));
+    sums[&*results_[i]].add(graph::convert(cotangents[i], results_[i]->type));
   }
   for (const Term& y : std::views::reverse(order_)) {
-    const Term g = shares[&*y].total(y->shape);
+    const Term g = sums[&*y].total(y->shape);
     if (!g) continue;
     const std::span<const Term> operands = reached_from(*y);
     std::int64_t end = 0;
@@ -98,17 +98,17 @@ std::vector<Term> Backpropagation::gradients(std::span<const Term> cotangents) c
       const std::int64_t start = end;
       if (y->kind == Kind::concat) end += operands[i]->shape[y->axis];
       if (!varies(operands[i])) continue;
-      graph::Shares& sum = shares[&*operands[i]];
+      graph::Cotangents& sum = sums[&*operands[i]];
       if (y->kind == Kind::view) {
         sum.add_through(y, g);
       } else {
         sum.add(y->kind == Kind::concat ? graph::slice(g, y->axis, start, end, 1)
-                                        : share_of(y, i, g));
+                                        : vjp_of(y, i, g));
       }
     }
   }
   std::vector<Term> totals;
-  for (const Term& input : inputs_) totals.push_back(shares[&*input].total(input->shape));
+  for (const Term& input : inputs_) totals.push_back(sums[&*input].total(input->shape));
   return totals;
 }
 

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "gradient/backpropagate.hpp"
+#include "gradient/cotangents.hpp"
 #include "gradient/saving.hpp"
-#include "gradient/shares.hpp"
 #include "graph/expr.hpp"
 #include "graph/promotion.hpp"
 #include "graph/terms.hpp"

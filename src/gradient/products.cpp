@@ -33,14 +33,15 @@ bool is_transposed(const Term& x) {
 
 }  // namespace
 
-Term matmul_share(const Term& y, std::size_t operand, const Term& g) {
+Term matmul_vjp(const Term& y, std::size_t operand, const Term& g) {
   const Term& x = y->operands[operand];
   // A cotangent needs more range and precision than fp8 has, and bfloat16 holds any fp8.
   const DType dtype = size_of(x->storage) == 1 ? DType::bfloat16 : x->storage;
   const Term cotangent = as_factor(g, dtype);
   const Term other = as_factor(y->operands[1 - operand], dtype);
 
-  // The share is a.T @ b. Where x was broadcast, the sum over the batch is part of that product.
+  // The cotangent is a.T @ b. Where x was broadcast, the sum over the batch is part of that
+  // product.
   const Term a = with_batch_in_rows(operand == 0 ? transposed(cotangent) : other, x->shape);
   const Term b = with_batch_in_rows(operand == 0 ? transposed(other) : cotangent, x->shape);
   // A weight's gradient then lies in memory as the weight does.

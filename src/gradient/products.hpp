@@ -7,7 +7,7 @@
 
 namespace tilery::detail::graph {
 
-/// The share of one factor of `y` in the cotangent `g`, which is first rounded as a factor is.
-Term matmul_share(const Term& y, std::size_t operand, const Term& g);
+/// The cotangent of one factor of `y` in the cotangent `g`, which is first rounded as a factor is.
+Term matmul_vjp(const Term& y, std::size_t operand, const Term& g);
 
 }  // namespace tilery::detail::graph

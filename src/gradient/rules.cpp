@@ -4,7 +4,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "gradient/shares.hpp"
+#include "gradient/cotangents.hpp"
 #include "graph/contractions.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
@@ -23,7 +23,7 @@ Term gelu_slope(const Term& x) {
 
 /// `low` and `high` are x and the bound, in the order that leaves x unclamped. At a user's bound
 /// the slope is x's; at a constant of an operator's own, as in relu, it is 0.
-Term clamp_share(const Term& low, const Term& high, const Term& bound, bool of_x, const Term& g) {
+Term clamp_vjp(const Term& low, const Term& high, const Term& bound, bool of_x, const Term& g) {
   if (!of_x) return select(less(high, low), g, 0);
   const Term& source = bound->kind == Kind::view ? bound->operands[0] : bound;
   if (source->kind == Kind::constant) return select(less_equal(high, low), 0, g);
@@ -39,15 +39,15 @@ Dims reduced_axes(const Term& y) {
 }
 
 /// Each element gets the product of the others, which no division can give beside a zero.
-Term product_share(const Term& x, const Dims& axes, const Term& g) {
+Term product_vjp(const Term& x, const Dims& axes, const Term& g) {
   const Term zero = equal(x, 0);
   const Term nonzero = select(zero, 1, x);
   const Term alone = equal(reduce(Reduction::sum, zero, axes), zero);
   return select(alone, g * reduce(Reduction::prod, nonzero, axes) / nonzero, 0);
 }
 
-/// Ties share evenly. Under a gate, it is the gate that names them, and so a NaN can be one.
-Term extreme_share(const Term& x, const Term& y, const Dims& axes, const Term& g) {
+/// Ties cotangent evenly. Under a gate, it is the gate that names them, and so a NaN can be one.
+Term extreme_vjp(const Term& x, const Term& y, const Dims& axes, const Term& g) {
   const Term tied = x->kind == Kind::gate && x->operands.size() > 1 ? x->operands[1] : equal(x, y);
   const Term chosen = convert(tied, g->type);
   return chosen * (g / reduce(Reduction::sum, chosen, axes));
@@ -59,7 +59,7 @@ Term suffix_sums(const Term& x, int axis) {
 
 }  // namespace
 
-Term pointwise_share(const Term& y, std::size_t operand, const Term& g) {
+Term pointwise_vjp(const Term& y, std::size_t operand, const Term& g) {
   const Term& x = y->operands[operand];
   const Term& a = y->operands.front();
   const Term& b = y->operands.back();
@@ -91,8 +91,8 @@ Term pointwise_share(const Term& y, std::size_t operand, const Term& g) {
     case P::remainder: return first ? g : -g * floor_divide(a, b);
     case P::maximum:   return select(less(x, other), 0, select(equal(a, b), g * 0.5, g));
     case P::minimum:   return select(less(other, x), 0, select(equal(a, b), g * 0.5, g));
-    case P::clamp_min: return clamp_share(b, a, b, first, g);
-    case P::clamp_max: return clamp_share(a, b, b, first, g);
+    case P::clamp_min: return clamp_vjp(b, a, b, first, g);
+    case P::clamp_max: return clamp_vjp(a, b, b, first, g);
     case P::select:    return operand == 1 ? select(a, g, 0) : select(a, 0, g);
     case P::pow:
       return g * (first ? select(equal(b, 0), 0, b * pow(a, b - 1))
@@ -107,14 +107,14 @@ Term pointwise_share(const Term& y, std::size_t operand, const Term& g) {
   return zeros(x->shape, x->type);
 }
 
-Term reduction_share(const Term& y, const Term& g) {
+Term reduction_vjp(const Term& y, const Term& g) {
   const Term& x = y->operands[0];
   if (y->reduction == Reduction::sum) return broadcast(g, x->shape);
-  if (y->reduction == Reduction::prod) return product_share(x, reduced_axes(y), g);
-  return extreme_share(x, y, reduced_axes(y), g);
+  if (y->reduction == Reduction::prod) return product_vjp(x, reduced_axes(y), g);
+  return extreme_vjp(x, y, reduced_axes(y), g);
 }
 
-Term scan_share(const Term& y, const Term& g) {
+Term scan_vjp(const Term& y, const Term& g) {
   if (y->reduction == Reduction::sum) return suffix_sums(g, y->axis);
   // Up to the first zero, divide by x. That zero gets the products without it, and the rest get 0.
   const Term& x = y->operands[0];
@@ -126,7 +126,7 @@ Term scan_share(const Term& y, const Term& g) {
 }
 
 // The scatter takes a matrix, so the looked-up axes go first and all the others become its columns.
-Term lookup_share(const Term& y, const Term& g) {
+Term lookup_vjp(const Term& y, const Term& g) {
   const Dims& table = y->operands[0]->shape;
   const int after = y->axis + 1 + (y->shape.size() - table.size());
   Term indices = y->operands[1];

@@ -72,16 +72,16 @@ Term convert(const Term& x, DType type) {
   return Term(Node(std::move(retyped)));
 }
 
-Term pointwise(Pointwise primitive, std::initializer_list<Formula> operands) {
+Term pointwise(Pointwise primitive, std::initializer_list<TermOrConstant> operands) {
   Operation operation{.kind = Kind::pointwise, .pointwise = primitive};
-  const Formula* values = operands.begin() + (primitive == Pointwise::select ? 1 : 0);
-  for (const Formula& operand : operands) {
+  const TermOrConstant* values = operands.begin() + (primitive == Pointwise::select ? 1 : 0);
+  for (const TermOrConstant& operand : operands) {
     if (!operand.term) continue;
     operation.shape = broadcast_shapes(operation.shape, operand.term->shape);
     if (&operand >= values) operation.type = operand.term->type;
   }
   std::vector<Term> terms;
-  for (const Formula& operand : operands) {
+  for (const TermOrConstant& operand : operands) {
     const Term term = operand.term ? operand.term : constant(operand.number, operation.type);
     terms.push_back(broadcast(term, operation.shape));
   }

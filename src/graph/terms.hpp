@@ -28,29 +28,29 @@ Term cast(const Term& x, DType dtype);
 Term convert(const Term& x, DType type);
 
 /// A term or a constant.
-struct Formula {
-  Formula(Term value) : term(std::move(value)) {}
-  Formula(double value) : number(value) {}
+struct TermOrConstant {
+  TermOrConstant(Term value) : term(std::move(value)) {}
+  TermOrConstant(double value) : number(value) {}
 
   Term term;
   double number = 0;
 };
 
-Term pointwise(Pointwise primitive, std::initializer_list<Formula> operands);
+Term pointwise(Pointwise primitive, std::initializer_list<TermOrConstant> operands);
 
 // Each primitive under its own name: exp(x), maximum(x, 0), select(truth, x, y).
-#define TILERY_ROW(name, ...)                                  \
-  inline constexpr auto name = [](const auto&... operands) {   \
-    return pointwise(Pointwise::name, {Formula(operands)...}); \
+#define TILERY_ROW(name, ...)                                         \
+  inline constexpr auto name = [](const auto&... operands) {          \
+    return pointwise(Pointwise::name, {TermOrConstant(operands)...}); \
   };
 TILERY_POINTWISE_PRIMITIVES(TILERY_ROW)
 #undef TILERY_ROW
 
 inline Term operator-(const Term& x) { return neg(x); }
-inline Term operator+(const Formula& x, const Formula& y) { return add(x, y); }
-inline Term operator-(const Formula& x, const Formula& y) { return sub(x, y); }
-inline Term operator*(const Formula& x, const Formula& y) { return mul(x, y); }
-inline Term operator/(const Formula& x, const Formula& y) { return div(x, y); }
+inline Term operator+(const TermOrConstant& x, const TermOrConstant& y) { return add(x, y); }
+inline Term operator-(const TermOrConstant& x, const TermOrConstant& y) { return sub(x, y); }
+inline Term operator*(const TermOrConstant& x, const TermOrConstant& y) { return mul(x, y); }
+inline Term operator/(const TermOrConstant& x, const TermOrConstant& y) { return div(x, y); }
 
 /// 1 where x is not zero.
 Term truth(const Term& x);

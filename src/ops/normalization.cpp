@@ -85,8 +85,8 @@ Term cross_entropy(OperatorCall& call) {
   const Term picked =
       reduce(Reduction::sum, select(equal(positions(classes), target), logits, 0), axes);
   const Term known = bit_and(less_equal(0, target), less(target, length(classes, DType::int64)));
-  const Term loss =
-      select(known, log(row.total) - (picked - row.peak), std::numeric_limits<double>::quiet_NaN());
+  const Term loss = select(known, log(row.total) - (picked - row.maximum),
+                           std::numeric_limits<double>::quiet_NaN());
   const Term losses = select(counted, loss, 0);
   if (over == Over::none) return reshape(losses, batch);
 

@@ -39,7 +39,7 @@ Term reduction(OperatorCall& call) {
 
 Term log_sum_exp(const Term& x, const Dims& axes) {
   const Exponentials row(x, axes);
-  return select(equal(abs(row.peak), infinity), row.peak, log(row.total) + row.peak);
+  return select(equal(abs(row.maximum), infinity), row.maximum, log(row.total) + row.maximum);
 }
 
 Term variance(const OperatorCall& call, const Term& x, const Dims& axes) {

@@ -23,12 +23,12 @@ inline Term squared_deviations(const Term& x, const Dims& axes) {
 /// other shift would give the same result, so it has no gradient.
 struct Exponentials {
   Exponentials(const Term& x, const Dims& axes)
-      : peak(detached(reduce(Reduction::max, x, axes, -infinity))),
-        shifted(x - peak),
+      : maximum(detached(reduce(Reduction::max, x, axes, -infinity))),
+        shifted(x - maximum),
         each(exp(shifted)),
         total(reduce(Reduction::sum, each, axes)) {}
 
-  Term peak;
+  Term maximum;
   Term shifted;
   Term each;
   Term total;

@@ -9,7 +9,7 @@
 namespace tilery::detail {
 namespace {
 
-/// Rows or columns that fill the narrowest tile of the matrix units.
+/// Rows or columns that fill the narrowest tile of the tensor cores.
 constexpr std::int64_t full_tile = 64;
 
 struct Axis {

@@ -37,17 +37,17 @@ std::string identifier(std::string_view name) {
   return text.empty() ? "unnamed" : text;
 }
 
-bool is_product(const Group& group, const Group::Use& use) {
+bool is_product(const FusionGroup& group, const FusionGroup::Use& use) {
   return use.computed && use.node == group.product;
 }
 
 class Lowering {
  public:
-  Lowering(const LoweringContext& context, const Group& group)
+  Lowering(const LoweringContext& context, const FusionGroup& group)
       : context_(context), group_(group), steps_(group.uses.size(), -1) {}
 
-  ProgramCall run(std::vector<Group::Store> stores) && {
-    for (Group::Store& store : stores) store.use = without_final_cast(store);
+  ProgramCall run(std::vector<FusionGroup::Store> stores) && {
+    for (FusionGroup::Store& store : stores) store.use = without_final_cast(store);
     std::vector<int> needed = needed_by(stores);
     std::ranges::stable_partition(needed,
                                   [&](int use) { return is_product(group_, group_.uses[use]); });
@@ -65,7 +65,7 @@ class Lowering {
   }
 
   /// A store converts anyway.
-  [[nodiscard]] int without_final_cast(const Group::Store& store) const {
+  [[nodiscard]] int without_final_cast(const FusionGroup::Store& store) const {
     const Graph::Vertex& node = vertex(store.use);
     const bool repeats = !store.summed && group_.uses[store.use].computed &&
                          node.kind == Kind::cast && node.storage == store.to.dtype;
@@ -73,12 +73,12 @@ class Lowering {
   }
 
   /// In the order of the graph.
-  [[nodiscard]] std::vector<int> needed_by(std::span<const Group::Store> stores) const {
+  [[nodiscard]] std::vector<int> needed_by(std::span<const FusionGroup::Store> stores) const {
     std::vector<int> order(group_.uses.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](int use) { return group_.uses[use].node; });
     std::vector<bool> needed(order.size());
-    for (const Group::Store& store : stores) needed[store.use] = true;
+    for (const FusionGroup::Store& store : stores) needed[store.use] = true;
     for (auto use = order.rbegin(); use != order.rend(); ++use) {
       for (const int operand : group_.uses[*use].operands) {
         if (operand >= 0 && needed[*use]) needed[operand] = true;
@@ -145,7 +145,7 @@ class Lowering {
                   call_.scalars, {node.slot, node.value, node.type});
   }
 
-  int step_of(const Group::Use& use) {
+  int step_of(const FusionGroup::Use& use) {
     const Graph::Vertex& node = context_.graph.nodes[use.node];
     const Domain& domain = group_.domain;
     Step step{.type = node.type};
@@ -208,7 +208,7 @@ class Lowering {
   }
 
   const LoweringContext& context_;
-  const Group& group_;
+  const FusionGroup& group_;
   std::vector<int> steps_;  ///< Of each use.
   std::map<Key, int> distinct_;
   std::map<Key, int> inputs_;
@@ -218,11 +218,12 @@ class Lowering {
 
 }  // namespace
 
-std::optional<std::vector<ProgramCall>> lower(const LoweringContext& context, const Group& group) {
+std::optional<std::vector<ProgramCall>> lower(const LoweringContext& context,
+                                              const FusionGroup& group) {
   const Domain& domain = group.domain;
   const bool sweeps = group.reduces || group.ordered;
-  std::map<unsigned long, std::vector<Group::Store>> by_idle_axes;
-  for (const Group::Store& store : group.stores) {
+  std::map<unsigned long, std::vector<FusionGroup::Store>> by_idle_axes;
+  for (const FusionGroup::Store& store : group.stores) {
     by_idle_axes[sweeps ? 0 : domain.idle(store.map).to_ulong()].push_back(store);
   }
   std::vector<ProgramCall> calls;
@@ -230,7 +231,7 @@ std::optional<std::vector<ProgramCall>> lower(const LoweringContext& context, co
     calls.push_back(Lowering(context, group).run(std::move(stores)));
     if (Program& program = calls.back().program; program.contraction) {
       const auto product = std::ranges::find_if(
-          group.uses, [&](const Group::Use& use) { return is_product(group, use); });
+          group.uses, [&](const FusionGroup::Use& use) { return is_product(group, use); });
       if (!arrange_box(program, domain.extents(), domain[product->map])) return std::nullopt;
       continue;
     }

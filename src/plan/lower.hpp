@@ -5,8 +5,8 @@
 #include <span>
 #include <string_view>
 
-#include "plan/blueprint.hpp"
-#include "plan/cut.hpp"
+#include "plan/execution_plan.hpp"
+#include "plan/partition.hpp"
 
 namespace tilery::detail {
 
@@ -20,7 +20,8 @@ struct LoweringContext {
 
 /// One program, or two if the group set rows aside for a reduction that then went elsewhere.
 /// Nothing if the group's work cannot be the epilogue of its contraction.
-std::optional<std::vector<ProgramCall>> lower(const LoweringContext& context, const Group& group);
+std::optional<std::vector<ProgramCall>> lower(const LoweringContext& context,
+                                              const FusionGroup& group);
 
 ExternalCall lower_external(const LoweringContext& context, int node);
 

@@ -231,9 +231,9 @@ class Cutter {
 
 }  // namespace
 
-void cut_into_strips(Blueprint& blueprint, std::vector<int64>& sizes, int first_temporary) {
+void cut_into_strips(ExecutionPlan& plan, std::vector<int64>& sizes, int first_temporary) {
   if (std::reduce(sizes.begin(), sizes.end()) <= allowance(0)) return;
-  auto& stages = blueprint.stages;
+  auto& stages = plan.stages;
   std::multiset<int> uses;
   for (const auto& stage : stages) {
     for (const int buffer : buffers_used(stage)) uses.insert(buffer);

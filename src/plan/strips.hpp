@@ -6,12 +6,12 @@
 #include <cstdint>
 #include <vector>
 
-#include "plan/blueprint.hpp"
+#include "plan/execution_plan.hpp"
 
 namespace tilery::detail {
 
 /// `sizes` has the bytes of each temporary. Those that now hold one strip shrink, and some are
 /// added.
-void cut_into_strips(Blueprint& blueprint, std::vector<std::int64_t>& sizes, int first_temporary);
+void cut_into_strips(ExecutionPlan& plan, std::vector<std::int64_t>& sizes, int first_temporary);
 
 }  // namespace tilery::detail

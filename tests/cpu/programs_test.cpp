@@ -17,7 +17,8 @@ using namespace examples;
 Names every_sweep(const std::string& prefix = "") {
   Names names;
   for (const char* lying : {"rows", "columns"}) {
-    for (const char* sweep : {" held", " streamed", " split"}) names.insert(prefix + lying + sweep);
+    for (const char* traversal : {" held", " streamed", " split"})
+      names.insert(prefix + lying + traversal);
   }
   return names;
 }
@@ -64,7 +65,7 @@ TEST(CpuPrograms, FusingChangesNoBits) {
   e.output(value);
   e.row_output(e.reduce(R::sum, value));
   const auto fused = detail::cpu_candidates(e.program).front();
-  // A formula does not swallow a product that is wanted for itself.
+  // A pattern does not swallow a product that is wanted for itself.
   e.output(product);
   const auto apart = detail::cpu_candidates(e.program).front();
   EXPECT_NE(fused.source().find("a * b + c"), std::string::npos) << fused.source();
@@ -88,7 +89,7 @@ TEST(CpuPrograms, TheFirstCandidateSuitsTheShape) {
       operand->kept = {box.strides[0]};
       operand->swept = {box.strides[1]};
     }
-    return detail::cpu_candidates(e.program).front().schedule;
+    return detail::cpu_candidates(e.program).front().tiling;
   };
   EXPECT_EQ(first({{1000}, {3000}, {3000, 1}}), "rows held");
   EXPECT_EQ(first({{1000}, {900000}, {900000, 1}}), "rows streamed");
@@ -104,9 +105,9 @@ TEST(CpuPrograms, HeldRowsFetchTheWholeOfTheNextTile) {
     Example e("softmax", {2}, {length});
     e.output(softmax(e, e.input()));
     e.program.kept = {4096};
-    const cpu::Schedule schedule = cpu::list_schedules(e.program).front();
-    const cpu::Script script = write_script(e.program, schedule, *cpu::instruction_set().routines);
-    const int64 elements = schedule.lines().length() * length;
+    const cpu::Tiling tiling = cpu::list_tilings(e.program).front();
+    const cpu::Script script = write_script(e.program, tiling, *cpu::instruction_set().routines);
+    const int64 elements = tiling.lines().length() * length;
     for (const int operand : {0, 1}) {
       int64 reached = elements * 4;
       int fetchers = 0;

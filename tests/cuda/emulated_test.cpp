@@ -30,53 +30,53 @@ template void warp_mma<half>(float*, Array<uint32, 4>, Array<uint32, 2>);
 namespace tilery::test {
 namespace {
 
-using detail::emitter::Emitted;
+using detail::emitter::GpuCode;
 
 class EmulatedKernel final : public detail::Executable {
  public:
-  explicit EmulatedKernel(Emitted emitted, int shared_bytes = 0)
-      : emitted_(std::move(emitted)), shared_bytes_(shared_bytes) {
+  explicit EmulatedKernel(GpuCode code, int shared_bytes = 0)
+      : code_(std::move(code)), shared_bytes_(shared_bytes) {
     static std::map<std::string, void (*)(const void*)> compiled;
-    enter_ = compiled[emitted_.source];
+    enter_ = compiled[code_.source];
     if (enter_ != nullptr) return;
     static int count = 0;
     const std::string stem =
         testing::TempDir() + "tilery_" + std::to_string(getpid()) + "_" + std::to_string(count++);
     std::ofstream(stem + ".cpp")
         << "#define __global__\n#define __grid_constant__\n#define __launch_bounds__(...)\n"
-        << emitted_.source << "extern \"C\" void enter(const Parameters* p) { " << emitted_.entry
+        << code_.source << "extern \"C\" void enter(const Parameters* p) { " << code_.entry
         << "(*p); }\n";
     const std::string command = "'" HOST_COMPILER "' -std=c++20 -shared -fPIC -I'" HEADERS "' '" +
                                 stem + ".cpp' -o '" + stem + ".so'";
     // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe)
-    if (std::system(command.c_str()) != 0) throw std::runtime_error(emitted_.source);
+    if (std::system(command.c_str()) != 0) throw std::runtime_error(code_.source);
     void* library = dlopen((stem + ".so").c_str(), RTLD_NOW);
     if (library == nullptr) throw std::runtime_error("cannot load " + stem + ".so");
     enter_ = reinterpret_cast<void (*)(const void*)>(dlsym(library, "enter"));
-    compiled[emitted_.source] = enter_;
+    compiled[code_.source] = enter_;
     for (const char* ending : {".cpp", ".so"}) std::filesystem::remove(stem + ending);
   }
 
   void run(const detail::Bindings& bindings) const override {
-    std::vector<std::uint64_t> words(emitted_.parameters.words());
+    std::vector<std::uint64_t> words(code_.parameters.words());
     int launch = 0;
-    for (const auto& [x, y, z] : emitted_.grids) {
-      emitted_.parameters.fill(words.data(), bindings, launch++);
-      emulator::run({{x, y, z}, emitted_.threads, emitted_.cluster, shared_bytes_},
+    for (const auto& [x, y, z] : code_.grids) {
+      code_.parameters.fill(words.data(), bindings, launch++);
+      emulator::run({{x, y, z}, code_.threads, code_.cluster, shared_bytes_},
                     [&] { enter_(words.data()); });
     }
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const override { return emitted_.workspace_bytes; }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return code_.workspace_bytes; }
 
  private:
-  Emitted emitted_;
+  GpuCode code_;
   int shared_bytes_;
   void (*enter_)(const void*) = nullptr;
 };
 
-std::unique_ptr<detail::Executable> load(Emitted emitted) {
-  return std::make_unique<EmulatedKernel>(std::move(emitted));
+std::unique_ptr<detail::Executable> load(GpuCode code) {
+  return std::make_unique<EmulatedKernel>(std::move(code));
 }
 
 const BackEnd emulated{

@@ -60,11 +60,12 @@ TEST(GpuTilings, EverySizeHasALegalLaunchThatCoversIt) {
             const Matrix seen = matrix_of(program, tiling.generic);
             EXPECT_LE(tiling.cluster, hardware.max_cluster());
             EXPECT_TRUE(tiling.kind != Tiling::Kind::held ||
-                        tiling.tiles(seen, seen.swept_axis) == 1);
+                        tiling.tiles(seen, seen.reduction_axis) == 1);
             const auto [x, y, z] = emit(program, tiling).grids.back();
             EXPECT_TRUE(int64{x} * tiling.cluster < int64{1} << 31 && y < 65536 && z < 65536);
-            EXPECT_GE(seen.swept_axis == 0 ? int64{x} * tiling.cols : int64{y} * z * tiling.rows,
-                      kept);
+            EXPECT_GE(
+                seen.reduction_axis == 0 ? int64{x} * tiling.cols : int64{y} * z * tiling.rows,
+                kept);
           }
         }
       }

@@ -5,11 +5,11 @@
 
 #include <deque>
 
-#include "api/trace.hpp"
 #include "cuda/samples.hpp"
 #include "cuda/scatter_add.hpp"
+#include "exec/trace.hpp"
 #include "ops/operator.hpp"
-#include "plan/blueprint.hpp"
+#include "plan/execution_plan.hpp"
 #include "support/scatter_examples.hpp"
 
 namespace tilery::test {
@@ -22,7 +22,7 @@ using Role = detail::Parameter::Role;
 
 class Unloaded final : public detail::Executable {
  public:
-  explicit Unloaded(const detail::emitter::Emitted& emitted) : bytes_(emitted.workspace_bytes) {}
+  explicit Unloaded(const detail::emitter::GpuCode& code) : bytes_(code.workspace_bytes) {}
   void run(const detail::Bindings& /*bindings*/) const override { FAIL(); }
   [[nodiscard]] std::size_t workspace_bytes() const override { return bytes_; }
 
@@ -30,8 +30,8 @@ class Unloaded final : public detail::Executable {
   std::size_t bytes_;
 };
 
-std::unique_ptr<detail::Executable> load(const detail::emitter::Emitted& emitted) {
-  return std::make_unique<Unloaded>(emitted);
+std::unique_ptr<detail::Executable> load(const detail::emitter::GpuCode& code) {
+  return std::make_unique<Unloaded>(code);
 }
 
 int64 workspace_of(const detail::Program& program, Device device) {
@@ -97,15 +97,14 @@ void expect_small_workspace(const detail::Operator& op, const ArrayType& x, int 
                             Device device) {
   const Call call(op, x, axis, device);
   const detail::TracedCall traced = trace_call(op, call.arguments, {}, {});
-  const auto blueprint =
-      plan_graph(op.name(), traced.graph, traced.arguments, traced.outputs, device);
+  const auto plan = plan_graph(op.name(), traced.graph, traced.arguments, traced.outputs, device);
   int64 moved = call.bytes;
   for (const ArrayType& y : traced.outputs) moved += element_count(y.shape) * size_of(y.dtype);
   int64 most = 0;
-  for (const auto& stage : blueprint.stages) {
+  for (const auto& stage : plan.stages) {
     most = std::max(most, workspace_of(std::get<detail::ProgramCall>(stage).program, device));
   }
-  EXPECT_LE(blueprint.workspace_bytes + most, std::max<int64>(16'000'000, moved / 100))
+  EXPECT_LE(plan.workspace_bytes + most, std::max<int64>(16'000'000, moved / 100))
       << op.name() << " of " << name_of(x.dtype) << " " << x.shape[0] << "x" << x.shape[1]
       << " with a row stride of " << x.strides[0] << ", axis " << axis
       << (device.is_cpu() ? ", on a CPU" : ", on a GPU");

@@ -27,7 +27,8 @@ Expr heads(const Expr& x, std::int64_t size) {
 const auto plain = [](const Expr& a, const Expr& b) { return matmul(a, b); };
 
 TEST(Epilogue, BatchesFoldIntoRows) {
-  const auto programs = cut(plain, {array({4, 3, 50, 32}), array({24, 32}).permute({1, 0})});
+  const auto programs =
+      programs_for(plain, {array({4, 3, 50, 32}), array({24, 32}).permute({1, 0})});
   ASSERT_EQ(programs.size(), 1);
   EXPECT_EQ(programs[0].kept, (Extents{600, 24}));
   EXPECT_EQ(matmul_of(programs[0]).left.strides, (Dims{32, 1}));
@@ -37,13 +38,13 @@ TEST(Epilogue, BatchesFoldIntoRows) {
 
 TEST(Epilogue, ABatchOfVectorsIsAMatrix) {
   const Tensor last_tokens = array({8, 5, 32}).slice(1, 4, 5);
-  EXPECT_EQ(cut(plain, {last_tokens, array({32, 24})})[0].kept, (Extents{8, 24}));
-  EXPECT_EQ(cut(plain, {array({24, 32}), array({8, 32, 1})})[0].kept, (Extents{24, 8}));
+  EXPECT_EQ(programs_for(plain, {last_tokens, array({32, 24})})[0].kept, (Extents{8, 24}));
+  EXPECT_EQ(programs_for(plain, {array({24, 32}), array({8, 32, 1})})[0].kept, (Extents{24, 8}));
 }
 
 TEST(Epilogue, ABroadcastFactorIsOnlyStrides) {
   const auto body = [](const Expr& a, const Expr& b) { return matmul(exp(a), b); };
-  const auto programs = cut(body, {array({80, 32}), array({6, 32, 24})});
+  const auto programs = programs_for(body, {array({80, 32}), array({6, 32, 24})});
   ASSERT_EQ(programs.size(), 2);
   EXPECT_EQ(programs[0].kept, Extents{80 * 32});
   EXPECT_EQ(matmul_of(programs[1]).left.strides, (Dims{0, 32, 1}));
@@ -56,7 +57,7 @@ TEST(Epilogue, TakesAllThePointwiseWork) {
     return std::pair(astype(clamp((gelu(h) * 0.5) + residual, {.max = 3}), DType::float32), h);
   };
   const auto programs =
-      cut(body, {array({4, 50, 32}), array({24, 32}), array({24}), array({4, 50, 24})});
+      programs_for(body, {array({4, 50, 32}), array({24, 32}), array({24}), array({4, 50, 24})});
   ASSERT_EQ(programs.size(), 1);
   EXPECT_EQ(programs[0].kept, (Extents{200, 24}));
   EXPECT_EQ(programs[0].outputs.size(), 2);
@@ -67,7 +68,7 @@ TEST(Epilogue, SplitColumnsBecomeABatchOnlyIfTilesStayFull) {
     const auto body = [size](const Expr& x, const Expr& w, const Expr& angle) {
       return heads(linear(x, w), size) * angle;
     };
-    return cut(body, {array({2, 70, 32}), array({256, 32}), array({70, size})});
+    return programs_for(body, {array({2, 70, 32}), array({256, 32}), array({70, size})});
   };
   ASSERT_EQ(programs(64).size(), 1);
   EXPECT_EQ(programs(64)[0].kept, (Extents{2, 4, 70, 64}));
@@ -77,7 +78,7 @@ TEST(Epilogue, SplitColumnsBecomeABatchOnlyIfTilesStayFull) {
 
 TEST(Epilogue, AReductionReadsTheProductUnrounded) {
   const auto body = [](const Expr& a, const Expr& b) { return softmax(matmul(a, b)); };
-  const auto programs = cut(body, {array({50, 32}), array({32, 24})});
+  const auto programs = programs_for(body, {array({50, 32}), array({32, 24})});
   ASSERT_EQ(programs.size(), 2);
   EXPECT_EQ(programs[0].outputs[0].operand.dtype, DType::float32);
 }
@@ -87,7 +88,7 @@ TEST(Epilogue, NoProductIsComputedTwice) {
     const Expr p = matmul(a, a);
     return std::tuple(p + p.permute({1, 0}), sum(p), p.slice(0, 0, 3), relu(p).reshape({-1}));
   };
-  EXPECT_EQ(contractions(cut(body, {array({32, 32})})), 1);
+  EXPECT_EQ(contractions(programs_for(body, {array({32, 32})})), 1);
 }
 
 TEST(Epilogue, AGatedMlpIsItsThreeMatmuls) {
@@ -95,7 +96,7 @@ TEST(Epilogue, AGatedMlpIsItsThreeMatmuls) {
     return x + linear(silu(linear(x, gate)) * linear(x, up), down);
   };
   const auto programs =
-      cut(body, {array({50, 32}), array({96, 32}), array({96, 32}), array({32, 96})});
+      programs_for(body, {array({50, 32}), array({96, 32}), array({96, 32}), array({32, 96})});
   ASSERT_EQ(programs.size(), 3);
   EXPECT_EQ(matmul_of(programs[2]).left.dtype, DType::bfloat16);
 }
@@ -105,7 +106,7 @@ TEST(Epilogue, AChainOfResidualsReadsOnlyItsLastLink) {
     for (int layer = 0; layer < 6; ++layer) x = x + linear(rms_norm(x), w);
     return x;
   };
-  const auto programs = cut(body, {array({50, 32}), array({32, 32})});
+  const auto programs = programs_for(body, {array({50, 32}), array({32, 32})});
   EXPECT_EQ(programs.size(), 12);
   for (const Program& program : programs) EXPECT_LE(program.inputs.size(), 2);
 }
@@ -116,7 +117,7 @@ TEST(Epilogue, AttentionReadsAndWritesViews) {
     const Expr y = attention(all.slice(1, 0, 4), all.slice(1, 4, 6), all.slice(1, 6, 8));
     return linear(y.permute({0, 2, 1, 3}).reshape(x.shape()), out);
   };
-  const auto programs = cut(body, {array({2, 50, 64}), array({128, 64}), array({64, 64})});
+  const auto programs = programs_for(body, {array({2, 50, 64}), array({128, 64}), array({64, 64})});
   ASSERT_EQ(programs.size(), 3);
   const auto& middle = std::get<detail::Attention>(programs[1].contraction.value());
   EXPECT_EQ(middle.values.strides, (Dims{50 * 128, 16, 128, 1}));
@@ -129,7 +130,7 @@ TEST(Epilogue, AttentionHasNone) {
     const Expr y = attention(q, q, q);
     return std::tuple(y, y + q, y);
   };
-  const auto programs = cut(body, {array({2, 3, 50, 16})});
+  const auto programs = programs_for(body, {array({2, 3, 50, 16})});
   EXPECT_EQ(contractions(programs), 1);
   EXPECT_EQ(programs[0].steps.size(), 1);
   ASSERT_EQ(programs[0].outputs.size(), 1);
@@ -141,7 +142,7 @@ TEST(Epilogue, AConvolutionKeepsItsFourAxes) {
     return relu(conv2d(x, w, bias, {.stride = {2, 1}, .padding = 1}));
   };
   const Tensor image = array({1, 10, 12, 8}).permute({0, 3, 1, 2});
-  const auto programs = cut(body, {image, array({6, 8, 3, 3}), array({6})});
+  const auto programs = programs_for(body, {image, array({6, 8, 3, 3}), array({6})});
   ASSERT_EQ(programs.size(), 1);
   EXPECT_EQ(programs[0].kept, (Extents{1, 5, 12, 6}));
   EXPECT_EQ(programs[0].outputs[0].operand.kept, (Extents{0, 72, 6, 1}));

@@ -7,8 +7,8 @@
 
 #include <tilery/fuse.hpp>
 
-#include "api/trace.hpp"
-#include "plan/blueprint.hpp"
+#include "exec/trace.hpp"
+#include "plan/execution_plan.hpp"
 
 namespace tilery::test {
 
@@ -90,7 +90,7 @@ inline Tensor array(const Dims& shape, DType dtype = DType::bfloat16) {
   return detail::placeholder({dtype, shape, row_major_strides(shape)}, Device::cpu());
 }
 
-std::vector<detail::Program> cut(const auto& body, const std::vector<Tensor>& inputs) {
+std::vector<detail::Program> programs_for(const auto& body, const std::vector<Tensor>& inputs) {
   return programs_of(*fuse(body).traced_(), inputs);
 }
 

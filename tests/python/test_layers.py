@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 # Each may include those before it. `interface` is the compiled library's public headers.
 HEADER_ONLY = ["core", "math", "layout", "transform", "tile", "kernels"]
-COMPILED = ["interface", "runtime", "graph", "ops", "gradient", "plan", "cpu", "cuda", "api"]
+COMPILED = ["interface", "runtime", "graph", "ops", "gradient", "plan", "cpu", "cuda", "exec"]
 LAYERS = [*HEADER_ONLY, *COMPILED, "bindings"]
 
 

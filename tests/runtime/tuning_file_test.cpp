@@ -5,7 +5,7 @@
 
 #include <tilery/kernel.hpp>
 
-#include "api/tuner.hpp"
+#include "exec/tuner.hpp"
 #include "processes.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/files.hpp"

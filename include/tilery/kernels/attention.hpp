@@ -3,7 +3,7 @@
 // so nothing beyond that is read, and only the first and last tiles need a mask.
 #pragma once
 
-#include <tilery/kernels/overlap.hpp>
+#include <tilery/kernels/async_wgmma.hpp>
 #include <tilery/kernels/pipelined.hpp>
 #include <tilery/tile/mma.hpp>
 #include <tilery/tile/reduce.hpp>
@@ -33,7 +33,7 @@ struct Assignment {
 /// once.
 template <class B, class F>
 TILERY_KERNEL void for_each_assignment(const B& block, const AttentionOrder& order, const F& f) {
-  Turns<ThreadGroupOf<decltype(block.full(Shape<1>{}, 0))>>::open();
+  PingPong<ThreadGroupOf<decltype(block.full(Shape<1>{}, 0))>>::open();
   TILERY_NO_UNROLL
   for (int64 number = block.id(0) << order.paired; number < order.count;) {
     auto batch = static_cast<uint32>(number);
@@ -48,9 +48,9 @@ TILERY_KERNEL void for_each_assignment(const B& block, const AttentionOrder& ord
 
 /// Which keys a tile of `Rows` queries sees.
 template <bool Causal, int Rows, int Keys>
-class Sight {
+class KeyRange {
  public:
-  TILERY_KERNEL Sight(const AttentionOrder& order, const Assignment& at, int64 length)
+  TILERY_KERNEL KeyRange(const AttentionOrder& order, const Assignment& at, int64 length)
       : diagonal_(at.tile * Rows + length - order.queries),
         period_(static_cast<uint32>(least<int64>(order.queries, Rows))) {
     const int64 end = Causal ? least(greatest<int64>(diagonal_ + Rows, 0), length) : length;
@@ -62,7 +62,7 @@ class Sight {
 
   /// Sets the hidden scores of the tile at `key` to -inf. Only the `First` can start before key 0.
   template <bool First, class Scores>
-  TILERY_KERNEL void hide([[maybe_unused]] Scores& scores, [[maybe_unused]] int64 key) const {
+  TILERY_KERNEL void mask([[maybe_unused]] Scores& scores, [[maybe_unused]] int64 key) const {
     if constexpr (!is_same<ThreadGroupOf<Scores>, Idle>) {
       if (!(First && key < 0) && !(Causal && diagonal_ - key < Keys - 1)) return;
       // Counted from the thread's own first column, so that its others are constants.
@@ -88,45 +88,48 @@ class Sight {
   uint32 period_;
 };
 
-/// For each query: the largest score so far, and the sum of 2^(score - peak), which is 0 with no
+/// For each query: the largest score so far, and the sum of 2^(score - row_max), which is 0 with no
 /// key and otherwise 1 or more.
 template <class Column>
 struct RunningSoftmax {
   using Sum = Element<Column>;
 
-  Column peak;
-  Column weight;
+  Column row_max;
+  Column row_sum;
 
-  /// The peak starts finite, so that a row with no key yet has shares of 0 and not NaN.
+  /// The row_max starts finite, so that a row with no key yet has probabilities of 0 and not NaN.
   TILERY_KERNEL explicit RunningSoftmax(const Column& zeros)
-      : peak(full_like(zeros, static_cast<Sum>(is_same<Sum, float> ? -0x1.fffffep127 : -0x1p1023))),
-        weight(zeros) {}
+      : row_max(
+            full_like(zeros, static_cast<Sum>(is_same<Sum, float> ? -0x1.fffffep127 : -0x1p1023))),
+        row_sum(zeros) {}
 
-  /// Turns scores into shares, and returns the factor by which the earlier shares have shrunk.
+  /// PingPong scores into probabilities, and returns the factor by which the earlier probabilities
+  /// have shrunk.
   template <class Scores>
   TILERY_KERNEL Column add(Scores& scores) {
     const auto below = [](Sum score, Sum top) {
       return fn::ApproxExp2{}(fn::Unfused<fn::Sub>{}(score, top));
     };
-    const auto higher = map(fn::Maximum{}, peak, max(scores, Axis<1>{}));
-    const auto shrink = map(below, peak, higher);
+    const auto higher = map(fn::Maximum{}, row_max, max(scores, Axis<1>{}));
+    const auto rescale = map(below, row_max, higher);
     scores = map(below, scores, higher);
-    peak = higher;
-    weight = map(fn::Fma{}, weight, shrink, sum(scores, Axis<1>{}));
-    return shrink;
+    row_max = higher;
+    row_sum = map(fn::Fma{}, row_sum, rescale, sum(scores, Axis<1>{}));
+    return rescale;
   }
 };
 
-/// Calls finish(total, peak, weight), where `total` is the sum of the values times their shares.
-/// `Overlapped` runs each tile's softmax under the last tile's product with its values.
-template <bool Causal, bool Overlapped, class B, class Q, class K, class V, class Sum, class Finish>
+/// Calls finish(accumulator, row_max, row_sum), where `accumulator` is the sum of the values times
+/// their probabilities. `Async` runs each tile's softmax under the last tile's product with its
+/// values.
+template <bool Causal, bool Async, class B, class Q, class K, class V, class Sum, class Finish>
 TILERY_KERNEL void attend(const B& block, const Q& q, const K& k, const V& v,
                           const AttentionOrder& order, const Assignment& at, int64 length,
                           Sum scale, const Finish& finish) {
   constexpr int rows = Q::shape().extent(0);
   constexpr int keys = K::shape().extent(0);
   using T = typename V::value_type;
-  const Sight<Causal, rows, keys> sight(order, at, length);
+  const KeyRange<Causal, rows, keys> range(order, at, length);
   const int64 key_head = order.group.divide_small(static_cast<uint32>(at.head));
   const Sum factor = scale * static_cast<Sum>(1.442695040888963407);
   const auto fetch = [&](const auto& tiles, int64 key) {
@@ -134,12 +137,12 @@ TILERY_KERNEL void attend(const B& block, const Q& q, const K& k, const V& v,
   };
 
   const auto queries = zero_padded(block.load(q, at.batch, at.head, at.tile, 0));
-  auto total = block.template accumulator<Sum>(Shape<rows, V::shape().extent(1)>{});
+  auto accumulator = block.template accumulator<Sum>(Shape<rows, V::shape().extent(1)>{});
   auto scores = block.template accumulator<Sum>(Shape<rows, keys>{});
-  RunningSoftmax softmax(block.full(like(total, Shape<rows, 1>{}), Sum{0}));
-  const auto weigh = [&]<bool First>(Bool<First> /*first*/, int64 key) {
+  RunningSoftmax softmax(block.full(like(accumulator, Shape<rows, 1>{}), Sum{0}));
+  const auto to_probabilities = [&]<bool First>(Bool<First> /*first*/, int64 key) {
     scores = map([&](Sum score) { return score * factor; }, scores);
-    sight.template hide<First>(scores, key);
+    range.template mask<First>(scores, key);
     return softmax.add(scores);
   };
   const auto score = [&](int64 key) {
@@ -147,53 +150,53 @@ TILERY_KERNEL void attend(const B& block, const Q& q, const K& k, const V& v,
     start_product<false>(scores, queries, tile);
     finish_products<0>(scores);
   };
-  const auto gather = [&](const auto& shares, const auto& shrink, int64 key) {
-    total = map(fn::Mul{}, total, shrink);
-    total = mma(shares, fetch(v, key), total);
+  const auto accumulate = [&](const auto& probabilities, const auto& rescale, int64 key) {
+    accumulator = map(fn::Mul{}, accumulator, rescale);
+    accumulator = mma(probabilities, fetch(v, key), accumulator);
   };
 
-  int64 key = sight.first;
-  if constexpr (!Overlapped) {
+  int64 key = range.first;
+  if constexpr (!Async) {
     TILERY_NO_UNROLL
-    for (int i = 0; i < sight.tiles; ++i, key += keys) {
+    for (int i = 0; i < range.tiles; ++i, key += keys) {
       score(key);
-      const auto shrink = weigh(Bool<true>{}, key);
-      gather(cast<T>(scores), shrink, key);
+      const auto rescale = to_probabilities(Bool<true>{}, key);
+      accumulate(cast<T>(scores), rescale, key);
     }
-  } else if (sight.tiles > 0) {
-    using Turn = Turns<ThreadGroupOf<decltype(total)>>;
+  } else if (range.tiles > 0) {
+    using Order = PingPong<ThreadGroupOf<decltype(accumulator)>>;
     score(key);
-    auto shrink = weigh(Bool<true>{}, key);
-    auto shares = cast<T>(scores);
+    auto rescale = to_probabilities(Bool<true>{}, key);
+    auto probabilities = cast<T>(scores);
     TILERY_NO_UNROLL
-    for (int i = 1; i < sight.tiles; ++i, key += keys) {
+    for (int i = 1; i < range.tiles; ++i, key += keys) {
       auto next = transpose(fetch(k, key + keys));
-      Turn::take();
+      Order::take();
       start_product<false>(scores, queries, next);
-      total = map(fn::Mul{}, total, shrink);
+      accumulator = map(fn::Mul{}, accumulator, rescale);
       const auto values = fetch(v, key);
-      start_product<true>(total, shares, values);
-      Turn::pass();
+      start_product<true>(accumulator, probabilities, values);
+      Order::pass();
       finish_products<1>(scores);
       release(next);
-      shrink = weigh(Bool<false>{}, key + keys);
+      rescale = to_probabilities(Bool<false>{}, key + keys);
       settle(scores);
       // Or the wait would come first, and hold up this warpgroup's turn.
-      if constexpr (Turn::needed()) gpu::end_basic_block();
-      finish_products<0>(total);
-      shares = cast<T>(scores);
+      if constexpr (Order::needed()) gpu::end_basic_block();
+      finish_products<0>(accumulator);
+      probabilities = cast<T>(scores);
     }
-    gather(shares, shrink, key);
+    accumulate(probabilities, rescale, key);
   }
-  finish(total, softmax.peak, softmax.weight);
+  finish(accumulator, softmax.row_max, softmax.row_sum);
 }
 
 /// The result of a whole row of keys.
-template <class Total, class Weight>
-TILERY_KERNEL auto normalized(const Total& total, const Weight& weight) {
-  using Sum = Element<Total>;
+template <class Accumulator, class RowSum>
+TILERY_KERNEL auto normalized(const Accumulator& accumulator, const RowSum& row_sum) {
+  using Sum = Element<Accumulator>;
   const auto inverse = [](Sum w) { return Sum{1} / fn::Maximum{}(w, Sum{1}); };
-  return map(fn::Mul{}, total, map(inverse, weight));
+  return map(fn::Mul{}, accumulator, map(inverse, row_sum));
 }
 
 }  // namespace tilery::detail::kernels

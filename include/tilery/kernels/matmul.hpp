@@ -2,7 +2,7 @@
 // product after another from pipelined factors, and hands it to an epilogue.
 #pragma once
 
-#include <tilery/kernels/overlap.hpp>
+#include <tilery/kernels/async_wgmma.hpp>
 #include <tilery/kernels/pipelined.hpp>
 #include <tilery/kernels/tile_order.hpp>
 
@@ -34,11 +34,11 @@ TILERY_KERNEL void for_each_tile(const B& block, const TileOrder& order, const F
   }
 }
 
-/// Step k of a factor as (rows or columns of the product, K). A `Turned` one's view has K first.
-template <bool Turned, class B, class Tiles, class... Batch>
-TILERY_KERNEL auto load_factor(const B& block, const Tiles& tiles, int64 outer, int64 k,
-                               Batch... batch) {
-  if constexpr (Turned) {
+/// Step k of a factor as (rows or columns of the product, K). A `MMajor` one's view has K first.
+template <bool MMajor, class B, class Tiles, class... Batch>
+TILERY_KERNEL auto load_operand(const B& block, const Tiles& tiles, int64 outer, int64 k,
+                                Batch... batch) {
+  if constexpr (MMajor) {
     return transpose(block.load(tiles, batch..., k, outer));
   } else {
     return block.load(tiles, batch..., outer, k);
@@ -50,8 +50,8 @@ TILERY_KERNEL auto load_factor(const B& block, const Tiles& tiles, int64 outer, 
 template <class C, class Left, class Right, class... Option>
 TILERY_KERNEL C multiply(C total, int64 first, int64 last, const Left& left, const Right& right,
                          Option... option) {
-  constexpr bool overlapped =
-      overlaps<decltype(left(0)), decltype(transpose(right(0))), Option...>();
+  constexpr bool asynchronous =
+      runs_async<decltype(left(0)), decltype(transpose(right(0))), Option...>();
   [[maybe_unused]] Lease left_lease;
   [[maybe_unused]] Lease right_lease;
   int64 k = first;
@@ -60,13 +60,13 @@ TILERY_KERNEL C multiply(C total, int64 first, int64 last, const Left& left, con
     auto a = zero_padded(left(k));
     auto b = zero_padded(transpose(right(k)));
     start_product<true>(total, a, b, option...);
-    if constexpr (overlapped) {
+    if constexpr (asynchronous) {
       gpu::await_batches<1>();
       left_lease.renew(a);
       right_lease.renew(b);
     }
   } while (++k < last);
-  if constexpr (overlapped) {
+  if constexpr (asynchronous) {
     finish_products<0>(total);
     left_lease.end();
     right_lease.end();

@@ -10,24 +10,25 @@ namespace tilery::detail::kernels {
 
 /// Runs body(block, partitions...). As with `start`, the block tracks no accesses, and may have
 /// begun before the stream's previous kernel has finished.
-template <int Threads, class Body, class... Supplies>
-TILERY_KERNEL void run_pipelined(const Body& body, const Supplies&... supplies) {
+template <int Threads, class Body, class... Loads>
+TILERY_KERNEL void run_pipelined(const Body& body, const Loads&... loads) {
   const auto kernel = [&](auto block, const auto&... tiles) {
     gpu::follow_previous_kernel();
     body(block, tiles...);
   };
-  run_pipeline<GpuThreadGroup<Threads, 1, 8, Threads, true>>(Indices<sizeof...(Supplies)>{},
-                                                             nullptr, kernel, supplies...);
+  run_pipeline<GpuThreadGroup<Threads, 1, 8, Threads, true>>(Indices<sizeof...(Loads)>{}, nullptr,
+                                                             kernel, loads...);
 }
 
 template <int Rows, int Columns, class V, class Copier>
-TILERY_KERNEL PipelinedSource<V, Shape<Rows, Columns>, Copier> supply(const V& view,
-                                                                      const Copier& copier) {
+TILERY_KERNEL PipelinedSource<V, Shape<Rows, Columns>, Copier> pipelined_load(
+    const V& view, const Copier& copier) {
   return {{view}, copier};
 }
 
 template <int Rows, int Columns, class V>
-TILERY_KERNEL TmaStore<V, Shape<Rows, Columns>, true> drain(const V& view, const TensorMap* map) {
+TILERY_KERNEL TmaStore<V, Shape<Rows, Columns>, true> tma_store(const V& view,
+                                                                const TensorMap* map) {
   return {{view}, map};
 }
 

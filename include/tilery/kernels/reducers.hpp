@@ -43,61 +43,61 @@ TILERY_KERNEL Reducer<Tuple<Ts...>, Each<Combines...>> together(Reducer<Ts, Comb
   return {Tuple<Ts...>(reducers.identity...), {}};
 }
 
-/// Of some values x: their maximum, and the sum of exp(x - peak). One value alone is {x, 1}.
-/// Under a peak of -inf the total means nothing, since any other peak weighs it by 0.
+/// Of some values x: their maximum, and the sum of exp(x - maximum). One value alone is {x, 1}.
+/// Under a maximum of -inf the sum means nothing, since any other maximum weighs it by 0.
 template <class T>
-struct Peaked {
-  T peak;
-  T total;
+struct MaxAndSum {
+  T maximum;
+  T sum;
 };
 
 template <class Exp>
 struct Rescale {
   static constexpr bool takes_runs = true;
 
-  /// Equal peaks give a weight of exactly 1, so the order of a and b never changes a bit.
+  /// Equal maxima give a weight of exactly 1, so the order of a and b never changes a bit.
   template <class T>
-  TILERY_KERNEL Peaked<T> operator()(Peaked<T> a, Peaked<T> b) const {
-    const T peak = fn::Maximum{}(a.peak, b.peak);
-    const Peaked<T> low = a.peak < b.peak ? a : b;
-    const T high = a.peak < b.peak ? b.total : a.total;
-    return {peak, high + low.total * Exp{}(low.peak - origin(peak))};
+  TILERY_KERNEL MaxAndSum<T> operator()(MaxAndSum<T> a, MaxAndSum<T> b) const {
+    const T maximum = fn::Maximum{}(a.maximum, b.maximum);
+    const MaxAndSum<T> low = a.maximum < b.maximum ? a : b;
+    const T high = a.maximum < b.maximum ? b.sum : a.sum;
+    return {maximum, high + low.sum * Exp{}(low.maximum - origin(maximum))};
   }
 
-  /// Finds the new peak first, so that the total is rescaled once for the whole run.
+  /// Finds the new maximum first, so that the sum is rescaled once for the whole run.
   template <class T, int N>
-  TILERY_KERNEL Peaked<T> with_run(Peaked<T> a, const Array<Peaked<T>, N>& run) const {
-    T peak = a.peak;
+  TILERY_KERNEL MaxAndSum<T> with_run(MaxAndSum<T> a, const Array<MaxAndSum<T>, N>& run) const {
+    T maximum = a.maximum;
     TILERY_UNROLL
-    for (int i = 0; i < N; ++i) peak = fn::Maximum{}(peak, run[i].peak);
-    const auto weighed = [from = origin(peak)](Peaked<T> x) {
-      return x.total * Exp{}(fn::Unfused<fn::Sub>{}(x.peak, from));
+    for (int i = 0; i < N; ++i) maximum = fn::Maximum{}(maximum, run[i].maximum);
+    const auto weighed = [from = origin(maximum)](MaxAndSum<T> x) {
+      return x.sum * Exp{}(fn::Unfused<fn::Sub>{}(x.maximum, from));
     };
-    T total = weighed(run[0]);
+    T sum = weighed(run[0]);
     TILERY_UNROLL
-    for (int i = 1; i < N; ++i) total += weighed(run[i]);
-    return {peak, total + weighed(a)};
+    for (int i = 1; i < N; ++i) sum += weighed(run[i]);
+    return {maximum, sum + weighed(a)};
   }
 
  private:
   /// A stretch of -inf must not make a NaN, as the row may have finite values elsewhere.
   template <class T>
-  TILERY_KERNEL static T origin(T peak) {
-    return peak == lowest<T>() ? T(0) : peak;
+  TILERY_KERNEL static T origin(T maximum) {
+    return maximum == lowest<T>() ? T(0) : maximum;
   }
 };
 
 template <class T, class Exp>
-TILERY_KERNEL Reducer<Peaked<T>, Rescale<Exp>> summing_exponentials() {
+TILERY_KERNEL Reducer<MaxAndSum<T>, Rescale<Exp>> summing_exponentials() {
   return {{lowest<T>(), T(1)}, {}};
 }
 
-/// The peaks and the totals of whole rows, as two passes would give them: a total is NaN wherever
-/// the peak is not finite.
+/// The maxima and the sums of whole rows, as two passes would give them: a sum is NaN wherever
+/// the maximum is not finite.
 template <class X>
-TILERY_KERNEL auto peaks_and_totals(const X& tile) {
+TILERY_KERNEL auto maxima_and_sums(const X& tile) {
   return unzip(map_resident(
-      [](auto row) { return tilery::make_tuple(row.peak, row.total + row.peak * 0); }, tile));
+      [](auto row) { return tilery::make_tuple(row.maximum, row.sum + row.maximum * 0); }, tile));
 }
 
 }  // namespace tilery::detail::kernels

@@ -7,8 +7,8 @@
 #include <memory_resource>
 #include <vector>
 
-#include "api/caller.hpp"
 #include "bindings/exchange.hpp"
+#include "exec/caller.hpp"
 #include "ops/function.hpp"
 
 namespace tilery::python {

@@ -4,10 +4,10 @@
 #include <bit>
 #include <memory_resource>
 
-#include "api/planned_call.hpp"
 #include "bindings/arrays/library.hpp"
 #include "bindings/fuse/detour.hpp"
 #include "bindings/fuse/flat_caller.hpp"
+#include "exec/planned_call.hpp"
 
 namespace tilery::python {
 namespace {

@@ -16,7 +16,7 @@
 namespace tilery::detail::evaluator {
 namespace {
 
-/// Multiply-adds below which waking other threads costs more than it saves.
+/// FMAs below which waking other threads costs more than it saves.
 constexpr double least_parallel_work = 1 << 16;
 
 template <class T>

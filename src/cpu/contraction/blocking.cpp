@@ -29,7 +29,7 @@ double packing_cost(const Matrix& matrix, int64 along, int64 across) {
 double guess_cycles(const Blocking& b, int64 lanes, bool transposes) {
   const auto& [left, right, batch, batches, depth, swapped] = b.factors;
   const double outputs = real(left.length) * real(right.length);
-  // Two multiply-adds of a vector start each cycle.
+  // Two FMAs of a vector start each cycle.
   double cycles = real(left.length) * real(divide_up(right.length, lanes)) * real(depth) / 2;
   if (b.method == Method::packed) {
     cycles *= right.length <= lanes ? 1.5 : 1;

@@ -16,13 +16,13 @@ std::vector<Candidate> list_contraction_candidates(const Program& program,
   const auto shared = std::make_shared<const Program>(program);
   const Routines* routines = set.routines;
   std::vector<Candidate> candidates;
-  const auto add = [&](const std::string& schedule, const auto& choice, auto make) {
+  const auto add = [&](const std::string& tiling, const auto& choice, auto make) {
     const auto source = [=] {
       std::string listing;
       make(*shared, choice, *routines, &listing);
       return listing.empty() ? "the sums build up in the output\n" : listing;
     };
-    candidates.push_back({schedule, choice.describe() + ", " + std::string(set.name), source,
+    candidates.push_back({tiling, choice.describe() + ", " + std::string(set.name), source,
                           [=] { return make(*shared, choice, *routines, nullptr); }});
   };
 

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "cpu/schedule.hpp"
+#include "cpu/tiling.hpp"
 
 namespace tilery::detail::evaluator {
 namespace {
@@ -79,13 +79,13 @@ Epilogue::Epilogue(const Program& program, const Routines& routines, const Sourc
   width = std::min(width, std::max(widest_tile, tile_elements / lines));
   lines = std::min(lines, tile_elements / width);
 
-  Schedule schedule{.sweep = Sweep::pointwise,
-                    .columns = false,
-                    .kept = side_of(axes_.rows.back(), source_.rows, source_.pitch),
-                    .swept = side_of(axes_.columns, source_.columns, source_.step),
-                    .ragged = true};
-  if (column_major_) std::swap(schedule.kept, schedule.swept);
-  script_ = write_script(reading_the_product(program), schedule, routines, listing);
+  Tiling tiling{.traversal = Traversal::pointwise,
+                .columns = false,
+                .kept = side_of(axes_.rows.back(), source_.rows, source_.pitch),
+                .swept = side_of(axes_.columns, source_.columns, source_.step),
+                .ragged = true};
+  if (column_major_) std::swap(tiling.kept, tiling.swept);
+  script_ = write_script(reading_the_product(program), tiling, routines, listing);
 }
 
 int64 Epilogue::scratch_bytes() const {
@@ -113,23 +113,23 @@ simd::Upcoming Epilogue::upcoming(const Bindings& bindings, Span rows, Span colu
 
 void Epilogue::run(const Bindings& bindings, std::byte* scratch, void* block, Span rows,
                    Span columns) const {
-  Frame frame{.bases = reinterpret_cast<std::byte**>(scratch + script_.scratch_bytes),
-              .scalars = bindings.scalars};
-  frame.bases[scratch_base] = scratch;
+  TileState current{.bases = reinterpret_cast<std::byte**>(scratch + script_.scratch_bytes),
+                    .scalars = bindings.scalars};
+  current.bases[scratch_base] = scratch;
   const int64 run = axes_.rows.back().extent;
   for (int64 row = rows.begin, count = 0; row < rows.end; row += count) {
     count = std::min({source_.rows, rows.end - row, run - row % run});
     for_pieces(columns, source_.columns, [&](Span piece) {
-      frame.extents[column_major_ ? tile_width : tile_lines] = count;
-      frame.extents[column_major_ ? tile_lines : tile_width] = piece.size();
-      frame.bases[first_operand_base] = static_cast<std::byte*>(block) +
-                                        (row - rows.begin) * source_.pitch +
-                                        (piece.begin - columns.begin) * source_.step;
+      current.extents[column_major_ ? tile_width : tile_lines] = count;
+      current.extents[column_major_ ? tile_lines : tile_width] = piece.size();
+      current.bases[first_operand_base] = static_cast<std::byte*>(block) +
+                                          (row - rows.begin) * source_.pitch +
+                                          (piece.begin - columns.begin) * source_.step;
       for (int k = 0; k < std::ssize(origins_); ++k)
-        frame.bases[first_stored_base + k] = locate(bindings, k, row, piece.begin);
+        current.bases[first_stored_base + k] = locate(bindings, k, row, piece.begin);
       // What is the same all over one tile may still differ in the next.
       for (const Code* code : {&script_.prologue, &script_.passes[0].body}) {
-        for (const Instruction& instruction : *code) instruction.routine(instruction, frame);
+        for (const Instruction& instruction : *code) instruction.routine(instruction, current);
       }
     });
   }

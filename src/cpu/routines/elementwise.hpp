@@ -13,7 +13,7 @@
 namespace tilery::detail::evaluator {
 
 /// A source that is an array or a splat, as the instruction says. Masking the index costs one
-/// scalar operation a vector, where a loop for each mix would cost 2^operands times the code.
+/// scalar statement a vector, where a loop for each mix would cost 2^operands times the code.
 template <class T>
 struct Source {
   const T* data;
@@ -29,8 +29,8 @@ struct alignas(64) Spread {
 
   Spread() {}  // NOLINT(modernize-use-equals-default): `Spread{}` must not write zeros
 
-  Source<T> read(const Frame& frame, const Place& place, int64 line) {
-    const T* data = frame.at<T>(place, line);
+  Source<T> read(const TileState& current, const Place& place, int64 line) {
+    const T* data = current.at<T>(place, line);
     if (!place.splat) return {data, -1};
     const T value = *data;
     for (T& copy : copies) copy = value;
@@ -39,12 +39,12 @@ struct alignas(64) Spread {
 };
 
 template <class F, class Out, class... In>
-TILERY_DETAIL_FLATTEN void map_lines(const Instruction& instruction, const Frame& frame) {
+TILERY_DETAIL_FLATTEN void map_lines(const Instruction& instruction, const TileState& current) {
   [&]<std::size_t... K>(std::index_sequence<K...>) {
-    const int64 width = frame.extents[instruction.width];
-    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
-      simd::map(F{}, width, frame.at<Out>(instruction.out, line),
-                Spread<In>{}.read(frame, instruction.in[K], line)...);
+    const int64 width = current.extents[instruction.width];
+    for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+      simd::map(F{}, width, current.at<Out>(instruction.out, line),
+                Spread<In>{}.read(current, instruction.in[K], line)...);
     }
   }(std::index_sequence_for<In...>{});
 }
@@ -84,14 +84,14 @@ template <class T>
 }
 
 template <class To, class From>
-void convert_lines(const Instruction& instruction, const Frame& frame) {
-  const int64 width = frame.extents[instruction.width];
+void convert_lines(const Instruction& instruction, const TileState& current) {
+  const int64 width = current.extents[instruction.width];
   const Place& in = instruction.in[0];
-  for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
-    auto* out = frame.at<Stored<To>>(instruction.out, line);
-    const auto* from = frame.at<Stored<From>>(in, line);
+  for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+    auto* out = current.at<Stored<To>>(instruction.out, line);
+    const auto* from = current.at<Stored<From>>(in, line);
     if constexpr (is_paced_conversion(dtype_of<From>, dtype_of<To>)) {
-      convert_fetching(in.splat ? 1 : width, out, from, {instruction, frame, line * width});
+      convert_fetching(in.splat ? 1 : width, out, from, {instruction, current, line * width});
     } else {
       convert_line<To, From>(in.splat ? 1 : width, out, from);
     }
@@ -101,11 +101,11 @@ void convert_lines(const Instruction& instruction, const Frame& frame) {
 
 /// `lines` and `width` are those of the input.
 template <class Word>
-void transpose_tile(const Instruction& instruction, const Frame& frame) {
+void transpose_tile(const Instruction& instruction, const TileState& current) {
   constexpr int64 size = sizeof(Word);
-  simd::transpose(frame.extents[instruction.lines], frame.extents[instruction.width],
-                  frame.at<Word>(instruction.out), instruction.out.pitch / size,
-                  frame.at<Word>(instruction.in[0]), instruction.in[0].pitch / size);
+  simd::transpose(current.extents[instruction.lines], current.extents[instruction.width],
+                  current.at<Word>(instruction.out), instruction.out.pitch / size,
+                  current.at<Word>(instruction.in[0]), instruction.in[0].pitch / size);
 }
 
 }  // namespace tilery::detail::evaluator

@@ -10,19 +10,19 @@ namespace tilery::detail::evaluator {
 /// It keeps no count of its own, since the loops that it serves have no register to spare.
 struct Fetcher {
   const Instruction& instruction;
-  const Frame& frame;
+  const TileState& current;
   int64 start;  ///< The elements of the tile that come before this line.
 
   /// Says that the loop is at `count` elements from `i` on, which are at most a period's worth.
   void pass(int64 i, int64 count) const {
     const auto end = static_cast<uint64>(start + i + count);
-    if (end % Upcoming::period >= static_cast<uint64>(count) || !frame.has_next) return;
+    if (end % Upcoming::period >= static_cast<uint64>(count) || !current.has_next) return;
     // g++ takes a function that only prefetches for one with no effect, and drops its calls.
     asm volatile("");
     const auto periods = static_cast<int64>(end / Upcoming::period) - 1;
     for (const Upcoming& upcoming : instruction.upcoming) {
       if (upcoming.pace == 0) return;
-      const char* first = frame.at<char>(upcoming.place) + periods * upcoming.pace;
+      const char* first = current.at<char>(upcoming.place) + periods * upcoming.pace;
       for (int64 done = 0; done < upcoming.pace; done += 64) __builtin_prefetch(first + done, 0, 2);
     }
   }

@@ -44,52 +44,53 @@ struct Folding {
   static constexpr int64 lines_at_once = 8;
   static constexpr int64 strip = 256;
 
-  static void reset(const Instruction& instruction, const Frame& frame) {
-    simd::map([](State x) { return x; }, frame.extents[instruction.width],
-              frame.at<State>(instruction.state), simd::Splat<State>{identity<F, State>()});
+  static void reset(const Instruction& instruction, const TileState& current) {
+    simd::map([](State x) { return x; }, current.extents[instruction.width],
+              current.at<State>(instruction.state), simd::Splat<State>{identity<F, State>()});
   }
 
-  static void merge(const Instruction& instruction, const Frame& frame) {
-    auto* state = frame.at<State>(instruction.state);
-    simd::map(F{}, frame.extents[instruction.width], state, state,
-              frame.at<State>(instruction.in[0]));
+  static void merge(const Instruction& instruction, const TileState& current) {
+    auto* state = current.at<State>(instruction.state);
+    simd::map(F{}, current.extents[instruction.width], state, state,
+              current.at<State>(instruction.in[0]));
   }
 
-  TILERY_DETAIL_FLATTEN static void along(const Instruction& instruction, const Frame& frame) {
-    auto* state = frame.at<State>(instruction.state);
-    const int64 width = frame.extents[instruction.width];
-    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+  TILERY_DETAIL_FLATTEN static void along(const Instruction& instruction,
+                                          const TileState& current) {
+    auto* state = current.at<State>(instruction.state);
+    const int64 width = current.extents[instruction.width];
+    for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
       const T part =
-          fold(width, frame.at<T>(instruction.in[0], line), {instruction, frame, line * width});
+          fold(width, current.at<T>(instruction.in[0], line), {instruction, current, line * width});
       state[line] = F{}(state[line], State{part});
     }
   }
 
-  static void down(const Instruction& instruction, const Frame& frame) {
-    const int64 lines = frame.extents[instruction.lines];
-    const int64 width = frame.extents[instruction.width];
+  static void down(const Instruction& instruction, const TileState& current) {
+    const int64 lines = current.extents[instruction.lines];
+    const int64 width = current.extents[instruction.width];
     const int64 pitch = instruction.in[0].pitch / int64{sizeof(T)};
     for (int64 line = 0; line < lines; line += lines_at_once) {
       for (int64 start = 0; start < width; start += strip) {
         const int64 n = least(strip, width - start);
         T part[strip];
         fold_lines(least(lines_at_once, lines - line), n, part,
-                   frame.at<T>(instruction.in[0], line) + start, pitch);
-        State* state = frame.at<State>(instruction.state) + start;
+                   current.at<T>(instruction.in[0], line) + start, pitch);
+        State* state = current.at<State>(instruction.state) + start;
         simd::map([](State a, T b) { return F{}(a, State{b}); }, n, state, state, +part);
       }
     }
   }
 
-  static void scan_along(const Instruction& instruction, const Frame& frame) {
-    const int64 width = frame.extents[instruction.width];
-    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
-      const T* in = frame.at<T>(instruction.in[0], line);
-      T* out = frame.at<T>(instruction.out, line);
-      State& state = frame.at<State>(instruction.state)[line];
+  static void scan_along(const Instruction& instruction, const TileState& current) {
+    const int64 width = current.extents[instruction.width];
+    for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+      const T* in = current.at<T>(instruction.in[0], line);
+      T* out = current.at<T>(instruction.out, line);
+      State& state = current.at<State>(instruction.state)[line];
       State carry = state;
       int64 i = 0;
-      // Pairs are combined first, which halves the chain of operations that wait for one another.
+      // Pairs are combined first, which halves the chain of statements that wait for one another.
       for (; i + 2 <= width; i += 2) {
         const State first = in[i];
         const State pair = F{}(first, State{in[i + 1]});
@@ -105,13 +106,13 @@ struct Folding {
     }
   }
 
-  static void scan_down(const Instruction& instruction, const Frame& frame) {
-    const int64 width = frame.extents[instruction.width];
-    auto* state = frame.at<State>(instruction.state);
-    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
+  static void scan_down(const Instruction& instruction, const TileState& current) {
+    const int64 width = current.extents[instruction.width];
+    auto* state = current.at<State>(instruction.state);
+    for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
       simd::map([](State a, T b) { return F{}(a, State{b}); }, width, state, state,
-                frame.at<T>(instruction.in[0], line));
-      simd::convert(width, frame.at<T>(instruction.out, line), state);
+                current.at<T>(instruction.in[0], line));
+      simd::convert(width, current.at<T>(instruction.out, line), state);
     }
   }
 
@@ -150,23 +151,24 @@ struct Folding {
 /// Keeps each row's extreme under F, and the first position that has it.
 template <class F, class T>
 struct Finding {
-  static void reset(const Instruction& instruction, const Frame& frame) {
-    Folding<F, T, T>::reset(instruction, frame);
-    __builtin_memset(frame.at<int64>(instruction.index), 0,
-                     frame.extents[instruction.width] * sizeof(int64));
+  static void reset(const Instruction& instruction, const TileState& current) {
+    Folding<F, T, T>::reset(instruction, current);
+    __builtin_memset(current.at<int64>(instruction.index), 0,
+                     current.extents[instruction.width] * sizeof(int64));
   }
 
-  static void merge(const Instruction& instruction, const Frame& frame) {
-    update(instruction, frame, frame.at<T>(instruction.in[0]), frame.at<int64>(instruction.in[1]));
+  static void merge(const Instruction& instruction, const TileState& current) {
+    update(instruction, current, current.at<T>(instruction.in[0]),
+           current.at<int64>(instruction.in[1]));
   }
 
   /// Finds the extreme first. Only a strip that improves on it is searched, while still in cache.
-  static void along(const Instruction& instruction, const Frame& frame) {
+  static void along(const Instruction& instruction, const TileState& current) {
     constexpr int64 strip = 512;
-    const int64 width = frame.extents[instruction.width];
-    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
-      const T* in = frame.at<T>(instruction.in[0], line);
-      T& best = frame.at<T>(instruction.state)[line];
+    const int64 width = current.extents[instruction.width];
+    for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+      const T* in = current.at<T>(instruction.in[0], line);
+      T& best = current.at<T>(instruction.state)[line];
       int64 found = -1;
       for (int64 start = 0; start < width; start += strip) {
         const T extreme =
@@ -176,14 +178,15 @@ struct Finding {
         found = start;
       }
       if (found < 0) continue;
-      frame.at<int64>(instruction.index)[line] = frame.position + search(in, found, width, best);
+      current.at<int64>(instruction.index)[line] =
+          current.position + search(in, found, width, best);
     }
   }
 
-  static void down(const Instruction& instruction, const Frame& frame) {
-    for (int64 line = 0; line < frame.extents[instruction.lines]; ++line) {
-      update(instruction, frame, frame.at<T>(instruction.in[0], line),
-             simd::Splat<int64>{frame.position + line});
+  static void down(const Instruction& instruction, const TileState& current) {
+    for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+      update(instruction, current, current.at<T>(instruction.in[0], line),
+             simd::Splat<int64>{current.position + line});
     }
   }
 
@@ -205,11 +208,11 @@ struct Finding {
   }
 
   template <class Positions>
-  static void update(const Instruction& instruction, const Frame& frame, const T* in,
+  static void update(const Instruction& instruction, const TileState& current, const T* in,
                      Positions positions) {
-    const int64 width = frame.extents[instruction.width];
-    auto* best = frame.at<T>(instruction.state);
-    auto* index = frame.at<int64>(instruction.index);
+    const int64 width = current.extents[instruction.width];
+    auto* best = current.at<T>(instruction.state);
+    auto* index = current.at<int64>(instruction.index);
     simd::map([](T old, T x, int64 was, int64 now) { return improves(old, x) ? now : was; }, width,
               index, best, in, index, positions);
     simd::map(F{}, width, best, best, in);

@@ -8,7 +8,7 @@
 #include "cpu/contraction/routines.hpp"
 #include "cpu/routines.hpp"
 #include "cpu/routines/elementwise.hpp"
-#include "cpu/routines/formulas.hpp"
+#include "cpu/routines/patterns.hpp"
 #include "cpu/routines/reduce.hpp"
 
 namespace tilery::detail::evaluator {
@@ -109,7 +109,7 @@ constexpr Routines list_routines() {
 #define TILERY_ROW(enumerator, type, name) list_type<type>(routines);
   TILERY_DETAIL_DTYPES(TILERY_ROW)
 #undef TILERY_ROW
-  list_formulas(routines);
+  list_patterns(routines);
   return routines;
 }
 

@@ -26,7 +26,7 @@ Factor output_of(const Program& program) {
 }
 
 /// An array that ends in (heads, queries, size), with the queries of `count` heads as one axis.
-std::optional<Factor> stacked(Factor array, int64 count) {
+std::optional<Factor> with_packed_heads(Factor array, int64 count) {
   const int head = array.shape.size() - 3;
   if (count == 1) return array;
   if (array.shape[head + 1] == 1) array.strides[head + 1] = array.strides[head];
@@ -74,21 +74,23 @@ double time_of(const AttentionTiling& tile, int64 tiles, int64 steps, int64 byte
 
 std::string AttentionTiling::configuration() const {
   return join(rows, " queries, ", keys, " keys, ", threads, " threads",
-              stacked > 1 ? ", heads stacked" : "", parts > 1 ? join(", ", parts, " parts") : "");
+              packed_heads > 1 ? ", heads stacked" : "",
+              parts > 1 ? join(", ", parts, " parts") : "");
 }
 
 std::vector<AttentionTiling> attention_tilings(const Program& program, const Machine& machine) {
   const auto& work = std::get<Attention>(program.contraction.value());
   const int64 group = program.kept[1] / work.keys.shape[1];
   const int64 queries = program.kept[2];
-  const bool stacks = stacked(work.queries, group) && stacked(output_of(program), group);
+  const bool packs =
+      with_packed_heads(work.queries, group) && with_packed_heads(output_of(program), group);
   const int64 bytes = element_count(program.kept) / program.kept[3] * (program.kept[3] + 2) *
                       size_of(program.steps[0].type);
   std::vector<AttentionTiling> found;
   const auto consider = [&](AttentionTiling tile) {
-    tile.stacked = stacks ? heads_in(tile.rows, group, queries) : 1;
-    const int64 tiles =
-        program.kept[0] * program.kept[1] / tile.stacked * divide_up<int64>(queries, tile.rows);
+    tile.packed_heads = packs ? heads_in(tile.rows, group, queries) : 1;
+    const int64 tiles = program.kept[0] * program.kept[1] / tile.packed_heads *
+                        divide_up<int64>(queries, tile.rows);
     const int blocks = machine.multiprocessors;
     const int64 steps = work.keys.shape[2] / tile.keys;
     const auto time = [&](const AttentionTiling& t) {
@@ -105,7 +107,7 @@ std::vector<AttentionTiling> attention_tilings(const Program& program, const Mac
     if (!gains && split.parts > 1 && tiles < blocks) found.push_back(split);
   };
   const auto usable = [&](const AttentionTiling& tile, int stages) {
-    const bool half_empty = tile.rows > 64 && queries * (stacks ? group : 1) <= 64;
+    const bool half_empty = tile.rows > 64 && queries * (packs ? group : 1) <= 64;
     return !half_empty && fits(work, tile, machine, stages);
   };
   // One stage of a tile that the warps share by rows beats two of one that they do not.
@@ -128,7 +130,7 @@ PipelineKernel emit_attention(const Program& program, const AttentionTiling& til
     }
     return all;
   };
-  const Factor queries = stacked(work.queries, tile.stacked).value();
+  const Factor queries = with_packed_heads(work.queries, tile.packed_heads).value();
   const auto add = [&](const std::string& name, const Factor& array, int rows, const char* size) {
     std::vector<std::string> lengths = extents(name, array);
     // Under one name, the compiler sees that the queries and the keys are equally wide.
@@ -141,22 +143,22 @@ PipelineKernel emit_attention(const Program& program, const AttentionTiling& til
 
   std::string stores;
   const auto store = [&](const std::string& name, const Factor& whole, const std::string& value) {
-    const Factor array = stacked(whole, tile.stacked).value();
+    const Factor array = with_packed_heads(whole, tile.packed_heads).value();
     const std::vector<std::string> lengths = extents(name, array);
-    auto target = writer.drain(name, array, lengths, tile.rows, padded(work.values));
+    auto target = writer.tma_store(name, array, lengths, tile.rows, padded(work.values));
     if (!target) target = writer.view(name, writer.pointer(name, array, true), array, lengths);
     stores += join("        block.store(", *target, ", ", value, tile.parts > 1 ? ", at.part" : "",
                    ", at.batch, at.head, at.tile, 0);\n");
   };
   if (tile.parts == 1) {
     const Factor y = output_of(program);
-    const std::string result = "normalized(total, weight)";
+    const std::string result = "normalized(accumulator, row_sum)";
     store("y", y, y.dtype == DType::boolean ? "cast<bool>(" + result + ")" : result);
   } else {
     const AttentionParts parts = attention_parts(program, tile.parts);
-    store("totals", parts.totals, "total");
-    store("peaks", parts.peaks, "peak");
-    store("weights", parts.weights, "weight");
+    store("accumulators", parts.accumulators, "accumulator");
+    store("row_maxima", parts.row_maxima, "row_max");
+    store("row_sums", parts.row_sums, "row_sum");
   }
 
   std::string length = "p.k_extent2";
@@ -177,15 +179,16 @@ PipelineKernel emit_attention(const Program& program, const AttentionTiling& til
       parameters.divisor("group", queries.shape[1] / work.keys.shape[1]),
       parameters.integer("queries", program.kept[2]),
       parameters.integer("paired", paired ? 1 : 0)};
-  const std::string body = join(
-      "[&](auto block, const auto& q, const auto& k, const auto& v) {\n",
-      "    const AttentionOrder order{", comma_separated(order), "};\n",
-      "    for_each_assignment(block, order, [&](const Assignment& at) {\n",
-      "      const auto finish = [&](const auto& total, const auto& peak, const auto& weight) {\n",
-      stores, "      };\n      attend<", work.causal ? "true" : "false",
-      machine.has_warpgroups_for(queries.dtype) && tile.rows >= 64 ? ", true" : ", false",
-      ">(block, q, k, v, order, at, ", length, ", ",
-      parameters.scalar(work.scale, program.steps[0].type), ", finish);\n    });\n  }");
+  const std::string body =
+      join("[&](auto block, const auto& q, const auto& k, const auto& v) {\n",
+           "    const AttentionOrder order{", comma_separated(order), "};\n",
+           "    for_each_assignment(block, order, [&](const Assignment& at) {\n",
+           "      const auto finish = [&](const auto& accumulator, const auto& row_max, const "
+           "auto& row_sum) {\n",
+           stores, "      };\n      attend<", work.causal ? "true" : "false",
+           machine.has_warpgroups_for(queries.dtype) && tile.rows >= 64 ? ", true" : ", false",
+           ">(block, q, k, v, order, at, ", length, ", ",
+           parameters.scalar(work.scale, program.steps[0].type), ", finish);\n    });\n  }");
   return std::move(writer).finish(program.name, {"kernels/attention"}, body, tile.threads,
                                   paired ? divide_up<int64>(count, 2) : count);
 }

@@ -10,7 +10,7 @@ struct AttentionTiling {
   int keys = 0;
   int threads = 0;
   /// The heads whose few queries share a tile, because they share their keys.
-  std::int64_t stacked = 1;
+  std::int64_t packed_heads = 1;
   std::int64_t parts = 1;  ///< Of the keys. Several leave `attention_parts` in the workspace.
 
   [[nodiscard]] std::string configuration() const;

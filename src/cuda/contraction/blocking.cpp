@@ -15,7 +15,7 @@ constexpr Blocking warp_tiles[] = {{256, 128, 256}, {128, 128, 128}, {128, 64, 1
                                    {64, 64, 128},   {32, 128, 128},  {32, 32, 128}};
 constexpr Blocking double_tiles[] = {
     {128, 128, 256}, {128, 64, 128}, {64, 64, 128}, {32, 128, 128}, {32, 32, 128}};
-/// Warps stack along the rows, and multiply-adds want each thread's share to be about square.
+/// Warps stack along the rows, and FMAs want each thread's share to be about square.
 constexpr Blocking thread_tiles[] = {{256, 64, 128}, {128, 64, 128}, {128, 32, 128},
                                      {64, 32, 128},  {32, 128, 128}, {32, 32, 128}};
 
@@ -26,7 +26,7 @@ std::span<const Blocking> tiles_for(const Product& product, const Machine& machi
   return warp_tiles;
 }
 
-/// Multiply-adds in one cycle of a multiprocessor.
+/// FMAs in one cycle of a multiprocessor.
 double rate_of(const Product& product, const Machine& machine) {
   if (by_warpgroups(product, machine)) return 4096.0 / size_of(product.dtype());
   if (size_of(product.dtype()) <= 2) return 800;
@@ -65,7 +65,7 @@ bool fits_registers(const Program& program, const Product& product, const Blocki
   return bytes / 4 <= (by_warpgroups(product, machine) ? 196 : roomy ? 168 : tight);
 }
 
-/// The slowest block's time: in each step it waits for its matrix units or for the L2 cache.
+/// The slowest block's time: in each step it waits for its tensor cores or for the L2 cache.
 double cycles_of(const Program& program, const Product& product, const Blocking& tile,
                  const Machine& machine) {
   constexpr double bytes_a_cycle = 56;
@@ -122,9 +122,9 @@ int64 parts_for(const Program& program, const Product& product, const Blocking& 
 
 bool by_warpgroups(const Product& product, const Machine& machine) {
   if (product.dtype() != DType::float32) return machine.has_warpgroups_for(product.dtype());
-  const auto arrives_rounded = [&](const Multiplicand& x) {
+  const auto arrives_rounded = [&](const GemmOperand& x) {
     const std::optional<Factor> array = x.strided(product.batch);
-    return array && !x.turned() && suits_engine(*array);
+    return array && !x.m_major() && suits_tma(*array);
   };
   return product.tf32 && machine.compute_capability == 90 && arrives_rounded(product.left) &&
          arrives_rounded(product.right);
@@ -160,7 +160,7 @@ std::vector<Blocking> blockings_for(const Program& program, const Product& produ
     };
     consider(false, 1);
     if (warpgroups && tile.rows * tile.columns > 128 * 128 && product.rows > tile.rows && right &&
-        suits_engine(*right)) {
+        suits_tma(*right)) {
       consider(true, 1);
     }
     if (const int64 parts = parts_for(program, product, tile, machine, room); parts > 1) {

@@ -26,7 +26,7 @@ std::vector<Blocking> blockings_for(const Program& program, const Product& produ
                                     const Machine& machine, std::int64_t room);
 
 /// Whether wgmma serves. It would cut floats to TF32 rather than round them, and cannot transpose
-/// them, so the copy engine must read both factors along K.
+/// them, so TMA must read both factors along K.
 bool by_warpgroups(const Product& product, const Machine& machine);
 
 }  // namespace tilery::detail::emitter

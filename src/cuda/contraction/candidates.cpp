@@ -12,7 +12,7 @@ namespace tilery::detail::emitter {
 namespace {
 
 /// Kernels that run in turn, on one workspace.
-using Kernels = std::vector<std::variant<Emitted, PipelineKernel>>;
+using Kernels = std::vector<std::variant<GpuCode, PipelineKernel>>;
 
 Candidate candidate_of(std::string schedule, std::string configuration, const Loader& load,
                        const PipelineLoader& load_pipeline, const std::function<Kernels()>& emit) {
@@ -27,7 +27,7 @@ Candidate candidate_of(std::string schedule, std::string configuration, const Lo
     return sequence(kernels.size(), [&](std::size_t i) {
       auto* main = std::get_if<PipelineKernel>(&kernels[i]);
       return main != nullptr ? load_pipeline(std::move(*main))
-                             : load(std::move(std::get<Emitted>(kernels[i])));
+                             : load(std::move(std::get<GpuCode>(kernels[i])));
     });
   };
   return {std::move(schedule), std::move(configuration), source, build};
@@ -42,10 +42,10 @@ Kernels emit_portions(const std::vector<Portion>& portions, const Blocking& bloc
       kernels.emplace_back(emit_product(program, product_of(program), blocking, machine));
       continue;
     }
-    const Parted parted = in_parts(program, blocking.parts, reserved);
+    const SplitK split = split_k(program, blocking.parts, reserved);
     kernels.emplace_back(
-        emit_product(parted.partial, product_of(program), blocking, machine, parted.stride));
-    kernels.emplace_back(emit_first(parted.total, machine, parted.end));
+        emit_product(split.partial, product_of(program), blocking, machine, split.stride));
+    kernels.emplace_back(emit_first(split.total, machine, split.end));
   }
   return kernels;
 }

@@ -88,7 +88,7 @@ class ProductWriter {
   }
 
   /// Adds a pipelined argument, and returns the lambda that loads its step k.
-  std::string factor(const std::string& name, const Multiplicand& x, const std::string& way,
+  std::string factor(const std::string& name, const GemmOperand& x, const std::string& way,
                      int extent, Traffic traffic) {
     const std::string outer = "p." + way + "s";
     if (x.windows) {
@@ -108,16 +108,16 @@ class ProductWriter {
         extents.push_back(parameters().integer(join("matrices", axis), product_.batch[axis]));
         batch += join(", b", axis);
       }
-      extents.push_back(x.turned() ? "p.depth" : outer);
-      extents.push_back(x.turned() ? outer : "p.depth");
-      writer_.add_array(name, *array, extents, x.turned() ? tile_.depth : extent,
-                        x.turned() ? extent : tile_.depth, traffic, arrives_as_tf32());
+      extents.push_back(x.m_major() ? "p.depth" : outer);
+      extents.push_back(x.m_major() ? outer : "p.depth");
+      writer_.add_array(name, *array, extents, x.m_major() ? tile_.depth : extent,
+                        x.m_major() ? extent : tile_.depth, traffic, arrives_as_tf32());
     } else {
       const std::string data = writer_.pointer(name, x.array);
       writer_.add_argument(x.array.dtype, extent, tile_.depth,
                            chained_view(name, data, x.outer, x.depth), "ByThreads{}");
     }
-    return join("[&](int64 k) { return load_factor<", x.turned() ? "true" : "false", ">(block, ",
+    return join("[&](int64 k) { return load_operand<", x.m_major() ? "true" : "false", ">(block, ",
                 name, ", at.", way, ", k", batch, "); }");
   }
 
@@ -196,12 +196,12 @@ class ProductWriter {
       const std::string name = join("y", i);
       const Operand& y = program_.outputs[i].operand;
       const std::string value = results.size() == 1 ? "results" : join("get<", i, ">(results)");
-      if (store_by_engine(name, y, value)) continue;
+      if (store_by_tma(name, y, value)) continue;
       line("block.store(", view(name, y, true, true, true), ", ", value, ", at.row, at.column)");
     }
   }
 
-  bool store_by_engine(const std::string& name, const Operand& y, const std::string& value) {
+  bool store_by_tma(const std::string& name, const Operand& y, const std::string& value) {
     const Side rows = side(product_.row_axes, y);
     const Side columns = side(product_.column_axes, y);
     if (!rows.linear() || !columns.linear() || product_.batch.size() > 3) return false;
@@ -218,7 +218,7 @@ class ProductWriter {
     array.shape.push_back(product_.columns);
     array.strides.push_back(rows.fastest_stride());
     array.strides.push_back(columns.fastest_stride());
-    const auto target = writer_.drain(name, array, extents, tile_.rows, tile_.columns);
+    const auto target = writer_.tma_store(name, array, extents, tile_.rows, tile_.columns);
     if (target) line("block.store(", *target, ", ", value, batch, ", at.row, at.column)");
     return target.has_value();
   }

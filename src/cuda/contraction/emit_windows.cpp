@@ -24,7 +24,7 @@ Slide slide_of(const Program& program, const Convolution& convolution, int way) 
 int64 last_corner(const Slide& s) { return s.padding - (s.taps - 1) * s.dilation; }
 
 /// A descriptor has 8 bits for each corner, and an instruction 8 for each tap's offset.
-bool suits_engine(const Slide& s) {
+bool suits_tma(const Slide& s) {
   return s.stride <= 8 && s.padding <= 127 && last_corner(s) >= -128 &&
          (s.taps - 1) * s.dilation <= 255;
 }
@@ -70,8 +70,8 @@ std::vector<std::string> add_windows(PipelineWriter& writer, const Program& prog
   const bool large = element_count(image.shape) * size_of(image.dtype) >= least_safe_span;
   const bool countable =
       image.shape[0] * y.windows * x.windows < 1 << 30 && y.taps * x.taps * channels < 1 << 30;
-  if (!machine.has_copy_engine() || !large || !countable || channels % depth != 0 ||
-      !suits_engine(image) || !suits_engine(y) || !suits_engine(x)) {
+  if (!machine.has_tma() || !large || !countable || channels % depth != 0 || !suits_tma(image) ||
+      !suits_tma(y) || !suits_tma(x)) {
     writer.add_argument(image.dtype, rows, depth, view, "ByThreads{}");
     return {"kernels/windows"};
   }

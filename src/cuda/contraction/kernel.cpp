@@ -32,7 +32,7 @@ int Machine::stages(int stage_bytes, bool warpgroups) const {
   return std::min((room - pipeline_overhead(compute_capability == 90)) / stage_bytes, max_stages);
 }
 
-bool suits_engine(const Factor& factor) {
+bool suits_tma(const Factor& factor) {
   for (int axis = 0; axis < factor.shape.size(); ++axis) {
     const bool too_long = factor.shape[axis] > 1 << 30 || factor.strides[axis] >= int64{1} << 36;
     if (factor.shape[axis] > 1 && (too_long || factor.strides[axis] <= 0)) return false;
@@ -64,14 +64,14 @@ std::string PipelineWriter::view(const std::string& name, const std::string& dat
 void PipelineWriter::add_argument(DType dtype, int rows, int columns, const std::string& view,
                                   const std::string& copier) {
   kernel_.stage_bytes += Panels{rows, columns * size_of(dtype)}.slot_bytes();
-  arguments_ += join(",\n    supply<", rows, ", ", columns, ">(", view, ", ", copier, ")");
+  arguments_ += join(",\n    pipelined_load<", rows, ", ", columns, ">(", view, ", ", copier, ")");
 }
 
 void PipelineWriter::add_array(const std::string& name, const Factor& array,
                                const std::vector<std::string>& extents, int rows, int columns,
                                Traffic traffic, bool as_tf32) {
   std::string copier = "ByThreads{}";
-  if (suits_engine(array) &&
+  if (suits_tma(array) &&
       tma_supports(machine_.compute_capability, size_of(array.dtype), array.shape.size(),
                    array.shape.data(), array.strides.data())) {
     const bool multicast = traffic == Traffic::multicast;
@@ -83,14 +83,14 @@ void PipelineWriter::add_array(const std::string& name, const Factor& array,
                copier);
 }
 
-std::optional<std::string> PipelineWriter::drain(const std::string& name, const Factor& array,
-                                                 const std::vector<std::string>& extents, int rows,
-                                                 int columns) {
-  if (!machine_.has_warpgroups_for(array.dtype) || !suits_engine(array) ||
+std::optional<std::string> PipelineWriter::tma_store(const std::string& name, const Factor& array,
+                                                     const std::vector<std::string>& extents,
+                                                     int rows, int columns) {
+  if (!machine_.has_warpgroups_for(array.dtype) || !suits_tma(array) ||
       array.shape.back() % 8 != 0 || kernel_.maps.size() == most_maps) {
     return std::nullopt;
   }
-  return join("drain<", rows, ", ", columns, ">(",
+  return join("tma_store<", rows, ", ", columns, ">(",
               view(name, pointer(name, array, true), array, extents), ", ",
               add_map(array, output_box, Traffic::store), ")");
 }

@@ -16,7 +16,7 @@ namespace tilery::detail::emitter {
 struct Machine : Hardware {
   int shared_bytes = 0;  ///< The most for one block.
 
-  [[nodiscard]] bool has_copy_engine() const { return compute_capability >= 90; }
+  [[nodiscard]] bool has_tma() const { return compute_capability >= 90; }
   [[nodiscard]] bool has_warpgroups_for(DType dtype) const {
     return compute_capability == 90 && size_of(dtype) == 2;
   }
@@ -44,15 +44,15 @@ struct MapRecipe {
 
 /// Its parameters are the struct, and then the maps if it has any. Its one grid is the most blocks
 /// that have work; fewer do the same work.
-struct PipelineKernel : Emitted {
+struct PipelineKernel : GpuCode {
   int stage_bytes = 0;
   std::vector<MapRecipe> maps;
 };
 
 inline constexpr std::size_t most_maps = 4;
 
-/// Whether the copy engine can read tiles of this array.
-bool suits_engine(const Factor& factor);
+/// Whether TMA can read tiles of this array.
+bool suits_tma(const Factor& factor);
 
 /// Collects the text and the parameters of a PipelineKernel.
 class PipelineWriter {
@@ -69,13 +69,14 @@ class PipelineWriter {
   /// Adds a pipelined argument of tiles of (rows, columns), given its view and its copier.
   void add_argument(DType dtype, int rows, int columns, const std::string& view,
                     const std::string& copier);
-  /// Likewise for a strided array, which the copy engine reads if it can.
+  /// Likewise for a strided array, which TMA reads if it can.
   void add_array(const std::string& name, const Factor& array,
                  const std::vector<std::string>& extents, int rows, int columns, Traffic traffic,
                  bool as_tf32 = false);
-  /// What to store tiles of (rows, columns) to, so that the copy engine writes them, if it can.
-  std::optional<std::string> drain(const std::string& name, const Factor& array,
-                                   const std::vector<std::string>& extents, int rows, int columns);
+  /// What to store tiles of (rows, columns) to, so that TMA writes them, if it can.
+  std::optional<std::string> tma_store(const std::string& name, const Factor& array,
+                                       const std::vector<std::string>& extents, int rows,
+                                       int columns);
   /// The expression for the map's address.
   std::string add_map(MapRecipe recipe);
 

@@ -13,27 +13,27 @@ namespace {
 
 class PipelineExecutable final : public Executable {
  public:
-  PipelineExecutable(PipelineKernel emitted, int device)
-      : kernel_(load_kernel(emitted.source, emitted.entry, device)),
+  PipelineExecutable(PipelineKernel code, int device)
+      : kernel_(load_kernel(code.source, code.entry, device)),
         gpu_(open_gpu(device)),
-        parameters_(std::move(emitted.parameters)),
-        maps_(std::move(emitted.maps)) {
+        parameters_(std::move(code.parameters)),
+        maps_(std::move(code.maps)) {
     const DeviceProperties& properties = device_properties(device);
     const int free = properties.shared_bytes_per_block - kernel_.static_shared_bytes();
     const int bytes =
-        pipeline_bytes(emitted.stage_bytes, max_stages, free, properties.compute_capability);
+        pipeline_bytes(code.stage_bytes, max_stages, free, properties.compute_capability);
     if (bytes == 0) {
-      throw_error(Error::Kind::runtime, emitted.entry, ": its smallest tiles take ",
-                  emitted.stage_bytes, " bytes of shared memory, which this GPU does not have");
+      throw_error(Error::Kind::runtime, code.entry, ": its smallest tiles take ", code.stage_bytes,
+                  " bytes of shared memory, which this GPU does not have");
     }
-    launch_ = {.threads = static_cast<uint32>(emitted.threads),
-               .cluster = static_cast<uint32>(emitted.cluster),
+    launch_ = {.threads = static_cast<uint32>(code.threads),
+               .cluster = static_cast<uint32>(code.cluster),
                .shared_bytes = static_cast<uint32>(bytes),
                .overlap = properties.compute_capability >= 90};
     // A persistent block that had to wait for another's place would double the time.
     const auto resident = static_cast<uint32>(kernel_.resident_blocks(launch_));
     launch_.grid[0] =
-        std::min(emitted.grids[0][0] * launch_.cluster, std::max(resident, launch_.cluster));
+        std::min(code.grids[0][0] * launch_.cluster, std::max(resident, launch_.cluster));
     if (maps_.empty()) return;
     encoders_ = {reinterpret_cast<EncodeTiled>(driver_function("cuTensorMapEncodeTiled")),
                  reinterpret_cast<EncodeWindows>(driver_function("cuTensorMapEncodeIm2col"))};
@@ -52,7 +52,7 @@ class PipelineExecutable final : public Executable {
           encoders_, static_cast<const std::byte*>(base) + factor.offset * size_of(factor.dtype));
       if (!maps.at(i).usable) {
         throw_error(Error::Kind::runtime, "the driver refused to describe an array of the shape ",
-                    factor.shape, " and the strides ", factor.strides, " to the copy engine");
+                    factor.shape, " and the strides ", factor.strides, " to TMA");
       }
     }
     std::array<void*, 2> arguments = {words.data(), maps.data()};

@@ -28,12 +28,12 @@ Product product_of(const Program& program, const Matmul& matmul) {
   product.batch_axes = axes_between(0, row, program.kept);
   product.row_axes = axes_between(row, row + 1, program.kept);
   product.column_axes = axes_between(row + 1, row + 2, program.kept);
-  const auto multiplicand = [&](const Factor& factor, int outer, int depth) {
-    return Multiplicand{factor, side_of(factor, product.batch_axes).strides,
-                        side_of(factor, {outer}), side_of(factor, {depth})};
+  const auto gemm_operand = [&](const Factor& factor, int outer, int depth) {
+    return GemmOperand{factor, side_of(factor, product.batch_axes).strides,
+                       side_of(factor, {outer}), side_of(factor, {depth})};
   };
-  product.left = multiplicand(matmul.left, row, row + 1);
-  product.right = multiplicand(matmul.right, row + 1, row);
+  product.left = gemm_operand(matmul.left, row, row + 1);
+  product.right = gemm_operand(matmul.right, row + 1, row);
   product.depth = length_of(product.left.depth);
   product.tf32 = matmul.tf32;
   return product;
@@ -74,12 +74,12 @@ Side without_ones(const Side& side) {
                     side.extents, side.strides);
 }
 
-bool Multiplicand::turned() const {
+bool GemmOperand::m_major() const {
   return !windows && outer.linear() && depth.linear() && outer.fastest_stride() == 1 &&
          depth.fastest_stride() != 1;
 }
 
-std::optional<Factor> Multiplicand::strided(const Numbers& batch_extents) const {
+std::optional<Factor> GemmOperand::strided(const Numbers& batch_extents) const {
   if (windows || !outer.linear() || !depth.linear()) return std::nullopt;
   Factor result{array.dtype, array.buffer, array.offset, array.alignment, {}, {}};
   for (std::size_t axis = 0; axis < batch.size(); ++axis) {
@@ -87,7 +87,7 @@ std::optional<Factor> Multiplicand::strided(const Numbers& batch_extents) const 
     result.shape.push_back(batch_extents[axis]);
     result.strides.push_back(batch[axis]);
   }
-  for (const Side* side : {turned() ? &depth : &outer, turned() ? &outer : &depth}) {
+  for (const Side* side : {m_major() ? &depth : &outer, m_major() ? &outer : &depth}) {
     result.shape.push_back(length_of(*side));
     result.strides.push_back(side->fastest_stride());
   }

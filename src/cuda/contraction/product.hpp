@@ -10,7 +10,7 @@
 namespace tilery::detail::emitter {
 
 /// One factor, as (batch..., the product's rows or columns, K).
-struct Multiplicand {
+struct GemmOperand {
   Factor array;   ///< For its dtype and its address.
   Numbers batch;  ///< Strides.
   Side outer;
@@ -19,7 +19,7 @@ struct Multiplicand {
   bool windows = false;
 
   /// Whether it is contiguous along `outer`, so that its view has K first.
-  [[nodiscard]] bool turned() const;
+  [[nodiscard]] bool m_major() const;
   /// The array that its pipeline reads, without broadcast batch axes, if strides can describe it.
   [[nodiscard]] std::optional<Factor> strided(const Numbers& batch_extents) const;
 };
@@ -34,8 +34,8 @@ struct Product {
   std::int64_t rows = 1;
   std::int64_t columns = 1;
   std::int64_t depth = 1;
-  Multiplicand left;
-  Multiplicand right;
+  GemmOperand left;
+  GemmOperand right;
   bool tf32 = false;
 
   [[nodiscard]] DType dtype() const { return left.array.dtype; }

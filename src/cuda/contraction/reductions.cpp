@@ -95,7 +95,7 @@ std::optional<Program> as_reduction(const Program& program) {
   return std::move(sweep).finish();
 }
 
-Parted in_parts(const Program& program, int64 parts, int64 reserved) {
+SplitK split_k(const Program& program, int64 parts, int64 reserved) {
   const DType type = program.steps[0].type;
   // In the output's order, so that both kernels walk along memory.
   const Dims like[] = {Dims(program.outputs[0].operand.kept)};
@@ -132,16 +132,16 @@ AttentionParts attention_parts(const Program& program, int64 parts) {
   result.end = used * size_of(type);
 
   Sweep sweep(program, "_total", parts);
-  const int peak = sweep.load(parts_last(result.peaks));
-  const int below = sweep.apply(Pointwise::sub, peak, sweep.reduce(Reduction::max, peak));
+  const int row_max = sweep.load(parts_last(result.row_maxima));
+  const int below = sweep.apply(Pointwise::sub, row_max, sweep.reduce(Reduction::max, row_max));
   const int share = sweep.apply(Pointwise::exp2, below);
   const auto weighted = [&](const Factor& array) {
     const int part = sweep.load(parts_last(array));
     return sweep.reduce(Reduction::sum, sweep.apply(Pointwise::mul, part, share));
   };
-  const int total = weighted(result.totals);
-  const int weight = weighted(result.weights);
-  sweep.apply(Pointwise::div, total, sweep.apply(Pointwise::maximum, weight, sweep.constant(1)));
+  const int total = weighted(result.accumulators);
+  const int row_sum = weighted(result.row_sums);
+  sweep.apply(Pointwise::div, total, sweep.apply(Pointwise::maximum, row_sum, sweep.constant(1)));
   result.merge = std::move(sweep).finish();
   return result;
 }

@@ -12,7 +12,7 @@ namespace tilery::detail::emitter {
 std::optional<Program> as_reduction(const Program& program);
 
 /// A contraction whose K is shared among blocks.
-struct Parted {
+struct SplitK {
   Program partial;          ///< Writes the first part's sums to the workspace.
   Program total;            ///< Adds the parts in order, and runs the epilogue.
   std::int64_t stride = 0;  ///< From one part to the next, in elements.
@@ -20,13 +20,13 @@ struct Parted {
 };
 
 /// The parts start `reserved` bytes into the workspace.
-Parted in_parts(const Program& program, std::int64_t parts, std::int64_t reserved);
+SplitK split_k(const Program& program, std::int64_t parts, std::int64_t reserved);
 
 /// Attention's parts in the workspace, each of (parts, batch, heads, queries, value size or 1).
 struct AttentionParts {
-  Factor totals;
-  Factor peaks;
-  Factor weights;
+  Factor accumulators;
+  Factor row_maxima;
+  Factor row_sums;
   Program merge;
   std::int64_t end = 0;
 };

@@ -12,7 +12,7 @@
 namespace tilery::detail::emitter {
 namespace {
 
-/// Less work than this, in multiply-adds, is over before another kernel has started.
+/// Less work than this, in FMAs, is over before another kernel has started.
 constexpr double least_work = 1 << 24;
 
 Factor permuted(Factor array, const Dims& order) {
@@ -53,12 +53,12 @@ void relocate(Portion& portion, Factor& factor, const Dims& order, int row_rank,
   factor = copy;
 }
 
-/// The axes of a matrix in their order, but with the last two swapped if `turned`.
-Dims order_of(const Factor& factor, bool turned) {
+/// The axes of a matrix in their order, but with the last two swapped if `m_major`.
+Dims order_of(const Factor& factor, bool m_major) {
   const int last = factor.shape.size() - 1;
   Dims order = Dims::filled(last + 1, 0);
   std::iota(order.begin(), order.end(), 0);
-  if (turned) std::swap(order[last - 1], order[last]);
+  if (m_major) std::swap(order[last - 1], order[last]);
   return order;
 }
 
@@ -68,9 +68,9 @@ bool repack_along_depth(Portion& portion) {
   constexpr int64 least_uses = 256;
   Portion trial = portion;
   auto& matmul = std::get<Matmul>(trial.program.contraction.value());
-  const auto lay = [&](Factor& factor, bool turned, int64 uses) {
-    const Dims order = order_of(factor, turned);
-    const auto suits = [&] { return suits_engine(permuted(distinct(factor), order)); };
+  const auto lay = [&](Factor& factor, bool m_major, int64 uses) {
+    const Dims order = order_of(factor, m_major);
+    const auto suits = [&] { return suits_tma(permuted(distinct(factor), order)); };
     if (!suits() && uses >= least_uses)
       relocate(trial, factor, order, 1, spare_bytes - trial.reserved);
     return suits();
@@ -87,7 +87,7 @@ void repack_matrix(Portion& portion, Factor& factor) {
   if (factor.strides[last] == 0 || factor.strides[last - 1] == 0) return;
   const Dims order =
       order_of(factor, std::abs(factor.strides[last - 1]) < std::abs(factor.strides[last]));
-  if (suits_engine(permuted(distinct(factor), order))) return;
+  if (suits_tma(permuted(distinct(factor), order))) return;
   relocate(portion, factor, order, 1, spare_bytes - portion.reserved);
 }
 
@@ -113,7 +113,7 @@ std::vector<Portion> repack_convolution(Portion whole) {
   const Factor filters = permuted(convolution.filters, channels_last);
   const Side window{{filters.shape.begin() + 1, filters.shape.end()},
                     {filters.strides.begin() + 1, filters.strides.end()}};
-  if (!suits_engine(filters) || !without_ones(window).linear()) {
+  if (!suits_tma(filters) || !without_ones(window).linear()) {
     relocate(whole, convolution.filters, channels_last, 3, spare_bytes * 3 / 4);
   }
   const Factor& image = convolution.image;
@@ -121,7 +121,7 @@ std::vector<Portion> repack_convolution(Portion whole) {
   const int64 room = spare_bytes - whole.reserved;
   const int64 fit = room / (element_count(image.shape) / images * size_of(image.dtype));
   if (fit == 0 || image.shape[1] * size_of(image.dtype) % 16 != 0 ||
-      suits_engine(permuted(distinct(image), channels_last))) {
+      suits_tma(permuted(distinct(image), channels_last))) {
     return {whole};
   }
   const int64 each = divide_up(images, divide_up(images, fit));
