@@ -12,6 +12,10 @@ def as_tuple(result: Any) -> tuple[Any, ...]:
     return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
+def nearer(got: torch.Tensor, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return torch.where((got - b).abs() < (got - a).abs(), b, a)
+
+
 def fault(got: torch.Tensor, exact: torch.Tensor, dtype: torch.dtype, slack: float) -> str | None:
     """What is wrong with `got`, if anything. `dtype` is the one that it has if it is a float."""
     wanted = dtype if exact.is_floating_point() else exact.dtype

@@ -8,8 +8,11 @@ from dataclasses import dataclass, field
 import torch
 
 from bench import accuracy, peers, timing
+from bench.rounding import rounding_between_operators
 from bench.rows import Row
 from bench.works import Function
+
+Tensors = tuple[torch.Tensor, ...]
 
 _ROTATED_BYTES = 200 * 2**20
 _MOST_SETS = 64
@@ -47,10 +50,25 @@ def _contenders(row: Row, ours: Function, peer_names: Collection[str]) -> dict[s
     return functions
 
 
+def _reference(row: Row, inputs: list[torch.Tensor], outputs: Tensors) -> Tensors:
+    """In float64. Where a value between operators may round either way, the way that was taken."""
+    wide = [x.double() if x.is_floating_point() else x for x in inputs]
+    if not row.work.fused:
+        return accuracy.as_tuple(row.whole(row.work.torch)(*wide))
+
+    def nudged(by: float) -> Tensors:
+        function = rounding_between_operators(row.work.torch, inputs[0].dtype, by)
+        return accuracy.as_tuple(row.whole(function)(*wide))
+
+    exact = nudged(0)
+    for by in (row.work.slack, -row.work.slack):
+        exact = tuple(map(accuracy.nearer, outputs, exact, nudged(by)))
+    return exact
+
+
 def _check(row: Row, ours: Function, inputs: list[torch.Tensor]) -> Result:
     outputs = accuracy.as_tuple(ours(*inputs))
-    wide = (x.double() if x.is_floating_point() else x for x in inputs)
-    exact = accuracy.as_tuple(row.whole(row.work.torch)(*wide))
+    exact = _reference(row, inputs, outputs)
     # A backward pass reads the inputs again, or a result as large.
     moved = (*inputs, *outputs, *(inputs[:-1] if row.work.trains else ()))
     pairs = zip(outputs, exact, strict=True)

@@ -131,7 +131,7 @@ def clamp_max(x: Array, max: Array | float, *, out: Array | None = None) -> Arra
 def nan_to_num(x: Array, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None, out: Array | None = None) -> Array:
     """Replaces NaN and the infinities; those by default with the dtype's extremes. Matches torch.nan_to_num."""
 def astype(x: Array, dtype: object, *, out: Array | None = None) -> Array:
-    """Converts to a dtype. Inside a fused function, this is what rounds. Matches torch.Tensor.to."""
+    """Converts to a dtype. Matches torch.Tensor.to."""
 def bias_relu(x: Array, bias: Array | float, *, out: Array | None = None) -> Array:
     """relu(x + bias)."""
 def leaky_relu(x: Array, *, negative_slope: float = 0.01, out: Array | None = None) -> Array:

@@ -51,7 +51,8 @@ Term vjp_of(const Term& y, std::size_t operand, const Term& g) {
     case Kind::gate:
       return graph::select(y->operands[1], g, 0);
     case Kind::applied:
-      return g;
+      // Unfused, the cotangent of a 16-bit result would be a 16-bit array too.
+      return size_of(y->application->dtype) == 2 ? graph::cast(g, y->application->dtype) : g;
     default:
       throw_error(Error::Kind::runtime, "a kernel that is not a graph has no derivative");
   }

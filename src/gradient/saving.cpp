@@ -33,6 +33,21 @@ std::vector<Size> sizes_of(const Graph& graph) {
   return sizes;
 }
 
+/// Whether each node is a contraction, or the cast that rounds one. The backward pass meets the
+/// cast first, and so saves the narrow value.
+std::vector<bool> products_of(const Graph& graph) {
+  std::vector<bool> unrounded;
+  std::vector<bool> products;
+  for (const Graph::Vertex& node : graph.nodes) {
+    const bool follows = std::ranges::any_of(node.operands, [&](int x) { return unrounded[x]; });
+    const bool passes = follows && (node.is_view() || node.kind == Kind::pointwise);
+    unrounded.push_back(node.is_contraction() || passes);
+    products.push_back(node.is_contraction() ||
+                       (follows && node.kind == Kind::cast && size_of(node.storage) == 2));
+  }
+  return products;
+}
+
 /// What `roots` depend on, with nothing from behind a node that `stops`.
 std::vector<bool> reach(const Graph& graph, std::span<const int> roots, const auto& stops) {
   std::vector<bool> reached(graph.nodes.size());
@@ -44,11 +59,11 @@ std::vector<bool> reach(const Graph& graph, std::span<const int> roots, const au
   return reached;
 }
 
-std::int64_t bytes_of(const Graph& graph, const Saving& saving) {
+std::int64_t bytes_of(const Graph& graph, const Saving& saving, std::span<const Size> sizes) {
   std::int64_t bytes = 0;
   for (const std::vector<int>* nodes : {&saving.leaves, &saving.results, &saving.statistics}) {
     for (const int node : *nodes) {
-      if (nodes == &saving.statistics && !graph.nodes[node].is_contraction()) continue;
+      if (nodes == &saving.statistics && sizes[node] != Size::full) continue;
       bytes += element_count(graph.nodes[node].shape) * size_of(graph.nodes[node].storage);
     }
   }
@@ -61,6 +76,7 @@ Saving choose_saving(const Graph& graph, std::span<const DType> result_dtypes, b
   const auto results = std::span(graph.outputs).first(result_dtypes.size());
   const auto gradients = std::span(graph.outputs).subspan(results.size());
   const std::vector<Size> sizes = sizes_of(graph);
+  const std::vector<bool> products = products_of(graph);
   const std::vector<bool> forward = reach(graph, results, [](int /*node*/) { return false; });
   std::vector<bool> exact(graph.nodes.size());
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -71,8 +87,7 @@ Saving choose_saving(const Graph& graph, std::span<const DType> result_dtypes, b
   const auto attempt = [&](bool with_results) {
     Saving saving;
     reach(graph, gradients, [&](int node) {
-      const bool worth_saving =
-          sizes[node] == Size::statistic || graph.nodes[node].is_contraction();
+      const bool worth_saving = sizes[node] == Size::statistic || products[node];
       if (graph.nodes[node].slot >= 0) {
         saving.leaves.push_back(node);
       } else if (with_results && exact[node] && sizes[node] == Size::full) {
@@ -90,7 +105,7 @@ Saving choose_saving(const Graph& graph, std::span<const DType> result_dtypes, b
   if (leaves_only) return without;
   // A result is worth reading if it takes the place of as many bytes of inputs.
   Saving with = attempt(true);
-  return bytes_of(graph, with) <= bytes_of(graph, without) ? with : without;
+  return bytes_of(graph, with, sizes) <= bytes_of(graph, without, sizes) ? with : without;
 }
 
 std::vector<Term> rebuilt(const Graph& graph, const std::function<Term(int node)>& replacement) {

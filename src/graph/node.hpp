@@ -1,6 +1,5 @@
-// Node: one immutable step of an expression. Nodes know compute types only; the dtype that a user
-// sees is a label on ty::Expr, so a narrow float stays unrounded until something casts or stores
-// it.
+// Node: one immutable step of an expression. Arithmetic is done in a few wide compute types, and a
+// cast node rounds each operator's result to the dtype that the user sees on its ty::Expr.
 #pragma once
 
 #include <array>

@@ -11,8 +11,6 @@
 namespace tilery::detail::graph {
 namespace {
 
-constexpr bool is_float8(DType dtype) { return is_real(dtype) && size_of(dtype) == 1; }
-
 template <class T>
 FiniteRange range_of() {
   return {std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max()};

@@ -15,6 +15,8 @@ constexpr Scalar::Kind kind_of(DType dtype) {
 
 constexpr bool is_real(DType dtype) { return kind_of(dtype) == Scalar::Kind::real; }
 
+constexpr bool is_float8(DType dtype) { return is_real(dtype) && size_of(dtype) == 1; }
+
 /// The type that arithmetic on `dtype` is done in.
 constexpr DType compute_type(DType dtype) {
   if (size_of(dtype) == 8) return dtype;

@@ -17,11 +17,24 @@ Term number(Kind kind, Scalar value, DType type) {
 }
 
 /// Whether the result fits every dtype that the operands fit.
-bool is_closed(Pointwise primitive) {
+bool is_closed(Pointwise primitive, DType type) {
   using enum Pointwise;
-  constexpr std::array closed = {maximum, minimum, clamp_min, clamp_max,
+  constexpr std::array always = {maximum, minimum, clamp_min, clamp_max,
                                  bit_and, bit_or,  bit_xor,   select};
-  return std::ranges::find(closed, primitive) != closed.end();
+  constexpr std::array on_floats = {neg, abs, sign, floor, ceil, round, trunc};
+  return std::ranges::count(always, primitive) != 0 ||
+         (is_real(type) && std::ranges::count(on_floats, primitive) != 0);
+}
+
+/// The dtype that all of `values` are known to fit, or else `type`. Zero fits any.
+DType common_storage(std::span<const TermOrConstant> values, DType type) {
+  std::optional<DType> common;
+  for (const auto& [term, number] : values) {
+    if (!term && number == 0) continue;
+    if (!term || common.value_or(term->storage) != term->storage) return type;
+    common = term->storage;
+  }
+  return common.value_or(type);
 }
 
 }  // namespace
@@ -89,8 +102,8 @@ Term pointwise(Pointwise primitive, std::initializer_list<TermOrConstant> operan
   if (facts_of(primitive).result == PointwiseFacts::Result::truth) {
     operation.type = DType::int32;
     operation.storage = DType::boolean;
-  } else if (is_closed(primitive) && terms.back()->storage == terms[terms.size() - 2]->storage) {
-    operation.storage = terms.back()->storage;
+  } else if (is_closed(primitive, operation.type)) {
+    operation.storage = common_storage({values, operands.end()}, operation.type);
   }
   return Term(Node(std::move(operation), std::move(terms)));
 }

@@ -92,7 +92,7 @@ DType common_dtype(const Typing& typing, std::span<const Traced> arguments) {
                                                                             : dtype;
 }
 
-/// `x` as a value of `dtype`: an integer wraps to it, and a float stays unrounded.
+/// `x` as a value of `dtype`: an integer wraps to it, and a float is not rounded to it.
 Term as_value(const Traced& x, DType dtype) {
   const DType own = x.value.dtype();
   const bool fits = is_real(dtype) || (!is_real(own) && graph::promote(own, dtype) == dtype);
@@ -151,7 +151,9 @@ Expr apply(const Operator& definition, std::span<const Argument> arguments) {
 
   Term value = row.graph(call);
   const DType dtype = row.typing.result.value_or(call.dtype);
-  if (dtype != compute_type(dtype) && !is_real(dtype)) value = graph::cast(value, dtype);
+  // Fusing changes no meaning, so the result is rounded or wrapped as if it had been stored. Only a
+  // float8 waits for a cast or a store: three bits are too few to compute with.
+  if (dtype != compute_type(dtype) && !graph::is_float8(dtype)) value = graph::cast(value, dtype);
 
   // A kernel that replaces the operator would read its arguments from memory, in their own dtypes.
   std::vector<Term> operands = {value};

@@ -46,7 +46,7 @@ Term lerp(OperatorCall& call) {
 Term nan_to_num(OperatorCall& call) {
   const Term& x = call[0];
   if (!is_real(call.dtype)) return x;
-  // Clamping also catches an unrounded value that would only become infinite when stored.
+  // Clamping also catches an unrounded float8 that would only become infinite when stored.
   const double highest = finite_range(call.dtype).highest.real();
   Term result = clamp_max(clamp_min(x, -highest), highest);
   if (call[2]) result = select(equal(x, infinity), call[2], result);
@@ -147,7 +147,7 @@ Rows pointwise_rows() {
        typing::general,
        "Tensor.to",
        0,
-       "Converts to a dtype. Inside a fused function, this is what rounds.",
+       "Converts to a dtype.",
        astype});
   return rows;
 }

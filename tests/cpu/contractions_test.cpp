@@ -185,7 +185,7 @@ TEST(CpuContractions, FactorsMayBeMisaligned) {
 
 TEST(CpuContractions, TheFirstCandidateSuitsTheShape) {
   const auto first = [](const Example& e) {
-    return detail::cpu_candidates(e.program).front().tiling;
+    return detail::cpu_candidates(e.program).front().schedule;
   };
   EXPECT_EQ(first(matmul({100, 100, 100})), "matmul packed");
   EXPECT_EQ(first(matmul({1, 300, 300})), "matmul streamed");

@@ -89,7 +89,7 @@ TEST(CpuPrograms, TheFirstCandidateSuitsTheShape) {
       operand->kept = {box.strides[0]};
       operand->swept = {box.strides[1]};
     }
-    return detail::cpu_candidates(e.program).front().tiling;
+    return detail::cpu_candidates(e.program).front().schedule;
   };
   EXPECT_EQ(first({{1000}, {3000}, {3000, 1}}), "rows held");
   EXPECT_EQ(first({{1000}, {900000}, {900000, 1}}), "rows streamed");

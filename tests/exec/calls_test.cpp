@@ -51,19 +51,29 @@ TEST_P(Calls, FusedFunctionsTakeNumbersAndOut) {
   EXPECT_TRUE(throws([&] { scaled(x, 2.0, overlapping); }, "fused: the arrays in out must not"));
 }
 
-TEST_P(Calls, NarrowFloatsRoundOnlyWhenAsked) {
-  const auto ties = fuse([](const Expr& x) { return sum(x / 3 == max(x / 3)); });
-  EXPECT_EQ(values(ties(tensor({1, 2, 5}, DType::bfloat16))), Values{1});
+TEST_P(Calls, NarrowFloatsRoundAfterEachOperator) {
+  const auto overflows = fuse([](const Expr& g) { return any(isinf(g * 1024)); });
+  EXPECT_EQ(values(overflows(tensor({300}, DType::float16))), Values{1});
+  const auto tenth = fuse([](const Expr& x) { return x / 10 == 0.1; });
+  EXPECT_EQ(values(tenth(tensor({1}, DType::bfloat16))), Values{1});
   const auto there_and_back =
       fuse([](const Expr& x) { return astype(astype(x, DType::bfloat16), DType::float32); });
   EXPECT_EQ(values(there_and_back(tensor({1.001}))), Values{1});
-  const auto reads_an_output = fuse([](const Expr& x) {
-    const Expr large = x + 1024;
-    return std::pair(large, cumsum(large, 0) - sum(large));
+  const auto absorbs = fuse([](const Expr& x) { return x + 1024 - 1024; });
+  EXPECT_EQ(values(absorbs(tensor({1, 7}, DType::bfloat16))), (Values{0, 8}));
+}
+
+TEST_P(Calls, ACompensatedSumKeepsWhatRoundingLost) {
+  const auto kahan = fuse([](const Expr& total, const Expr& term, const Expr& lost) {
+    const Expr corrected = term - lost;
+    const Expr next = total + corrected;
+    return std::pair(next, (next - total) - corrected);
   });
-  EXPECT_EQ(values(reads_an_output(tensor({1, 2}, DType::bfloat16))[1]), (Values{-1024, 0}));
-  const auto cancels = fuse([](const Expr& x) { return x + 1024 - 1024; });
-  EXPECT_EQ(values(cancels(tensor({1, 2}, DType::bfloat16))), (Values{1, 2}));
+  const Tensor total = tensor({1}, DType::bfloat16);
+  const Tensor term = tensor({0.001}, DType::bfloat16);
+  const Tensor lost = tensor({0}, DType::bfloat16);
+  for (int step = 0; step < 1000; ++step) kahan(total, term, lost, {.out = {total, lost}});
+  EXPECT_EQ(values(total), Values{2});
 }
 
 TEST_P(Calls, NarrowIntegersWrapAtEachStep) {

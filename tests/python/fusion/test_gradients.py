@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch.autograd import forward_ad
 
 import tilery as ty
+from bench.rounding import rounding_between_operators
 from tilery._core import operators
 
 from .support import assert_near, check_gradients
@@ -132,7 +133,8 @@ def test_training_rows(shape, dtype, device):
     target = torch.randint(shape[-1], shape[:-1])
 
     def check(label, function, *inputs):
-        check_gradients(ty.fuse(function), function, *inputs, device=device, label=label)
+        reference = rounding_between_operators(function, dtype)
+        check_gradients(ty.fuse(function), reference, *inputs, device=device, label=label)
 
     check("layer_norm", lambda x, w, b: F.layer_norm(x, w.shape, w, b), x, w, b)
     check("add_rms_norm", lambda x, y, w: (F.rms_norm(h := x + y, w.shape, w, 1e-6), h), x, y, w)

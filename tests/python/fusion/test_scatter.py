@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import tilery as ty
+from bench.rounding import rounding_between_operators
 
 from .support import assert_near, check_gradients
 
@@ -28,7 +29,8 @@ def test_in_the_midst_of_other_work(dtype, device):
         return rows.tanh(), table.sum(0)
 
     inputs = torch.randn(50, 24).to(dtype), torch.randint(50, (4, 30), dtype=torch.int32)
-    check_gradients(ty.fuse(function), function, *inputs, device=device)
+    reference = rounding_between_operators(function, dtype)
+    check_gradients(ty.fuse(function), reference, *inputs, device=device)
 
 
 @pytest.mark.parametrize("tokens", ["spread", "equal"])

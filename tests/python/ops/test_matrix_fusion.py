@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch.utils._pytree import tree_leaves
 
 import tilery as ty
+from bench.rounding import rounding_between_operators
 
 from ..fusion.support import assert_near, check_gradients
 from .products import randn, widened
@@ -16,8 +17,12 @@ from .support import FULL, name_of, plans_by_schedule, to_device
 
 
 def check_fused(device, function, *arguments, kernels):
+    dtype = arguments[0].dtype
+    if dtype.itemsize == 2:
+        # float32 sums products of eighths exactly, so their order cannot decide how they round.
+        arguments = [(x * 8).round() / 8 for x in arguments]
     given = to_device(arguments, device)
-    expected = tree_leaves(function(*widened(arguments)))
+    expected = tree_leaves(rounding_between_operators(function, dtype)(*widened(arguments)))
     for plan in plans_by_schedule(ty.fuse(function), *given):
         assert len(plan.kernels) == kernels, plan
         for got, exact in zip(tree_leaves(plan(*given)), expected, strict=True):
@@ -33,7 +38,7 @@ AFTER = {
     "gelu": (lambda p, b, r: F.gelu(p + b), 1),
     "residual": (lambda p, b, r: (p * 0.125 + r).clamp(-1, 2), 1),
     "by row": (lambda p, b, r: p * r[..., :1] + r[0], 1),
-    "several outputs": (lambda p, b, r: (p.relu(), (p + b).float(), p > 0.123), 1),
+    "several outputs": (lambda p, b, r: (p.relu(), (p + b).float(), p > 0.125), 1),
     "transposed": (lambda p, b, r: p.mT + r.reshape(2, 256, 72), 1),
     "flipped": (lambda p, b, r: p.flip(1, 2) + r, 1),
     "flattened": (lambda p, b, r: (p + b).flatten().sin(), 1),
@@ -69,16 +74,18 @@ def test_after_a_convolution(device):
     check_fused(device, block, x, w, randn(64, dtype=torch.bfloat16), kernels=1)
 
 
-def test_attention_is_read_unrounded(device):
+def test_attention_is_rounded_before_it_is_read(device):
     q, v = torch.zeros(1, 1, 2, 8), torch.tensor([256.0, 1]).reshape(2, 1).expand(1, 1, 2, 8)
     q, v = (x.to(device, torch.bfloat16) for x in (q, v))
-    assert (ty.fuse(lambda q, v: ty.attention(q, q, v) - 128)(q, v) == 0.5).all()
+    assert (ty.fuse(lambda q, v: ty.attention(q, q, v) - 128)(q, v) == 0).all()
 
 
-def test_a_computed_factor_is_rounded_and_a_product_is_not(device):
+def test_a_product_is_rounded_after_its_bias(device):
     one = torch.ones(8, 8, dtype=torch.bfloat16, device=device)
+    weight, bias = one * 32 + one.diag().diag(), one[0] * -256
     assert (ty.fuse(lambda x: ((x + 2**-10) @ x) - 8)(one) == 0).all()
-    assert (ty.fuse(lambda x, y: x @ y - 256)(one, one * 32 + one.diag().diag()) == 1).all()
+    assert (ty.fuse(lambda x, w, b: x @ w + b)(one, weight, bias) == 0).all()
+    assert (ty.fuse(lambda x, w, b: F.linear(x, w, b))(one, weight, bias) == 1).all()
 
 
 def test_out_may_be_the_residual(device):
@@ -135,6 +142,14 @@ def test_a_product_is_saved_and_not_computed_again():
     saved, backward = saved_by(ty.fuse(mlp), *MLP_SHAPES)
     assert sorted(saved) == sorted([*MLP_SHAPES, (3, 20, 48)])
     assert sum("matmul" in kernel.schedule for kernel in backward.kernels) == 4
+
+
+def test_a_narrow_product_is_saved_narrow():
+    inputs = [randn(*shape, dtype=torch.bfloat16).requires_grad_() for shape in MLP_SHAPES]
+    y = ty.fuse(mlp)(*inputs)
+    saved = y.grad_fn.saved_tensors
+    assert {x.dtype for x in saved} == {torch.bfloat16}
+    assert (3, 20, 48) in [x.shape for x in saved]
 
 
 @pytest.mark.parametrize("spread", [lambda w: w, lambda w: w.expand(6, -1, -1)])
