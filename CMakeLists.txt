@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tilery VERSION 0.1.0 LANGUAGES CXX
+project(tilery VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Tile programming for GPUs and CPUs, with fused operators")
 
 option(TILERY_BUILD_LIBRARY "Build the compiled library; the language needs only its headers" ON)

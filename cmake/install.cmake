@@ -15,6 +15,6 @@ install(DIRECTORY ${tilery_xsimd_include}/xsimd DESTINATION ${bundled})
 target_include_directories(tilery_headers INTERFACE $<INSTALL_INTERFACE:${bundled}>)
 
 install(EXPORT tilery NAMESPACE tilery:: FILE tilery-targets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(tilery-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(tilery-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/tilery-config.cmake ${PROJECT_BINARY_DIR}/tilery-config-version.cmake
         DESTINATION ${package_folder})

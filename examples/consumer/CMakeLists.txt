@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(consumer LANGUAGES CXX)
 
-find_package(tilery 0.1 QUIET)
+find_package(tilery 0.2 QUIET)
 if(NOT tilery_FOUND)
   include(FetchContent)
   FetchContent_Declare(tilery SOURCE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/../..)

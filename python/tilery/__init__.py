@@ -10,7 +10,7 @@ from tilery._operators import *  # noqa: F403
 from tilery._plan import Plan, plan
 from tilery._spec import Spec
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Kernel",
