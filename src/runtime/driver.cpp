@@ -101,10 +101,20 @@ const Gpu& open_gpu(int index) {
   return gpus.get(index, [&] {
     const int handle = device_handle(index);
     const RelaxedCapture relaxed;
-    Gpu opened = {.index = index};
+    Gpu opened = {.index = index, .handle = handle};
     check(driver().DevicePrimaryCtxRetain(&opened.context, handle), "opening a GPU");
     return opened;
   });
+}
+
+bool is_green_context_current(const Gpu& gpu) {
+  // Drivers before CUDA 12.4 have neither this function nor green contexts.
+  static const auto green_context_of =
+      reinterpret_cast<cu::Result (*)(Stream, void**)>(driver_symbol("cuStreamGetGreenCtx"));
+  void* green = nullptr;
+  int handle = 0;
+  return green_context_of != nullptr && green_context_of(nullptr, &green) == cu::success &&
+         green != nullptr && driver().CtxGetDevice(&handle) == cu::success && handle == gpu.handle;
 }
 
 }  // namespace detail

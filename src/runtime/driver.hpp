@@ -26,6 +26,7 @@ inline void check(cu::Result result, std::string_view doing) {
 /// A GPU with its primary context: the one that the CUDA runtime and every framework use.
 struct Gpu {
   int index = 0;
+  int handle = 0;
   cu::Context context = nullptr;
 };
 
@@ -33,14 +34,27 @@ struct Gpu {
 int device_handle(int index);
 const Gpu& open_gpu(int index);
 
+/// Whether this thread's current context is a green one on `gpu`. That is the primary context with
+/// its memory and code, but with fewer multiprocessors and with a null stream of its own.
+bool is_green_context_current(const Gpu& gpu);
+
 /// Makes a GPU's context current, as it may not be on a new thread, and then restores the caller's.
 /// It never throws: a fault here shows in the call that it surrounds.
 class ContextScope {
  public:
-  explicit ContextScope(const Gpu& gpu) {
+  enum Kind : bool {
+    /// A green context stays current, so that the null stream means what it does to the caller.
+    for_streams,
+    /// For what may outlive a green context, or is about the whole GPU.
+    primary,
+  };
+
+  explicit ContextScope(const Gpu& gpu, Kind kind = for_streams) {
     cu::Context current = nullptr;
     api_.CtxGetCurrent(&current);
-    pushed_ = current != gpu.context && api_.CtxPushCurrent(gpu.context) == cu::success;
+    const bool stays = current == gpu.context ||
+                       (current != nullptr && kind == for_streams && is_green_context_current(gpu));
+    pushed_ = !stays && api_.CtxPushCurrent(gpu.context) == cu::success;
   }
   ~ContextScope() {
     cu::Context popped = nullptr;

@@ -86,6 +86,7 @@ struct PoolProperties {
   X(DeviceTotalMem, std::size_t*, int)                                           \
   X(DevicePrimaryCtxRetain, Context*, int)                                       \
   X(CtxGetCurrent, Context*)                                                     \
+  X(CtxGetDevice, int*)                                                          \
   X(CtxPushCurrent, Context)                                                     \
   X(CtxPopCurrent, Context*)                                                     \
   X(MemAlloc, Address*, std::size_t)                                             \

@@ -34,7 +34,7 @@ cu::LaunchConfig configure(const GpuLaunch& launch, Stream stream,
 
 GpuKernel::GpuKernel(std::string_view image, const std::string& entry, int device)
     : image_(image), entry_(entry), gpu_(open_gpu(device)) {
-  const ContextScope scope(gpu_);
+  const ContextScope scope(gpu_, ContextScope::primary);
   const RelaxedCapture relaxed;
   const std::string doing = "loading the kernel " + entry;
   cu::Module module = nullptr;
@@ -77,7 +77,7 @@ void GpuKernel::launch(const GpuLaunch& launch, Stream stream, void** arguments)
 
 int GpuKernel::resident_blocks(const GpuLaunch& launch) const {
   constexpr std::string_view doing = "working out a kernel's occupancy";
-  const ContextScope scope(gpu_);
+  const ContextScope scope(gpu_, ContextScope::primary);
   const RelaxedCapture relaxed;
   raise_limits(launch);
   int count = 0;

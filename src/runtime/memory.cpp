@@ -72,7 +72,7 @@ class Retired {
     addresses_.push_back(address);
     bytes_ += bytes;
     if (bytes_ < most_bytes && addresses_.size() < most_count) return;
-    const ContextScope scope(owner);
+    const ContextScope scope(owner, ContextScope::primary);
     const RelaxedCapture relaxed;
     // Freeing ordinary memory waits for every stream. Synchronising would also end any capture.
     cu::Address ordinary = 0;
@@ -108,12 +108,12 @@ std::shared_ptr<void> allocate(std::size_t bytes, Device device) {
   if (device.is_cpu()) return allocate_host(bytes);
   const Gpu& owner = open_gpu(device.index());
   if (bytes == 0) return {};
-  const ContextScope scope(owner);
+  const ContextScope scope(owner, ContextScope::primary);
   const RelaxedCapture relaxed;
   cu::Address address = 0;
   check_allocation(driver().MemAlloc(&address, bytes), bytes, device);
   return {to_pointer(address), [&owner](void* data) {
-            const ContextScope scope(owner);
+            const ContextScope scope(owner, ContextScope::primary);
             const RelaxedCapture relaxed;
             driver().MemFree(to_address(data));
           }};

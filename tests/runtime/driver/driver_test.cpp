@@ -101,6 +101,20 @@ TEST_F(Driver, ALaunchRestoresAnotherDevicesContext) {
   EXPECT_EQ(device_properties(0).architecture, "sm_90a");
 }
 
+TEST_F(Driver, AGreenContextKeepsItsOwnNullStream) {
+  const cu::Context green = test::fake_green_context(0);
+  fake_thread().contexts = {green};
+  const GpuKernel& kernel = load("green");
+  kernel.launch({}, nullptr, nullptr);
+  EXPECT_EQ(fake_thread().launched_in, green);
+  load("green", 1).launch({}, nullptr, nullptr);
+  EXPECT_EQ(fake_thread().launched_in, open_gpu(1).context);
+  EXPECT_EQ(std::exchange(fake_thread().contexts, {}), std::vector{green});
+  // The code that was loaded meanwhile outlives the green context.
+  kernel.launch({}, nullptr, nullptr);
+  EXPECT_EQ(fake_thread().launched_in, open_gpu(0).context);
+}
+
 TEST_F(Driver, EightThreadsCompileOnceAndLoadOnceADevice) {
   setenv("TILERY_CACHE_MB", "0", 1);
   const std::int64_t compiles = compile_count();

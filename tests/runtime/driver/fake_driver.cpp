@@ -30,12 +30,13 @@ namespace {
 
 constexpr Result invalid_value = 1;
 constexpr Result invalid_context = 201;
-CUctx_st contexts[2];
+CUctx_st contexts[4];  // The two primary contexts, and then a green context of each.
 CUfunc_st functions[64];
 
 Context current() {
   return fake_thread().contexts.empty() ? nullptr : fake_thread().contexts.back();
 }
+int current_device() { return static_cast<int>(current() - contexts) % 2; }
 Result needs_context() { return current() != nullptr ? success : invalid_context; }
 
 Result unsafe_in_capture() {
@@ -63,10 +64,13 @@ Result release(Address address) {
 }
 
 Result launch(const LaunchConfig* config, Function function, void** parameters, void**) {
-  if (function->context != current()) return invalid_context;
+  if (current() == nullptr || function->context != &contexts[current_device()]) {
+    return invalid_context;
+  }
   if (config->shared_bytes > function->shared_limit) return invalid_value;
   if (fake_thread().on_launch) fake_thread().on_launch(parameters);
   fake_thread().launched = *config;
+  fake_thread().launched_in = current();
   fake_thread().attributes.assign(config->attributes, config->attributes + config->attribute_count);
   return success;
 }
@@ -84,6 +88,7 @@ Functions make_functions() {
   };
   f.DevicePrimaryCtxRetain = [](Context* context, int i) { return give(context, &contexts[i]); };
   f.CtxGetCurrent = [](Context* context) { return give(context, current()); };
+  f.CtxGetDevice = [](int* handle) { return give(handle, current_device()); };
   f.CtxPushCurrent = [](Context context) {
     return fake_thread().contexts.push_back(context), success;
   };
@@ -125,6 +130,12 @@ Functions make_functions() {
 }
 
 }  // namespace
+
+Context fake_green_context(int device) { return &contexts[2 + device]; }
+
+extern "C" Result cuStreamGetGreenCtx(Stream, void** green) {
+  return give(green, current() == fake_green_context(current_device()) ? current() : nullptr);
+}
 
 extern "C" Result cuDriverGetVersion(int* version) {
   return give(version, fake_driver().version.load());

@@ -23,11 +23,14 @@ struct FakeThread {
   std::vector<detail::cu::Context> contexts;
   int capture_mode = 0;
   detail::cu::LaunchConfig launched = {};
+  detail::cu::Context launched_in = nullptr;
   std::vector<detail::cu::LaunchAttribute> attributes;
   std::function<void(void** parameters)> on_launch;
 };
 
 FakeDriver& fake_driver();
 FakeThread& fake_thread();
+
+detail::cu::Context fake_green_context(int device);
 
 }  // namespace tilery::test
