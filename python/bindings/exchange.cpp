@@ -64,10 +64,17 @@ Tensor Exchange::read(nb::handle object, const ArrayUse& use) {
     device_ = tensor.device();
     if (on_gpu) stream_ = library.current_stream(object, device_);
     must_wait_ = on_gpu && framework == Framework::dlpack && !is_stream_ordered(object);
-  } else if (on_gpu && (framework != framework_ ||
-                        (framework == Framework::dlpack && !object.type().is(first_.type())))) {
+    return tensor;
+  }
+  const bool same_library =
+      framework == framework_ &&
+      (framework != Framework::dlpack || nb::cast<bool>(foreign("share_library")(first_, object)));
+  if (on_gpu && !same_library) {
     use.refuse(Error::Kind::type, "is a ", class_of(object), " and another is a ", class_of(first_),
                "; GPU arrays must share a library, and so a stream");
+  }
+  if (same_library && framework == Framework::dlpack && !on_gpu && device_.is_cpu()) {
+    first_ = foreign("placing")(first_, object);
   }
   return tensor;
 }
@@ -76,13 +83,16 @@ Tensor Exchange::input(nb::handle object, const char* name) {
   return read(object, {function_, name, false, kept_, unwatched_});
 }
 
-std::pair<Tensor, bool> Exchange::input_or_output(nb::handle object, const char* name) {
+std::pair<Tensor, const char*> Exchange::input_or_output(nb::handle object, const char* name) {
   const ArrayUse use = {function_, name, false, kept_};
-  return {read(object, use), use.writable};
+  return {read(object, use), use.unwritable};
 }
 
 Array Exchange::output(nb::handle object, const char* name) {
-  return {nb::borrow(object), read(object, {function_, name, true, kept_, unwatched_}), true};
+  const ArrayUse use = {function_, name, true, kept_, unwatched_};
+  Array array = {nb::borrow(object), read(object, use), true};
+  if (use.write_back) write_backs_.push_back(std::move(use.write_back));
+  return array;
 }
 
 Array Exchange::empty(const Dims& shape, const Dims& strides, DType dtype) {
@@ -101,6 +111,8 @@ void* Exchange::workspace(std::size_t bytes) {
 }
 
 void Exchange::settle() {
+  for (const auto& write_back : write_backs_) write_back();
+  write_backs_.clear();
   if (!std::exchange(must_wait_, false)) return;
   const nb::gil_scoped_release unlocked;
   detail::synchronize(device_.index(), stream_);

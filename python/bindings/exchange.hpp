@@ -13,6 +13,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -64,14 +65,15 @@ class Exchange {
   Exchange& operator=(const Exchange&) = delete;
 
   /// A view that is valid while both `object` and this exchange live. Only what no strides can
-  /// describe is copied: a byte-swapped or misaligned NumPy array, or a lazily negated tensor.
+  /// describe is copied: a byte-swapped, misaligned or lazily negated array.
   Tensor input(nb::handle object, const char* name = "an operand");
 
-  /// An array that the caller wants written. Throws if it cannot be written in place.
+  /// An array that the caller wants written. If that view is of a copy, `finish` writes it back.
   Array output(nb::handle object, const char* name = "out");
 
-  /// An array that may or may not be written: as `input`, and whether writing it would be sound.
-  std::pair<Tensor, bool> input_or_output(nb::handle object, const char* name);
+  /// An array that may or may not be written: as `input`, and null if the view may be written,
+  /// or else what the array is, such as "read-only".
+  std::pair<Tensor, const char*> input_or_output(nb::handle object, const char* name);
 
   /// A new array. `strides` are those of a compact array in some order of its axes.
   Array empty(const Dims& shape, const Dims& strides, DType dtype);
@@ -85,8 +87,8 @@ class Exchange {
   /// Call for each result of `output` or `empty` once the work is queued, and return what it gives.
   nb::object finish(Array&& result);
 
-  /// What `finish` does first, for a call with no results: waits for the work, if the arrays'
-  /// library needs that.
+  /// What `finish` does first, for a call with no results: writes copies back, and waits for the
+  /// work if the arrays' library needs that.
   void settle();
 
   /// Of the first array that is on a GPU, else the CPU. It is not checked that the others agree.
@@ -105,6 +107,7 @@ class Exchange {
   Stream stream_ = nullptr;
   nb::object first_;
   std::vector<nb::object> kept_;
+  std::vector<std::function<void()>> write_backs_;
   nb::object workspace_;
   bool must_wait_ = false;
 };

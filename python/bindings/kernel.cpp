@@ -2,20 +2,36 @@
 #include "bindings/kernel.hpp"
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <climits>
 #include <cstring>
+#include <map>
 #include <vector>
 
 #include <tilery/kernel.hpp>
 
+#include "bindings/arrays/library.hpp"
 #include "bindings/bind.hpp"
-#include "bindings/exchange.hpp"
 #include "exec/replacement.hpp"
+#include "runtime/kernel/written.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::python {
 namespace {
+
+/// One entry of a Python Kernel.
+struct Entry {
+  Kernel kernel;
+  std::map<detail::Specialization, std::vector<std::size_t>> written;  ///< The GIL guards it.
+};
+
+/// What reading a launch's arguments has found, by their positions.
+struct Arguments {
+  Exchange exchange;
+  std::vector<std::pair<std::size_t, nb::handle>> tensors = {};  ///< PyTorch's.
+  std::map<std::size_t, const char*> unwritable = {};  ///< What each is, such as "read-only".
+};
 
 std::int64_t to_integer(nb::handle object, const Kernel& kernel, const char* what) {
   const nb::object index = nb::steal(PyNumber_Index(object.ptr()));
@@ -35,27 +51,30 @@ Dims to_dims(nb::handle object, const Kernel& kernel, const char* what) {
   return dims;
 }
 
-KernelArgument to_array(Exchange& exchange, nb::handle object) {
-  const auto [tensor, writable] = exchange.input_or_output(object, "an argument");
+KernelArgument to_array(Arguments& found, std::size_t position, nb::handle object) {
+  const auto [tensor, unwritable] = found.exchange.input_or_output(object, "an argument");
   KernelArgument argument = tensor;
-  argument.read_only_ = !writable;
+  argument.read_only_ = unwritable != nullptr;
+  if (unwritable != nullptr && tensor.rank() > 0) found.unwritable[position] = unwritable;
+  if (framework_of(object) == Framework::torch) found.tensors.emplace_back(position, object);
   return argument;
 }
 
-KernelArgument to_argument(Exchange& exchange, nb::handle object, const Kernel& kernel) {
+KernelArgument to_argument(Arguments& found, std::size_t position, nb::handle object,
+                           const Kernel& kernel) {
   if (PyBool_Check(object.ptr())) return object.is(Py_True);
   if (PyLong_Check(object.ptr())) return to_integer(object, kernel, "an int argument");
   if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
   const Framework framework = framework_of(object);
   if (framework == Framework::none && nb::hasattr(object, "_tile_for")) {
     const Dims tile = to_dims(object.attr("_tile_for")(kernel.entry()), kernel, "a tile's extent");
-    const KernelArgument tiles = partition(to_array(exchange, object.attr("_array")), tile);
+    const KernelArgument tiles = partition(to_array(found, position, object.attr("_array")), tile);
     const auto way = nb::cast<std::string>(object.attr("_pipeline"));
     if (way == "multicast") return multicast(tiles);
     if (way == "pipelined_output") return pipelined_output(tiles);
     return way.empty() ? tiles : pipelined(tiles);
   }
-  KernelArgument argument = to_array(exchange, object);
+  KernelArgument argument = to_array(found, position, object);
   // Of NumPy's objects, only its scalars have no __len__.
   if (framework == Framework::numpy && argument.tensor_.rank() == 0 &&
       !nb::hasattr(object, "__len__")) {
@@ -72,7 +91,7 @@ KernelArgument to_argument(Exchange& exchange, nb::handle object, const Kernel& 
 std::vector<KernelTrial> to_trials(const nb::list& ways) {
   std::vector<KernelTrial> trials;
   for (const nb::handle way : ways) {
-    const auto kernel = nb::cast<Kernel>(way[0]);
+    const Kernel& kernel = nb::cast<const Entry&>(way[0]).kernel;
     const auto options = nb::cast<nb::tuple>(way[1]);
     const auto option = [&](std::size_t i, const char* name) {
       const std::int64_t value = to_integer(options[i], kernel, name);
@@ -89,28 +108,71 @@ std::vector<KernelTrial> to_trials(const nb::list& ways) {
   return trials;
 }
 
-std::size_t launch_fastest(std::vector<KernelTrial>& trials, Stream stream) {
+std::size_t choose(std::vector<KernelTrial>& trials, Stream stream) {
   for (KernelTrial& trial : trials) trial.options.stream = stream;
-  const std::size_t winner = trials.size() > 1 ? fastest(trials) : 0;
-  trials[winner].kernel.launch(trials[winner].options, trials[winner].arguments);
-  return winner;
+  return trials.size() > 1 ? fastest(trials) : 0;
 }
 
-std::size_t run(const nb::tuple& arguments, const nb::list& ways) {
+void launch(const KernelTrial& trial) { trial.kernel.launch(trial.options, trial.arguments); }
+
+/// Returns the index of the trial that it chose.
+std::size_t choose_and_launch(std::vector<KernelTrial>& trials, const Arguments& found, bool held) {
+  try {
+    const nb::gil_scoped_release unlocked;
+    const std::size_t winner = choose(trials, found.exchange.stream());
+    if (!held) launch(trials[winner]);
+    return winner;
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::runtime) throw;
+    std::string notes;
+    for (const auto& [position, what] : found.unwritable) {
+      notes += detail::join("\nArgument ", position, " is ", what,
+                            ", so the kernel sees it as const and cannot write it.");
+    }
+    detail::throw_error(error.kind(), error.what(), notes);
+  }
+}
+
+const std::vector<std::size_t>& written_by(Entry& entry, const KernelTrial& trial) {
+  detail::Specialization form =
+      detail::specialize(entry.kernel.entry(), trial.options, trial.arguments);
+  if (const auto known = entry.written.find(form); known != entry.written.end()) {
+    return known->second;
+  }
+  std::vector<std::size_t> positions = [&] {
+    const nb::gil_scoped_release unlocked;
+    return detail::written_parameters(entry.kernel.source(), entry.kernel.entry(), form);
+  }();
+  return entry.written.emplace(std::move(form), std::move(positions)).first->second;
+}
+
+/// Returns the index of the way that ran. If PyTorch must see the launch and is not yet `aware` of
+/// it, nothing runs, and the index comes with the positions of the arguments to be written.
+nb::object run(const nb::tuple& arguments, const nb::list& ways, bool aware) {
   std::vector<KernelTrial> trials = to_trials(ways);
-  Exchange exchange(trials.at(0).kernel.entry().c_str());
+  Arguments found = {Exchange(trials.at(0).kernel.entry().c_str())};
+  found.tensors.reserve(arguments.size());
   for (KernelTrial& trial : trials) {
+    found.tensors.clear();
     trial.arguments.reserve(arguments.size());
-    for (const nb::handle argument : arguments) {
-      trial.arguments.push_back(to_argument(exchange, argument, trial.kernel));
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      trial.arguments.push_back(to_argument(found, i, arguments[i], trial.kernel));
     }
   }
-  const std::size_t winner = [&] {
-    const nb::gil_scoped_release unlocked;
-    return launch_fastest(trials, exchange.stream());
-  }();
-  exchange.settle();
-  return winner;
+  const bool unaware = !aware && !found.tensors.empty();
+  const bool held = unaware && is_torch_intercepting();
+  const std::size_t winner = choose_and_launch(trials, found, held);
+  found.exchange.settle();
+  if (!unaware) return nb::int_(winner);
+
+  const auto& written = written_by(nb::cast<Entry&>(ways[winner][0]), trials[winner]);
+  if (held) return nb::make_tuple(winner, written);
+  nb::list changed;
+  for (const auto& [position, tensor] : found.tensors) {
+    if (std::ranges::binary_search(written, position)) changed.append(tensor);
+  }
+  mark_written(changed);
+  return nb::int_(winner);
 }
 
 }  // namespace
@@ -119,13 +181,16 @@ Replacement to_replacement(const nb::list& ways) {
   return [ways = to_trials(ways)](std::span<const Value> values, Stream stream) {
     std::vector<KernelTrial> trials = ways;
     for (KernelTrial& trial : trials) trial.arguments = detail::kernel_arguments(values);
-    launch_fastest(trials, stream);
+    launch(trials[choose(trials, stream)]);
   };
 }
 
 void bind_kernel(nb::module_& parent) {
   nb::module_ module = parent.def_submodule("kernel");
-  nb::class_<Kernel>(module, "Entry").def(nb::init<std::string, std::string>());
+  nb::class_<Entry>(module, "Entry")
+      .def("__init__", [](Entry* self, std::string source, std::string name) {
+        new (self) Entry{Kernel(std::move(source), std::move(name)), {}};
+      });
   module.def("run", run);
 }
 

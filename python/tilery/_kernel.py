@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tilery._core import kernel as _native
 
@@ -62,6 +63,9 @@ class Kernel:
     a call times them on copies of its arguments, once for each size class, and runs the fastest.
     """
 
+    _source: str
+    _names: list[str]
+
     def __init__(self, source: str | os.PathLike[str], entry: str | Sequence[str]) -> None:
         if not isinstance(source, str | os.PathLike):
             raise TypeError(f"Kernel: source must be text or a path, got {type(source).__name__}")
@@ -71,8 +75,14 @@ class Kernel:
             raise TypeError(f"Kernel: entry must be a name or a list of names, got {entry!r}")
         if not entries:
             raise ValueError("Kernel: there must be at least one entry")
-        self._entries = {name: _native.Entry(text, name) for name in entries}
-        self._names = list(self._entries)
+        self.__setstate__({"_source": text, "_names": list(dict.fromkeys(entries))})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_entries"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._entries = {name: _native.Entry(self._source, name) for name in self._names}
 
     def __call__(
         self,
@@ -90,7 +100,16 @@ class Kernel:
         GPU launch, with 0 for the default. `checked` makes a CPU report races and bad indices.
         """
         ways = self._ways(grid, threads, cluster, stages, checked)
-        return self._names[_native.run(arguments, ways)]
+        chosen = _native.run(arguments, ways, False)
+        if isinstance(chosen, int):
+            return self._names[chosen]
+        from tilery._torch import launch
+
+        index, written = chosen
+        launch.through_dispatcher(
+            self._source, self._names[index], ways[index][1], arguments, written
+        )
+        return self._names[index]
 
     def _ways(
         self,

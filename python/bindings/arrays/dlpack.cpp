@@ -5,14 +5,14 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
+#include <bit>
 #include <span>
 
+#include "bindings/arrays/realigned.hpp"
 #include "bindings/bind.hpp"
 
 namespace tilery::python {
 namespace {
-
-nb::object foreign(const char* name) { return nb::module_::import_("tilery._foreign").attr(name); }
 
 template <class Managed>
 const Managed* contents(nb::handle capsule) {
@@ -68,7 +68,7 @@ class DlpackLibrary final : public Library {
       use.forbid_writing("read-only");
     }
     return from_dlpack(versioned != nullptr ? versioned->dl_tensor : unversioned->dl_tensor, array,
-                       use);
+                       *this, use);
   }
 
   Array empty(nb::handle like, const Dims& shape, const Dims& strides, DType dtype,
@@ -94,9 +94,22 @@ class DlpackLibrary final : public Library {
   }
 };
 
+/// CuPy 14.2 divides strides in bytes by an unsigned size, and so gives 2^62 - 1 for a float32
+/// array's -1. Multiplying wraps such a stride back to its bytes, and leaves a right one as it is.
+Dims strides_of(const dl::View& view, const Dims& shape, DType dtype) {
+  if (view.strides == nullptr) return row_major_strides(shape);
+  const int shift = std::countr_zero(static_cast<unsigned>(size_of(dtype)));
+  Dims strides;
+  for (int axis = 0; axis < view.ndim; ++axis) {
+    strides.push_back((view.strides[axis] << shift) >> shift);
+  }
+  return strides;
+}
+
 }  // namespace
 
-Tensor from_dlpack(const dl::View& view, nb::handle array, const ArrayUse& use) {
+Tensor from_dlpack(const dl::View& view, nb::handle array, const Library& library,
+                   const ArrayUse& use) {
   const auto* type = std::ranges::find(dl::types, view.dtype);
   if (type == std::end(dl::types)) {
     use.refuse_dtype(nb::str(nb::getattr(array, "dtype", nb::str("?"))).c_str());
@@ -108,15 +121,24 @@ Tensor from_dlpack(const dl::View& view, nb::handle array, const ArrayUse& use) 
                view.device_type);
   }
   use.require_rank(view.ndim);
-  const auto rank = static_cast<std::size_t>(view.ndim);
-  const Dims shape = std::span(view.shape, rank);
-  if (view.data == nullptr && std::ranges::find(shape, 0) == shape.end()) {
+  const Dims shape = std::span(view.shape, static_cast<std::size_t>(view.ndim));
+  const auto is_empty = [&] { return std::ranges::find(shape, 0) != shape.end(); };
+  if (view.data == nullptr && !is_empty()) {
     use.refuse(Error::Kind::type, "has no memory of its own");
   }
-  return Tensor::from_pointer(
-      view.data != nullptr ? static_cast<char*>(view.data) + view.byte_offset : nullptr, shape,
-      view.strides != nullptr ? Dims(std::span(view.strides, rank)) : row_major_strides(shape),
-      static_cast<DType>(type - dl::types), on_gpu ? Device::cuda(view.device_id) : Device::cpu());
+  const char* data =
+      view.data != nullptr ? static_cast<char*>(view.data) + view.byte_offset : nullptr;
+  const auto dtype = static_cast<DType>(type - dl::types);
+  const Device device = on_gpu ? Device::cuda(view.device_id) : Device::cpu();
+  const Dims strides = strides_of(view, shape, dtype);
+  if ((reinterpret_cast<std::intptr_t>(data) & (size_of(dtype) - 1)) == 0 || is_empty()) {
+    return Tensor::from_pointer(data, shape, strides, dtype, device);
+  }
+  const Realigned copy(data, shape, strides, dtype, device,
+                       on_gpu ? library.current_stream(array, device) : nullptr);
+  use.kept.push_back(nb::cast(Exported{copy.memory()}));
+  use.copied("misaligned", [copy] { copy.write_back(); });
+  return copy.view();
 }
 
 bool is_dlpack_array(nb::handle object) { return nb::hasattr(object.type(), "__dlpack__"); }

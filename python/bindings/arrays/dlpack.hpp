@@ -6,7 +6,8 @@
 
 namespace tilery::python {
 
-/// `array` is what the view came from.
-Tensor from_dlpack(const dl::View& view, nb::handle array, const ArrayUse& use);
+/// `array` is what the view came from, and is of `library`.
+Tensor from_dlpack(const dl::View& view, nb::handle array, const Library& library,
+                   const ArrayUse& use);
 
 }  // namespace tilery::python

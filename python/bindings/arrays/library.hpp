@@ -1,6 +1,7 @@
 // What Exchange needs from each array library.
 #pragma once
 
+#include <functional>
 #include <memory_resource>
 #include <vector>
 
@@ -16,7 +17,10 @@ struct ArrayUse {
   bool written;
   std::vector<nb::object>& kept;  ///< Whatever the view needs besides the array itself.
   bool unwatched = false;         ///< See Purpose.
-  mutable bool writable = true;
+  /// What the array is, such as "read-only", if a write to the view would not do for it.
+  mutable const char* unwritable = nullptr;
+  /// Set if the view is of a copy, and `written`: it brings the array up to date.
+  mutable std::function<void()> write_back = nullptr;
 
   [[noreturn]] void refuse(Error::Kind kind, const auto&... parts) const {
     detail::throw_error(kind, function, ": ", name, " ", parts...);
@@ -25,8 +29,17 @@ struct ArrayUse {
     refuse(Error::Kind::type, "has the dtype ", dtype, ", which is not supported");
   }
   void forbid_writing(const char* reason) const {
-    writable = false;
+    unwritable = reason;
     if (written) refuse(Error::Kind::value, "must be writable, but is ", reason);
+  }
+  /// Says that no strides describe the array, so that the view is of a copy.
+  void copied(const char* reason, auto copy_back) const {
+    unwritable = reason;
+    if (written) write_back = std::move(copy_back);
+  }
+  [[noreturn]] void refuse_subclass(nb::handle array, const char* method, const char* plain) const {
+    refuse(Error::Kind::type, "is a ", nb::inst_name(array).c_str(), ", a subclass whose own ",
+           method, " would be ignored: pass ", plain, " if its values are all that matters");
   }
   void require_rank(int rank) const {
     if (rank > max_rank) refuse(Error::Kind::value, "has ", rank, " axes; the limit is ", max_rank);
@@ -64,6 +77,22 @@ const Library& library_of(Framework framework);
 /// Whether the library frees and reuses GPU memory in the order of its current stream. If not, a
 /// call must wait for its work before it lets go of the arrays.
 bool is_stream_ordered(nb::handle dlpack_array);
+
+/// Whether a dispatch mode or a tracer is waiting to see what this thread does to tensors.
+bool is_torch_intercepting();
+
+/// Tells autograd, and whoever else compares versions, that these tensors were written.
+void mark_written(nb::handle tensors);
+
+/// Throws if the imported module of that name is older than tilery needs.
+inline void require_version(const char* module) {
+  nb::module_::import_("tilery._versions").attr("require")(module);
+}
+
+/// A function of tilery/_foreign.py.
+inline nb::object foreign(const char* name) {
+  return nb::module_::import_("tilery._foreign").attr(name);
+}
 
 inline nb::object checked(PyObject* result) {
   if (result == nullptr) throw nb::python_error();

@@ -87,9 +87,9 @@ class NumpyLibrary final : public Library {
     use.require_rank(fields(array).rank);
     if ((fields(array).flags & writable_flag) == 0) use.forbid_writing("read-only");
     if (std::optional<Tensor> tensor = view(fields(array), dtype)) return *std::move(tensor);
-    use.forbid_writing("misaligned or byte-swapped");
-    const nb::object copy = nb::module_::import_("tilery._foreign").attr("native_copy")(array);
-    return view(fields(use.kept.emplace_back(copy)), dtype).value();
+    const nb::handle copy = use.kept.emplace_back(foreign("native_copy")(array));
+    use.copied("misaligned or byte-swapped", [array, copy] { foreign("copy_back")(array, copy); });
+    return view(fields(copy), dtype).value();
   }
 
   bool describe(nb::handle array, std::pmr::vector<std::int64_t>& words) const override {
@@ -118,7 +118,10 @@ class NumpyLibrary final : public Library {
     if (has_type(array, masked)) {
       use.refuse(Error::Kind::type, "is a masked array, whose mask would be ignored");
     }
-    if (has_type(array, array_type)) return array;
+    if (has_type(array, array_type)) {
+      if (array.type().attr("__array_ufunc__").is(array_type.attr("__array_ufunc__"))) return array;
+      use.refuse_subclass(array, "__array_ufunc__", "np.asarray of it");
+    }
     use.forbid_writing("a scalar");
     return use.kept.emplace_back(nb::module_::import_("numpy").attr("asarray")(array));
   }
@@ -134,6 +137,9 @@ bool is_numpy_array(nb::handle object) {
 
 const Library& numpy_library() {
   static const NumpyLibrary library;
+  static bool is_new_enough = false;
+  if (!is_new_enough) require_version("numpy");
+  is_new_enough = true;
   return library;
 }
 

@@ -17,9 +17,6 @@ nb::handle interned(const char* text) {
 class TorchLibrary final : public Library {
  public:
   TorchLibrary() {
-    if (!nb::hasattr(tensor_type, "__dlpack_c_exchange_api__")) {
-      detail::throw_error(Error::Kind::runtime, "tilery needs PyTorch 2.10 or newer");
-    }
     const nb::object table = tensor_type.attr("__dlpack_c_exchange_api__");
     api_ = static_cast<dl::ExchangeApi*>(PyCapsule_GetPointer(table.ptr(), "dlpack_exchange_api"));
     if (api_ == nullptr) throw nb::python_error();
@@ -35,12 +32,16 @@ class TorchLibrary final : public Library {
   Tensor read(nb::handle tensor, const ArrayUse& use) const override {
     // The table checks none of these, and would hand over memory that means something else.
     if (!use.unwatched) require_unwatched(tensor, use);
+    if (has_own_function(tensor)) {
+      use.refuse_subclass(tensor, "__torch_function__", "its as_subclass(torch.Tensor)");
+    }
     if (has_tangent(tensor)) {
       use.refuse(Error::Kind::runtime, "has a forward-mode tangent, which would be lost");
     }
     if (checked(PyObject_CallOneArg(is_neg_.ptr(), tensor.ptr())).is(Py_True)) {
-      use.forbid_writing("a lazily negated view");
-      tensor = use.kept.emplace_back(tensor.attr("resolve_neg")());
+      const nb::handle copy = use.kept.emplace_back(tensor.attr("resolve_neg")());
+      use.copied("a lazily negated view", [tensor, copy] { tensor.attr("copy_")(copy); });
+      tensor = copy;
     }
     dl::View view;
     if (api_->dltensor_from_py_object_no_sync(tensor.ptr(), &view) != 0) {
@@ -48,7 +49,7 @@ class TorchLibrary final : public Library {
       use.refuse(Error::Kind::type,
                  "is not a plain strided tensor in memory: ", reason.substr(0, reason.find('\n')));
     }
-    return from_dlpack(view, tensor, use);
+    return from_dlpack(view, tensor, *this, use);
   }
 
   bool describe(nb::handle tensor, std::pmr::vector<std::int64_t>& words) const override {
@@ -84,12 +85,31 @@ class TorchLibrary final : public Library {
   }
 
   nb::object deliver(nb::handle /*like*/, Array&& result) const override {
-    // So that autograd notices if it had saved the tensor's old value.
-    if (result.given) increment_version_(nb::make_tuple(result.object));
+    if (result.given) mark_written(nb::make_tuple(result.object));
     return std::move(result.object);
   }
 
+  void mark_written(nb::handle tensors) const { increment_version_(tensors); }
+
+  [[nodiscard]] bool is_intercepting() const {
+    // Asking about pre-dispatch modes is slow, and they come only with a function mode.
+    return nb::cast<int>(mode_count_()) > 0 || is_tracing_().is(Py_True) ||
+           (has_function_mode_().is(Py_True) &&
+            nb::cast<int>(torch_.attr("_ops").attr("_len_torch_dispatch_stack_pre_dispatch")()) >
+                0);
+  }
+
  private:
+  /// A subclass's own method may call us once it has turned itself off.
+  [[nodiscard]] bool has_own_function(nb::handle tensor) const {
+    if (tensor.type().is(tensor_type) || tensor.type().is(parameter_type_)) return false;
+    const nb::object method = tensor.type().attr("__torch_function__");
+    const nb::object inherited = tensor_type.attr("__torch_function__").attr("__func__");
+    return !method.is(native_.attr("_disabled_torch_function_impl")) &&
+           !nb::getattr(method, "__func__", method).is(inherited) &&
+           native_.attr("_is_torch_function_enabled")().is(Py_True);
+  }
+
   [[nodiscard]] bool has_own_dispatch(nb::handle tensor) const {
     return !tensor.type().is(tensor_type) &&
            !tensor.type().attr(dispatch_).is(tensor_type.attr(dispatch_));
@@ -150,12 +170,27 @@ class TorchLibrary final : public Library {
   nb::handle current_device_ = optional(native_, "_cuda_getDevice");
   nb::handle increment_version_ = forever(native_.attr("_increment_version"));
   nb::handle is_grad_enabled_ = forever(torch_.attr("is_grad_enabled"));
+  nb::handle mode_count_ = forever(native_.attr("_len_torch_dispatch_stack"));
+  nb::handle is_tracing_ = forever(native_.attr("_is_tracing"));
+  nb::handle has_function_mode_ = forever(native_.attr("_is_torch_function_mode_enabled"));
+  nb::handle parameter_type_ = forever(torch_.attr("nn").attr("Parameter"));
   nb::handle is_neg_ = forever(tensor_type.attr("is_neg"));
   nb::handle forward_ad_ = forever(torch_.attr("autograd").attr("forward_ad"));
   nb::handle requires_grad_ = interned("requires_grad");
   nb::handle dispatch_ = interned("__torch_dispatch__");
   nb::handle current_level_ = interned("_current_level");
 };
+
+const TorchLibrary& instance() {
+  // Not a guarded static: the constructor runs Python, so another thread could take the GIL and
+  // then wait for the guard.
+  static const TorchLibrary* library = nullptr;
+  if (library == nullptr) {
+    require_version("torch");
+    library = new TorchLibrary;
+  }
+  return *library;
+}
 
 }  // namespace
 
@@ -164,12 +199,10 @@ bool is_torch_tensor(nb::handle object) {
   return has_type(object, tensor_type);
 }
 
-const Library& torch_library() {
-  // Not a guarded static: the constructor runs Python, so another thread could take the GIL and
-  // then wait for the guard.
-  static const TorchLibrary* library = nullptr;
-  if (library == nullptr) library = new TorchLibrary;
-  return *library;
-}
+const Library& torch_library() { return instance(); }
+
+bool is_torch_intercepting() { return instance().is_intercepting(); }
+
+void mark_written(nb::handle tensors) { instance().mark_written(tensors); }
 
 }  // namespace tilery::python

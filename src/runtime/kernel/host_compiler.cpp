@@ -139,24 +139,41 @@ bool stays_inside(const TemporaryDirectory& directory, std::string_view rule) {
   return !rule.empty();
 }
 
-/// No key covers a user's own headers, so a library that includes one is not kept on disk.
-std::string library_for(const std::string& text) {
+/// What `build(directory, arguments)` gives, where the arguments make the compiler read `text`.
+/// No key covers a user's own headers, so nothing that depends on one is kept on disk.
+std::string cached_build(std::string_view kind, const std::string& text, const auto& build) {
   const std::string key = host_identity() + text;
-  if (std::optional<std::string> stored = cache_read("host", key)) return *std::move(stored);
+  if (std::optional<std::string> stored = cache_read(kind, key)) return *std::move(stored);
   const TemporaryDirectory directory;
   for (const EmbeddedFolder* folder : {&embedded_tilery, &embedded_xsimd}) {
     for (const EmbeddedFile& file : folder->files) directory.write(file.name, file.text);
   }
   directory.write("kernel.cpp", text);
+  std::string built = build(directory, {"-MMD", "-MF", directory.path("rule"), "-I",
+                                        directory.path(""), directory.path("kernel.cpp")});
+  if (stays_inside(directory, read_file(directory.path("rule")).value_or("")))
+    cache_write(kind, key, built);
+  return built;
+}
+
+std::string link_library(const TemporaryDirectory& directory, std::vector<std::string> arguments) {
   const std::string output = directory.path("kernel.so");
-  const std::string log =
-      run_compiler(directory, {"-shared", "-MMD", "-MF", directory.path("rule"), "-I",
-                               directory.path(""), directory.path("kernel.cpp"), "-o", output});
+  arguments.insert(arguments.end(), {"-shared", "-o", output});
+  const std::string log = run_compiler(directory, arguments);
   std::optional<std::string> library = read_file(output);
   if (!library) throw_error(Error::Kind::runtime, "the compiler wrote no library:\n", log);
-  if (stays_inside(directory, read_file(directory.path("rule")).value_or("")))
-    cache_write("host", key, *library);
   return *std::move(library);
+}
+
+std::string check_syntax(const TemporaryDirectory& directory, std::vector<std::string> arguments) {
+  // With no -o, the rule's target would name a file outside the directory.
+  arguments.insert(arguments.end(), {"-fsyntax-only", "-MT", directory.path("kernel.so")});
+  try {
+    run_compiler(directory, arguments);
+    return "yes";
+  } catch (const Error&) {
+    return "no";
+  }
 }
 
 }  // namespace
@@ -165,7 +182,7 @@ void* load_host_function(const std::string& text, const std::string& symbol) {
   static auto& loaded = *new OnceMap<std::pair<std::string, std::string>, void*>;
   return loaded.get({text, symbol}, [&] {
     const TemporaryDirectory directory;
-    directory.write("kernel.so", library_for(text));
+    directory.write("kernel.so", cached_build("host", text, link_library));
     void* library = dlopen(directory.path("kernel.so").c_str(), RTLD_NOW | RTLD_LOCAL);
     void* function = library != nullptr ? dlsym(library, symbol.c_str()) : nullptr;
     if (function == nullptr) {
@@ -173,6 +190,10 @@ void* load_host_function(const std::string& text, const std::string& symbol) {
     }
     return function;
   });
+}
+
+bool compiles_for_host(const std::string& text) {
+  return cached_build("compiles", text, check_syntax) == "yes";
 }
 
 }  // namespace tilery::detail

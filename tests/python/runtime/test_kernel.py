@@ -1,6 +1,8 @@
 """ty.Kernel: a user's C++ tile kernel, called on Python's arrays."""
 
+import copy
 import os
+import pickle
 import subprocess
 import sys
 
@@ -95,6 +97,17 @@ def test_an_assertion_and_the_checked_mode_raise():
 def test_bad_calls(arguments, options, error, words):
     with pytest.raises(error, match=words):
         scale(*arguments, **options)
+
+
+def test_a_kernel_from_a_file_pickles_and_copies_without_it(tmp_path):
+    path = tmp_path / "scale.hpp"
+    path.write_text(SOURCE)
+    kernel = ty.Kernel(path, "Scale<64>")
+    path.unlink()
+    x = np.ones((2, 8), np.float32)
+    for each in (pickle.loads(pickle.dumps(kernel)), copy.deepcopy(kernel)):
+        each(x, x, 2.0, grid=2)
+    assert (x == 4).all()
 
 
 def test_a_missing_compiler_is_named(monkeypatch):

@@ -1,5 +1,6 @@
 """What a call sees of each library's arrays, and which arrays it refuses."""
 
+import ctypes
 import subprocess
 import sys
 from pathlib import Path
@@ -27,6 +28,17 @@ class OnlyDlpack:
         if "max_version" in options and not self.versioned:
             raise TypeError("unexpected keyword")
         return self.array.__dlpack__(**options)
+
+
+class Metres(np.ndarray):
+    def __array_ufunc__(self, *arguments, **options):
+        return NotImplemented
+
+
+class Seconds(torch.Tensor):
+    @classmethod
+    def __torch_function__(cls, function, types, arguments=(), options=None):
+        return super().__torch_function__(function, types, arguments, options)
 
 
 @pytest.mark.parametrize("dtype", PLAIN + EXTENDED)
@@ -74,6 +86,8 @@ def test_the_current_stream_is_seen():
         (lambda: np.zeros(2, object), TypeError, "object"),
         (lambda: np.zeros((1,) * 17), ValueError, "17 axes"),
         (lambda: np.ma.zeros(2), TypeError, "masked"),
+        (lambda: np.zeros(2).view(Metres), TypeError, "own __array_ufunc__ would be ignored"),
+        (lambda: torch.zeros(2).as_subclass(Seconds), TypeError, "own __torch_function__"),
         (lambda: torch.zeros(2, dtype=torch.uint16), TypeError, "uint16"),
         (lambda: torch.zeros((1,) * 17), ValueError, "17 axes"),
         (lambda: torch.zeros(2, device="meta"), TypeError, "not a plain"),
@@ -87,6 +101,29 @@ def test_the_current_stream_is_seen():
 def test_refusals(make, error, words):
     with pytest.raises(error, match=f"describe: an operand .*{words}"):
         describe(make())
+
+
+def test_subclasses_that_leave_arithmetic_alone_are_read(tmp_path):
+    mapped = np.memmap(tmp_path / "values", np.float32, "w+", shape=2)
+    for x in (mapped, torch.ones(2).as_subclass(type("Tagged", (torch.Tensor,), {}))):
+        assert describe(x)[1] == (2,)
+    with torch._C.DisableTorchFunctionSubclass():
+        assert describe(torch.ones(2).as_subclass(Seconds))[1] == (2,)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_negative_stride_that_was_divided_as_unsigned(dtype):
+    class LikeCupy(OnlyDlpack):
+        def __dlpack__(self, **options):
+            capsule = super().__dlpack__(**options)
+            contents = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+                ("PyCapsule_GetPointer", ctypes.pythonapi)
+            )
+            strides = ctypes.c_void_p.from_address(contents(capsule, b"dltensor") + 32)
+            ctypes.c_uint64.from_address(strides.value).value = 2**64 // self.array.itemsize - 1
+            return capsule
+
+    assert describe(LikeCupy(np.ones(4, dtype)[::-1], versioned=False))[2] == (-1,)
 
 
 def test_parameters_are_read_when_grad_mode_is_off():

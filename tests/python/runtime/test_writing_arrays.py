@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 import tilery as ty
 
@@ -54,16 +55,15 @@ def test_another_library_gets_its_own_type(device):
     assert torch.equal(out.array, -x)
 
 
-def test_swapped_misaligned_and_negated_inputs():
+def test_swapped_misaligned_and_negated_arrays():
     misaligned = np.zeros(13, np.uint8)[1:].view(np.float32)
     field = np.zeros(3, [("tag", "u1"), ("value", "f4")])["value"]
     misaligned[:] = field[:] = [1, 2, 3]
     negated = torch.tensor([-1.0, -2, -3])._neg_view()
     for x in (np.array([1, 2, 3], ">f4"), misaligned, field, negated):
         assert ty.neg(x).tolist() == [-1, -2, -3]
-        with pytest.raises(ValueError, match="out must be writable"):
-            ty.neg(np.ones(3, np.float32), out=x)
-        assert x.tolist() == [1, 2, 3]
+        assert ty.mul(x, 2, out=x) is x
+        assert x.tolist() == [2, 4, 6]
 
 
 def test_a_read_only_out_is_refused():
@@ -75,10 +75,33 @@ def test_a_read_only_out_is_refused():
     assert not out.any()
 
 
-def test_autograd_notices_that_out_was_written(device):
+def under(mode):
+    def write(x):
+        with mode():
+            ty.neg(x, out=x)
+
+    return write
+
+
+negate = ty.fuse(lambda x: -x)
+WRITES = {
+    "operator": lambda x: ty.neg(x, out=x),
+    "view": lambda x: ty.neg(x[1:], out=x[1:]),
+    "fused": lambda x: negate(x, out=x),
+    "second out": lambda x: ty.fuse(lambda x: (x + 1, -x))(x, out=(torch.empty_like(x), x)),
+    "plan": lambda x: ty.plan(ty.neg, x)(x, out=x),
+    "fused plan": lambda x: ty.plan(negate, x)(x, out=x),
+    "autocast": under(lambda: torch.autocast("cpu")),
+    "mode": under(lambda: FlopCounterMode(display=False)),
+}
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_autograd_notices_that_out_was_written(write, device):
     saved = torch.ones(3, device=device)
+    write(saved)
     loss = (torch.ones(3, device=device, requires_grad=True) * saved).sum()
-    ty.neg(saved, out=saved)
+    write(saved)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
 
