@@ -6,14 +6,13 @@ import sys
 from typing import Any
 
 import torch
+from torch.nn.utils import parametrize
 
-from tilery.nn import _modules
+from tilery.nn import _modules, _recognize
 
 _DROP_INS: dict[type, type] = {
-    torch.nn.LayerNorm: _modules.LayerNorm,
-    torch.nn.RMSNorm: _modules.RMSNorm,
-    torch.nn.GELU: _modules.GELU,
-    torch.nn.CrossEntropyLoss: _modules.CrossEntropyLoss,
+    ours.__bases__[0]: ours
+    for ours in (_modules.LayerNorm, _modules.RMSNorm, _modules.GELU, _modules.CrossEntropyLoss)
 }
 
 
@@ -33,14 +32,36 @@ class Report:
         return "\n".join([f"changed {changed}", *lines])
 
 
-def _drop_in_for(module: torch.nn.Module) -> type | str | None:
+def _drop_in_for(module: Any) -> type | str | None:
     """A class for one of torch's modules to become, or why it cannot, or None if it has."""
     if isinstance(module, tuple(_DROP_INS.values())):
         return None
-    if type(module) not in _DROP_INS:
-        return f"{type(module).__name__} is a subclass, which may compute something else"
-    is_loss = isinstance(module, torch.nn.CrossEntropyLoss)
-    return (is_loss and _modules.unsupported_option(module)) or _DROP_INS[type(module)]  # type: ignore[arg-type]
+    ours = next(ours for theirs, ours in _DROP_INS.items() if isinstance(module, theirs))
+    return (ours is _modules.CrossEntropyLoss and _modules.unsupported_option(module)) or ours
+
+
+def _obstacle(module: torch.nn.Module, replacement: type) -> str | None:
+    """Why a module of a covered kind may compute something else, or must keep its class."""
+    kind = type(module)
+    if parametrize.is_parametrized(module):
+        return "it is parametrized"
+    if kind is not replacement.__bases__[0] or "forward" not in vars(kind):
+        return f"{kind.__name__} is a subclass, which may compute something else"
+    if "forward" in vars(module) or not _recognize.has_its_own_forward(kind):
+        return "its forward has been replaced"
+    return None
+
+
+def _verdict(module: torch.nn.Module, known: Any) -> type | str | None:
+    """A class for the module to become, or why it cannot, or None if there is nothing to report."""
+    if isinstance(module, torch.jit.ScriptModule):
+        covered = tuple(kind.__name__ for kind in _DROP_INS)
+        return "it is scripted" if getattr(module, "original_name", "").endswith(covered) else None
+    if isinstance(module, tuple(_DROP_INS)):
+        found = _drop_in_for(module)
+    else:
+        found = known and known.replacement_for(module)
+    return (isinstance(found, type) and _obstacle(module, found)) or found
 
 
 def patch(model: torch.nn.Module) -> Report:
@@ -55,18 +76,19 @@ def patch(model: torch.nn.Module) -> Report:
     if "transformers" in sys.modules:
         from tilery.nn import _transformers as known
 
+    # Nothing changes until every module has been judged, so an error leaves the model as it was.
     report = Report({}, {})
+    changes: list[tuple[torch.nn.Module, str, object]] = []
     for name, module in model.named_modules():
         if known and known.has_causal_lm_loss(module):
-            module.loss_function = known.causal_lm_loss
+            changes.append((module, "loss_function", known.causal_lm_loss))
             report.changed[f"{name}.loss_function".lstrip(".")] = "causal-LM loss"
-        is_torchs = isinstance(module, tuple(_DROP_INS))
-        found = _drop_in_for(module) if is_torchs else known and known.replacement_for(module)
-        if isinstance(found, type) and "forward" in vars(module):
-            found = "its forward has been replaced"
+        found = _verdict(module, known)
         if isinstance(found, str):
             report.skipped[name] = found
         elif found is not None:
+            changes.append((module, "__class__", found))
             report.changed[name] = type(module).__name__
-            module.__class__ = found
+    for change in changes:
+        setattr(*change)
     return report

@@ -10,31 +10,35 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from transformers import PreTrainedModel, activations
-from transformers.loss.loss_utils import ForCausalLMLoss
-from transformers.models.llama import modeling_llama as llama
+from transformers import PreTrainedModel
+from transformers.loss import loss_utils
 
 import tilery as ty
-from tilery.nn._modules import GELU
+from tilery.nn import _recognize
+from tilery.nn._modules import GELU, is_for_torch, is_loss_for_torch
 
 Forward = Callable[..., Any]
 
-_GELU_FORMS = {
-    "GELUActivation": "none",
-    **dict.fromkeys(["GELUTanh", "PytorchGELUTanh", "NewGELUActivation"], "tanh"),
-    **dict.fromkeys(["FastGELUActivation", "AccurateGELUActivation"], "tanh"),
-    "QuickGELUActivation": "sigmoid",
+# By the module and the name of an activation's class, since either may have been rebound.
+_FORMS = {
+    ("torch.nn.modules.activation", "SiLU"): "silu",
+    ("transformers.activations", "SiLUActivation"): "silu",
+    ("transformers.activations", "GELUActivation"): "none",
+    ("transformers.activations", "GELUTanh"): "tanh",
+    ("transformers.activations", "PytorchGELUTanh"): "tanh",
+    ("transformers.activations", "NewGELUActivation"): "tanh",
+    ("transformers.activations", "FastGELUActivation"): "tanh",
+    ("transformers.activations", "AccurateGELUActivation"): "tanh",
+    ("transformers.activations", "QuickGELUActivation"): "sigmoid",
 }
 
 
 def _activation_of(module: Any) -> str | None:
     """One of the forms of GELU, or "silu"."""
     kind = getattr(type(module), "_original", type(module))
-    if kind in (torch.nn.GELU, GELU):
+    if kind in (GELU.__bases__[0], GELU):
         return str(module.approximate)
-    if kind in (torch.nn.SiLU, getattr(activations, "SiLUActivation", None)):
-        return "silu"
-    return _GELU_FORMS.get(kind.__name__) if kind.__module__ == activations.__name__ else None
+    return _FORMS.get((kind.__module__, kind.__name__))
 
 
 @ty.fuse
@@ -61,16 +65,20 @@ def token_loss(logits: Any, labels: Any, ignore_index: int, reduction: str) -> A
 
 
 def gelu_forward(self: Any, input: torch.Tensor) -> Any:
+    if is_for_torch(input):
+        return self._original.forward(self, input)
     return activation(input, _activation_of(self))
 
 
 def rms_norm_forward(self: Any, hidden_states: torch.Tensor) -> Any:
+    if is_for_torch(hidden_states):
+        return self._original.forward(self, hidden_states)
     return scaled_rms_norm(hidden_states, self.weight, self.variance_epsilon)
 
 
 def gated_mlp_forward(self: Any, x: torch.Tensor) -> Any:
     gate, up = self.gate_proj(x), self.up_proj(x)
-    form = _bypassable_activation(self.act_fn)
+    form = None if is_for_torch(gate) else _bypassable_activation(self.act_fn)
     return self.down_proj(gated_activation(gate, up, form) if form else self.act_fn(gate) * up)
 
 
@@ -97,6 +105,9 @@ def causal_lm_loss(
     **_: object,
 ) -> Any:
     """A float32 loss from logits of any dtype, with no float32 copy of them."""
+    if is_loss_for_torch(logits):
+        given = (logits, labels, vocab_size, num_items_in_batch, ignore_index, shift_labels)
+        return loss_utils.ForCausalLMLoss(*given)
     if shift_labels is None:
         shift_labels = F.pad(labels[..., 1:], (0, 1), value=ignore_index)
     rows, targets = logits.reshape(-1, vocab_size), shift_labels.reshape(-1).to(logits.device)
@@ -106,37 +117,36 @@ def causal_lm_loss(
     return token_loss(rows, targets, ignore_index, "sum") / count
 
 
-def _computes_as(module: torch.nn.Module, model: type[torch.nn.Module]) -> bool:
-    """Model families copy each other's code. Class names do not tell which have changed it."""
-
-    def essence(kind: type[torch.nn.Module]) -> object:
-        code = getattr(kind.forward, "__code__", None)
-        return code and (code.co_code, code.co_names, code.co_consts)
-
-    return essence(type(module)) == essence(model)
-
-
 def replacement_for(module: torch.nn.Module) -> type | str | None:
     """A class for the module to become, or why it cannot, or None if it is none of ours."""
     kind: Any = type(module)
     if hasattr(kind, "_original"):
         return None
-    if _activation_of(module) not in (None, "silu") and not isinstance(module, torch.nn.GELU):
+    if _activation_of(module) not in (None, "silu"):
         return _subclass(kind, gelu_forward)
-    if _computes_as(module, llama.LlamaRMSNorm):
+    if _recognize.computes_as(kind, _recognize.llama_rms_norm):
         return _subclass(kind, rms_norm_forward)
-    if _computes_as(module, llama.LlamaMLP):
-        if _activation_of(module.act_fn) is None:
-            return f"the activation {type(module.act_fn).__name__} is not supported"
+    if _recognize.computes_as(kind, _recognize.gated_mlp, _recognize.gated_mlp_with_a_variable):
+        act_fn: Any = module.act_fn
+        if _activation_of(act_fn) is None:
+            return f"the activation {type(act_fn).__name__} is not supported"
+        if type(act_fn) is not GELU and not _is_intact(act_fn):
+            return "its activation's forward has been replaced"
         return _subclass(kind, gated_mlp_forward)
     return "it does not compute as Llama's does" if kind.__name__.endswith("RMSNorm") else None
 
 
+def _is_intact(module: torch.nn.Module) -> bool:
+    return _recognize.has_its_own_forward(getattr(type(module), "_original", type(module)))
+
+
 def has_causal_lm_loss(module: Any) -> bool:
+    """Every model has a `loss_function`, but some, such as T5 and Whisper, never call it."""
     return (
         isinstance(module, PreTrainedModel)
         and module.can_generate()
-        and module.loss_function is ForCausalLMLoss
+        and _recognize.forward_uses(module, "loss_function")
+        and _recognize.is_defined_as(module.loss_function, loss_utils.__name__, "ForCausalLMLoss")
     )
 
 

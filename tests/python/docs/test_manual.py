@@ -3,13 +3,14 @@
 import re
 import shlex
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import torch
 
 import tilery as ty
 from tilery.__main__ import main
+
+from ..fusion.support import assert_near
 
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,19 +25,31 @@ def pages_with(language):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-def small_gpt2(_name):
-    transformers = pytest.importorskip("transformers")
-    config = transformers.GPT2Config(n_layer=6, n_embd=8, n_head=2, n_positions=8)
-    return transformers.GPT2LMHeadModel(config)
-
-
 @pages_with("python")
 def test_python_runs(page):
     # What a page may use without defining it.
     names = {"ty": ty, "torch": torch, "weight": torch.ones(8)}
     names |= {"x": torch.ones(2, 8), "residual": torch.ones(2, 8)}
-    names["AutoModelForCausalLM"] = SimpleNamespace(from_pretrained=small_gpt2)
     exec(compile("".join(blocks(page, "python")), page.name, "exec"), names)
+
+
+def test_the_pytorch_example_prints_what_it_says_and_trains(capsys):
+    """Its weights stay in the mapped file, where they are misaligned."""
+    (example,) = blocks(ROOT / "docs/pytorch.md", "python")
+    names = {}
+    exec(example, names)
+    assert capsys.readouterr().out == example.rpartition("# ")[2]
+    models = names["model"], names["AutoModelForCausalLM"].from_pretrained("distilbert/distilgpt2")
+    tokens = torch.tensor([[464, 26450, 1364, 262, 38421, 281, 1711, 878, 17577, 13]])
+    ours, theirs = (model(tokens, labels=tokens) for model in models)
+    assert_near(ours.logits, theirs.logits, "logits")
+    assert_near(ours.loss, theirs.loss, "loss")
+    (ours.loss + theirs.loss).backward()
+    for (name, got), plain in zip(
+        models[0].named_parameters(), models[1].parameters(), strict=True
+    ):
+        error = (got.grad - plain.grad).norm() / plain.grad.norm()
+        assert error < 1e-3, name
 
 
 def test_commands_run(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.distributed.tensor import Replicate, Shard, distribute_tensor, init_device_mesh
 from torch.distributed.tensor.debug import CommDebugMode
+from torch.distributed.tensor.parallel import loss_parallel
 
 import tilery as ty
 
@@ -60,6 +61,23 @@ def check_dtensors():
     torch.testing.assert_close(ty.tanh(partial).full_tensor(), x.sum(0).tanh())
 
 
+def check_loss_parallel():
+    from tilery.nn._transformers import causal_lm_loss
+
+    mesh, module = init_device_mesh("cpu", (2,)), nn.CrossEntropyLoss()
+    ty.nn.patch(module)
+    logits, target = torch.randn(6, 8, requires_grad=True), torch.randint(8, (6,))
+    expected = F.cross_entropy(logits, target)
+    expected.backward()
+    for loss in (module, lambda x, labels: causal_lm_loss(x, None, 8, shift_labels=labels)):
+        sharded = distribute_tensor(logits.detach(), mesh, [Shard(1)]).requires_grad_()
+        with loss_parallel():
+            got = loss(sharded, target)
+            got.backward()
+        torch.testing.assert_close(got.full_tensor(), expected)
+        torch.testing.assert_close(sharded.grad.full_tensor(), logits.grad)
+
+
 def check_ddp(rank):
     plain = nn.Sequential(nn.Linear(8, 8), nn.LayerNorm(8), nn.GELU(), nn.Linear(8, 3))
     patched = copy.deepcopy(plain)
@@ -78,5 +96,6 @@ if __name__ == "__main__":
     dist.init_process_group("gloo", f"file://{sys.argv[2]}", timeout, world_size=2, rank=rank)
     torch.manual_seed(0)
     check_dtensors()
+    check_loss_parallel()
     check_ddp(rank)
     dist.destroy_process_group()

@@ -1,11 +1,13 @@
 """tilery.nn's modules beside torch's, and `patch` on small random models."""
 
 import copy
+import functools
 import pickle
 
 import pytest
 import torch
 from torch import nn
+from torch.nn.utils import parametrize
 
 import tilery as ty
 
@@ -138,3 +140,118 @@ def test_an_encoder_that_makes_nested_tensors():
         ty.nn.patch(model)
         assert_near(model(x, src_key_padding_mask=padding), exact, "result")
     assert nested == [True, True]
+
+
+def assert_unchanged_by_patch(model, *given):
+    expected = model(*given)
+    report = ty.nn.patch(model)
+    assert_near(*(getattr(y, "logits", y) for y in (model(*given), expected)), "result")
+    return report
+
+
+@pytest.mark.parametrize(("family", "skips"), [("Llama", 5), ("Gemma", 5), ("Mistral", 0)])
+def test_a_rebound_llama_is_no_reference(family, skips, monkeypatch):
+    llama = pytest.importorskip("transformers.models.llama.modeling_llama")
+    gemma = pytest.importorskip("transformers.models.gemma.modeling_gemma")
+    # Liger puts one class, with an offset as its option, in the place of both.
+    monkeypatch.setattr(llama, "LlamaRMSNorm", gemma.GemmaRMSNorm)
+    report = assert_unchanged_by_patch(small_model(family, "cpu"), torch.randint(97, (3, 11)))
+    assert len(report.skipped) == skips
+
+
+def test_a_forward_that_was_replaced_in_its_class_is_kept(monkeypatch):
+    activations = pytest.importorskip("transformers.activations")
+    mlp = small_model("Llama", "cpu").model.layers[0].mlp
+    model = nn.Sequential(nn.LayerNorm(32), activations.NewGELUActivation(), mlp)
+    for kind in map(type, [model[0], model[1], mlp.act_fn]):
+        monkeypatch.setattr(kind, "forward", functools.wraps(kind.forward)(lambda _, x: x.cos()))
+    report = assert_unchanged_by_patch(model, torch.randn(3, 32))
+    assert (report.changed, list(report.skipped)) == ({}, ["0", "1", "2"])
+
+
+def test_a_rebound_loss_is_kept(monkeypatch):
+    losses = pytest.importorskip("transformers.loss.loss_utils")
+    other = functools.wraps(losses.ForCausalLMLoss)(lambda *_, **__: 7)
+    monkeypatch.setattr(losses, "ForCausalLMLoss", other)
+    monkeypatch.setitem(losses.LOSS_MAPPING, "ForCausalLM", other)
+    assert "loss_function" not in ty.nn.patch(small_model("Llama", "cpu")).changed
+
+
+@pytest.mark.parametrize("family", ["T5", "Whisper"])
+def test_a_loss_that_the_model_never_calls_is_not_claimed(family):
+    transformers = pytest.importorskip("transformers")
+    with torch.device("meta"):
+        config = getattr(transformers, f"{family}Config")()
+        model = getattr(transformers, f"{family}ForConditionalGeneration")(config)
+    assert "loss" not in str(ty.nn.patch(model))
+
+
+def test_the_loss_of_a_subclass_that_calls_its_base_is_claimed():
+    model = small_model("Llama", "cpu")
+
+    class Logged(type(model)):
+        def forward(self, *arguments, **options):
+            return super().forward(*arguments, **options)
+
+    assert "loss_function" in ty.nn.patch(Logged(model.config)).changed
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_child_is_skipped():
+    pytest.importorskip("transformers")
+    scripted = torch.jit.script(nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4)))
+    traced = torch.jit.trace(nn.Linear(4, 4), torch.ones(4))
+    model = nn.Sequential(nn.LayerNorm(4), scripted, traced, nn.GELU())
+    report = assert_unchanged_by_patch(model, torch.randn(3, 4))
+    assert report == ty.nn.Report({"0": "LayerNorm", "3": "GELU"}, {"1.1": "it is scripted"})
+
+
+def test_an_error_leaves_the_model_as_it_was():
+    model = small_model("Llama", "cpu")
+    del model.model.layers[1].mlp.act_fn
+    before = [type(module) for module in model.modules()], model.loss_function
+    with pytest.raises(AttributeError, match="act_fn"):
+        ty.nn.patch(model)
+    assert ([type(module) for module in model.modules()], model.loss_function) == before
+
+
+@pytest.mark.parametrize("patched_first", [False, True])
+def test_parametrized_norms(patched_first):
+    model, x = (
+        nn.Sequential(nn.LayerNorm(32), small_model("Llama", "cpu").model.norm),
+        torch.randn(3, 32),
+    )
+    plain = copy.deepcopy(model)
+    if patched_first:
+        assert len(ty.nn.patch(model).changed) == 2
+    for norm in (*model, *plain):
+        parametrize.register_parametrization(norm, "weight", nn.Softplus())
+    skipped = {} if patched_first else dict.fromkeys("01", "it is parametrized")
+    assert ty.nn.patch(model).skipped == skipped
+    assert_near(copy.deepcopy(model)(x), plain(x), "parametrized")
+    for norm in model:
+        parametrize.remove_parametrizations(norm, "weight")
+    assert_near(model(x), plain(x), "plain again")
+
+
+def test_a_patched_loss_takes_what_it_took_before():
+    loss, logits = nn.CrossEntropyLoss(), torch.randn(4, 5)
+    assert assert_unchanged_by_patch(loss, logits, torch.rand(4, 5)).changed
+    loss.label_smoothing, target = 0.1, torch.arange(4)
+    assert loss(logits, target) == nn.functional.cross_entropy(logits, target, label_smoothing=0.1)
+
+
+def test_a_tensor_subclass_still_sees_torchs_functions():
+    seen = set()
+
+    class Watched(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, arguments=(), options=None):
+            seen.add(function.__name__)
+            return super().__torch_function__(function, types, arguments, options)
+
+    layer = small_model("Llama", "cpu").model.layers[0]
+    model = nn.Sequential(nn.LayerNorm(32), nn.RMSNorm(32), layer.input_layernorm, layer.mlp)
+    assert len(ty.nn.patch(model).changed) == 4
+    assert type(model(torch.randn(3, 32).as_subclass(Watched))) is Watched
+    assert {"layer_norm", "rms_norm", "rsqrt", "silu"} <= seen
