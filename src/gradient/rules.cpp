@@ -77,6 +77,7 @@ Term pointwise_vjp(const Term& y, std::size_t operand, const Term& g) {
     case P::expm1:     return g * exp(x);
     case P::log:       return g / x;
     case P::log2:      return g / (x * numbers::ln2);
+    case P::log10:     return g / (x * numbers::ln10);
     case P::log1p:     return g / (1 + x);
     case P::sin:       return g * cos(x);
     case P::cos:       return -g * sin(x);

@@ -23,6 +23,7 @@ namespace tilery::detail {
   X(expm1, Expm1, 1, floats, same)           \
   X(log, Log, 1, floats, same)               \
   X(log2, Log2, 1, floats, same)             \
+  X(log10, Log10, 1, floats, same)           \
   X(log1p, Log1p, 1, floats, same)           \
   X(sin, Sin, 1, floats, same)               \
   X(cos, Cos, 1, floats, same)               \

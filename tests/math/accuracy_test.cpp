@@ -64,6 +64,7 @@ TYPED_TEST(Accuracy, OneOperand) {
   TILERY_ROW(Expm1, expm1l, 2);
   TILERY_ROW(Log, logl, 2);
   TILERY_ROW(Log2, log2l, 2);
+  TILERY_ROW(Log10, log10l, 3);
   TILERY_ROW(Log1p, log1pl, 2);
   TILERY_ROW(Sin, sinl, 2);
   TILERY_ROW(Cos, cosl, 2);
@@ -72,6 +73,24 @@ TYPED_TEST(Accuracy, OneOperand) {
   TILERY_ROW(Cosh, coshl, 3);
   TILERY_ROW(Tanh, tanhl, 3);
   TILERY_ROW(Erf, erfl, 3);
+}
+
+TYPED_TEST(Accuracy, LogarithmsAreExactAtPowersOfTheirBase) {
+  using T = TypeParam;
+  using Limits = std::numeric_limits<T>;
+  std::vector<T> twos;
+  std::vector<T> tens;
+  for (int n = Limits::min_exponent - Limits::digits; n < Limits::max_exponent; ++n) {
+    twos.push_back(std::ldexp(T{1}, n));
+  }
+  for (int n = Limits::min_exponent10 - Limits::digits10; n <= Limits::max_exponent10; ++n) {
+    // A small subnormal lies so far from its power of ten that its true logarithm is not whole.
+    const auto power = static_cast<T>(powl(10, n));
+    if (static_cast<T>(log10l(power)) == static_cast<T>(n)) tens.push_back(power);
+  }
+  ASSERT_GT(std::ssize(tens), Limits::max_exponent10 - Limits::min_exponent10);
+  expect_each<fn::Log2, T>("Log2", [](T got, T x) { return got == std::ilogb(x); }, twos);
+  expect_each<fn::Log10, T>("Log10", [](T got, T x) { return got == rintl(log10l(x)); }, tens);
 }
 
 TYPED_TEST(Accuracy, TwoOperands) {

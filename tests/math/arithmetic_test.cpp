@@ -23,7 +23,7 @@ using detail::Rounding;
 
 template <class T>
 class IntegerArithmetic : public testing::Test {};
-using Integers = testing::Types<int8, uint16, int32, uint32, int64>;
+using Integers = testing::Types<int8, uint16, int32, uint32, int64, uint64>;
 TYPED_TEST_SUITE(IntegerArithmetic, Integers);
 
 TYPED_TEST(IntegerArithmetic, WrapsAndNeverTraps) {
@@ -36,7 +36,7 @@ TYPED_TEST(IntegerArithmetic, WrapsAndNeverTraps) {
   TILERY_UNARY_ROW(fn::Sign, a < 0 ? -1 : a > 0);
   TILERY_ROW(fn::Add, a + b);
   TILERY_ROW(fn::Sub, a - b);
-  TILERY_ROW(fn::Mul, a * b);
+  TILERY_ROW(fn::Mul, static_cast<unsigned __int128>(a) * b);
   TILERY_ROW(fn::Truncdiv, b == 0 ? 0 : a / b);
   TILERY_ROW(fn::Modulo, b == 0 ? 0 : a % b);
   TILERY_ROW(fn::Remainder, b == 0 ? 0 : (a % b + b) % b);
@@ -44,6 +44,27 @@ TYPED_TEST(IntegerArithmetic, WrapsAndNeverTraps) {
   TILERY_ROW(fn::ShiftLeft, b < 0 || b >= width ? 0 : a << b);
   TILERY_ROW(fn::ShiftRight, a >> (b < 0 || b >= width ? width : b));
   TILERY_ROW(fn::Maximum, a < b ? b : a);
+}
+
+TYPED_TEST(IntegerArithmetic, ReadsBitsAsUnsignedOnRequest) {
+  using T = TypeParam;
+  using Wide = unsigned __int128;
+  constexpr int width = 8 * sizeof(T);
+  const auto bits = [](Wide x) { return Wide{static_cast<std::make_unsigned_t<T>>(x)}; };
+  const Pairs<T> pairs;
+  const auto expect = [&]<class F>(const char* name, F /*function*/, auto exact) {
+    const auto right = [&](T got, T a, T b) { return got == static_cast<T>(exact(a, b)); };
+    expect_each<F, T>(name, right, pairs.a, pairs.b);
+  };
+  expect("MultiplyHigh", fn::MultiplyHigh{}, [](Wide a, Wide b) { return a * b >> width; });
+  expect("MultiplyHighUnsigned", fn::MultiplyHighUnsigned{},
+         [&](Wide a, Wide b) { return bits(a) * bits(b) >> width; });
+  expect("ShiftRightLogical", fn::ShiftRightLogical{},
+         [&](Wide a, Wide b) { return bits(b) >= width ? 0 : bits(a) >> b; });
+  expect("DivideUnsigned", fn::DivideUnsigned{},
+         [&](Wide a, Wide b) { return b == 0 ? 0 : bits(a) / bits(b); });
+  expect("RemainderUnsigned", fn::RemainderUnsigned{},
+         [&](Wide a, Wide b) { return b == 0 ? 0 : bits(a) % bits(b); });
 }
 
 TEST(BoolArithmetic, AddIsOrAndMulIsAnd) {

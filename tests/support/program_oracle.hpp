@@ -93,6 +93,7 @@ inline double real_result(Pointwise pointwise, double a, double b, double c) {
     return std::name(a);
     // clang-format off
     TILERY_ROW(sqrt) TILERY_ROW(exp) TILERY_ROW(exp2) TILERY_ROW(expm1) TILERY_ROW(log)
+    TILERY_ROW(log10)
     TILERY_ROW(log2) TILERY_ROW(log1p) TILERY_ROW(sin) TILERY_ROW(cos) TILERY_ROW(tanh)
     TILERY_ROW(erf) TILERY_ROW(floor) TILERY_ROW(ceil) TILERY_ROW(trunc)
     // clang-format on

@@ -27,6 +27,7 @@ TILERY_BACKEND_SUITE(TileMath);
   X(ty::expm1(a), std::expm1(0.75))                                                 \
   X(ty::log(a), std::log(0.75))                                                     \
   X(ty::log2(a), std::log2(0.75))                                                   \
+  X(ty::log10(a), std::log10(0.75))                                                 \
   X(ty::log1p(a), std::log(1.75))                                                   \
   X(ty::sin(b), std::sin(-2))                                                       \
   X(ty::cos(b), std::cos(2))                                                        \

@@ -115,6 +115,42 @@ TYPED_TEST(Elementwise, PromotionAndCasts) {
     EXPECT_EQ(y({i}), expected[i].second) << expected[i].first;
 }
 
+/// Rows 0 to 3 are x itself, x / 3, x through a double, and whether x is over 7.
+struct Unsigned {
+  TILERY_KERNEL void operator()(auto block, auto x, auto y, auto greatest) const {
+    using T = typename decltype(x)::value_type;
+    const auto tile = block.load(x, ty::shape<300>, 0);
+    block.store(y, tile, 0, 0);
+    block.store(y, tile / 3, 1, 0);
+    block.store(y, ty::cast<T>(ty::cast<double>(tile)), 2, 0);
+    block.store(y, tile > 7, 3, 0);
+    block.store(greatest, ty::max(tile), 0);
+  }
+};
+
+template <class Backend, class T>
+void check_unsigned() {
+  constexpr int size = 264;
+  Buffer<T> x(size);
+  Buffer<T> y(4 * size);
+  Buffer<T> greatest(1);
+  // Half of these have the bit that a signed type would take for its sign.
+  for (int i = 0; i < size; ++i) x[i] = static_cast<T>(T(i % 256) << (8 * sizeof(T) - 8));
+  Backend::template run<32>(ty::grid(1), Unsigned{}, ty::view(x.data(), size),
+                            ty::view(y.data(), 4, size), ty::view(greatest.data(), 1));
+  for (int i = 0; i < size; ++i) {
+    const T wanted[] = {x[i], static_cast<T>(x[i] / 3), x[i], x[i] > 7};
+    for (int row = 0; row < 4; ++row) ASSERT_EQ(y[row * size + i], wanted[row]) << row << ", " << i;
+  }
+  EXPECT_EQ(greatest[0], x[255]);
+}
+
+TYPED_TEST(Elementwise, UnsignedTypesKeepTheirTopBit) {
+  check_unsigned<TypeParam, ty::uint16>();
+  check_unsigned<TypeParam, ty::uint32>();
+  check_unsigned<TypeParam, ty::uint64>();
+}
+
 struct PopulationCount {
   TILERY_KERNEL int operator()(unsigned word) const {
     int count = 0;

@@ -8,6 +8,7 @@
 #include <tilery/math/elementary.hpp>
 #include <tilery/math/exponential.hpp>
 #include <tilery/math/lanes.hpp>
+#include <tilery/math/logarithm.hpp>
 #include <tilery/math/periodic.hpp>
 #include <tilery/math/ptx.hpp>
 

@@ -19,7 +19,6 @@ namespace tilery::detail::fn {
 TILERY_DETAIL_ROW(Sqrt, sqrt, float, double);    // 0.5 ulp
 TILERY_DETAIL_ROW(Expm1, expm1, float);          // 2 ulp
 TILERY_DETAIL_ROW(Log, log, float, double);      // 2 ulp
-TILERY_DETAIL_ROW(Log2, log2, float, double);    // 2 ulp
 TILERY_DETAIL_ROW(Log1p, log1p, float, double);  // 2 ulp
 TILERY_DETAIL_ROW(Tan, tan, );                   // 4 ulp
 TILERY_DETAIL_ROW(Atan2, atan2, );               // 3 ulp

@@ -6,5 +6,7 @@
 #include <tilery/math/classify.hpp>
 #include <tilery/math/elementary.hpp>
 #include <tilery/math/exponential.hpp>
+#include <tilery/math/logarithm.hpp>
 #include <tilery/math/periodic.hpp>
+#include <tilery/math/unsigned.hpp>
 #include <tilery/math/whole.hpp>

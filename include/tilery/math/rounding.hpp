@@ -83,8 +83,7 @@ struct Rounded {
   }
 };
 
-/// A product that is fused into a sum is not rounded. Then x * s - max(x * s) is never quite 0, and
-/// for a masked x is large enough to make a softmax NaN.
+/// F with its usual rounding, which no compiler contracts into an FMA. See tile/fence.hpp.
 template <class F>
 using Unfused = Rounded<F, Rounding::nearest_even, false>;
 

@@ -21,6 +21,7 @@
   X(expm1, floating, "expm1", 1, expm1(x), "exp(x) - 1, accurate near 0.") \
   X(log, floating, "log", 1, log(x), "The natural logarithm.") \
   X(log2, floating, "log2", 1, log2(x), "The logarithm to base 2.") \
+  X(log10, floating, "log10", 1, log10(x), "The logarithm to base 10.") \
   X(log1p, floating, "log1p", 1, log1p(x), "log(1 + x), accurate near 0.") \
   X(sin, floating, "sin", 1, sin(x), "The sine of x radians.") \
   X(cos, floating, "cos", 1, cos(x), "The cosine of x radians.") \

@@ -106,11 +106,11 @@ def _reciprocal(x: Any) -> Any:
     return ty.reciprocal(x)
 
 
-_SAME = "sqrt square exp exp2 expm1 log log2 log1p sin cos tanh floor ceil trunc"
+_SAME = "sqrt square exp exp2 expm1 log log2 log10 log1p sin cos tanh floor ceil trunc"
 UNARY: dict[str, Function] = {name: getattr(ty, name) for name in _SAME.split()}
 UNARY |= {"negative": ty.neg, "positive": ty.copy, "absolute": ty.abs, "fabs": ty.abs}
 UNARY |= {"rint": ty.round, "round": ty.round, "invert": ty.bitwise_not}
-UNARY |= {"sign": _sign, "reciprocal": _reciprocal, "log10": lambda x: ty.log2(x) * np.log10(2)}
+UNARY |= {"sign": _sign, "reciprocal": _reciprocal}
 _SAME = "add floor_divide remainder maximum minimum bitwise_and bitwise_or bitwise_xor"
 BINARY: dict[str, Function] = {name: getattr(ty, name) for name in _SAME.split()}
 BINARY |= {"subtract": ty.sub, "multiply": ty.mul, "divide": ty.div, "power": ty.pow}

@@ -1,7 +1,6 @@
 """torch's arithmetic and reductions, in tilery's operators and with torch's defaults."""
 
 import functools
-import math
 from typing import Any
 
 import torch
@@ -14,9 +13,9 @@ from tilery._fuse.tracer import Tracer, converted, unsupported, vector_order
 
 MATH = Table()
 
-_UNARY = """neg abs sign reciprocal square sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos tanh
-    erf floor ceil round trunc isnan isinf isfinite logical_not bitwise_not relu selu sigmoid silu
-    mish hardsigmoid hardswish"""
+_UNARY = """neg abs sign reciprocal square sqrt rsqrt exp exp2 expm1 log log2 log10 log1p sin cos
+    tanh erf floor ceil round trunc isnan isinf isfinite logical_not bitwise_not relu selu sigmoid
+    silu mish hardsigmoid hardswish"""
 _BINARY = """mul floor_divide remainder maximum minimum eq ne lt le gt ge logical_and logical_or
     logical_xor bitwise_and bitwise_or bitwise_xor"""
 _SYNONYMS = """negative:neg absolute:abs fix:trunc expit:sigmoid multiply:mul subtract:sub
@@ -71,7 +70,6 @@ MATH.update(
     addcmul=_accumulating(ty.mul),
     addcdiv=_accumulating(ty.div),
     pow=lambda x, exponent: ty.pow(x, exponent),
-    log10=lambda x: ty.log2(x) * math.log10(2),
     where=lambda condition, x, other: ty.where(condition, x, other),
     masked_fill=lambda x, mask, value: ty.masked_fill(x, mask, value),
     lerp=lambda x, end, weight: ty.lerp(x, end, weight),

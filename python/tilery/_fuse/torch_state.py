@@ -5,8 +5,8 @@ import torch
 from tilery._fuse.tracer import unsupported
 
 _ANYWHERE = "prod cross_entropy mse_loss l1_loss binary_cross_entropy_with_logits"
-_ON_A_GPU = """reciprocal rsqrt exp expm1 log log2 log1p pow square softplus sum cumsum cumprod
-    logsumexp vector_norm softmax log_softmax layer_norm group_norm"""
+_ON_A_GPU = """reciprocal rsqrt exp expm1 log log2 log10 log1p pow square softplus sum cumsum
+    cumprod logsumexp vector_norm softmax log_softmax layer_norm group_norm"""
 _WIDENED = {"cpu": {*_ANYWHERE.split()}, "cuda": {*_ANYWHERE.split(), *_ON_A_GPU.split()}}
 """What torch's autocast runs in float32 on each kind of device."""
 

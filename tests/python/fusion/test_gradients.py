@@ -19,7 +19,7 @@ NOT_DIFFERENTIABLE = set(
     logical_xor bitwise_and bitwise_or bitwise_xor argmax argmin nanargmax nanargmin all any
     count_nonzero""".split()  # noqa: SIM905
 )
-POSITIVE = {"sqrt", "rsqrt", "log", "log2", "log1p", "pow", "reciprocal"}
+POSITIVE = {"sqrt", "rsqrt", "log", "log2", "log10", "log1p", "pow", "reciprocal"}
 TARGET = torch.tensor([3, -100, 0, 6, 3])
 
 # What the operator and its twin are given, where the manifest's twin is not enough.

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 
@@ -21,6 +22,22 @@ def check(device, expected, function, *arguments, **options):
 @pytest.mark.parametrize("high", [3, T([3.0])], ids=["scalar", "tensor"])
 def test_clamp_keeps_nan(device, low, high):
     check(device, T([NAN, -2, 3]), ty.clamp, T([NAN, -7, 9]), low, high)
+
+
+@pytest.mark.parametrize(("dtype", "tens", "twos"), [("float32", 37, 127), ("float64", 307, 1023)])
+def test_logarithms_are_exact_at_powers_of_their_base(device, dtype, tens, twos):
+    def powers(base, reach):
+        exponents = range(-reach, reach + 1)
+        values = [1 / base**-n if n < 0 else float(base**n) for n in exponents]
+        return (T(each, dtype=getattr(torch, dtype)) for each in (exponents, values))
+
+    exponents, x = powers(10, tens)
+    check(device, exponents, ty.log10, x)
+    assert torch.equal(ty.fuse(lambda x: x.log10().floor())(x.to(device)).cpu(), exponents)
+    if device == "cpu":
+        assert (ty.fuse(lambda x: np.floor(np.log10(x)))(x.numpy()) == exponents.numpy()).all()
+    exponents, x = powers(2, twos)
+    check(device, exponents, ty.log2, x)
 
 
 def test_a_nan_bound_gives_nan(device):

@@ -220,6 +220,7 @@ struct Lanes<simd::Batch<T>> {
   static V log2(V x) {
     return mended(xsimd::log2(x), is_subnormal(x), [](T t) { return Lanes<T>::log2(t); }, x);
   }
+  static V log10(V x) { return xsimd::log10(x); }  // Log10 gives it no positive subnormal.
   static V log1p(V x) { return signed_like(x, xsimd::log1p(x)); }
 
   static V erf(V x) { return xsimd::erf(x); }
