@@ -76,6 +76,25 @@ TEST_F(Parallel, AForkedChildRunsSerially) {
   EXPECT_EQ(thread_count(), 3);
 }
 
+TEST_F(Parallel, AForkedChildAndItsParentCanStartThreadsOfTheirOwn) {
+  const auto team_size = [] {
+    std::atomic<int> threads = 0;
+#pragma omp parallel
+    ++threads;
+    return threads.load();
+  };
+  ASSERT_TRUE(covers_once(100));
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);  // The failure is a wait for ever.
+    _exit(team_size() == 3 ? 0 : 1);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(team_size(), 3);
+}
+
 TEST(Ranges, GiveEachUnitToOneThreadHoweverManyCome) {
   for (const int count : {1, 7, 65, 10007}) {
     for (const auto& [planned, come] : {std::pair{3, 1}, {4, 4}, {70, 70}}) {

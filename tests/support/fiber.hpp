@@ -9,17 +9,11 @@
 #include <memory>
 #include <utility>
 
+#include <tilery/tile/cpu/kernel_stack.hpp>  // It declares the functions of AddressSanitizer.
+
 #if defined(_FORTIFY_SOURCE)
 #error "a fortified longjmp refuses to change stacks: compile with -U_FORTIFY_SOURCE"
 #endif
-
-// Null unless AddressSanitizer is linked, which must be told of each change of stack.
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
-extern "C" {
-[[gnu::weak]] void __sanitizer_start_switch_fiber(void**, const void*, std::size_t);
-[[gnu::weak]] void __sanitizer_finish_switch_fiber(void*, const void**, std::size_t*);
-}
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace emulator {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory_resource>
 
-#include <tilery/tile/cpu/parallel.hpp>
+#include <tilery/tile/cpu/kernel_stack.hpp>
 #include <tilery/tile/cuda/tensor_map.hpp>
 
 #include "runtime/elf.hpp"
@@ -37,8 +37,10 @@ struct HostLauncher {
       if (types[i].rank > 0 && !types[i].read_only)
         advise_huge_pages_if_fresh(arguments[i].tensor_);
     }
-    // The compiled code has its own flag, which has missed any fork before it was loaded.
-    function(counts_of(options.grid).data(), words.data(), options.checked, in_forked_child);
+    const auto grid = counts_of(options.grid);
+    share_blocks(grid[0] * grid[1] * grid[2], options.checked, [&](int64 begin, int64 end) {
+      function(grid.data(), begin, end, options.checked, words.data());
+    });
   }
 };
 

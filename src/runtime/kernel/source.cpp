@@ -89,9 +89,9 @@ T read(const int64* words) {
   return value;
 }
 extern "C" [[gnu::visibility("default")]] void )",
-              symbol, R"((const int64* counts, const int64* words, bool checked, bool forked) {
-  if (forked) detail::in_forked_child = true;
-  launch(CpuTarget{checked}, Grid{counts[0], counts[1], counts[2]}, TileryEntry{})",
+              symbol, R"((const int64* counts, int64 begin, int64 end, bool checked,
+                   const int64* words) {
+  detail::run_blocks(Grid{counts[0], counts[1], counts[2]}, begin, end, checked, TileryEntry{})",
               values, ");\n}\n");
 }
 

@@ -9,9 +9,10 @@
 
 namespace tilery::detail {
 
-/// The entry point for a CPU. `words` are the packed parameters, one after another.
-using HostEntry = void(const std::int64_t* grid, const std::int64_t* words, bool checked,
-                       bool forked);
+/// The entry point for a CPU runs a range of the grid's blocks on the calling thread, so that all
+/// kernels share the library's threads and stacks. `words` are the packed parameters, in order.
+using HostEntry = void(const std::int64_t* grid, std::int64_t begin, std::int64_t end, bool checked,
+                       const std::int64_t* words);
 
 /// What the text for a GPU defines under `gpu_shape_symbol`.
 struct GpuShape {

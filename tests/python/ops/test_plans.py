@@ -201,6 +201,19 @@ def test_a_child_forked_after_cpu_work_can_use_any_device(device):
     assert result.returncode == 0, result.stderr[-300:]
 
 
+def test_a_child_forked_after_cpu_work_can_use_torchs_threads():
+    script = """if True:
+        import os, signal, sys, numpy as np, torch, tilery as ty
+        torch.set_num_threads(2)
+        x = np.ones(1 << 22, np.float32)
+        ty.exp(x)
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(torch.ones(1 << 22).sum().item() != 1 << 22)
+        sys.exit(os.wait()[1] != 0 or bool(ty.sum(x) != 1 << 22))"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -10,6 +10,7 @@
 // nvcc's device pass never runs a CPU block, and need not parse the vector library.
 #if !defined(__CUDA_ARCH__)
 #include <tilery/tile/cpu/backend.hpp>
+#include <tilery/tile/cpu/kernel_stack.hpp>
 #endif
 
 namespace tilery {
@@ -29,10 +30,12 @@ template <class Kernel, class... Args>
 void launch([[maybe_unused]] CpuTarget target, [[maybe_unused]] Grid blocks,
             [[maybe_unused]] const Kernel& kernel, [[maybe_unused]] const Args&... args) {
 #if !defined(__CUDA_ARCH__)
-  if constexpr (detail::can_launch<Block<detail::CpuContext>, Kernel, Args...>()) {
-    if constexpr ((detail::is_multicast<Args> || ...)) detail::check_pairs(blocks);
-    detail::run_on_cpu(target.checked_, grid(blocks.x, blocks.y, blocks.z), kernel, args...);
-  }
+  if constexpr ((detail::is_multicast<Args> || ...)) detail::check_pairs(blocks);
+  blocks = grid(blocks.x, blocks.y, blocks.z);
+  detail::share_blocks(blocks.x * blocks.y * blocks.z, target.checked_,
+                       [&](int64 begin, int64 end) {
+                         detail::run_blocks(blocks, begin, end, target.checked_, kernel, args...);
+                       });
 #endif
 }
 

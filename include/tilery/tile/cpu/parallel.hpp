@@ -16,10 +16,18 @@
 namespace tilery::detail {
 
 #if defined(_OPENMP)
-/// A child of fork() inherits the pool's state but not its threads, and would wait for them for
-/// ever. The watch starts at load, because another library may be the one that starts the pool.
+// A child of fork() inherits the state of libgomp's pool but not its threads, and its next parallel
+// region would wait for them for ever. So a thread that has run one of ours ends its pool before it
+// forks, and parent and child each start a new one when they need it. Another library may have
+// started the pool, so our own loops are serial in any child.
+inline thread_local bool has_used_pool = false;
 inline bool in_forked_child = false;
-inline const int fork_watch = pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
+
+inline void end_pool() {
+  if (has_used_pool) has_used_pool = omp_pause_resource_all(omp_pause_soft) != 0;
+}
+
+inline const int fork_watch = pthread_atfork(end_pool, nullptr, [] { in_forked_child = true; });
 #endif
 
 /// The most threads that parallel_for would use if called now.
@@ -64,6 +72,7 @@ template <class Body>
 void parallel_for(int64 count, const Body& body) {
 #if defined(_OPENMP)
   if (count > 1 && thread_count() > 1) {
+    has_used_pool = true;
     LowestFailure failure;
     // Always the whole team: libgomp ends the threads that a smaller one leaves out.
 #pragma omp parallel

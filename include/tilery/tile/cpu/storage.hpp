@@ -1,4 +1,4 @@
-// On a CPU a block is one thread's work, and a tile is a row-major array on its stack.
+// On a CPU a block is one thread's work, and a tile is a row-major array on a kernel stack.
 #pragma once
 
 #include <tilery/tile/tile.hpp>
@@ -13,7 +13,7 @@ struct Cpu : UniformStorage<Cpu> {
   template <class T, class S>
   struct alignas(sizeof(T) * S::size >= 64 ? 64 : alignof(T)) Values : Array<T, S::size> {
     static_assert(sizeof(T) * S::size <= 1 << 20,
-                  "on a CPU a tile has at most 1 MiB, since it lives on a thread's stack");
+                  "on a CPU a tile has at most 1 MiB, since it lives on a stack");
   };
 };
 
