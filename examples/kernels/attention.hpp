@@ -36,7 +36,7 @@ struct Attention {
       const auto shrink = ty::approx::exp(peak - higher);
       const auto shares = ty::approx::exp(scores - higher);
       peak = higher;
-      weight = weight * shrink + ty::sum(shares, ty::axis<1>);
+      weight = ty::fma(weight, shrink, ty::sum(shares, ty::axis<1>));
       total = ty::mma(ty::cast<Value>(shares), block.load(v, head, j, 0), total * shrink);
     }
     // A query that has seen a key has a weight of 1 or more. Any other gets zeros.

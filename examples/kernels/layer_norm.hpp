@@ -15,6 +15,6 @@ struct LayerNorm {
     auto variance = ty::sum(centred * centred, ty::axis<1>) / x.extent(1);
     auto w = block.load(weight, ty::shape<Cols>, 0);
     auto b = block.load(bias, ty::shape<Cols>, 0);
-    block.store(y, centred * ty::rsqrt(variance + eps) * w + b, block.id(0), 0);
+    block.store(y, ty::fma(centred * ty::rsqrt(variance + eps), w, b), block.id(0), 0);
   }
 };

@@ -18,7 +18,7 @@ struct Rotary {
     auto angle = frequency * block.read(positions, token);
     auto cos = ty::cos(angle);
     auto sin = ty::sin(angle);
-    block.store(x, first * cos - second * sin, token, heads, 0);
-    block.store(x, first * sin + second * cos, token, heads, 1);
+    block.store(x, ty::fma(first, cos, -second * sin), token, heads, 0);
+    block.store(x, ty::fma(first, sin, second * cos), token, heads, 1);
   }
 };

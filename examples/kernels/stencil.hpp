@@ -13,6 +13,7 @@ struct Laplacian {
     const auto at = [&](int down, int right) {
       return block.load_at(padded, ty::shape<Rows, Cols>, top + 1 + down, left + 1 + right);
     };
-    block.store_at(y, at(-1, 0) + at(1, 0) + at(0, -1) + at(0, 1) - 4 * at(0, 0), top, left);
+    const auto around = at(-1, 0) + at(1, 0) + at(0, -1) + at(0, 1);
+    block.store_at(y, ty::fma(-4, at(0, 0), around), top, left);
   }
 };

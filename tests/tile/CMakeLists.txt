@@ -10,9 +10,11 @@ target_sources(test_tile PRIVATE ${host_sources})
 target_link_libraries(test_tile PRIVATE tilery_emulator)
 
 if(tilery_has_nvcc)
-  add_test(NAME fails_tile_unmarked_kernel
-    COMMAND ${TILERY_NVCC} -std=c++20 -ptx -ccbin ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR}/include
-            ${CMAKE_CURRENT_SOURCE_DIR}/failures/unmarked_kernel.cu)
-  set_tests_properties(fails_tile_unmarked_kernel PROPERTIES LABELS compile_failure
-                       PASS_REGULAR_EXPRESSION "error: calling a __host__ function")
+  foreach(name unmarked_kernel unmarked_helper)
+    add_test(NAME fails_tile_${name}
+      COMMAND ${TILERY_NVCC} -std=c++20 -ptx -ccbin ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR}/include
+              ${CMAKE_CURRENT_SOURCE_DIR}/failures/${name}.cu)
+    set_tests_properties(fails_tile_${name} PROPERTIES LABELS compile_failure
+                         PASS_REGULAR_EXPRESSION "error[^\n]*: calling a __host__ function")
+  endforeach()
 endif()

@@ -83,6 +83,63 @@ TYPED_TEST(Pipeline, OutputsKeepToTheirViewAndTheTilesValidity) {
   }
 }
 
+/// Input i counts 2^i times, so that a tile in the wrong ring shows.
+struct WeightedSum {
+  TILERY_KERNEL void operator()(auto block, auto y, auto... inputs) const {
+    for (int i = 0; i < y.count(0); ++i) {
+      auto total = block.full(y.shape(), 0);
+      ((total = 2 * total + ty::fill(block.load(inputs, i, 0), 0)), ...);
+      block.store(y, total, i, 0);
+    }
+  }
+};
+
+template <class Backend, int... Is>
+void check_weighted_sum(std::integer_sequence<int, Is...> /*inputs*/) {
+  constexpr int rows = 155;
+  Array<int, 2> inputs[] = {Array<int, 2>({rows, 8}, noise(0, 9, Is))...};
+  Array<int, 2> y({rows, 8});
+  const auto tiles = [](auto& array) { return ty::partition(array.view(), ty::shape<8, 8>); };
+  Backend::template run<0, 0, 8>(ty::grid(1), WeightedSum{}, tiles(y),
+                                 ty::pipelined(tiles(inputs[Is]))...);
+  EXPECT_TRUE(y.holds([&](const At& at) {
+    double total = 0;
+    for (auto& input : inputs) total = 2 * total + input(at);
+    return total;
+  })) << sizeof...(Is)
+      << " inputs";
+}
+
+TYPED_TEST(Pipeline, TakesMoreInputsThanItHasProducerWarps) {
+  check_weighted_sum<TypeParam>(std::make_integer_sequence<int, 5>{});
+  check_weighted_sum<TypeParam>(std::make_integer_sequence<int, 9>{});
+}
+
+/// The transposed copy outlives its variable, while the producers are free to run ahead.
+struct KeepsACopy {
+  TILERY_KERNEL void operator()(auto block, auto x, auto other, auto y) const {
+    for (int i = 0; i < x.count(0); ++i) {
+      const auto turned = [&] {
+        const auto tile = block.load(x, i, 0);
+        return ty::transpose(tile);
+      }();
+      const auto total = ty::sum(block.load(other, i, 0));
+      block.store(y, turned + total, 0, i);
+    }
+  }
+};
+
+TYPED_TEST(Pipeline, ACopyOfALoadedTileKeepsItsStage) {
+  Array<float, 2> x({40, 8}, noise(0, 99));
+  Array<float, 2> ones({40, 8}, constant(1));
+  Array<float, 2> y({8, 40});
+  const auto tiles = [](auto& array) {
+    return ty::pipelined(ty::partition(array.view(), ty::shape<8, 8>));
+  };
+  TypeParam::template run<0, 0, 1>(ty::grid(1), KeepsACopy{}, tiles(x), tiles(ones), y.view());
+  EXPECT_TRUE(y.holds([&](const At& at) { return x({at[1], at[0]}) + 64; }));
+}
+
 #if !defined(__CUDACC__)
 TEST(PipelineOnCpu, RefusesAnOddGridForMulticast) {
   EXPECT_THROW(check_shared_right<Cpu>(8, 8, 0, 0, 1), ty::Error);

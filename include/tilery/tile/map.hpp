@@ -4,6 +4,7 @@
 
 #include <tilery/core/arithmetic.hpp>
 #include <tilery/core/tuple.hpp>
+#include <tilery/tile/fence.hpp>
 #include <tilery/tile/relabel.hpp>
 #include <tilery/tile/tile.hpp>
 
@@ -113,6 +114,14 @@ TILERY_KERNEL auto map_zipped(const F& f, const Xs&... xs) {
   return map_resident(f, with_rank<highest_rank<Xs...>()>(resident(xs))...);
 }
 
+/// As `map_zipped`, with the result behind an arithmetic fence.
+template <class F, class... Xs>
+TILERY_KERNEL auto map_fenced(const F& f, const Xs&... xs) {
+  auto result = map_zipped(f, xs...);
+  arithmetic_fence<F>(result);
+  return result;
+}
+
 struct Zip {
   template <class... Ts>
   TILERY_KERNEL Tuple<Ts...> operator()(Ts... values) const {
@@ -147,9 +156,9 @@ template <class F, class... Xs>
   requires(detail::Operands<Xs...>)
 TILERY_KERNEL auto map(const F& f, const Xs&... operands) {
   if constexpr (detail::is_tuple<decltype(f(detail::declare<detail::Element<Xs>>()...))>) {
-    return detail::unzip(detail::map_zipped(f, operands...));
+    return detail::unzip(detail::map_fenced(f, operands...));
   } else {
-    return detail::map_zipped(f, operands...);
+    return detail::map_fenced(f, operands...);
   }
 }
 

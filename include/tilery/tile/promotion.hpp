@@ -74,7 +74,7 @@ using Computed = Promoted<false, Xs...>;
 
 template <class T, class F, class... Xs>
 TILERY_KERNEL auto apply_as(const F& f, const Xs&... xs) {
-  return map_zipped(f, as<T>(xs)...);
+  return map_fenced(f, as<T>(xs)...);
 }
 
 template <class F, class... Xs>

@@ -55,7 +55,9 @@ template <int A, class X, class R>
 TILERY_KERNEL auto reduce_with(const X& tile, const R& reducer) {
   Running<X, checked_axis<A, X::rank>(), R> running(reducer);
   running.add(tile);
-  return running.result();
+  auto result = running.result();
+  arithmetic_fence<decltype(reducer.combine)>(result);
+  return result;
 }
 
 template <int A, class X, class R>

@@ -3,6 +3,7 @@
 
 #include <tilery/core/limits.hpp>
 #include <tilery/math/arithmetic.hpp>
+#include <tilery/tile/fence.hpp>
 
 namespace tilery::detail {
 
@@ -63,6 +64,9 @@ struct Better {
     return {keeps ? a.value : b.value, keeps ? a.index : b.index};
   }
 };
+
+template <bool Largest, bool SkipNan>
+inline constexpr bool may_end_in_product<Better<Largest, SkipNan>> = false;
 
 template <class T, class Index, bool Largest, bool SkipNan>
 TILERY_KERNEL Reducer<Ranked<T, Index>, Better<Largest, SkipNan>> ranking() {

@@ -11,6 +11,7 @@ TILERY_KERNEL X scan_with(const X& tile, const R& reducer) {
   X result;
   result.valid_ = tile.valid_;
   scan_values(typename X::Storage_{}, result, tile, Axis<checked_axis<A, X::rank>()>{}, reducer);
+  arithmetic_fence<decltype(reducer.combine)>(result);
   return result;
 }
 

@@ -81,7 +81,7 @@ TILERY_KERNEL auto cast(const X& tile) {
 template <class T, detail::TileLike X>
 TILERY_KERNEL auto bitcast(const X& tile) {
   static_assert(!detail::is_same<T, bool>, "bitcast cannot make a bool: compare with 0");
-  return map([](detail::Element<X> x) { return detail::bit_cast<T>(x); }, tile);
+  return detail::map_zipped([](detail::Element<X> x) { return detail::bit_cast<T>(x); }, tile);
 }
 
 /// A whole tile: `value` stands wherever `tile` was not valid.

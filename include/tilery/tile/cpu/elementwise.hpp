@@ -58,6 +58,12 @@ void map_values(Cpu /*storage*/, Result& result, const F& f, const Xs&... xs) {
   });
 }
 
+/// The compiler must take it that the statement has changed the values.
+template <class F, class X>
+void fence_values(Cpu /*storage*/, Type<F> /*maker*/, X& tile) {
+  asm("" : "+m"(tile.values_));
+}
+
 template <class Result, class X>
 void cast_values(Cpu /*storage*/, Result& result, const X& tile) {
   simd::convert(X::Shape_::size, +result.values_.items, +tile.values_.items);

@@ -2,7 +2,11 @@
 #pragma once
 
 #include <tilery/core/convert.hpp>
+#include <tilery/core/tuple.hpp>
+#include <tilery/math/approximate.hpp>
+#include <tilery/math/rounding.hpp>
 #include <tilery/tile/cuda/storage.hpp>
+#include <tilery/tile/fence.hpp>
 
 namespace tilery::detail {
 
@@ -33,9 +37,44 @@ TILERY_KERNEL void map_conformed(Values& result, const F& f, const Xs&... xs) {
 }
 
 template <class ThreadGroup, Spread P, class Result, class F, class... Xs>
-TILERY_KERNEL void map_values(InRegisters<ThreadGroup, P> /*storage*/, Result& result, const F& f,
-                              const Xs&... xs) {
-  map_conformed<P>(result.values_, f, conformed<InRegisters<ThreadGroup, P>>(xs)...);
+TILERY_KERNEL void map_values([[maybe_unused]] InRegisters<ThreadGroup, P> storage, Result& result,
+                              const F& f, const Xs&... xs) {
+  if constexpr (ThreadGroup::fenced && is_one_of<Element<Result>, float, double> &&
+                is_one_of<F, fn::Add, fn::Sub, fn::Mul>) {
+    // PTX promises never to contract an instruction that names its rounding. That also keeps a sum
+    // from taking in a product of scalars, which no fence covers.
+    map_values(storage, result, fn::Unfused<F>{}, xs...);
+  } else {
+    map_conformed<P>(result.values_, f, conformed<InRegisters<ThreadGroup, P>>(xs)...);
+  }
+}
+
+template <class T>
+TILERY_KERNEL T fenced(const T& value) {
+  if constexpr (is_tuple<T>) {
+    return unpack(value, [](const auto&... members) { return T(fenced(members)...); });
+  } else if constexpr (may_hold_product<T>) {
+    return map_words(value, [](uint32 word) { return gpu::arithmetic_fence(word); });
+  } else {
+    return value;
+  }
+}
+
+/// A fence can cost a move between registers, so these get none: for a float each ends in an
+/// instruction that names its rounding, or in one of the special function unit's.
+template <class F>
+inline constexpr bool is_never_contracted =
+    is_one_of<F, fn::Mul, fn::Div, fn::Sqrt, fn::ApproxExp, fn::ApproxExp2, fn::ApproxTanh>;
+
+template <class ThreadGroup, Spread P, class F, class X>
+TILERY_KERNEL void fence_values(InRegisters<ThreadGroup, P> /*storage*/, Type<F> /*maker*/,
+                                [[maybe_unused]] X& tile) {
+  if constexpr (ThreadGroup::fenced && !(is_same<Element<X>, float> && is_never_contracted<F>)) {
+    TILERY_UNROLL
+    for (int v = 0; v < InRegisters<ThreadGroup, P>::values; ++v) {
+      tile.values_.set(v, fenced(tile.values_[v]));
+    }
+  }
 }
 
 template <class ThreadGroup, Spread P, class Result, class X>

@@ -98,6 +98,9 @@ TILERY_KERNEL constexpr int threads_for() {
 /// `threads` and `cluster` count, and then the defaults.
 template <class Kernel, int Threads, int Cluster, class... Args>
 class KernelEntry {
+  static_assert(inputs_before<Args...>(sizeof...(Args)) <= max_pipelined_inputs,
+                "a kernel can have at most 15 pipelined inputs");
+
   TILERY_KERNEL static constexpr int chosen_threads() {
     if constexpr (Threads == 0 && requires { Int<Kernel::threads>{}; }) return Kernel::threads;
     return Threads > 0 ? Threads : threads_for<Args...>();
@@ -114,7 +117,7 @@ class KernelEntry {
   /// Whether sm_90 launches the blocks in clusters of two.
   static constexpr bool pairs = (is_multicast<Args> || ...);
   using ThreadGroup = GpuThreadGroup<chosen_threads(), cluster, vector_for<Args...>(),
-                                     chosen_threads(), (stage_bytes > 0)>;
+                                     chosen_threads(), (stage_bytes > 0), true>;
   /// All of a block's threads.
   static constexpr int threads = ThreadGroup::threads + (stage_bytes > 0 ? producer_threads : 0);
   /// For __launch_bounds__. Registers can be handed over only under a known limit; 0 sets none.
@@ -122,6 +125,7 @@ class KernelEntry {
 
   /// The arguments must be __grid_constant__ parameters, for TMA to read them.
   TILERY_KERNEL static void run(const Kernel& kernel, const Args&... args) {
+    static_assert(gpu::has_clusters || cluster == 1, "a cluster needs sm_90 or newer");
     [[maybe_unused]] Accesses accesses;
     if constexpr (stage_bytes > 0) {
       run_pipeline<ThreadGroup>(Indices<sizeof...(Args)>{}, &accesses, kernel, supplied(args)...);

@@ -7,23 +7,6 @@
 
 namespace tilery::detail {
 
-/// A value padded to whole words.
-template <class T>
-struct alignas(alignof(T) < 4 ? 4 : alignof(T)) Padded {
-  T value;
-};
-template <class T>
-using WordsOf = Array<uint32, sizeof(Padded<T>) / 4>;
-
-/// Applies a 32-bit shuffle to each word of a value.
-template <class T, class Shuffle>
-TILERY_KERNEL T shuffled(const T& value, const Shuffle& shuffle) {
-  auto words = bit_cast<WordsOf<T>>(Padded<T>{value});
-  TILERY_UNROLL
-  for (uint32& word : words.items) word = shuffle(word);
-  return bit_cast<Padded<T>>(words).value;
-}
-
 /// Shows each thread the values of its peers: the threads that differ from it only in the warp and
 /// block digits `Peers`. Lanes that differ only in the digits `Agreed` must hold equal values.
 /// Calls read(k, of) for each k, where of(p) is peer p's k-th value.

@@ -20,6 +20,7 @@ struct Idle : UniformStorage<Idle> {
   template <class... Args>               \
   TILERY_KERNEL void primitive(Idle /*storage*/, const Args&... /*args*/) {}
 TILERY_DETAIL_NOTHING(cast_values)
+TILERY_DETAIL_NOTHING(fence_values)
 TILERY_DETAIL_NOTHING(fill_values)
 TILERY_DETAIL_NOTHING(fold_values)
 TILERY_DETAIL_NOTHING(generate_values)

@@ -9,6 +9,8 @@ namespace tilery::detail::gpu {
 
 #if defined(__CUDA_ARCH__)
 
+inline constexpr bool has_clusters = __CUDA_ARCH__ >= 900;
+
 __device__ __forceinline__ uint32 thread_index() { return threadIdx.x; }
 
 __device__ __forceinline__ uint32 block_index(int dimension) {
@@ -55,6 +57,13 @@ __device__ __forceinline__ void* shared_array() {
 /// it.
 __device__ __forceinline__ void forget(uint32& word) { asm volatile("" : "+r"(word)); }
 
+/// Keeps a product from being contracted with a later sum. An empty statement would stop only the
+/// compiler. ptxas removes a split into halves too, but after it has formed its FMAs.
+__device__ __forceinline__ uint32 arithmetic_fence(uint32 word) {
+  asm("{ .reg .b16 low, high; mov.b32 {low, high}, %0; mov.b32 %0, {low, high}; }" : "+r"(word));
+  return word;
+}
+
 /// The assembler moves nothing past a branch, even one that is never taken: blocks have one
 /// dimension.
 __device__ __forceinline__ void end_basic_block() {
@@ -73,6 +82,8 @@ __device__ __forceinline__ void write_line(const char* line) { printf("%s\n", li
 
 #else
 
+inline constexpr bool has_clusters = true;
+
 uint32 thread_index();
 uint32 block_index(int dimension);
 uint32 block_count(int dimension);
@@ -90,6 +101,10 @@ void* shared_array() {
 }
 
 inline void forget(uint32& /*word*/) {}
+inline uint32 arithmetic_fence(uint32 word) {
+  asm("" : "+r"(word));
+  return word;
+}
 inline void end_basic_block() {}
 inline void follow_previous_kernel() {}
 

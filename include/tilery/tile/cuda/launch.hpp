@@ -11,11 +11,15 @@
 
 #include <string>
 
-// A kernel that lacks TILERY_KERNEL would get only a warning, and then do nothing.
-#pragma nv_diagnostic push
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1205
+#error "tilery needs nvcc 12.5 or newer"
+#endif
+
+// For a call to a function that lacks TILERY_KERNEL, nvcc would only warn, and then leave the call
+// out. It reports such a call where the user wrote it, so this holds for the rest of the file.
 #pragma nv_diag_error 20011, 20014
+
 #include <tilery/tile/cuda/entry.hpp>
-#pragma nv_diagnostic pop
 
 namespace tilery {
 namespace detail {

@@ -32,6 +32,15 @@ inline constexpr int epilogue_bytes = 34 * 1024;
 inline constexpr int barrier_bytes = 1024;
 inline constexpr int max_stages = 8;
 inline constexpr int default_stages = 4;
+/// The barriers of this many inputs fit in `barrier_bytes` with the default number of stages.
+inline constexpr int max_pipelined_inputs = 15;
+
+/// The most stages whose barriers fit: each input has two of 8 bytes for a stage, and the last 16
+/// bytes are for a multicast pair to compare what they have loaded.
+TILERY_KERNEL constexpr int max_stages_for(int inputs) {
+  return least((barrier_bytes - 16) / (16 * inputs), max_stages);
+}
+static_assert(max_stages_for(max_pipelined_inputs) == default_stages);
 
 TILERY_KERNEL constexpr int pipeline_overhead(bool epilogue) {
   return (epilogue ? epilogue_bytes : 0) + barrier_bytes;

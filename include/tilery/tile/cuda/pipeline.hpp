@@ -14,6 +14,14 @@ template <class V, class S, class Copier>
 inline constexpr int slot_bytes<PipelinedSource<V, S, Copier>> =
     Stage<typename V::value_type, S>::panels().slot_bytes();
 
+/// How many of the arguments before `position` are pipelined inputs.
+template <class... Args>
+TILERY_KERNEL constexpr int inputs_before([[maybe_unused]] int position) {
+  int count = 0;
+  ((count += position-- > 0 && slot_bytes<Args> > 0 ? 1 : 0), ...);
+  return count;
+}
+
 template <class Arg>
 inline constexpr bool is_copied_by_threads = false;
 template <class V, class S>
@@ -34,7 +42,7 @@ TILERY_KERNEL PipelinedLoad<ThreadGroup, V, S, Copier> bind_ring(
 template <int N>
 TILERY_KERNEL void part_from_pair(const Array<Ring, N>& rings, bool producer,
                                   uint32* peer_histories) {
-  uint32* const peer_history = peer_histories + gpu::thread_index() / warp_size % 4;
+  uint32* const peer_history = peer_histories + gpu::thread_index() / warp_size % producer_warps;
   uint32 history = 0;
   TILERY_UNROLL
   for (const Ring& ring : rings.items) history = history * 31 + ring.history;
@@ -49,15 +57,16 @@ TILERY_KERNEL void part_from_pair(const Array<Ring, N>& rings, bool producer,
 template <class ThreadGroup, class Kernel, class... Args, int... Is>
 TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesses,
                                 const Kernel& kernel, const Args&... args) {
-  constexpr int barriers_per_ring = 2 * max_stages;
-  static_assert(((slot_bytes<Args> > 0) + ...) * barriers_per_ring * sizeof(uint64) < barrier_bytes,
-                "a kernel can have at most 4 pipelined arguments");
+  static_assert(TILERY_DETAIL_SM >= 80 || never<Kernel>,
+                "a pipelined kernel, such as a matrix product, needs sm_80 or newer");
+  constexpr int most_stages = max_stages_for(inputs_before<Args...>(sizeof...(Args)));
   static_assert(ThreadGroup::cluster == 1 && ThreadGroup::threads % warpgroup_size == 0 &&
                     ThreadGroup::threads <= 512,
                 "a pipelined kernel has 128, 256, 384 or 512 threads, and no cluster");
   constexpr uint32 stage_bytes = (slot_bytes<Args> + ...);
   constexpr int overhead = pipeline_overhead(gpu::has_epilogue_staging);
-  const int stages = least<int>((gpu::dynamic_shared_bytes() - overhead) / stage_bytes, max_stages);
+  const int stages =
+      least<int>((gpu::dynamic_shared_bytes() - overhead) / stage_bytes, most_stages);
   uint8* slots = gpu::dynamic_shared() + (overhead - barrier_bytes);
   require(gpu::shared_address(slots) % panel_alignment == 0, "shared memory is misaligned");
   auto* barriers = reinterpret_cast<uint64*>(slots + stages * stage_bytes);
@@ -74,13 +83,14 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
       const bool by_tma = arg.copier.by_tma();
       ring = {slots,
               barriers,
+              most_stages,
               stages,
               by_tma,
               by_tma && decltype(Arg::copier)::multicast && gpu::has_multicast,
-              producer == opened++,
+              producer == opened++ % producer_warps,
               accesses != nullptr};
       slots += stages * slot_bytes<Arg>;
-      barriers += barriers_per_ring;
+      barriers += 2 * most_stages;
       threads_copy = threads_copy || !by_tma;
       paired = paired || ring.paired;
       if (ring.served_here && gpu::thread_index() % warp_size == 0) {
@@ -114,10 +124,11 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
     const auto produce = [&] {
       kernel(Block<IdleContext>({}), bind_ring<Idle>(args, rings[Is])...);
     };
-    // A copy of the kernel for each ring, in which the compiler can drop the other rings' work.
+    // Each warp has a copy of the kernel, in which the compiler can drop the other warps' rings.
     const auto serve = [&](int which) {
-      if (!rings[which].served_here) return false;
-      ((rings[Is].served_here = Is == which), ...);
+      const int warp = inputs_before<Args...>(which);
+      if (warp >= producer_warps || !rings[which].served_here) return false;
+      ((rings[Is].served_here = inputs_before<Args...>(Is) % producer_warps == warp), ...);
       produce();
       return true;
     };

@@ -95,10 +95,10 @@ TILERY_KERNEL void publish(const Part& part, T* buffer, int first, int count) {
   }
 }
 
-template <int Threads, int Cluster, int Vector, int Width, bool Pipelined, int64 Size, class Target,
-          class... Sources>
+template <int Threads, int Cluster, int Vector, int Width, bool Pipelined, bool Fenced, int64 Size,
+          class Target, class... Sources>
 TILERY_KERNEL void rearrange_values(
-    GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined> group, Int<Size> /*size*/,
+    GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fenced> group, Int<Size> /*size*/,
     const Target& target, const Sources&... sources) {
   using T = Element<typename Target::Tile>;
   constexpr int round = least<int>(Size, max_scratch / sizeof(T));

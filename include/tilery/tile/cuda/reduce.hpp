@@ -104,7 +104,7 @@ TILERY_KERNEL T join_lanes(T value, const R& reducer) {
   for (int i = 0; i < 5; ++i) {
     const uint32 bit = 1U << i;
     if ((Bits & bit) == 0) continue;
-    const T other = shuffled(value, [&](uint32 word) { return gpu::swap_lanes(word, bit); });
+    const T other = map_words(value, [&](uint32 word) { return gpu::swap_lanes(word, bit); });
     const bool second = !R::symmetric && (gpu::thread_index() & bit) != 0;
     value = reducer.combine(second ? other : value, second ? value : other);
   }

@@ -38,6 +38,23 @@ struct Registers<T, N, true> {
   }
 };
 
+/// A value padded to whole words.
+template <class T>
+struct alignas(alignof(T) < 4 ? 4 : alignof(T)) Padded {
+  T value;
+};
+template <class T>
+using WordsOf = Array<uint32, sizeof(Padded<T>) / 4>;
+
+/// Applies `f`, such as a shuffle, to each 32-bit word of a value.
+template <class T, class F>
+TILERY_KERNEL T map_words(const T& value, const F& f) {
+  auto words = bit_cast<WordsOf<T>>(Padded<T>{value});
+  TILERY_UNROLL
+  for (uint32& word : words.items) word = f(word);
+  return bit_cast<Padded<T>>(words).value;
+}
+
 /// The most elements, a power of two dividing `run`, that one access can move.
 template <class T>
 TILERY_KERNEL constexpr int access_width(int run) {

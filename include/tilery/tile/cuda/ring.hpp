@@ -10,25 +10,31 @@
 namespace tilery::detail {
 
 inline constexpr int producer_threads = warpgroup_size;
+/// The rings that TMA fills are dealt out to these warps in turn.
+inline constexpr int producer_warps = producer_threads / warp_size;
 
 /// Every thread has its own copy, and all go round in step.
 struct Ring {
   uint8* slots = nullptr;
-  uint64* barriers = nullptr;
+  uint64* barriers = nullptr;  ///< The `full` ones, and from `most_stages` on the `empty` ones.
+  int most_stages = 0;
   int stages = 0;
   bool by_tma = false;
   /// Both blocks of a cluster fill half of each slot in both, and so wait for both's consumers.
   bool paired = false;
-  bool served_here = false;  ///< Each ring that TMA fills has a producer warp of its own.
+  bool served_here = false;  ///< Whether this warp is the one producer that starts the TMA loads.
+  /// False for a kernel that vouches for its slots, and copies no variable that holds one.
   bool checked = true;
   int slot = 0;
-  uint32 lap = 0;   ///< Its parity.
-  uint32 held = 0;  ///< One bit for each slot whose tile the kernel still has.
+  uint32 lap = 0;             ///< The parity of the times that `slot` has gone round.
+  uint32 held = 0;            ///< One bit for each slot whose tile the kernel still has.
+  int copies = 0;             ///< How many more variables there are than tiles that they hold.
+  uint64 copies_by_slot = 0;  ///< The same count for each slot, in a byte each.
   bool read_by_threads = false;
   uint32 history = 0;  ///< A hash of the places that a paired producer has copied from.
 
   TILERY_KERNEL uint64* full(int which) const { return barriers + which; }
-  TILERY_KERNEL uint64* empty(int which) const { return barriers + max_stages + which; }
+  TILERY_KERNEL uint64* empty(int which) const { return barriers + most_stages + which; }
 
   TILERY_KERNEL void advance() {
     if (++slot == stages) {
@@ -58,9 +64,24 @@ struct Ring {
     return next;
   }
 
+  /// One more variable holds the tile in this slot.
+  TILERY_KERNEL void retain(int which) {
+    ++copies;
+    copies_by_slot += uint64{1} << 8 * which;
+  }
+
+  /// One variable fewer holds the tile in this slot, and the last one hands the slot back. In a
+  /// kernel that copies no variable, the compiler sees that `copies` is 0 and drops the counts.
+  TILERY_KERNEL void release(int which) {
+    if (!checked || copies == 0 || (copies_by_slot >> 8 * which & 0xff) == 0)
+      return hand_back(which);
+    --copies;
+    copies_by_slot -= uint64{1} << 8 * which;
+  }
+
   /// Every consumer counts. When only tensor cores have read the slot, which a warp waits for as
   /// one, a single lane can speak for its warp.
-  TILERY_KERNEL void release(int which) {
+  TILERY_KERNEL void hand_back(int which) {
     held &= ~(1U << which);
     const uint32 lane = gpu::thread_index() % warp_size;
     if (read_by_threads || !gpu::has_tma) {

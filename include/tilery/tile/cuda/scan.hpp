@@ -46,7 +46,7 @@ TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& 
       const auto from = [&](const T& value, int position) {
         const uint32 lane =
             (Storage::ThreadGroup::index(unit) + (position - own) * place) % warp_size;
-        return shuffled(value, [&](uint32 word) { return gpu::read_lane(word, lane); });
+        return map_words(value, [&](uint32 word) { return gpu::read_lane(word, lane); });
       };
       TILERY_UNROLL
       for (int k = 0; k < K; ++k) {

@@ -1,5 +1,5 @@
 // Staged: a tile that a pipeline has put in shared memory. `mma` reads it there; any other
-// operation first brings it into registers. Its slot is released when it goes out of scope.
+// operation first brings it into registers. Its slot is released when it and its copies are gone.
 #pragma once
 
 #include <tilery/layout/swizzle.hpp>
@@ -44,12 +44,14 @@ class Staged {
   Box<2> valid_;
   Ring* ring_;
   int slot_;
-  bool owner_;  ///< A copy borrows the original's slot.
+  bool owner_;  ///< False once another variable has taken over its hold on the slot.
 
   TILERY_KERNEL Staged(uint8* data, Box<2> valid, Ring* ring, int slot, bool owner = true)
       : data_(data), valid_(valid), ring_(ring), slot_(slot), owner_(owner) {}
   TILERY_KERNEL Staged(const Staged& other)
-      : Staged(other.data_, other.valid_, other.ring_, other.slot_, false) {}
+      : Staged(other.data_, other.valid_, other.ring_, other.slot_, other.owner_) {
+    if (owner_) ring_->retain(slot_);
+  }
   TILERY_KERNEL Staged(Staged&& other) noexcept
       : Staged(other.data_, other.valid_, other.ring_, other.slot_, other.owner_) {
     other.owner_ = false;

@@ -49,7 +49,9 @@ struct InRegisters {
 };
 
 /// The threads that share one tile: those of `Cluster` neighbouring blocks, less any producers.
-template <int Threads, int Cluster, int Vector, int Width = Threads, bool Pipelined = false>
+/// A user's kernel is `Fenced`: see tile/fence.hpp. A generated one places its own FMAs.
+template <int Threads, int Cluster, int Vector, int Width = Threads, bool Pipelined = false,
+          bool Fenced = false>
 struct GpuThreadGroup {
   static_assert(Threads > 0 && Threads <= 1024 && Threads % warp_size == 0,
                 "a block has 32 to 1024 threads, in multiples of 32");
@@ -58,6 +60,7 @@ struct GpuThreadGroup {
   static constexpr int threads = Threads;
   static constexpr int cluster = Cluster;
   static constexpr bool pipelined = Pipelined;
+  static constexpr bool fenced = Fenced;
   TILERY_KERNEL static constexpr Geometry geometry() { return {Threads, Cluster, Vector, Width}; }
 
   template <class S, int Fastest>
