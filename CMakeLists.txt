@@ -23,6 +23,9 @@ target_include_directories(tilery_headers INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(tilery_headers SYSTEM INTERFACE $<BUILD_INTERFACE:${tilery_xsimd_include}>)
 target_link_libraries(tilery_headers INTERFACE OpenMP::OpenMP_CXX)
+# The standard and OpenMP reach only C++ files. Before 3.25.2 CMake cannot ask nvcc for cuda_std_20.
+target_compile_options(tilery_headers INTERFACE
+  $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20$<SEMICOLON>-Xcompiler=-fopenmp>)
 
 if(TILERY_BUILD_LIBRARY)
   add_subdirectory(src)

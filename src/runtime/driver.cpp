@@ -27,6 +27,10 @@ std::string describe(const cu::Functions& api, cu::Result result) {
     advice = "; a process that was forked after CUDA started cannot use it, so spawn it instead";
   } else if (result == cu::invalid_image) {
     advice = "; if NVRTC is newer than the driver, update the driver or set TILERY_NVRTC";
+  } else if (result == cu::invalid_cluster_size) {
+    advice =
+        "; this GPU, or the part of it in use, cannot run so large a cluster: lower a ty.Kernel's, "
+        "or set TILERY_GPU_FEATURES=sm_80 for operators that use none";
   }
   return join(text, " (", name, ")", advice);
 }

@@ -68,7 +68,8 @@ class ContextScope {
   bool pushed_;
 };
 
-/// Lets this thread allocate and load code without invalidating a graph capture that is under way.
+/// Lets this thread allocate, load code and wait for other streams without invalidating a graph
+/// capture that is under way.
 class RelaxedCapture {
  public:
   RelaxedCapture() { driver().ThreadExchangeStreamCaptureMode(&mode_); }

@@ -30,6 +30,7 @@ using Pool = CUmemPoolHandle_st*;
   X(out_of_memory, 2, CUDA_ERROR_OUT_OF_MEMORY)                                              \
   X(not_initialized, 3, CUDA_ERROR_NOT_INITIALIZED)                                          \
   X(invalid_image, 200, CUDA_ERROR_INVALID_IMAGE)                                            \
+  X(invalid_cluster_size, 912, CUDA_ERROR_INVALID_CLUSTER_SIZE)                              \
   X(legacy_stream_symbols, 1, CU_GET_PROC_ADDRESS_LEGACY_STREAM)                             \
   X(capture_relaxed, 2, CU_STREAM_CAPTURE_MODE_RELAXED)                                      \
   X(pool_release_threshold, 4, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)                            \
@@ -42,6 +43,7 @@ using Pool = CUmemPoolHandle_st*;
   X(capability_minor, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)                      \
   X(shared_per_multiprocessor, 81, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) \
   X(shared_per_block, 97, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)             \
+  X(has_memory_pools, 115, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)                       \
   X(function_static_shared, 1, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)                          \
   X(function_dynamic_shared, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)             \
   X(function_large_cluster, 14, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)         \

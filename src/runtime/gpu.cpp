@@ -72,12 +72,14 @@ bool is_capturing(int device, Stream stream) {
 
 void synchronize(int device, Stream stream) {
   const ContextScope scope(open_gpu(device));
+  const RelaxedCapture relaxed;
   check(driver().StreamSynchronize(stream), "waiting for a stream");
 }
 
 double time_on_gpu(int device, Stream stream, const std::function<void()>& enqueue) {
   constexpr std::string_view doing = "timing a kernel";
   const ContextScope scope(open_gpu(device));
+  const RelaxedCapture relaxed;
   const auto start = make_event();
   const auto stop = make_event();
   check(driver().EventRecord(start.get(), stream), doing);

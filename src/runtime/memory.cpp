@@ -47,7 +47,14 @@ cu::Address to_address(const void* data) { return reinterpret_cast<cu::Address>(
 cu::Pool scratch_pool(const Gpu& owner) {
   static auto& pools = *new OnceMap<int, cu::Pool>;
   return pools.get(owner.index, [&] {
-    const RelaxedCapture relaxed;
+    int supported = 0;
+    check(driver().DeviceGetAttribute(&supported, cu::has_memory_pools, owner.handle),
+          "making a memory pool");
+    if (supported == 0) {
+      throw_error(Error::Kind::runtime,
+                  "tilery needs a GPU with memory pools (cudaMallocAsync), but ",
+                  Device::cuda(owner.index), " has none; on a virtual GPU, enable unified memory");
+    }
     const cu::PoolProperties properties = {.device = owner.index};
     std::uint64_t kept_bytes = std::uint64_t{256} << 20;
     cu::Pool pool = nullptr;
@@ -94,6 +101,7 @@ class Retired {
 
 cu::Address take_from_pool(std::size_t bytes, const Gpu& owner, Stream stream) {
   const ContextScope scope(owner);
+  const RelaxedCapture relaxed;
   cu::Address address = 0;
   check_allocation(driver().MemAllocFromPoolAsync(&address, bytes, scratch_pool(owner), stream),
                    bytes, Device::cuda(owner.index));
@@ -124,6 +132,7 @@ std::shared_ptr<void> allocate_scratch(std::size_t bytes, Device device, Stream 
   const Gpu& owner = open_gpu(device.index());
   return {to_pointer(take_from_pool(bytes, owner, stream)), [&owner, stream](void* data) {
             const ContextScope scope(owner);
+            const RelaxedCapture relaxed;
             driver().MemFreeAsync(to_address(data), stream);
           }};
 }
@@ -146,6 +155,7 @@ void copy_bytes(void* to, Device to_device, const void* from, Device from_device
     return;
   }
   const ContextScope scope(open_gpu((to_device.is_cuda() ? to_device : from_device).index()));
+  const RelaxedCapture relaxed;
   check(driver().MemcpyAsync(to_address(to), to_address(from), bytes, stream), "copying memory");
   if (to_device.is_cpu() || from_device.is_cpu()) {
     check(driver().StreamSynchronize(stream), "copying memory");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <charconv>
 #include <cstdio>
 #include <memory>
 #include <sstream>
@@ -15,6 +16,30 @@ namespace {
 
 std::atomic<std::int64_t> compiles = 0;
 
+constexpr int oldest_capability = 75;
+
+/// The NVRTC for an architecture such as "sm_90a".
+const Nvrtc& nvrtc_for(std::string_view architecture) {
+  int capability = 0;
+  if (architecture.starts_with("sm_")) {
+    std::from_chars(architecture.data() + 3, architecture.data() + architecture.size(), capability);
+  }
+  if (capability < oldest_capability) {
+    throw_error(Error::Kind::runtime, "tilery needs a GPU of sm_75 (Turing) or newer, but got ",
+                architecture);
+  }
+  return nvrtc(capability);
+}
+
+/// The message of a failed static_assert that asks for a newer GPU, or nothing. The rest of the log
+/// would only bury it.
+std::string_view unmet_need(std::string_view log) {
+  const std::size_t need = log.find(" needs sm_");
+  const std::size_t quote = log.rfind('"', need);
+  if (need == log.npos || !log.substr(0, quote).ends_with("failed with ")) return {};
+  return log.substr(quote + 1, log.find('"', need) - quote - 1);
+}
+
 std::vector<std::string> options(std::string_view architecture) {
   std::vector<std::string> list = {
       join("--gpu-architecture=", architecture),
@@ -22,11 +47,11 @@ std::vector<std::string> options(std::string_view architecture) {
       "--device-as-default-execution-space",
       "--fmad=true",
       "--ptxas-options=--verbose",
+      // This leaves out textures and the device runtime, which every compilation would parse.
+      "--minimal",
   };
-  // Leaves out textures and the device runtime, whose declarations every compilation would parse.
-  if (nvrtc_info().version >= 12040) list.emplace_back("--minimal");
   // NVRTC's own cache would start CUDA, and has no ptxas report to give on a hit.
-  if (nvrtc_info().version >= 12090) list.emplace_back("--no-cache");
+  if (nvrtc_for(architecture).info.version >= 12090) list.emplace_back("--no-cache");
   return list;
 }
 
@@ -34,7 +59,7 @@ void check(int result) {
   if (result != 0) throw_error(Error::Kind::runtime, "NVRTC: ", nvrtc().GetErrorString(result));
 }
 
-auto make_program(const std::string& source) {
+auto make_program(const Nvrtc& api, const std::string& source) {
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const EmbeddedFile& file : embedded_tilery.files) {
@@ -42,9 +67,9 @@ auto make_program(const std::string& source) {
     texts.push_back(file.text);
   }
   NvrtcProgram* program = nullptr;
-  check(nvrtc().CreateProgram(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()),
-                              texts.data(), names.data()));
-  const auto destroy = [](NvrtcProgram* made) { nvrtc().DestroyProgram(&made); };
+  check(api.CreateProgram(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()),
+                          texts.data(), names.data()));
+  const auto destroy = [&api](NvrtcProgram* made) { api.DestroyProgram(&made); };
   return std::unique_ptr<NvrtcProgram, decltype(destroy)>(program, destroy);
 }
 
@@ -74,8 +99,8 @@ void read_report(Cubin& cubin) {
 }  // namespace
 
 Cubin compile_cubin(std::string_view source, std::string_view architecture) {
-  const Nvrtc& api = nvrtc();
-  const auto program = make_program(std::string(source));
+  const Nvrtc& api = nvrtc_for(architecture);
+  const auto program = make_program(api, std::string(source));
   const std::vector<std::string> texts = options(architecture);
   std::vector<const char*> pointers;
   for (const std::string& text : texts) pointers.push_back(text.c_str());
@@ -86,6 +111,9 @@ Cubin compile_cubin(std::string_view source, std::string_view architecture) {
   cubin.log = fetch(program.get(), api.GetProgramLogSize, api.GetProgramLog);
   cubin.log.erase(cubin.log.find_last_not_of('\0') + 1);
   if (result != 0) {
+    if (const std::string_view need = unmet_need(cubin.log); !need.empty()) {
+      throw_error(Error::Kind::runtime, need, ", but this GPU is ", architecture);
+    }
     throw_error(Error::Kind::runtime, "the kernel did not compile for ", architecture, " (",
                 api.GetErrorString(result), "):\n", cubin.log);
   }
@@ -98,8 +126,9 @@ std::int64_t compile_count() { return compiles; }
 
 std::string compiler_identity(std::string_view architecture) {
   // The size tells apart the patch releases, which NVRTC's version does not.
-  std::string text = join("nvrtc ", nvrtc_info().version, " of ", nvrtc_info().bytes,
-                          " bytes, headers ", embedded_tilery.digest);
+  const NvrtcInfo& info = nvrtc_for(architecture).info;
+  std::string text =
+      join("nvrtc ", info.version, " of ", info.bytes, " bytes, headers ", embedded_tilery.digest);
   for (const std::string& option : options(architecture)) text += " " + option;
   return text;
 }

@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PYTHONS = os.environ.get("PYTHONS", sys.executable).split()
 CLANG = os.environ.get("CLANG", "clang++")
+OLDEST_TORCH = re.search(r"\| PyTorch \| (\S+) \|", (ROOT / "docs/settings.md").read_text())[1]
 
 USE = """
 import importlib.metadata, pathlib, shutil, sys, numpy as np, tilery as ty
@@ -107,6 +109,39 @@ def test_fetch_content(clone):
     run("cmake", "--build", "build")
     run("build/with_headers")
     run("build/with_library")
+
+
+CUDA_PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(user LANGUAGES CXX CUDA)
+set(TILERY_BUILD_LIBRARY OFF)
+add_subdirectory(clone)
+add_executable(user user.cu)
+target_link_libraries(user PRIVATE tilery::headers)
+"""
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_a_cuda_target_links_the_headers(clone):
+    Path("CMakeLists.txt").write_text(CUDA_PROJECT)
+    program = (clone / "examples/consumer/with_headers.cpp").read_text()
+    Path("user.cu").write_text(program + "static_assert(_OPENMP > 0);")
+    run("cmake", "-S", ".", "-B", "build", "-G", "Ninja", "-DCMAKE_CUDA_ARCHITECTURES=80")
+    run("cmake", "--build", "build")
+    run("build/user")
+
+
+@pytest.mark.parametrize("torch", [f"torch=={OLDEST_TORCH}.*", "torch"], ids=["oldest", "newest"])
+def test_the_pytorch_tests(torch, clone, tmp_path):
+    run(PYTHONS[0], "-m", "venv", "venv")
+    python = tmp_path / "venv/bin/python"
+    tools = (clone / "requirements-dev.txt").read_text().splitlines()
+    tools = [line for line in tools if not line.startswith(("#", "torch", "clang"))]
+    run(python, "-m", "pip", "install", clone, torch, *tools)
+    tests = [
+        path for path in clone.glob("tests/python/**/test_*.py") if "torch" in path.read_text()
+    ]
+    run(python, "-m", "pytest", "-q", "-n", "auto", *tests, cwd=clone)
 
 
 def test_each_header_compiles_alone_under_clang():

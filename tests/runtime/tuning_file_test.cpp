@@ -107,6 +107,19 @@ TEST_F(TuningFile, CutAnywhereLosesOnlyWhatFollows) {
   }
 }
 
+TEST(TuningText, IsReadAsWindowsAndSpreadsheetsSaveIt) {
+  const TuningKey key = {"device", "name", 1};
+  for (const std::string heading :
+       {"tilery tuning 1\r\n", "\xEF\xBB\xBFtilery tuning 1\n", "tilery tuning 1\t\t\t\r\n"}) {
+    const std::string text = heading + "device\tname\t0000000000000001\twinner\r\n";
+    ASSERT_TRUE(is_known_tuning_format(text));
+    EXPECT_EQ(find_winners(text, key), Texts{"winner"});
+    EXPECT_EQ(add_winner(text, key, "winner"), add_winner("", key, "winner"));
+  }
+  EXPECT_FALSE(is_known_tuning_format("tilery tuning 12\r\n"));
+  EXPECT_EQ(find_winners(add_winner("", key, "winner\r"), key), Texts{"winner\r"});
+}
+
 TEST_F(TuningFile, TwelveProcessesLoseNoResult) {
   const std::size_t before = tuning_usage().results;
   test::in_processes(12, [](int process) {

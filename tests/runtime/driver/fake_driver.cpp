@@ -40,11 +40,15 @@ int current_device() { return static_cast<int>(current() - contexts) % 2; }
 Result needs_context() { return current() != nullptr ? success : invalid_context; }
 
 Result unsafe_in_capture() {
-  if (fake_driver().capturing && fake_thread().capture_mode != capture_relaxed) {
+  if ((fake_driver().capturing || fake_driver().capturing_elsewhere) &&
+      fake_thread().capture_mode != capture_relaxed) {
     fake_driver().capture_invalidated = true;
   }
   return needs_context();
 }
+
+/// A capture records such a call on its own stream, but forbids it on any other.
+Result in_stream_order() { return fake_driver().capturing ? needs_context() : unsafe_in_capture(); }
 
 Result give(auto* out, auto value) {
   *out = value;
@@ -68,6 +72,12 @@ Result launch(const LaunchConfig* config, Function function, void** parameters, 
     return invalid_context;
   }
   if (config->shared_bytes > function->shared_limit) return invalid_value;
+  for (unsigned i = 0; i < config->attribute_count; ++i) {
+    const LaunchAttribute& attribute = config->attributes[i];
+    if (attribute.id == launch_cluster && attribute.value[0] > fake_driver().largest_cluster) {
+      return invalid_cluster_size;
+    }
+  }
   if (fake_thread().on_launch) fake_thread().on_launch(parameters);
   fake_thread().launched = *config;
   fake_thread().launched_in = current();
@@ -84,6 +94,7 @@ Functions make_functions() {
   f.DeviceGetName = [](char* name, int, int) { return give(name, 'F'); };
   f.DeviceTotalMem = [](std::size_t* bytes, int) { return give(bytes, 1U << 30); };
   f.DeviceGetAttribute = [](int* value, int which, int) {
+    if (which == has_memory_pools) return give(value, +fake_driver().has_pools);
     return give(value, which == capability_major ? 9 : which == shared_per_block ? 232448 : 0);
   };
   f.DevicePrimaryCtxRetain = [](Context* context, int i) { return give(context, &contexts[i]); };
@@ -105,16 +116,19 @@ Functions make_functions() {
   f.MemPoolCreate = [](Pool*, const PoolProperties*) { return unsafe_in_capture(); };
   f.MemPoolSetAttribute = [](Pool, int, void*) { return unsafe_in_capture(); };
   f.MemAllocFromPoolAsync = [](Address* address, std::size_t bytes, Pool, Stream) {
-    return current() != nullptr ? allocate(address, bytes) : invalid_context;
+    return in_stream_order() == success ? allocate(address, bytes) : invalid_context;
   };
   f.MemFreeAsync = [](Address address, Stream) {
-    return current() != nullptr ? release(address) : invalid_context;
+    return in_stream_order() == success ? release(address) : invalid_context;
   };
   f.MemcpyAsync = [](Address to, Address from, std::size_t bytes, Stream) {
     std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes);
     return needs_context();
   };
-  f.StreamSynchronize = [](Stream) { return unsafe_in_capture(); };
+  f.StreamSynchronize = [](Stream) {
+    if (fake_driver().capturing) fake_driver().capture_invalidated = true;
+    return unsafe_in_capture();
+  };
   f.StreamIsCapturing = [](Stream, int* status) { return give(status, +fake_driver().capturing); };
   f.ModuleLoadData = [](Module*, const void*) { return unsafe_in_capture(); };
   f.ModuleGetFunction = [](Function* function, Module, const char*) {

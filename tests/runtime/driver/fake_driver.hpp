@@ -12,10 +12,13 @@ namespace tilery::test {
 
 struct FakeDriver {
   std::atomic<int> version = 13000;
+  std::atomic<bool> has_pools = true;
+  std::atomic<unsigned> largest_cluster = 8;
   std::atomic<int> starts = 0;
   std::atomic<int> modules = 0;
   std::atomic<int> live_allocations = 0;
   std::atomic<bool> capturing = false;
+  std::atomic<bool> capturing_elsewhere = false;  ///< Some other stream is, in the global mode.
   std::atomic<bool> capture_invalidated = false;
 };
 

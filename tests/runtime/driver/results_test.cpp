@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "fake_driver.hpp"
+#include "runtime/gpu.hpp"
 #include "runtime/memory.hpp"
 
 namespace tilery::detail {
@@ -23,6 +24,19 @@ TEST(Results, GoBackInBatchesOfBoundedSize) {
   drop(enough_to_release);
   EXPECT_EQ(fake_driver().live_allocations, before);
   EXPECT_TRUE(test::fake_thread().contexts.empty());
+}
+
+TEST(Results, LeaveAnotherStreamsCaptureValid) {
+  fake_driver().capturing_elsewhere = true;
+  {
+    const auto result = allocate_result(enough_to_release, Device::cuda(), nullptr);
+    allocate_scratch(8, Device::cuda(), nullptr);
+    char byte = 0;
+    copy_bytes(result.get(), Device::cuda(), &byte, Device::cpu(), 1, nullptr);
+    synchronize(0, nullptr);
+  }
+  fake_driver().capturing_elsewhere = false;
+  EXPECT_FALSE(fake_driver().capture_invalidated);
 }
 
 TEST(Results, LeaveACaptureValid) {
