@@ -113,7 +113,11 @@ struct Emulated {
     emulator::launch(ty::CudaTarget<Threads, Cluster, Stages>{}, grid, args...);
   }
 };
+#if TILERY_DETAIL_SM90A
+using Backends = testing::Types<Emulated>;
+#else
 using Backends = testing::Types<Cpu, Emulated>;
+#endif
 #endif
 
 inline bool matches(double got, double want, double tolerance) {

@@ -1,77 +1,19 @@
 // The fibers behind emulator.hpp, and the GPU intrinsics in terms of them.
-#include "support/emulator.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <cstdio>
 #include <cstring>
-#include <deque>
-#include <exception>
-#include <map>
 #include <stdexcept>
-#include <vector>
 
-#include "support/fiber.hpp"
+#include "support/emulator_machine.hpp"
 
 namespace emulator {
-namespace {
-
-using tilery::int64;
-using tilery::uint32;
-using tilery::uint64;
-using tilery::uint8;
-
-constexpr int static_bytes = 48 * 1024;
-constexpr int shared_bytes = 256 * 1024;
-
-struct Barrier {
-  int arrived = 0;
-  uint32 phase = 0;
-};
-
-struct Warp {
-  Barrier barrier;
-  tilery::detail::Array<uint64, 32> words[2];  // By phase, so that one wait a shuffle is enough.
-  Factors factors[2][32];
-};
-
-struct Copy {
-  void* to;
-  const void* from;  // Null for zeros.
-  int bytes;
-};
-
-struct Block {
-  alignas(1024) uint8 shared[shared_bytes];
-  Barrier thread_group;
-  Barrier all;
-  Warp warps[32];
-};
-
-struct Thread : Fiber {
-  int thread = 0;
-  int block = 0;
-  bool finished = false;
-  const uint32* awaited = nullptr;  // It can go on once this differs from `stale`.
-  uint32 stale = 0;
-  std::vector<Copy> copies;  // Started, and not yet tied to a barrier.
-};
-
-struct Machine {
-  const Launch& launch;
-  const std::function<void()>& body;
-  std::vector<Block> blocks = std::vector<Block>(launch.cluster);
-  std::map<const uint64*, std::pair<Barrier, int>> shared_barriers{};
-  std::map<std::pair<const uint64*, uint32>, std::vector<Copy>> copies{};  // By barrier and phase.
-  Barrier cluster{};
-  uint32 index[3] = {};
-  Thread* current = nullptr;
-  std::exception_ptr error{};
-};
 
 Machine* machine = nullptr;
 
-Block& own_block() { return machine->blocks[machine->current->block]; }
+namespace {
+
+constexpr int static_bytes = 48 * 1024;
 
 void sleep_while(const uint32& phase, uint32 stale) {
   // A thread that has thrown ends the launch, and must not be dropped halfway through unwinding.
@@ -81,36 +23,17 @@ void sleep_while(const uint32& phase, uint32 stale) {
   Fiber::pause();
 }
 
-void arrive(Barrier& barrier, int expected) {
-  if (++barrier.arrived == expected) barrier = {0, barrier.phase ^ 1};
-}
-
-void meet(Barrier& barrier, int expected) {
-  const uint32 phase = barrier.phase;
-  arrive(barrier, expected);
-  sleep_while(barrier.phase, phase);
-}
-
-void land(std::vector<Copy>& copies) {
-  for (const auto [to, from, bytes] : copies) {
-    from != nullptr ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes);
-  }
-  copies.clear();
-}
-
-/// Every lane of the calling warp gives `word`; returns all 32.
-const auto& across_warp(uint64 word) {
-  const int thread = machine->current->thread;
-  Warp& warp = own_block().warps[thread / 32];
-  auto& words = warp.words[warp.barrier.phase];
-  words[thread % 32] = word;
-  meet(warp.barrier, 32);
-  return words;
+void land(Deferred& work) {
+  for (const auto& each : std::exchange(work, {})) each();
 }
 
 void thread_main() {
   try {
     machine->body();
+    if (!machine->current->stores.committed.empty() ||
+        !machine->current->products.committed.empty()) {
+      throw std::logic_error("a thread ends while TMA or wgmma may still read shared memory");
+    }
   } catch (...) {
     machine->error = std::current_exception();
   }
@@ -119,14 +42,19 @@ void thread_main() {
 
 /// Always resumes the first fiber that can run, so that one warp gets as far ahead as it may.
 void run_cluster(std::vector<Thread*>& fibers) {
-  for (Block& block : machine->blocks) std::memset(block.shared, 0xff, shared_bytes);
+  for (Block& block : machine->blocks) {
+    std::memset(block.shared, 0xff, shared_bytes);
+    std::ranges::fill(block.named, Barrier{});
+  }
   for (Thread* fiber : fibers) {
     fiber->restart(thread_main);
     fiber->finished = false;
     fiber->awaited = nullptr;
     fiber->copies.clear();
+    fiber->stores = fiber->products = {};
+    fiber->accumulators.clear();
   }
-  machine->copies.clear();
+  machine->memory_barriers.clear();
   const auto ready = [](const Thread* fiber) {
     return !fiber->finished && (fiber->awaited == nullptr || *fiber->awaited != fiber->stale);
   };
@@ -144,6 +72,37 @@ void run_cluster(std::vector<Thread*>& fibers) {
 }
 
 }  // namespace
+
+void arrive(Barrier& barrier, int expected) {
+  if (++barrier.arrived == expected) barrier = {0, barrier.phase ^ 1};
+}
+
+void meet(Barrier& barrier, int expected) {
+  const uint32 phase = barrier.phase;
+  arrive(barrier, expected);
+  sleep_while(barrier.phase, phase);
+}
+
+const tilery::detail::Array<uint64, 32>& across_warp(uint64 word) {
+  const int thread = machine->current->thread;
+  Warp& warp = own_block().warps[thread / 32];
+  auto& words = warp.words[warp.barrier.phase];
+  words[thread % 32] = word;
+  meet(warp.barrier, 32);
+  return words;
+}
+
+void MemoryBarrier::count(int arrivals, int64 bytes) {
+  arrived += arrivals;
+  bytes_due += bytes;
+  if (arrived != expected || bytes_due != 0) return;
+  arrived = 0;
+  phase ^= 1;
+}
+
+void Groups::finish_all_but(int later) {
+  for (; std::ssize(committed) > later; committed.pop_front()) land(committed.front());
+}
 
 void run(const Launch& launch, const std::function<void()>& thread) {
   Machine state{launch, thread};
@@ -226,8 +185,8 @@ uint64 read_in_group(uint64 word, int which, int lanes) {
   return emulator::across_warp(word)[static_cast<int>(thread_index() % 32) / lanes * lanes + which];
 }
 
-void barrier(int threads) { emulator::meet(own_block().thread_group, threads); }
-void block_barrier() { emulator::meet(own_block().all, machine->launch.threads); }
+void barrier(int threads) { emulator::meet(own_block().named[0], threads); }
+void block_barrier() { emulator::meet(own_block().named[1], machine->launch.threads); }
 void cluster_barrier() {
   emulator::meet(machine->cluster, machine->launch.threads * machine->launch.cluster);
 }
@@ -245,27 +204,27 @@ uint8* dynamic_shared() { return own_block().shared + emulator::static_bytes; }
 uint32 dynamic_shared_bytes() { return machine->launch.dynamic_bytes; }
 
 void init_barrier(uint64* barrier, uint32 arrivals) {
-  machine->shared_barriers[barrier] = {{}, static_cast<int>(arrivals)};
+  (machine->memory_barriers[barrier] = {}).expected = static_cast<int>(arrivals);
 }
-void arrive(uint64* barrier) {
-  auto& [state, expected] = machine->shared_barriers.at(barrier);
-  emulator::arrive(state, expected);
-}
+void arrive(uint64* barrier) { machine->memory_barriers.at(barrier).count(1); }
 void await(uint64* barrier, uint32 parity) {
-  emulator::sleep_while(machine->shared_barriers.at(barrier).first.phase, parity);
-  emulator::land(machine->copies[{barrier, parity}]);
+  emulator::MemoryBarrier& state = machine->memory_barriers.at(barrier);
+  emulator::sleep_while(state.phase, parity);
+  emulator::land(state.landings[parity]);
 }
 
 void copy_async(void* to, uint64 from, bool present, int bytes) {
   require((shared_address(to) | (present ? from : 0)) % bytes == 0, "cp.async: misaligned");
   std::memset(to, 0xff, bytes);
-  machine->current->copies.push_back({to, std::bit_cast<const void*>(present ? from : 0), bytes});
+  machine->current->copies.emplace_back([=] {
+    present ? std::memcpy(to, std::bit_cast<const void*>(from), bytes) : std::memset(to, 0, bytes);
+  });
 }
 void arrive_after_copies(uint64* barrier) {
-  auto& tied = machine->copies[{barrier, machine->shared_barriers.at(barrier).first.phase}];
-  tied.insert(tied.end(), machine->current->copies.begin(), machine->current->copies.end());
-  machine->current->copies.clear();
-  arrive(barrier);
+  emulator::MemoryBarrier& state = machine->memory_barriers.at(barrier);
+  std::ranges::move(std::exchange(machine->current->copies, {}),
+                    std::back_inserter(state.landings[state.phase]));
+  state.count(1);
 }
 void finish_copies() { emulator::land(machine->current->copies); }
 

@@ -2,6 +2,7 @@
 // and pipelines are tested where there is no GPU. Fibers run as far as they can before the next one
 // starts, and in the opposite order in every other block, so a missing barrier gives a wrong
 // result. Asynchronous copies spoil their target at once, and land only when someone waits.
+// The GPU has the features of sm_80 and clusters, unless emulator_hopper.hpp comes first.
 #pragma once
 
 #include <functional>
@@ -29,6 +30,17 @@ using Factors = tilery::detail::Array<tilery::detail::Array<double, 2>, 6>;
 /// The calling lane's four elements of the product.
 tilery::detail::Array<double, 4> multiply_in_warp(const Factors& factors);
 
+/// cuTensorMapEncodeTiled and cuTensorMapEncodeIm2col, for the emulated TMA.
+int encode_tiled(void* map, int type, tilery::uint32 rank, const void* data,
+                 const tilery::uint64* extents, const tilery::uint64* strides,
+                 const tilery::uint32* box, const tilery::uint32* steps, int interleave,
+                 int swizzle, int promotion, int fill);
+int encode_im2col(void* map, int type, tilery::uint32 rank, const void* data,
+                  const tilery::uint64* extents, const tilery::uint64* strides, const int* first,
+                  const int* last, tilery::uint32 channels, tilery::uint32 pixels,
+                  const tilery::uint32* steps, int interleave, int swizzle, int promotion,
+                  int fill);
+
 template <int Threads, int Cluster, int Stages, class Kernel, class... Args>
 void launch(tilery::CudaTarget<Threads, Cluster, Stages> /*target*/, tilery::Grid grid,
             const Kernel& kernel, const Args&... args) {
@@ -38,9 +50,17 @@ void launch(tilery::CudaTarget<Threads, Cluster, Stages> /*target*/, tilery::Gri
   Launch shape{grid, KernelEntry::threads, KernelEntry::cluster};
   if constexpr (KernelEntry::stage_bytes > 0) {
     const int stages = Stages > 0 ? Stages : detail::default_stages;
-    shape.dynamic_bytes = detail::pipeline_bytes(KernelEntry::stage_bytes, stages, 194 * 1024);
+    shape.dynamic_bytes = detail::pipeline_bytes(KernelEntry::stage_bytes, stages, 227 * 1024);
   }
-  run(shape, [&] { KernelEntry::run(kernel, detail::streamed(args)...); });
+  if constexpr (KernelEntry::pairs && detail::gpu::has_multicast) {
+    shape.cluster = 2;
+    shape.grid.x /= 2;
+  }
+  const auto enter = [&](const auto&... parameters) {
+    run(shape, [&] { KernelEntry::run(kernel, parameters...); });
+  };
+  const auto encoder = [] { return &encode_tiled; };
+  enter(detail::described(detail::streamed(args), detail::gpu::has_tma ? 90 : 80, encoder)...);
 }
 
 }  // namespace emulator

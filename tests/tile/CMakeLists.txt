@@ -1,4 +1,5 @@
-add_library(tilery_emulator STATIC ../support/emulator.cpp)
+add_library(tilery_emulator OBJECT
+            ../support/emulator.cpp ../support/emulator_tma.cpp ../support/emulator_wgmma.cpp)
 target_include_directories(tilery_emulator PUBLIC ..)
 target_compile_options(tilery_emulator PRIVATE -O1 -U_FORTIFY_SOURCE)
 target_link_libraries(tilery_emulator PUBLIC tilery::headers)
@@ -8,6 +9,13 @@ file(GLOB host_sources CONFIGURE_DEPENDS host/*.cpp)
 tilery_add_test(tile CUDA SHARDS 4 ${sources})
 target_sources(test_tile PRIVATE ${host_sources})
 target_link_libraries(test_tile PRIVATE tilery_emulator)
+
+# The tests of pipelines run again on an emulated sm_90a, where they use TMA and wgmma.
+list(FILTER sources INCLUDE REGEX "(attention|mma_async|mma_panels|pipeline|quantized)[a-z_]*_test")
+tilery_add_test(tile_hopper SHARDS 2 ${sources})
+set_target_properties(test_tile_hopper PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+target_compile_options(test_tile_hopper PRIVATE "SHELL:-include support/emulator_hopper.hpp")
+target_link_libraries(test_tile_hopper PRIVATE tilery_emulator)
 
 if(tilery_has_nvcc)
   foreach(name unmarked_kernel unmarked_helper)

@@ -30,7 +30,7 @@ __device__ __forceinline__ uint32 dynamic_shared_bytes() {
   return bytes;
 }
 
-/// Waits for consumers and producers alike.
+/// Waits for all of the block's threads, consumers and producers alike.
 __device__ __forceinline__ void block_barrier() { asm volatile("bar.sync 1;" ::: "memory"); }
 
 __device__ __forceinline__ void init_barrier(uint64* barrier, uint32 arrivals) {
@@ -71,6 +71,13 @@ __device__ __forceinline__ void arrive_in_block([[maybe_unused]] bool speaks,
       "r"(rank), "r"(count), "r"(uint32{speaks})
       : "memory");
 #endif
+}
+
+/// Arrives, and makes the phase also wait for this many bytes of asynchronous writes.
+__device__ __forceinline__ void expect_bytes(uint64* barrier, uint32 bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(barrier)),
+               "r"(bytes)
+               : "memory");
 }
 
 /// Returns once the phase of this parity is complete. On a new barrier, parity 1 is. Before sm_90
@@ -119,8 +126,8 @@ __device__ __forceinline__ void set_registers() {}
 
 #else
 
-inline constexpr bool has_tma = false;
-inline constexpr bool has_multicast = false;
+inline constexpr bool has_tma = TILERY_DETAIL_SM90A != 0;
+inline constexpr bool has_multicast = TILERY_DETAIL_SM90A != 0;
 inline constexpr bool has_epilogue_staging = true;
 
 uint32 shared_address(const void* pointer);
@@ -135,22 +142,16 @@ void await(uint64* barrier, uint32 parity) {
   await(barrier, parity);
 }
 inline void warp_barrier() { read_lane(0, 0); }
+#if !TILERY_DETAIL_SM90A
+inline void expect_bytes(uint64* /*barrier*/, uint32 /*bytes*/) {}
 inline void arrive_for_warp(bool /*speaks*/, uint64* /*barrier*/) {}
 inline void arrive_in_block(bool /*speaks*/, uint64* /*barrier*/, uint32 /*rank*/,
                             uint32 /*count*/) {}
+#endif
 inline void fence_async() {}
 template <int Count, bool More>
 void set_registers() {}
 
 #endif
-
-/// Arrives, and makes the phase also wait for this many bytes of asynchronous writes.
-TILERY_KERNEL void expect_bytes([[maybe_unused]] uint64* barrier, [[maybe_unused]] uint32 bytes) {
-#if defined(__CUDA_ARCH__)
-  asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(barrier)),
-               "r"(bytes)
-               : "memory");
-#endif
-}
 
 }  // namespace tilery::detail::gpu

@@ -42,6 +42,33 @@ inline constexpr int slot_bytes<Streamed<V, S, Way>> = slot_bytes<PipelinedSourc
 template <class V, class S>
 inline constexpr bool is_multicast<Streamed<V, S, Traffic::multicast>> = true;
 
+template <class Arg>
+inline constexpr bool is_streamed = false;
+template <class V, class S, Traffic Way>
+inline constexpr bool is_streamed<Streamed<V, S, Way>> = true;
+
+#if TILERY_HOSTED
+/// A parameter with its tensor map, if TMA can serve it. `encoder()` gives an EncodeTiled.
+template <class Arg, class Encoder>
+const Arg& described(const Arg& arg, int /*capability*/, const Encoder& /*encoder*/) {
+  return arg;
+}
+template <class V, class S, Traffic Way, class Encoder>
+Streamed<V, S, Way> described(Streamed<V, S, Way> arg, [[maybe_unused]] int capability,
+                              [[maybe_unused]] const Encoder& encoder) {
+  if constexpr (V::Addressing_::strided) {
+    using T = typename V::value_type;
+    const auto extents = arg.tiles.view_.addressing_.extents();
+    const auto strides = arg.tiles.view_.addressing_.strides();
+    if (tma_supports(capability, sizeof(T), V::rank, extents.items, strides.items)) {
+      arg.map = describe_tensor(encoder(), arg.tiles.view_.data_, sizeof(T), V::rank, extents.items,
+                                strides.items, Stage<T, S>::panels(), Way);
+    }
+  }
+  return arg;
+}
+#endif
+
 /// A parameter as `run_pipeline` or the kernel takes it.
 template <class Arg>
 TILERY_KERNEL const Arg& supplied(const Arg& arg) {

@@ -16,8 +16,10 @@
 #define TILERY_DETAIL_SM 9999
 #endif
 
-// Whether there are the instructions of sm_90a, which no later GPU has.
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && !defined(TILERY_GPU_FEATURES)
+// Whether there are the instructions of sm_90a, which no later GPU has. A test that emulates them
+// on the host defines TILERY_DETAIL_EMULATES_SM90A, and declares their wrappers itself.
+#if (defined(__CUDA_ARCH_FEAT_SM90_ALL) && !defined(TILERY_GPU_FEATURES)) || \
+    defined(TILERY_DETAIL_EMULATES_SM90A)
 #define TILERY_DETAIL_SM90A 1
 #else
 #define TILERY_DETAIL_SM90A 0

@@ -47,36 +47,19 @@ inline int device_attribute(cudaDeviceAttr attribute) {
   return value;
 }
 
-template <class Arg>
-const Arg& described(const Arg& arg) {
-  return arg;
-}
-
-/// That of the current device, or less if its features are turned off.
+/// The current device's compute capability, or less if its features are turned off.
 inline int usable_capability() {
   return least(TILERY_DETAIL_SM, 10 * device_attribute(cudaDevAttrComputeCapabilityMajor));
 }
 
-template <class V, class S, Traffic Way>
-Streamed<V, S, Way> described(Streamed<V, S, Way> arg) {
-  [[maybe_unused]] const Partition<V, S>& tiles = arg.tiles;
-  if constexpr (V::Addressing_::strided) {
-    static void* const encode = [] {
-      void* function = nullptr;
-      check_cuda(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
-                                                  cudaEnableDefault));
-      return function;
-    }();
-    using T = typename V::value_type;
-    const auto& addressing = tiles.view_.addressing_;
-    if (tma_supports(usable_capability(), sizeof(T), V::rank, addressing.extents().items,
-                     addressing.strides().items)) {
-      arg.map = describe_tensor(reinterpret_cast<EncodeTiled>(encode), tiles.view_.data_, sizeof(T),
-                                V::rank, addressing.extents().items, addressing.strides().items,
-                                Stage<T, S>::panels(), Way);
-    }
-  }
-  return arg;
+inline EncodeTiled tensor_map_encoder() {
+  static void* const encode = [] {
+    void* function = nullptr;
+    check_cuda(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
+                                                cudaEnableDefault));
+    return function;
+  }();
+  return reinterpret_cast<EncodeTiled>(encode);
 }
 
 template <int Threads, int Cluster, class Kernel, class... Args>
@@ -128,9 +111,13 @@ struct TimingEvent {
 template <int Threads, int Cluster, int Stages, class Kernel, class... Args>
 void launch(CudaTarget<Threads, Cluster, Stages> target, Grid blocks, const Kernel& kernel,
             const Args&... args) {
-  detail::run_on_gpu<Threads, Cluster>(target.stream_, Stages > 0 ? Stages : detail::default_stages,
-                                       blocks, kernel,
-                                       detail::described(detail::streamed(args))...);
+  [[maybe_unused]] const int capability =
+      (detail::is_streamed<detail::Plain<decltype(detail::streamed(args))>> || ...)
+          ? detail::usable_capability()
+          : 0;
+  detail::run_on_gpu<Threads, Cluster>(
+      target.stream_, Stages > 0 ? Stages : detail::default_stages, blocks, kernel,
+      detail::described(detail::streamed(args), capability, detail::tensor_map_encoder)...);
 }
 
 /// Waits for the launches, and returns the GPU's mean milliseconds for one.

@@ -100,7 +100,7 @@ __device__ __forceinline__ void store_blocks(uint32 row, const uint32* words) {
                : "memory");
 }
 
-#else
+#elif !TILERY_DETAIL_SM90A
 
 TILERY_KERNEL bool elect_lane() { return false; }
 TILERY_KERNEL void prefetch_map(const void* /*map*/) {}

@@ -7,9 +7,9 @@
 
 namespace tilery::detail::gpu {
 
-#if TILERY_DETAIL_SM90A
+inline constexpr bool has_warpgroup_mma = TILERY_DETAIL_SM90A != 0;
 
-inline constexpr bool has_warpgroup_mma = true;
+#if defined(__CUDA_ARCH__) && TILERY_DETAIL_SM90A
 
 // An asm statement must spell out each accumulator, in its text and in its operands.
 // clang-format off
@@ -116,9 +116,7 @@ __device__ __forceinline__ void give_turn(uint32 warpgroup) {
   asm volatile("bar.arrive %0, 256;" ::"r"(2 + warpgroup) : "memory");
 }
 
-#else
-
-inline constexpr bool has_warpgroup_mma = false;
+#elif !TILERY_DETAIL_SM90A
 
 template <class T, int N, bool AcrossA, bool AcrossB, bool Add, class Left>
 TILERY_KERNEL void warpgroup_mma(float* d, Left a, uint64 b);
