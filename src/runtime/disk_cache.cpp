@@ -78,6 +78,22 @@ void cache_write(std::string_view kind, std::string_view key, std::string_view v
   if (limit > 0 && write_in(folder, write)) evict(folder, limit);
 }
 
+std::optional<std::string> cache_file(std::string_view kind, std::string_view key,
+                                      const std::function<std::string()>& make) {
+  const std::string folder = cache_folder();
+  if (cache_limit_bytes() == 0 || !write_in(folder, [] { return 0; })) return std::nullopt;
+  // An ordinary entry holds the file's checksum.
+  const std::string path = entry_path(folder, join(kind, "file"), key);
+  if (cache_read(kind, key) == hexadecimal(checksum(read_file(path).value_or("")))) {
+    utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+    return path;
+  }
+  const std::string value = make();
+  if (!write_in(folder, [&] { return write_file(path, value); })) return std::nullopt;
+  cache_write(kind, key, hexadecimal(checksum(value)));
+  return path;
+}
+
 CacheUsage cache_usage() {
   CacheUsage usage = {.folder = cache_folder(), .limit_bytes = cache_limit_bytes()};
   for (const Entry& entry : list_entries(usage.folder)) {

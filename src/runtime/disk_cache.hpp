@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +25,11 @@ std::string cache_fetch(std::string_view kind, std::string_view key, const auto&
   cache_write(kind, key, value);
   return value;
 }
+
+/// The path of a plain file that holds the value, for another program to read, or nothing if the
+/// cache cannot keep it. The file may be evicted at any time.
+std::optional<std::string> cache_file(std::string_view kind, std::string_view key,
+                                      const std::function<std::string()>& make);
 
 struct CacheUsage {
   std::string folder;  ///< Empty if the settings give none.

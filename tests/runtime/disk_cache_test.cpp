@@ -125,5 +125,19 @@ TEST_F(DiskCache, DistrustsAFolderThatOthersCanWrite) {
   expect_one_warning("other users", [] {});
 }
 
+TEST_F(DiskCache, APlainFileIsMadeAgainOnlyIfItIsDamaged) {
+  int made = 0;
+  const auto fetch = [&] {
+    return cache_file("header", "key", [&] { return ++made, "value"; }).value();
+  };
+  const std::string path = fetch();
+  EXPECT_EQ(read_file(fetch()), "value");
+  EXPECT_EQ(made, 1);
+  write_file(path, "valve");
+  EXPECT_EQ(read_file(fetch()), "value");
+  cache_clear();
+  EXPECT_EQ(read_file(path), std::nullopt);
+}
+
 }  // namespace
 }  // namespace tilery::detail

@@ -12,6 +12,7 @@
 #include <sstream>
 #include <vector>
 
+#include "runtime/cache_folder.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/embedded.hpp"
 #include "runtime/files.hpp"
@@ -105,9 +106,11 @@ std::string run_compiler(const TemporaryDirectory& directory,
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
   std::string output = read_file(log).value_or("");
-  // The headers' temporary place would only lengthen every line.
+  // The headers' temporary place would only lengthen every line. A precompiled header names that
+  // of an earlier compilation, which differs in its last six characters.
   const std::string prefix = directory.path("");
-  for (std::size_t at = 0; (at = output.find(prefix, at)) != output.npos;)
+  const std::string stem = prefix.substr(0, prefix.size() - 7);
+  for (std::size_t at = 0; (at = output.find(stem, at)) != output.npos;)
     output.erase(at, prefix.size());
   if (status != 0)
     throw_error(Error::Kind::runtime, "the kernel did not compile for the CPU:\n", output);
@@ -123,6 +126,38 @@ std::string host_identity() {
     for (const std::string& word : command) text += " " + word;
     return text + "\n" +
            run_compiler(TemporaryDirectory(), {"-E", "-dM", "-x", "c++", "/dev/null"});
+  });
+}
+
+void write_headers(const TemporaryDirectory& directory) {
+  for (const EmbeddedFolder* folder : {&embedded_tilery, &embedded_xsimd}) {
+    for (const EmbeddedFile& file : folder->files) directory.write(file.name, file.text);
+  }
+}
+
+std::string precompile_header() {
+  const TemporaryDirectory directory;
+  write_headers(directory);
+  directory.write("all.hpp", "#include <tilery/tile.hpp>\n");
+  const std::string output = directory.path("all.hpp.gch");
+  run_compiler(directory, {"-I", directory.path(""), "-x", "c++-header", directory.path("all.hpp"),
+                           "-o", output});
+  return read_file(output).value_or("");
+}
+
+/// The path of <tilery/tile.hpp> as g++ precompiles it: parsing it is most of a small kernel's
+/// time. It takes about 110 MB, so a small cache goes without. So does a user who gives options of
+/// their own, since those may name headers that change.
+const std::optional<std::string>& precompiled_header() {
+  constexpr std::int64_t least_cache_bytes = std::int64_t{400} << 20;
+  static auto& known = *new OnceMap<std::string, std::optional<std::string>>;
+  const std::string identity = host_identity();
+  return known.get(join(cache_folder(), identity), [&]() -> std::optional<std::string> {
+    const bool suits = cache_limit_bytes() >= least_cache_bytes &&
+                       setting("TILERY_CXXFLAGS").empty() &&
+                       setting("CXX").find(" -") == std::string::npos &&
+                       identity.find("__clang__") == std::string::npos;
+    return suits ? cache_file("header", identity, precompile_header) : std::nullopt;
   });
 }
 
@@ -145,8 +180,12 @@ std::string cached_build(std::string_view kind, const std::string& text, const a
   const std::string key = host_identity() + text;
   if (std::optional<std::string> stored = cache_read(kind, key)) return *std::move(stored);
   const TemporaryDirectory directory;
-  for (const EmbeddedFolder* folder : {&embedded_tilery, &embedded_xsimd}) {
-    for (const EmbeddedFile& file : folder->files) directory.write(file.name, file.text);
+  write_headers(directory);
+  if (const std::optional<std::string>& header = precompiled_header()) {
+    // g++ looks for it beside the header, and does without it if the link leads nowhere.
+    std::error_code ignored;
+    std::filesystem::create_symlink(std::filesystem::absolute(*header),
+                                    directory.path("tilery/tile.hpp.gch"), ignored);
   }
   directory.write("kernel.cpp", text);
   std::string built = build(directory, {"-MMD", "-MF", directory.path("rule"), "-I",
