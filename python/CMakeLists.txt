@@ -20,6 +20,8 @@ set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS _core tilery LIBRARY DESTINATION tilery COMPONENT python)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tilery ${tilery_xsimd_include}/xsimd
+          DESTINATION tilery/include COMPONENT python)
 endif()
 
 # The Python files are linked, so an edit needs no build; the links are relative, so they move with
@@ -38,3 +40,7 @@ foreach(name IN LISTS files)
   file(RELATIVE_PATH original ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/tilery/${name})
   file(CREATE_LINK ${original} ${package}/${name} SYMBOLIC)
 endforeach()
+file(MAKE_DIRECTORY ${package}/include)
+file(RELATIVE_PATH original ${package}/include ${PROJECT_SOURCE_DIR}/include/tilery)
+file(CREATE_LINK ${original} ${package}/include/tilery SYMBOLIC)
+file(CREATE_LINK ${tilery_xsimd_include}/xsimd ${package}/include/xsimd SYMBOLIC)

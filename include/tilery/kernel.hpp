@@ -34,24 +34,28 @@ struct KernelArgument {
   Tensor tensor_;
   Dims tile_;
   std::int64_t bits_ = 0;
+  int stages_ = 0;
   DType dtype_;
   bool is_number_ = false;
   bool read_only_ = false;
   bool pipelined_ = false;
   bool multicast_ = false;
+  bool gather_ = false;
   bool output_ = false;
 };
 
-/// As in the tile language, with the tile's shape given at run time.
+/// As in the tile language, with the tile's shape given at run time. `stages` is 0 for as many as
+/// the launch gives.
 KernelArgument partition(KernelArgument tensor, const Dims& tile);
-KernelArgument pipelined(KernelArgument partition);
+KernelArgument pipelined(KernelArgument partition, int stages = 0);
+KernelArgument pipelined_gather(KernelArgument partition, int stages = 0);
 KernelArgument pipelined_output(KernelArgument partition);
-KernelArgument multicast(KernelArgument partition);
+KernelArgument multicast(KernelArgument partition, int stages = 0);
 
 struct KernelOptions {
   Dims grid = {};  ///< One to three counts of blocks.
   Stream stream = nullptr;
-  // As the options of ty::cuda, with 0 for the default. A CPU ignores them.
+  // As the options of ty::cuda, with 0 for the default. A CPU ignores them, but checks `stages`.
   int threads = 0;
   int cluster = 0;
   int stages = 0;

@@ -1,15 +1,21 @@
 // The tile language, with both of its back ends.
 #pragma once
 
+#include <tilery/tile/async_mma.hpp>
 #include <tilery/tile/block.hpp>
+#include <tilery/tile/lookup.hpp>
 #include <tilery/tile/math.hpp>
 #include <tilery/tile/mma.hpp>
 #include <tilery/tile/operators.hpp>
 #include <tilery/tile/partition.hpp>
 #include <tilery/tile/print.hpp>
+#include <tilery/tile/random.hpp>
 #include <tilery/tile/rearrange.hpp>
 #include <tilery/tile/reduce.hpp>
 #include <tilery/tile/scan.hpp>
+#include <tilery/tile/slice.hpp>
+#include <tilery/tile/sort.hpp>
+#include <tilery/tile/unpack.hpp>
 
 #if TILERY_HOSTED
 #include <tilery/tile/cpu/launch.hpp>

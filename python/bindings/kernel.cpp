@@ -14,6 +14,7 @@
 #include "bindings/arrays/library.hpp"
 #include "bindings/bind.hpp"
 #include "exec/replacement.hpp"
+#include "runtime/kernel/report.hpp"
 #include "runtime/kernel/written.hpp"
 #include "runtime/message.hpp"
 
@@ -28,6 +29,9 @@ struct Entry {
 
 /// What reading a launch's arguments has found, by their positions.
 struct Arguments {
+  /// Reads them into each trial.
+  Arguments(const nb::tuple& arguments, std::vector<KernelTrial>& trials);
+
   Exchange exchange;
   std::vector<std::pair<std::size_t, nb::handle>> tensors = {};  ///< PyTorch's.
   std::map<std::size_t, const char*> unwritable = {};  ///< What each is, such as "read-only".
@@ -40,6 +44,11 @@ std::int64_t to_integer(nb::handle object, const Kernel& kernel, const char* wha
   PyErr_Clear();
   detail::throw_error(index.is_valid() ? Error::Kind::value : Error::Kind::type, kernel.entry(),
                       ": ", what, " must be a 64-bit integer, but got ", nb::repr(object).c_str());
+}
+
+int to_option(nb::handle object, const Kernel& kernel, const char* what) {
+  return static_cast<int>(
+      std::clamp<std::int64_t>(to_integer(object, kernel, what), INT_MIN, INT_MAX));
 }
 
 Dims to_dims(nb::handle object, const Kernel& kernel, const char* what) {
@@ -69,10 +78,13 @@ KernelArgument to_argument(Arguments& found, std::size_t position, nb::handle ob
   if (framework == Framework::none && nb::hasattr(object, "_tile_for")) {
     const Dims tile = to_dims(object.attr("_tile_for")(kernel.entry()), kernel, "a tile's extent");
     const KernelArgument tiles = partition(to_array(found, position, object.attr("_array")), tile);
-    const auto way = nb::cast<std::string>(object.attr("_pipeline"));
-    if (way == "multicast") return multicast(tiles);
+    const nb::object pipeline = object.attr("_pipeline");
+    const auto way = nb::cast<std::string>(pipeline[0]);
+    const int stages = to_option(pipeline[1], kernel, "stages");
+    if (way == "multicast") return multicast(tiles, stages);
+    if (way == "pipelined_gather") return pipelined_gather(tiles, stages);
     if (way == "pipelined_output") return pipelined_output(tiles);
-    return way.empty() ? tiles : pipelined(tiles);
+    return way.empty() ? tiles : pipelined(tiles, stages);
   }
   KernelArgument argument = to_array(found, position, object);
   // Of NumPy's objects, only its scalars have no __len__.
@@ -93,15 +105,11 @@ std::vector<KernelTrial> to_trials(const nb::list& ways) {
   for (const nb::handle way : ways) {
     const Kernel& kernel = nb::cast<const Entry&>(way[0]).kernel;
     const auto options = nb::cast<nb::tuple>(way[1]);
-    const auto option = [&](std::size_t i, const char* name) {
-      const std::int64_t value = to_integer(options[i], kernel, name);
-      return static_cast<int>(std::clamp<std::int64_t>(value, INT_MIN, INT_MAX));
-    };
     trials.push_back({kernel,
                       {.grid = to_dims(options[0], kernel, "a count of the grid"),
-                       .threads = option(1, "threads"),
-                       .cluster = option(2, "cluster"),
-                       .stages = option(3, "stages"),
+                       .threads = to_option(options[1], kernel, "threads"),
+                       .cluster = to_option(options[2], kernel, "cluster"),
+                       .stages = to_option(options[3], kernel, "stages"),
                        .checked = static_cast<bool>(nb::bool_(options[4]))},
                       {}});
   }
@@ -146,19 +154,23 @@ const std::vector<std::size_t>& written_by(Entry& entry, const KernelTrial& tria
   return entry.written.emplace(std::move(form), std::move(positions)).first->second;
 }
 
+Arguments::Arguments(const nb::tuple& arguments, std::vector<KernelTrial>& trials)
+    : exchange(trials.at(0).kernel.entry().c_str()) {
+  tensors.reserve(arguments.size());
+  for (KernelTrial& trial : trials) {
+    tensors.clear();
+    trial.arguments.reserve(arguments.size());
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      trial.arguments.push_back(to_argument(*this, i, arguments[i], trial.kernel));
+    }
+  }
+}
+
 /// Returns the index of the way that ran. If PyTorch must see the launch and is not yet `aware` of
 /// it, nothing runs, and the index comes with the positions of the arguments to be written.
 nb::object run(const nb::tuple& arguments, const nb::list& ways, bool aware) {
   std::vector<KernelTrial> trials = to_trials(ways);
-  Arguments found = {Exchange(trials.at(0).kernel.entry().c_str())};
-  found.tensors.reserve(arguments.size());
-  for (KernelTrial& trial : trials) {
-    found.tensors.clear();
-    trial.arguments.reserve(arguments.size());
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-      trial.arguments.push_back(to_argument(found, i, arguments[i], trial.kernel));
-    }
-  }
+  Arguments found(arguments, trials);
   const bool unaware = !aware && !found.tensors.empty();
   const bool held = unaware && is_torch_intercepting();
   const std::size_t winner = choose_and_launch(trials, found, held);
@@ -175,6 +187,32 @@ nb::object run(const nb::tuple& arguments, const nb::list& ways, bool aware) {
   return nb::int_(winner);
 }
 
+/// A launch inside an operator, which has promised PyTorch not to write its `inputs`.
+void run_in_operator(const nb::tuple& arguments, const nb::list& ways,
+                     const std::vector<std::size_t>& inputs) {
+  std::vector<KernelTrial> trials = to_trials(ways);
+  Arguments found(arguments, trials);
+  for (const std::size_t position : inputs) {
+    for (KernelTrial& trial : trials) trial.arguments.at(position).read_only_ = true;
+    found.unwritable[position] = "no result of the operator";
+  }
+  choose_and_launch(trials, found, false);
+  found.exchange.settle();
+}
+
+nb::tuple report(const nb::tuple& arguments, const nb::list& ways,
+                 const std::string& architecture) {
+  std::vector<KernelTrial> trials = to_trials(ways);
+  const Arguments found(arguments, trials);
+  const detail::KernelReport made = [&] {
+    const nb::gil_scoped_release unlocked;
+    return detail::report_on(trials[0].kernel, trials[0].options, trials[0].arguments,
+                             architecture);
+  }();
+  return nb::make_tuple(made.threads, made.cubin.registers, made.cubin.spilled_bytes,
+                        made.shared_bytes, made.stages, made.ptx, made.cubin.log);
+}
+
 }  // namespace
 
 Replacement to_replacement(const nb::list& ways) {
@@ -188,10 +226,14 @@ Replacement to_replacement(const nb::list& ways) {
 void bind_kernel(nb::module_& parent) {
   nb::module_ module = parent.def_submodule("kernel");
   nb::class_<Entry>(module, "Entry")
-      .def("__init__", [](Entry* self, std::string source, std::string name) {
-        new (self) Entry{Kernel(std::move(source), std::move(name)), {}};
-      });
+      .def("__init__",
+           [](Entry* self, std::string source, std::string name) {
+             new (self) Entry{Kernel(std::move(source), std::move(name)), {}};
+           })
+      .def_prop_ro("name", [](const Entry& self) { return self.kernel.entry(); });
   module.def("run", run);
+  module.def("run_in_operator", run_in_operator);
+  module.def("report", report);
 }
 
 }  // namespace tilery::python

@@ -5,7 +5,15 @@ import typing as _typing
 
 from tilery import _nvrtc, _operators, _public, layout
 from tilery._fuse.fused import fuse
-from tilery._kernel import Kernel, multicast, partition, pipelined, pipelined_output
+from tilery._kernel import (
+    Kernel,
+    get_include,
+    multicast,
+    partition,
+    pipelined,
+    pipelined_gather,
+    pipelined_output,
+)
 from tilery._operators import *  # noqa: F403
 from tilery._plan import Plan, plan
 from tilery._spec import Spec
@@ -17,10 +25,12 @@ __all__ = [
     "Plan",
     "Spec",
     "fuse",
+    "get_include",
     "layout",
     "multicast",
     "partition",
     "pipelined",
+    "pipelined_gather",
     "pipelined_output",
     "plan",
 ]

@@ -1,14 +1,21 @@
 """A user's own tile kernel, compiled for the device of the arrays that it is called on."""
 
+import itertools
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tilery._core import kernel as _native
+from tilery._report import Report, read_notes
 
 _Extents = int | Sequence[int]
+_Grid = _Extents | Callable[..., _Extents]
+_Option = int | list[int]
+_FIXED = frozenset({int, tuple, bool})
+"""The types of options that are the same for every entry and every call."""
 
 
 def _for_entry(value: object, entry: str, what: str) -> object:
@@ -21,11 +28,20 @@ def _for_entry(value: object, entry: str, what: str) -> object:
 
 @dataclass(frozen=True)
 class _Partition:
-    _array: object
+    _array: Any
     _tile: _Extents | dict[str, _Extents]
-    _pipeline: str = ""
+    _pipeline: tuple[str, int] = ("", 0)
 
-    def _tile_for(self, entry: str) -> object:
+    def count(self, axis: int) -> int:
+        """The number of tiles along an axis of the array, a ragged last one included."""
+        if isinstance(self._tile, dict):
+            raise ValueError("count: the tile depends on the entry, so ask in a grid's function")
+        shape = self._array.shape
+        tile = self._tile if isinstance(self._tile, Sequence) else [self._tile]
+        extents = [1] * (len(shape) - len(tile)) + [*tile]
+        return int(-(-shape[axis] // extents[axis]))
+
+    def _tile_for(self, entry: str) -> Any:
         return _for_entry(self._tile, entry, "the partition")
 
 
@@ -34,15 +50,23 @@ def partition(array: object, tile: _Extents | dict[str, _Extents]) -> _Partition
     return _Partition(array, tile)
 
 
-def _in_pipeline(tiles: _Partition, way: str) -> _Partition:
+def _in_pipeline(tiles: _Partition, way: str, stages: int = 0) -> _Partition:
     if not isinstance(tiles, _Partition):
         raise TypeError(f"{way}: the argument must be a partition, but got {type(tiles)}")
-    return replace(tiles, _pipeline=way)
+    return replace(tiles, _pipeline=(way, stages))
 
 
-def pipelined(tiles: _Partition) -> _Partition:
-    """A partition that a GPU streams through shared memory, ahead of the kernel's loads of it."""
-    return _in_pipeline(tiles, "pipelined")
+def pipelined(tiles: _Partition, *, stages: int = 0) -> _Partition:
+    """A partition that a GPU streams through shared memory, ahead of the kernel's loads of it.
+
+    It has `stages` of its own, or with 0 as many as the launch gives.
+    """
+    return _in_pipeline(tiles, "pipelined", stages)
+
+
+def pipelined_gather(tiles: _Partition, *, stages: int = 0) -> _Partition:
+    """As `pipelined`, for a partition that the kernel passes to `ty::indexed` or `ty::paged`."""
+    return _in_pipeline(tiles, "pipelined_gather", stages)
 
 
 def pipelined_output(tiles: _Partition) -> _Partition:
@@ -50,9 +74,9 @@ def pipelined_output(tiles: _Partition) -> _Partition:
     return _in_pipeline(tiles, "pipelined_output")
 
 
-def multicast(tiles: _Partition) -> _Partition:
+def multicast(tiles: _Partition, *, stages: int = 0) -> _Partition:
     """As `pipelined`, where blocks 2i and 2i + 1 along x load the same tiles in the same order."""
-    return _in_pipeline(tiles, "multicast")
+    return _in_pipeline(tiles, "multicast", stages)
 
 
 class Kernel:
@@ -87,29 +111,83 @@ class Kernel:
     def __call__(
         self,
         *arguments: object,
-        grid: _Extents | dict[str, _Extents],
-        threads: int | dict[str, int] = 0,
-        cluster: int | dict[str, int] = 0,
-        stages: int | dict[str, int] = 0,
+        grid: _Grid | dict[str, _Grid],
+        threads: _Option | dict[str, _Option] = 0,
+        cluster: _Option | dict[str, _Option] = 0,
+        stages: _Option | dict[str, _Option] = 0,
         checked: bool = False,
     ) -> str:
         """Launches the kernel on the arrays' current stream, and returns the entry that ran.
 
-        Arrays arrive as views; bool, int and float as bool, int64 and double. The grid and each
-        option may be a dict with a value for each entry. `threads`, `cluster` and `stages` shape a
-        GPU launch, with 0 for the default. `checked` makes a CPU report races and bad indices.
+        Arrays arrive as views; bool, int and float as bool, int64 and double. The grid may be a
+        function of the arguments. `threads`, `cluster` and `stages` shape a GPU launch, with 0 for
+        the default, or list values to tune over. Each of these may be a dict with a value for each
+        entry. `checked` makes a CPU report races, bad indices and broken rules of pipelines.
         """
-        ways = self._ways(grid, threads, cluster, stages, checked)
+        ways = self._ways(grid, threads, cluster, stages, checked, arguments)
         chosen = _native.run(arguments, ways, False)
         if isinstance(chosen, int):
-            return self._names[chosen]
+            return ways[chosen][0].name if chosen else self._names[0]
         from tilery._torch import launch
 
         index, written = chosen
-        launch.through_dispatcher(
-            self._source, self._names[index], ways[index][1], arguments, written
+        entry, options = ways[index]
+        launch.through_dispatcher(self._source, entry.name, options, arguments, written)
+        return entry.name
+
+    def compile(
+        self,
+        *arguments: object,
+        gpu: str,
+        entry: str | None = None,
+        threads: int = 0,
+        cluster: int = 0,
+        stages: int = 0,
+    ) -> Report:
+        """Compiles an entry, by default the first, for a GPU such as "sm_90", and reports on it.
+
+        No GPU is needed, and nothing runs. The arrays may be on any device.
+        """
+        if not isinstance(gpu, str) or not re.fullmatch(r"sm_\d{2,3}a?", gpu):
+            raise ValueError(f"compile: gpu must be a name such as 'sm_90', but got {gpu!r}")
+        entry = self._names[0] if entry is None else entry
+        if entry not in self._entries:
+            raise ValueError(f"compile: there is no entry {entry!r}, only {self._names}")
+        gpu = "sm_90a" if gpu == "sm_90" else gpu
+        way = (self._entries[entry], (0, threads, cluster, stages, False))
+        *figures, ptx, log = _native.report(arguments, [way], gpu)
+        threads, registers, spilled, shared, stages = figures
+        return Report(
+            entry, gpu, threads, registers, spilled, shared, stages, *read_notes(ptx), ptx, log
         )
-        return self._names[index]
+
+    def operator(
+        self,
+        name: str,
+        *,
+        grid: _Grid | dict[str, _Grid],
+        arguments: Callable[..., Sequence[object]] | None = None,
+        backward: Callable[..., Any] | None = None,
+        **options: object,
+    ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+        """A decorator that makes the PyTorch operator `name`, such as "mine::scale".
+
+        The function that it decorates has annotations, and returns empty results for its inputs.
+        The kernel is given the inputs and then the results, or what `arguments` makes of those.
+        `backward` takes the results' gradients, the inputs and the results, and returns a gradient
+        for each input that is a tensor. `options` are those of a call.
+        """
+        if unknown := sorted(options.keys() - {"threads", "cluster", "stages", "checked"}):
+            raise TypeError(f"operator: there is no option {unknown[0]!r}")
+        from tilery._torch import kernel_operator
+
+        def launch(values: Sequence[object], may_write: Callable[[object], bool]) -> None:
+            given = tuple(arguments(*values) if arguments else values)
+            arrays = (each._array if isinstance(each, _Partition) else each for each in given)
+            inputs = [position for position, array in enumerate(arrays) if not may_write(array)]
+            _native.run_in_operator(given, self._ways(grid, arguments=given, **options), inputs)
+
+        return lambda allocate: kernel_operator.define(name, allocate, launch, backward)
 
     def _ways(
         self,
@@ -118,18 +196,44 @@ class Kernel:
         cluster: object = 0,
         stages: object = 0,
         checked: object = False,
+        arguments: Sequence[object] | None = None,
     ) -> list[tuple[_native.Entry, tuple[object, ...]]]:
+        """Each entry with each combination of its options."""
         options = (grid, threads, cluster, stages, checked)
-        if len(self._names) == 1 and dict not in map(type, options):
+        if len(self._names) == 1 and _FIXED.issuperset(map(type, options)):
             return [(self._entries[self._names[0]], options)]
-        named = list(zip(options, ("grid", "threads", "cluster", "stages", "checked"), strict=True))
-        return [
-            (native, tuple(_for_entry(value, entry, name) for value, name in named))
-            for entry, native in self._entries.items()
-        ]
+        ways: list[tuple[_native.Entry, tuple[object, ...]]] = []
+        for entry, native in self._entries.items():
+            counts = _for_entry(grid, entry, "grid")
+            if callable(counts) and arguments is not None:
+                counts = counts(*(_as_for(entry, argument) for argument in arguments))
+            tuned = {"threads": threads, "cluster": cluster, "stages": stages}
+            choices = (_choices(value, entry, name) for name, value in tuned.items())
+            checks = _for_entry(checked, entry, "checked")
+            ways += [(native, (counts, *each, checks)) for each in itertools.product(*choices)]
+        return ways
 
     def __repr__(self) -> str:
         return f"<tilery.Kernel {', '.join(self._names)}>"
+
+
+def _choices(option: object, entry: str, name: str) -> list[object]:
+    value = _for_entry(option, entry, name)
+    if isinstance(value, list) and not value:
+        raise ValueError(f"{entry}: the list of values for {name} is empty")
+    return value if isinstance(value, list) else [value]
+
+
+def _as_for(entry: str, argument: object) -> object:
+    """The argument with the tile that this entry gives it."""
+    if isinstance(argument, _Partition):
+        return replace(argument, _tile=argument._tile_for(entry))
+    return argument
+
+
+def get_include() -> str:
+    """The folder of tilery's C++ headers, for an editor or for the `-I` of nvcc or g++."""
+    return str(Path(__file__).parent / "include")
 
 
 def _read(path: Path) -> str:

@@ -92,34 +92,55 @@ void read_report(Cubin& cubin) {
       cubin.spilled_bytes += spilled;
     } else if (line.find(": Used ") != std::string::npos) {
       cubin.registers = std::max(cubin.registers, first);
+      if (const std::size_t end = line.find(" bytes smem"); end != line.npos) {
+        cubin.shared_bytes =
+            std::max(cubin.shared_bytes, std::stoi(line.substr(line.rfind(' ', end - 1))));
+      }
     }
   }
+}
+
+/// Returns the compiled program, and its log.
+auto compile(const Nvrtc& api, std::string_view source, std::string_view architecture,
+             const std::vector<std::string>& texts) {
+  auto program = make_program(api, std::string(source));
+  std::vector<const char*> pointers;
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+
+  ++compiles;
+  const int result =
+      api.CompileProgram(program.get(), static_cast<int>(pointers.size()), pointers.data());
+  std::string log = fetch(program.get(), api.GetProgramLogSize, api.GetProgramLog);
+  log.erase(log.find_last_not_of('\0') + 1);
+  if (result != 0) {
+    if (const std::string_view need = unmet_need(log); !need.empty()) {
+      throw_error(Error::Kind::runtime, need, ", but this GPU is ", architecture);
+    }
+    throw_error(Error::Kind::runtime, "the kernel did not compile for ", architecture, " (",
+                api.GetErrorString(result), "):\n", log);
+  }
+  return std::pair(std::move(program), std::move(log));
 }
 
 }  // namespace
 
 Cubin compile_cubin(std::string_view source, std::string_view architecture) {
   const Nvrtc& api = nvrtc_for(architecture);
-  const auto program = make_program(api, std::string(source));
-  const std::vector<std::string> texts = options(architecture);
-  std::vector<const char*> pointers;
-  for (const std::string& text : texts) pointers.push_back(text.c_str());
-  ++compiles;
-  const int result =
-      api.CompileProgram(program.get(), static_cast<int>(pointers.size()), pointers.data());
-  Cubin cubin;
-  cubin.log = fetch(program.get(), api.GetProgramLogSize, api.GetProgramLog);
-  cubin.log.erase(cubin.log.find_last_not_of('\0') + 1);
-  if (result != 0) {
-    if (const std::string_view need = unmet_need(cubin.log); !need.empty()) {
-      throw_error(Error::Kind::runtime, need, ", but this GPU is ", architecture);
-    }
-    throw_error(Error::Kind::runtime, "the kernel did not compile for ", architecture, " (",
-                api.GetErrorString(result), "):\n", cubin.log);
-  }
-  cubin.image = fetch(program.get(), api.GetCUBINSize, api.GetCUBIN);
+  auto [program, log] = compile(api, source, architecture, options(architecture));
+  Cubin cubin{.image = fetch(program.get(), api.GetCUBINSize, api.GetCUBIN), .log = std::move(log)};
   read_report(cubin);
   return cubin;
+}
+
+std::string compile_ptx(std::string_view source, std::string_view architecture) {
+  const Nvrtc& api = nvrtc_for(architecture);
+  std::vector<std::string> texts = options(architecture);
+  // A virtual architecture stops the compilation before the assembler.
+  texts[0] = join("--gpu-architecture=compute_", architecture.substr(3));
+  texts.emplace_back("--generate-line-info");
+  const auto [program, log] = compile(api, source, architecture, texts);
+  std::string ptx = fetch(program.get(), api.GetPTXSize, api.GetPTX);
+  return ptx.erase(ptx.find_last_not_of('\0') + 1);
 }
 
 std::int64_t compile_count() { return compiles; }

@@ -13,12 +13,16 @@ struct Cubin {
   std::string log;        ///< Warnings, and ptxas's report.
   int registers = 0;      ///< The most that a thread of any kernel in the source uses.
   int spilled_bytes = 0;  ///< Spill stores, over all functions.
+  int shared_bytes = 0;   ///< The most static shared memory of any kernel.
   int stack_bytes = 0;    ///< The largest frame: not 0 if an array missed the registers.
 };
 
 /// `architecture` is "sm_90a", say. The source may include any header-only <tilery/...> header.
 /// Uses no cache. A failure throws, with the compiler's log.
 Cubin compile_cubin(std::string_view source, std::string_view architecture);
+
+/// The PTX, in which `.loc` directives lead from each instruction back to the source's lines.
+std::string compile_ptx(std::string_view source, std::string_view architecture);
 
 /// How many times this process has run NVRTC.
 std::int64_t compile_count();

@@ -24,6 +24,7 @@ package = pathlib.Path(ty.__file__).parent
 assert package.is_relative_to(sys.prefix) and not shutil.which("c++")
 assert ty.__version__ == importlib.metadata.version("tilery")
 assert all((package / name).exists() for name in ("py.typed", "_operators.pyi", "_core/layout.pyi"))
+assert all(pathlib.Path(ty.get_include(), name).exists() for name in ("tilery/tile.hpp", "xsimd"))
 x = np.arange(4, dtype=np.float32)
 assert ty.fuse(lambda x: ty.sum(ty.relu(x - 1)))(x) == 3
 try:

@@ -74,7 +74,7 @@ TEST_F(RuntimeKernel, APipelinedKernelCompilesForAGpuAndTellsItsShape) {
   const auto shape = read_constant<GpuShape>(cubin.image, gpu_shape_symbol);
   EXPECT_GT(shape.threads, 256);
   EXPECT_EQ(shape.cluster, 1);
-  EXPECT_EQ(shape.stage_bytes, 2 * 128 * 64 * 2);
+  EXPECT_EQ(shape.demands.stage_bytes, 2 * 128 * 64 * 2);
   EXPECT_NE(cubin.log.find("entry function '" + entry_symbol("Matmul") + "'"), std::string::npos);
   EXPECT_EQ(cubin.spilled_bytes, 0);
 }

@@ -105,6 +105,7 @@ void Groups::finish_all_but(int later) {
 }
 
 void run(const Launch& launch, const std::function<void()>& thread) {
+  tilery::detail::require(launch.dynamic_bytes <= most_dynamic_bytes, "too much shared memory");
   Machine state{launch, thread};
   machine = &state;
   static std::deque<Thread> pool;
@@ -148,10 +149,10 @@ tilery::detail::Array<double, 4> multiply_in_warp(const Factors& factors) {
   meet(warp.barrier, 32);
   tilery::detail::Array<double, 4> sums{};
   for (int i = 0; i < 4; ++i) {
-    for (int k = 0; k < 16; ++k) {
-      const Factors& left = all[lane / 4 * 4 + k % 8 / 2];
-      const Factors& right = all[(lane % 4 * 2 + i % 2) * 4 + k % 8 / 2];
-      sums[i] += left[k / 8 * 2 + i / 2][k % 2] * right[4 + k / 8][k % 2];
+    for (int k = 0; k < 32; ++k) {
+      const Factors& left = all[lane / 4 * 4 + k % 16 / 4];
+      const Factors& right = all[(lane % 4 * 2 + i % 2) * 4 + k % 16 / 4];
+      sums[i] += left[k / 16 * 2 + i / 2][k % 4] * right[4 + k / 16][k % 4];
     }
   }
   return sums;

@@ -12,6 +12,9 @@
 
 namespace emulator {
 
+/// What a wgmma descriptor can reach, less the static shared memory.
+constexpr int most_dynamic_bytes = (256 - 48) * 1024;
+
 struct Launch {
   tilery::Grid grid;
   int threads = 0;
@@ -25,8 +28,8 @@ void run(const Launch& launch, const std::function<void()>& thread);
 /// ldmatrix, for `count` blocks.
 void load_blocks(const void* row, int count, bool transposed, tilery::uint32* words);
 
-/// The one or two numbers in each of a lane's registers for mma.sync: four of a, then two of b.
-using Factors = tilery::detail::Array<tilery::detail::Array<double, 2>, 6>;
+/// The one to four numbers in each of a lane's registers for mma.sync: four of a, then two of b.
+using Factors = tilery::detail::Array<tilery::detail::Array<double, 4>, 6>;
 /// The calling lane's four elements of the product.
 tilery::detail::Array<double, 4> multiply_in_warp(const Factors& factors);
 
@@ -48,9 +51,9 @@ void launch(tilery::CudaTarget<Threads, Cluster, Stages> /*target*/, tilery::Gri
   using KernelEntry = detail::KernelEntry<Kernel, Threads, Cluster,
                                           detail::Plain<decltype(detail::streamed(args))>...>;
   Launch shape{grid, KernelEntry::threads, KernelEntry::cluster};
-  if constexpr (KernelEntry::stage_bytes > 0) {
+  if constexpr (KernelEntry::pipelined) {
     const int stages = Stages > 0 ? Stages : detail::default_stages;
-    shape.dynamic_bytes = detail::pipeline_bytes(KernelEntry::stage_bytes, stages, 227 * 1024);
+    shape.dynamic_bytes = detail::pipeline_bytes(KernelEntry::demands, stages, most_dynamic_bytes);
   }
   if constexpr (KernelEntry::pairs && detail::gpu::has_multicast) {
     shape.cluster = 2;
@@ -75,7 +78,7 @@ Array<uint32, N> load_blocks(const void* row) {
 }
 
 template <class T>
-void warp_mma(Widened<T>* d, Array<MatrixWord<T>, 4> a, Array<MatrixWord<T>, 2> b) {
+void warp_mma(MatrixSum<T>* d, Array<MatrixWord<T>, 4> a, Array<MatrixWord<T>, 2> b) {
   emulator::Factors factors{};
   for (int w = 0; w < 6; ++w) {
     const MatrixWord<T> word = w < 4 ? a[w] : b[w - 4];
@@ -83,12 +86,14 @@ void warp_mma(Widened<T>* d, Array<MatrixWord<T>, 4> a, Array<MatrixWord<T>, 2> 
       factors[w] = {{word}};
     } else if constexpr (is_same<T, float>) {
       factors[w] = {{bit_cast<float>(word & ~0x1fffU)}};
+    } else if constexpr (is_integer<T>) {
+      for (int i = 0; i < 4; ++i) factors[w][i] = static_cast<T>(word >> 8 * i);
     } else {
       factors[w] = {{unpack<T>(word, 0), unpack<T>(word, 1)}};
     }
   }
   const Array<double, 4> products = emulator::multiply_in_warp(factors);
-  for (int i = 0; i < 4; ++i) d[i] = static_cast<Widened<T>>(d[i] + products[i]);
+  for (int i = 0; i < 4; ++i) d[i] = static_cast<MatrixSum<T>>(d[i] + products[i]);
 }
 
 }  // namespace tilery::detail::gpu

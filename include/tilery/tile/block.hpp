@@ -3,6 +3,7 @@
 #pragma once
 
 #include <tilery/tile/indexed.hpp>
+#include <tilery/tile/tile_walk.hpp>
 #include <tilery/tile/transfer.hpp>
 
 namespace tilery {
@@ -41,6 +42,24 @@ class Block {
     return load_from<true>(tiles, index...);
   }
 
+  /// With `like(tile)` before the index, the result lies where that tile does.
+  template <detail::Partitioned P, class S, class Storage, class... Args>
+  TILERY_KERNEL auto load(const P& tiles, detail::Like<S, Storage> form,
+                          const Args&... index) const {
+    static_assert(detail::is_same<S, decltype(tiles.shape())>,
+                  "load: ty::like must have the partition's shape");
+    if constexpr (!requires { P::pipelined_; }) {
+      return load(tiles.view_, form, index...);
+    } else {
+      const auto tile = load_from<true>(tiles, index...);
+      if constexpr (requires { tile.template resident_<Storage>(); }) {
+        return tile.template resident_<Storage>();
+      } else {
+        return detail::moved_to<Storage>(detail::resident(tile));
+      }
+    }
+  }
+
   /// The tile whose first element is at a coordinate, which may be negative.
   template <class V, class Form, class... Args>
     requires(!detail::Partitioned<V>)
@@ -67,6 +86,7 @@ class Block {
         const auto& converted = detail::as<typename V::value_type>(tile);
         if (target.send_(converted, detail::index_among<V::rank>(index...))) return;
       }
+      if constexpr (requires { V::output_; }) context_.before_output(target, tile, index...);
       store(target.view_, tile, index...);
     } else {
       detail::store_tile<true>(context_, target, tile, index...);
@@ -85,6 +105,7 @@ class Block {
     detail::require(detail::contains(view, where), "read: the coordinate lies outside the view");
     const detail::Address at = view.addressing_.locate(where);
     context_.before_read();
+    if (at.present) context_.fetch(view.data_ + at.offset, where);
     const auto* data = reinterpret_cast<const detail::StoredAs<T>*>(view.data_);
     return at.present ? static_cast<T>(data[at.offset]) : T{};
   }
@@ -121,6 +142,16 @@ class Block {
                                              const Desired& desired, const Is&... indices) const {
     return detail::update<detail::CompareAndSwap>(context_, view, tilery::make_tuple(&indices...),
                                                   expected, desired);
+  }
+
+  /// Orders this block's earlier memory operations before its later ones, as other blocks see them.
+  /// Before an atomic it is a release, and after one an acquire.
+  TILERY_KERNEL void fence() const { context_.fence(); }
+
+  /// The tiles of a (rows, columns) grid of them that fall to this block, if the launch's blocks
+  /// along x share them all.
+  TILERY_KERNEL detail::TileWalk tiles(int64 rows, int64 columns, int band = 16) const {
+    return {rows, columns, band, id(0), count(0)};
   }
 
   /// A tile of `value`, with its type.

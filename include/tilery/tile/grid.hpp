@@ -22,6 +22,9 @@ TILERY_KERNEL constexpr Grid grid(int64 x, int64 y = 1, int64 z = 1) {
 }
 
 namespace detail {
+/// ty::threads, ty::cluster or ty::stages. Each setting is 0 unless given.
+template <int Threads, int Cluster, int Stages>
+struct LaunchOption {};
 
 TILERY_KERNEL void check_pairs(Grid blocks) {
   require(blocks.x % 2 == 0, "launch: with a multicast argument, the grid's x must be even");

@@ -84,7 +84,7 @@ TILERY_KERNEL auto update_at(const Context& context, const V& view, const Where&
         }
         const Address at = view.addressing_.locate(coordinate);
         if (!at.present) return Result{};
-        if (plain) context.claim(view.data_ + at.offset, coordinate);
+        context.claim(view.data_ + at.offset, coordinate, !plain);
         return F{}(view.data_ + at.offset, values...);
       });
     });

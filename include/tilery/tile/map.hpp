@@ -88,6 +88,31 @@ TILERY_KERNEL void narrow_validity(Result& result, const X& x) {
   }
 }
 
+/// Whether operand X lies where a result in Storage needs it.
+template <class Storage, class X>
+TILERY_KERNEL constexpr bool conforms_to() {
+  if constexpr (TileLike<X>) {
+    return is_same<typename X::Storage_, typename Storage::template Projected<typename X::Shape_>>;
+  }
+  return true;
+}
+
+/// Where to put a result of shape S that none of its operands has. A row and a column that were
+/// made from an accumulator meet where it lies, so that a mask of it moves nothing.
+template <class S, class ThreadGroup, class... Xs>
+struct Meeting {
+  TILERY_KERNEL static constexpr auto choose() {
+    using Usual = typename ThreadGroup::template Storage<S, S::rank - 1>;
+    if constexpr (S::rank == 2 && !(conforms_to<Usual, Xs>() && ...)) {
+      using Matrix = typename ThreadGroup::template MatrixStorage<S>;
+      return Type<If<(conforms_to<Matrix, Xs>() && ...), Matrix, Usual>>{};
+    } else {
+      return Type<Usual>{};
+    }
+  }
+  using Storage_ = typename decltype(choose())::type;
+};
+
 /// For resident operands of one rank.
 template <class F, class... Xs>
 TILERY_KERNEL auto map_resident(const F& f, const Xs&... xs) {
@@ -99,7 +124,7 @@ TILERY_KERNEL auto map_resident(const F& f, const Xs&... xs) {
   using S = Lift<Shape, joint.extents>;
   using T = Plain<decltype(f(declare<Element<Xs>>()...))>;
   using Leader =
-      typename Pick<joint.leader + 1, WholeTile<T, S, ThreadGroupOf<First>>, Xs...>::type;
+      typename Pick<joint.leader + 1, Meeting<S, ThreadGroupOf<First>, Xs...>, Xs...>::type;
   Tile<T, S, typename Leader::Storage_, Lift<Grain, joint.grains>> result;
   if constexpr (joint.possible) {
     (narrow_validity(result, xs), ...);

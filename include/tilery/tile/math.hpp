@@ -1,5 +1,5 @@
-// Mathematical functions of tiles. Operands broadcast and promote as for the operators, and any but
-// one may be a scalar. docs/maths.md gives each function's accuracy.
+// Mathematical functions of tiles and of scalars. Operands broadcast and promote as for the
+// operators. docs/maths.md gives each function's accuracy.
 #pragma once
 
 #include <tilery/math/functions.hpp>
@@ -32,6 +32,19 @@ inline constexpr bool is_float_option<FloatOption<Mode, Flush>> = true;
 
 }  // namespace detail
 
+TILERY_CONSTANT float infinity = detail::highest<float>();
+TILERY_CONSTANT float not_a_number = detail::quiet_nan<float>();
+
+// The ends of an element type's order, which are the infinities if it has them.
+using detail::highest;
+using detail::lowest;
+
+/// The quotient rounded up, as for a count of tiles. `a` is not negative, and `b` is positive.
+template <detail::Integer A, detail::Integer B>
+TILERY_KERNEL constexpr auto ceil_divide(A a, B b) {
+  return a / b + (a % b != 0 ? 1 : 0);
+}
+
 /// Options that may follow the operands of add, sub, mul, div, fma and sqrt.
 namespace rounding {
 TILERY_CONSTANT detail::FloatOption<detail::Rounding::nearest_even, false> nearest_even{};
@@ -42,19 +55,19 @@ TILERY_CONSTANT detail::FloatOption<detail::Rounding::up, false> up{};
 TILERY_CONSTANT detail::FloatOption<detail::Rounding::nearest_even, true> flush_to_zero{};
 
 #define TILERY_DETAIL_UNARY(name, applier, ...)           \
-  template <detail::TileLike X>                           \
+  template <detail::Numbers X>                            \
   TILERY_KERNEL auto name(const X& x) {                   \
     return detail::applier(detail::fn::__VA_ARGS__{}, x); \
   }
 #define TILERY_DETAIL_BINARY(name, applier, ...)             \
   template <class A, class B>                                \
-    requires(detail::Operands<A, B>)                         \
+    requires(detail::Numbers<A, B>)                          \
   TILERY_KERNEL auto name(const A& a, const B& b) {          \
     return detail::applier(detail::fn::__VA_ARGS__{}, a, b); \
   }
 #define TILERY_DETAIL_ROUNDED(name, applier, Function)                                      \
   template <class A, class B, class... Options>                                             \
-    requires(detail::Operands<A, B> && (detail::is_float_option<Options> && ...))           \
+    requires(detail::Numbers<A, B> && (detail::is_float_option<Options> && ...))            \
   TILERY_KERNEL auto name(const A& a, const B& b, Options... options) {                     \
     return detail::applier(detail::with_options(detail::fn::Function{}, options...), a, b); \
   }
@@ -65,12 +78,12 @@ TILERY_DETAIL_ROUNDED(mul, apply, Mul)
 TILERY_DETAIL_ROUNDED(div, apply_real, Div)
 
 template <class A, class B, class C, class... Options>
-  requires(detail::Operands<A, B, C> && (detail::is_float_option<Options> && ...))
+  requires(detail::Numbers<A, B, C> && (detail::is_float_option<Options> && ...))
 TILERY_KERNEL auto fma(const A& a, const B& b, const C& c, Options... options) {
   return detail::apply(detail::with_options(detail::fn::Fma{}, options...), a, b, c);
 }
 
-template <detail::TileLike X, class... Options>
+template <detail::Numbers X, class... Options>
   requires(detail::is_float_option<Options> && ...)
 TILERY_KERNEL auto sqrt(const X& x, Options... options) {
   return detail::apply_real(detail::with_options(detail::fn::Sqrt{}, options...), x);
@@ -112,8 +125,8 @@ TILERY_DETAIL_BINARY(pow, apply, Pow)
 TILERY_DETAIL_BINARY(atan2, apply_real, Atan2)
 
 /// The lower bound, then the upper.
-template <detail::TileLike X, class Low, class High>
-  requires(detail::Operands<X, Low, High>)
+template <detail::Numbers X, class Low, class High>
+  requires(detail::Numbers<X, Low, High>)
 TILERY_KERNEL auto clamp(const X& x, const Low& low, const High& high) {
   return clamp_max(clamp_min(x, low), high);
 }

@@ -39,39 +39,39 @@ using MatrixTile =
          typename ThreadGroupOf<C>::template MatrixStorage<typename C::Shape_>, typename C::Grain_>;
 
 struct Tf32 {};
+struct FastFp8 {};
 
 template <class... Option>
-inline constexpr bool is_option_of_mma = sizeof...(Option) <= 1 && (is_same<Option, Tf32> && ...);
+inline constexpr bool is_option_of_mma =
+    sizeof...(Option) <= 1 && (is_one_of<Option, Tf32, FastFp8> && ...);
 
-/// A back end with no TF32 units multiplies exactly.
-template <class Storage, class C, class A, class B>
-TILERY_KERNEL void multiply_as_tf32(Storage storage, C& c, const A& a, const B& b,
-                                    Interval common) {
-  multiply_values(storage, c, a, b, common);
+template <class T, class... Option>
+TILERY_KERNEL constexpr void check_options() {
+  static_assert(!is_one_of<Tf32, Option...> || is_same<T, float>,
+                "mma takes ty::tf32 only with float operands");
+  static_assert(!is_one_of<FastFp8, Option...> || is_one_of<T, float8_e4m3fn, float8_e5m2>,
+                "mma takes ty::fast_fp8 only with fp8 operands");
 }
 
 }  // namespace detail
 
 /// As `mma`'s last argument, lets a GPU round float operands to 11 significant bits for speed.
 TILERY_CONSTANT detail::Tf32 tf32{};
+/// As `mma`'s last argument, lets a GPU add products of fp8 in about 14 significant bits for speed.
+TILERY_CONSTANT detail::FastFp8 fast_fp8{};
 
 /// accumulator + a * b, with the accumulator's validity. What is not valid in `a` or `b`, or lies
 /// outside their common K, counts as zero.
 template <detail::TileLike A, detail::TileLike B, detail::TileLike C, class... Option>
   requires(detail::is_option_of_mma<Option...>)
-TILERY_KERNEL auto mma(const A& a, const B& b, const C& accumulator, Option... /*tf32*/) {
-  static_assert(sizeof...(Option) == 0 || detail::is_same<detail::Element<A>, float>,
-                "mma takes ty::tf32 only with float operands");
+TILERY_KERNEL auto mma(const A& a, const B& b, const C& accumulator, Option... option) {
+  detail::check_options<detail::Element<A>, Option...>();
   if constexpr (detail::can_multiply<A, B, C>()) {
     using Result = detail::MatrixTile<C>;
     using Storage = typename Result::Storage_;
     Result result = detail::moved_to<Storage>(detail::resident(accumulator));
-    const detail::Interval common = detail::intersect(a.valid_[1], b.valid_[0]);
-    if constexpr (sizeof...(Option) == 0) {
-      multiply_values(Storage{}, result, a, b, common);
-    } else {
-      multiply_as_tf32(Storage{}, result, a, b, common);
-    }
+    multiply_values(Storage{}, result, a, b, detail::intersect(a.valid_[1], b.valid_[0]),
+                    option...);
     return result;
   } else {
     return accumulator;

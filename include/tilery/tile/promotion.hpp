@@ -68,13 +68,25 @@ template <bool Exact, class... Xs>
 using Promoted = typename Folded<typename Folded<Undecided, false, Exact, Xs...>::type, true, Exact,
                                  Xs...>::type;
 
+/// Scalars alone promote as tiles do, so a double stays one.
+template <class T, class... Xs>
+struct Common : Type<T> {};
+template <class T, class X, class... Rest>
+struct Common<T, X, Rest...>
+    : Common<typename decltype(common_type<T, Widened<Element<X>>>())::type, Rest...> {};
+
 /// half, bfloat16 and fp8 compute in float and stay float, so that a result is rounded only once.
 template <class... Xs>
-using Computed = Promoted<false, Xs...>;
+using Computed =
+    typename If<Operands<Xs...>, Type<Promoted<false, Xs...>>, Common<Undecided, Xs...>>::type;
 
 template <class T, class F, class... Xs>
 TILERY_KERNEL auto apply_as(const F& f, const Xs&... xs) {
-  return map_fenced(f, as<T>(xs)...);
+  if constexpr (Operands<Xs...>) {
+    return map_fenced(f, as<T>(xs)...);
+  } else {
+    return f(as<T>(xs)...);
+  }
 }
 
 template <class F, class... Xs>
@@ -82,10 +94,12 @@ TILERY_KERNEL auto apply(const F& f, const Xs&... xs) {
   return apply_as<Computed<Xs...>>(f, xs...);
 }
 
-/// For functions of real numbers: integers become float.
+/// For functions of real numbers: integer tiles become float, and integer scalars alone double.
 template <class F, class... Xs>
 TILERY_KERNEL auto apply_real(const F& f, const Xs&... xs) {
-  return apply_as<If<is_same<Computed<Xs...>, double>, double, float>>(f, xs...);
+  using T = Computed<Xs...>;
+  return apply_as<If<is_same<T, double> || !(is_float<T> || Operands<Xs...>), double, float>>(
+      f, xs...);
 }
 
 /// -1, 0 or 1 as x is below, at or above y, for integers of any two types.
@@ -106,9 +120,16 @@ TILERY_KERNEL auto apply_exact(const F& f, const A& a, const B& b) {
   using Y = Element<B>;
   if constexpr ((is_signed_integer<X> && is_unsigned_integer<Y> && sizeof(Y) == 8) ||
                 (is_signed_integer<Y> && is_unsigned_integer<X> && sizeof(X) == 8)) {
-    return map_zipped([f](X x, Y y) { return f(order_of(x, y), 0); }, a, b);
+    const auto compare = [f](X x, Y y) { return f(order_of(x, y), 0); };
+    if constexpr (Operands<A, B>) {
+      return map_zipped(compare, a, b);
+    } else {
+      return compare(a, b);
+    }
   } else {
-    return apply_as<Promoted<true, A, B>>(f, a, b);
+    return apply_as<
+        typename If<Operands<A, B>, Type<Promoted<true, A, B>>, Common<Undecided, A, B>>::type>(
+        f, a, b);
   }
 }
 

@@ -104,9 +104,13 @@ concept TileLike = requires { typename Plain<X>::Grain_; };
 template <class X>
 concept ScalarLike = Integer<X> || is_float<X> || is_same<X, bool>;
 
+/// Operands of a mathematical function: tiles, scalars or both.
+template <class... Xs>
+concept Numbers = ((TileLike<Xs> || ScalarLike<Xs>) && ...);
+
 /// Operands of an elementwise operation: at least one tile, and otherwise scalars.
 template <class... Xs>
-concept Operands = (TileLike<Xs> || ...) && ((TileLike<Xs> || ScalarLike<Xs>) && ...);
+concept Operands = (TileLike<Xs> || ...) && Numbers<Xs...>;
 
 /// X as a Tile proper or as a plain value.
 template <class X>
@@ -165,6 +169,12 @@ struct UniformStorage {
   using Projected = Self;
   template <class Sources>
   using Relabelled = Self;
+  template <class S, int A>
+  using LineStorage = Self;
+  template <int A, int Count>
+  using Stacked = Self;
+  template <int A>
+  using Interleaved = Self;
 };
 
 }  // namespace detail

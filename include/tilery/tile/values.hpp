@@ -94,6 +94,24 @@ TILERY_KERNEL auto fill(const X& tile, const Value& value) {
   return result;
 }
 
+/// The same tile, valid only where its position along an axis is also from `begin` to before `end`.
+template <detail::TileLike X, int A>
+TILERY_KERNEL auto crop(const X& tile, Axis<A> /*axis*/, int64 begin, int64 end) {
+  constexpr int a = detail::checked_axis<A, X::rank>();
+  const auto& source = detail::resident(tile);
+  Tile<detail::Element<X>, typename X::Shape_, typename X::Storage_,
+       detail::Lift<detail::Grain, detail::replaced(detail::ints_of(typename X::Grain_{}), a, 1)>>
+      result;
+  const auto inside = [](int64 position) {
+    return static_cast<int>(
+        detail::least<int64>(detail::greatest<int64>(position, 0), X::extent(a)));
+  };
+  result.values_ = source.values_;
+  result.valid_ = source.valid_;
+  result.valid_[a] = detail::intersect(source.valid_[a], {inside(begin), inside(end)});
+  return result;
+}
+
 /// In place of a shape, asks a load or a constant to lie in the same threads as `tile`, so that
 /// combining the two moves nothing. `shape` is the tile's own, with any axes cut down to 1.
 template <detail::TileLike X, int... Extents>

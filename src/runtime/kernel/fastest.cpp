@@ -110,7 +110,8 @@ std::string describe(const KernelTrial& trial, const Specialization& form) {
   for (std::size_t i = 0; i < form.parameters.size(); ++i) {
     const ParameterType& type = form.parameters[i];
     add(type.dtype, type.unit_axis, type.alignment,
-        type.pipelined + type.multicast + 2 * type.output, trial.arguments[i].tile_);
+        type.pipelined + type.multicast + 2 * type.output + 4 * type.gather + 8 * type.stages,
+        trial.arguments[i].tile_);
     add_sizes(trial.arguments[i].tensor_.shape());
   }
   return text;

@@ -38,8 +38,9 @@ struct HostLauncher {
         advise_huge_pages_if_fresh(arguments[i].tensor_);
     }
     const auto grid = counts_of(options.grid);
+    const int stages = stages_or_default(options.stages);
     share_blocks(grid[0] * grid[1] * grid[2], options.checked, [&](int64 begin, int64 end) {
-      function(grid.data(), begin, end, options.checked, words.data());
+      function(grid.data(), begin, end, options.checked ? stages : 0, words.data());
     });
   }
 };
@@ -55,7 +56,7 @@ class GpuLauncher {
     capability_ = properties.compute_capability;
     pairs_ = capability_ == 90 &&
              std::ranges::any_of(form.parameters, std::identity{}, &ParameterType::multicast);
-    if (shape_.stage_bytes > 0 && capability_ >= 90) {
+    if (shape_.demands.inputs > 0 && capability_ >= 90) {
       encode_ = reinterpret_cast<EncodeTiled>(driver_function("cuTensorMapEncodeTiled"));
     }
   }
@@ -68,10 +69,11 @@ class GpuLauncher {
                   " has more than 2147483647 blocks along x");
     }
     const auto narrow = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
-    const GpuLaunch launch = {{narrow(x * shape_.cluster), narrow(y), narrow(z)},
-                              narrow(shape_.threads),
-                              narrow(pairs_ ? 2 : shape_.cluster),
-                              narrow(shared_bytes(options.stages))};
+    const GpuLaunch launch = {
+        {narrow(x * shape_.cluster), narrow(y), narrow(z)},
+        narrow(shape_.threads),
+        narrow(pairs_ ? 2 : shape_.cluster),
+        narrow(dynamic_shared_bytes(shape_, options.stages, free_shared_bytes_, capability_))};
     std::byte stack[4096];
     std::pmr::monotonic_buffer_resource memory(stack, sizeof stack);
     std::pmr::vector<void*> parameters(arguments.size(), &memory);
@@ -82,17 +84,6 @@ class GpuLauncher {
   }
 
  private:
-  [[nodiscard]] int shared_bytes(int stages) const {
-    if (shape_.stage_bytes == 0) return 0;
-    const int bytes = pipeline_bytes(shape_.stage_bytes, stages > 0 ? stages : default_stages,
-                                     free_shared_bytes_, capability_);
-    if (bytes == 0) {
-      throw_error(Error::Kind::value, "the pipelined tiles take ", shape_.stage_bytes,
-                  " bytes, which do not fit in ", free_shared_bytes_, " bytes of shared memory");
-    }
-    return bytes;
-  }
-
   void* parameter(const ParameterType& type, const KernelArgument& argument,
                   std::pmr::memory_resource& memory) const {
     const std::size_t bytes = sizeof(std::int64_t) * static_cast<std::size_t>(type.words());
@@ -114,6 +105,7 @@ class GpuLauncher {
                            {type.tile[0], type.tile[1] * element},
                            type.output      ? Traffic::store
                            : type.multicast ? Traffic::multicast
+                           : type.gather    ? Traffic::gather
                                             : Traffic::load);
     pack(type, argument, reinterpret_cast<std::int64_t*>(map + 1));
     return map;
@@ -130,6 +122,18 @@ class GpuLauncher {
 
 }  // namespace
 
+int dynamic_shared_bytes(const GpuShape& shape, int stages, int free_bytes, int capability) {
+  if (shape.demands.inputs == 0) return 0;
+  const int bytes =
+      pipeline_bytes(shape.demands, stages_or_default(stages), free_bytes, capability);
+  if (bytes == 0) {
+    throw_error(Error::Kind::value, "the pipelined tiles take ",
+                shape.demands.stage_bytes + shape.demands.fixed_bytes,
+                " bytes, which do not fit in ", free_bytes, " bytes of shared memory");
+  }
+  return bytes;
+}
+
 KernelLauncher make_launcher(const std::string& source, const std::string& entry,
                              const Specialization& form) {
   const std::string text = kernel_text(source, entry, form);
@@ -140,10 +144,7 @@ KernelLauncher make_launcher(const std::string& source, const std::string& entry
     return HostLauncher{reinterpret_cast<HostEntry*>(load_host_function(text, symbol)),
                         form.parameters};
   } catch (const Error& error) {
-    // Last, since a terminal shows the end of a long log.
-    const std::string lines = quote_lines(source, error.what());
-    throw_error(error.kind(), entry, ": ", error.what(), lines.empty() ? "" : "In your source:\n",
-                lines);
+    throw_with_lines(error, source, entry);
   }
 }
 

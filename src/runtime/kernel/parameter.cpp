@@ -35,16 +35,18 @@ void classify_alignment(const Tensor& tensor, ParameterType& type) {
   type.divisor = extent % 16 == 0 ? 16 : (extent & (vector - 1)) == 0 ? vector : 1;
 }
 
-ParameterType type_of(const KernelArgument& argument) {
-  ParameterType type = {argument.dtype_,
-                        argument.read_only_ || (argument.pipelined_ && !argument.output_),
-                        argument.pipelined_, argument.multicast_, argument.output_};
+ParameterType type_of(const KernelArgument& argument, bool as_on_gpu) {
+  ParameterType type = {
+      argument.dtype_,     argument.read_only_ || (argument.pipelined_ && !argument.output_),
+      argument.pipelined_, argument.multicast_,
+      argument.output_,    argument.gather_,
+      argument.stages_};
   if (argument.is_number_) return type;
   type.rank = std::max(argument.tensor_.rank(), 1);
   type.unit_axis = unit_axis_of(argument.tensor_);
   std::ranges::copy(argument.tile_, type.tile.begin());
   // A CPU gains too little from knowing to pay seconds for another compilation.
-  if (argument.tensor_.device().is_cuda()) classify_alignment(argument.tensor_, type);
+  if (as_on_gpu || argument.tensor_.device().is_cuda()) classify_alignment(argument.tensor_, type);
   return type;
 }
 
@@ -69,13 +71,13 @@ void check_options(const std::string& entry, const KernelOptions& options) {
 }  // namespace
 
 Specialization specialize(const std::string& entry, const KernelOptions& options,
-                          std::span<const KernelArgument> arguments) {
+                          std::span<const KernelArgument> arguments, bool as_on_gpu) {
   check_options(entry, options);
   Specialization result;
   result.parameters.reserve(arguments.size());
   const Tensor* first = nullptr;
   for (const KernelArgument& argument : arguments) {
-    result.parameters.push_back(type_of(argument));
+    result.parameters.push_back(type_of(argument, as_on_gpu));
     if (argument.is_number_) continue;
     if (argument.multicast_ && options.grid[0] % 2 != 0) {
       throw_error(Error::Kind::value, entry,
@@ -91,8 +93,8 @@ Specialization specialize(const std::string& entry, const KernelOptions& options
                   first->device(), " and ", argument.tensor_.device());
     }
   }
-  if (first != nullptr && first->device().is_cuda()) {
-    result.device = first->device();
+  if (as_on_gpu || (first != nullptr && first->device().is_cuda())) {
+    result.device = as_on_gpu ? Device::cuda() : first->device();
     result.threads = options.threads;
     result.cluster = options.cluster;
   }
@@ -129,29 +131,40 @@ KernelArgument partition(KernelArgument tensor, const Dims& tile) {
 
 namespace {
 
-KernelArgument in_pipeline(const char* function, KernelArgument partition) {
+KernelArgument in_pipeline(const char* function, KernelArgument partition, int stages) {
   if (partition.tile_.empty()) {
     detail::throw_error(Error::Kind::type, function, ": the argument must be a partition");
   }
+  if (stages < 0 || stages > detail::max_stages) {
+    detail::throw_error(Error::Kind::value, function, ": stages must be from 0 to 8, but got ",
+                        stages);
+  }
+  partition.stages_ = stages;
   partition.pipelined_ = true;
-  partition.multicast_ = partition.output_ = false;
+  partition.multicast_ = partition.gather_ = partition.output_ = false;
   return partition;
 }
 
 }  // namespace
 
-KernelArgument pipelined(KernelArgument partition) {
-  return in_pipeline("pipelined", std::move(partition));
+KernelArgument pipelined(KernelArgument partition, int stages) {
+  return in_pipeline("pipelined", std::move(partition), stages);
+}
+
+KernelArgument pipelined_gather(KernelArgument partition, int stages) {
+  KernelArgument result = in_pipeline("pipelined_gather", std::move(partition), stages);
+  result.gather_ = true;
+  return result;
 }
 
 KernelArgument pipelined_output(KernelArgument partition) {
-  KernelArgument result = in_pipeline("pipelined_output", std::move(partition));
+  KernelArgument result = in_pipeline("pipelined_output", std::move(partition), 0);
   result.output_ = true;
   return result;
 }
 
-KernelArgument multicast(KernelArgument partition) {
-  KernelArgument result = in_pipeline("multicast", std::move(partition));
+KernelArgument multicast(KernelArgument partition, int stages) {
+  KernelArgument result = in_pipeline("multicast", std::move(partition), stages);
   result.multicast_ = true;
   return result;
 }

@@ -19,6 +19,8 @@ struct ParameterType {
   bool pipelined = false;
   bool multicast = false;
   bool output = false;
+  bool gather = false;
+  int stages = 0;
   int rank = 0;                  ///< 0 for a number. A tensor with no axes is viewed as having one.
   int unit_axis = -1;            ///< Has the static stride 1.
   int alignment = 1;             ///< As ty::aligned.
@@ -41,9 +43,10 @@ struct Specialization {
   friend auto operator<=>(const Specialization&, const Specialization&) = default;
 };
 
-/// Checks the options and the arguments. `entry` is named in errors.
+/// Checks the options and the arguments. `entry` is named in errors. With `as_on_gpu`, arrays count
+/// as being on a GPU wherever they are.
 Specialization specialize(const std::string& entry, const KernelOptions& options,
-                          std::span<const KernelArgument> arguments);
+                          std::span<const KernelArgument> arguments, bool as_on_gpu = false);
 
 /// Writes `type.words()` words, and returns their end.
 std::int64_t* pack(const ParameterType& type, const KernelArgument& argument, std::int64_t* words);

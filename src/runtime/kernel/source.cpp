@@ -48,10 +48,13 @@ std::string declare_parameter(const ParameterType& type, std::size_t index, bool
   // Through the functions, so that their rules are checked.
   std::string tiles = join("partition(detail::declare<", view, ">(), ", shape, "{})");
   if (type.pipelined) {
-    tiles = join(type.output      ? "pipelined_output"
-                 : type.multicast ? "multicast"
-                                  : "pipelined",
-                 "(", tiles, ")");
+    tiles =
+        join(type.output      ? "pipelined_output"
+             : type.multicast ? "multicast"
+             : type.gather    ? "pipelined_gather"
+                              : "pipelined",
+             "(", tiles,
+             type.stages > 0 ? join(", detail::LaunchOption<0, 0, ", type.stages, ">{})") : ")");
     if (on_gpu) tiles = join("detail::streamed(", tiles, ")");
   }
   return join(text, "using ", name, " = decltype(", tiles, ");\n");
@@ -70,7 +73,9 @@ std::string gpu_entry(const std::string& symbol, const Specialization& form) {
   return join(
       "using Shaped = detail::KernelEntry<TileryEntry, ", form.threads, ", ", form.cluster, types,
       ">;\n", "extern \"C\" __device__ const int ", gpu_shape_symbol,
-      "[] = {Shaped::threads, Shaped::cluster, Shaped::stage_bytes};\n",
+      "[] = {Shaped::threads, Shaped::cluster, Shaped::demands.inputs, "
+      "Shaped::demands.stage_bytes,\n",
+      "  Shaped::demands.fixed_bytes, Shaped::demands.most_own_stages};\n",
       "extern \"C\" __global__ void __launch_bounds__(Shaped::threads, Shaped::min_blocks)\n",
       symbol, "(", parameters, ") {\n  Shaped::run(TileryEntry{}", values, ");\n}\n");
 }
@@ -89,9 +94,11 @@ T read(const int64* words) {
   return value;
 }
 extern "C" [[gnu::visibility("default")]] void )",
-              symbol, R"((const int64* counts, int64 begin, int64 end, bool checked,
+              symbol, R"((const int64* counts, int64 begin, int64 end, int checked,
                    const int64* words) {
-  detail::run_blocks(Grid{counts[0], counts[1], counts[2]}, begin, end, checked, TileryEntry{})",
+  detail::run_blocks(detail::Indices<)",
+              form.parameters.size(),
+              ">{}, Grid{counts[0], counts[1], counts[2]}, begin, end, checked, TileryEntry{}",
               values, ");\n}\n");
 }
 
@@ -113,8 +120,9 @@ std::string kernel_text(std::string_view source, std::string_view entry,
                         const Specialization& form) {
   const bool on_gpu = form.device.is_cuda();
   std::string text =
-      join("#include <tilery/tile.hpp>\nnamespace ty = tilery;\n#line 1 \"", source_name, "\"\n",
-           source, "\n\n#line 1 \"your entry\"\nusing TileryEntry = ", entry,
+      join("#include <tilery/tile.hpp>\n#include <tilery/tile/cuda/standard_names.hpp>\n",
+           "namespace ty = tilery;\n#line 1 \"", source_name, "\"\n", source,
+           "\n\n#line 1 \"your entry\"\nusing TileryEntry = ", entry,
            ";\n#line 1 \"launch\"\nnamespace tilery::generated {\n");
   for (std::size_t i = 0; i < form.parameters.size(); ++i) {
     text += declare_parameter(form.parameters[i], i, on_gpu);
@@ -141,6 +149,13 @@ std::string quote_lines(std::string_view source, std::string_view log) {
     source.remove_prefix(std::min(line.size() + 1, source.size()));
   }
   return text;
+}
+
+void throw_with_lines(const Error& error, std::string_view source, std::string_view entry) {
+  // The lines come last, since a terminal shows the end of a long log.
+  const std::string lines = quote_lines(source, error.what());
+  throw_error(error.kind(), entry, ": ", error.what(), lines.empty() ? "" : "In your source:\n",
+              lines);
 }
 
 }  // namespace tilery::detail

@@ -5,20 +5,22 @@
 #include <string>
 #include <string_view>
 
+#include <tilery/tile/cuda/panels.hpp>
+
 #include "runtime/kernel/parameter.hpp"
 
 namespace tilery::detail {
 
 /// The entry point for a CPU runs a range of the grid's blocks on the calling thread, so that all
 /// kernels share the library's threads and stacks. `words` are the packed parameters, in order.
-using HostEntry = void(const std::int64_t* grid, std::int64_t begin, std::int64_t end, bool checked,
-                       const std::int64_t* words);
+using HostEntry = void(const std::int64_t* grid, std::int64_t begin, std::int64_t end,
+                       int checked_stages, const std::int64_t* words);
 
 /// What the text for a GPU defines under `gpu_shape_symbol`.
 struct GpuShape {
   int threads;
   int cluster;
-  int stage_bytes;
+  Demands demands;
 };
 inline constexpr std::string_view gpu_shape_symbol = "tilery_shape";
 
@@ -30,5 +32,9 @@ std::string kernel_text(std::string_view source, std::string_view entry,
 
 /// The lines of `source` that a compiler's log mentions, each with its number.
 std::string quote_lines(std::string_view source, std::string_view log);
+
+/// Throws a compiler's error again, with the entry's name and those lines.
+[[noreturn]] void throw_with_lines(const Error& error, std::string_view source,
+                                   std::string_view entry);
 
 }  // namespace tilery::detail

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include <tilery/tile/arguments.hpp>
+#include <tilery/tile/cuda/panels.hpp>
 #include <tilery/tile/grid.hpp>
 #include <tilery/tile/partition.hpp>
 
@@ -16,11 +17,14 @@
 namespace tilery {
 
 struct CpuTarget {
-  /// Runs blocks one at a time. Throws if two store to one element, or if a gather, scatter or
-  /// atomic has an index outside its view.
-  [[nodiscard]] static constexpr CpuTarget checked() { return {true}; }
+  /// Runs blocks one at a time, and throws if one breaks a rule that a GPU relies on.
+  template <int Stages = detail::default_stages>
+  [[nodiscard]] static constexpr CpuTarget checked(
+      detail::LaunchOption<0, 0, Stages> /*stages*/ = {}) {
+    return {Stages};
+  }
 
-  bool checked_ = false;
+  int checked_stages_ = 0;  ///< 0 unless the launch is checked.
 };
 
 inline constexpr CpuTarget cpu{};
@@ -32,9 +36,10 @@ void launch([[maybe_unused]] CpuTarget target, [[maybe_unused]] Grid blocks,
 #if !defined(__CUDA_ARCH__)
   if constexpr ((detail::is_multicast<Args> || ...)) detail::check_pairs(blocks);
   blocks = grid(blocks.x, blocks.y, blocks.z);
-  detail::share_blocks(blocks.x * blocks.y * blocks.z, target.checked_,
+  detail::share_blocks(blocks.x * blocks.y * blocks.z, target.checked_stages_ > 0,
                        [&](int64 begin, int64 end) {
-                         detail::run_blocks(blocks, begin, end, target.checked_, kernel, args...);
+                         detail::run_blocks(detail::Indices<sizeof...(Args)>{}, blocks, begin, end,
+                                            target.checked_stages_, kernel, args...);
                        });
 #endif
 }

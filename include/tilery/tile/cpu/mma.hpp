@@ -7,8 +7,10 @@
 
 namespace tilery::detail {
 
-template <class C, class A, class B>
-void multiply_values(Cpu /*storage*/, C& c, const A& a, const B& b, Interval common) {
+/// The options only allow rounding, which a CPU would gain nothing from.
+template <class C, class A, class B, class... Option>
+void multiply_values(Cpu /*storage*/, C& c, const A& a, const B& b, Interval common,
+                     Option... /*option*/) {
   const Interval rows = a.valid_[0];
   const Interval columns = b.valid_[1];
   if (rows.size() == 0 || columns.size() == 0 || common.size() == 0) return;

@@ -40,6 +40,14 @@ void relabel_values(Cpu /*storage*/, Result& result, const X& tile,
   read_piece<Read>(result, +tile.values_.items);
 }
 
+template <class Result, class X>
+void interleave_values(Cpu /*storage*/, Result& result, const X& even, const X& odd) {
+  for (int i = 0; i < X::Shape_::size; ++i) {
+    result.values_[2 * i] = even.values_[i];
+    result.values_[2 * i + 1] = odd.values_[i];
+  }
+}
+
 template <int64 Size, class Target, class... Sources>
 void rearrange_values(Cpu /*group*/, Int<Size> /*size*/, const Target& target,
                       const Sources&... sources) {

@@ -1,6 +1,8 @@
 // Reductions and scans on a CPU.
 #pragma once
 
+#include <algorithm>
+
 #include <tilery/tile/cpu/simd.hpp>
 #include <tilery/tile/cpu/storage.hpp>
 
@@ -67,6 +69,20 @@ void scan_values(Cpu /*storage*/, X& result, const X& tile, Axis<A> /*axis*/, co
       }
     }
   }
+}
+
+/// Sorts the valid part of each line, and moves it to the line's start.
+template <class X, int A, class R>
+void sort_values(Cpu /*storage*/, X& tile, Axis<A> /*axis*/, const R& order) {
+  constexpr int64 step = Around<X, A>::inner;
+  for_each_line<A>(tile.valid_, [&](Point<X::rank> first, int length) {
+    Element<X> line[X::extent(A)];
+    for (int i = 0; i < length; ++i) line[i] = address(tile, first)[i * step];
+    std::sort(line, line + length,
+              [&](auto a, auto b) { return order.combine(a, b).index != b.index; });
+    first[A] = 0;
+    for (int i = 0; i < length; ++i) address(tile, first)[i * step] = line[i];
+  });
 }
 
 }  // namespace tilery::detail

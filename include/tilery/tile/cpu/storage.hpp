@@ -5,8 +5,7 @@
 
 namespace tilery::detail {
 
-struct Cpu : UniformStorage<Cpu> {
-  static constexpr bool pipelined = false;
+struct Cpu {
   /// Vector instructions want plain numbers, and a second reduction needs no communication.
   static constexpr bool searches_in_two_passes = true;
 
@@ -15,6 +14,12 @@ struct Cpu : UniformStorage<Cpu> {
     static_assert(sizeof(T) * S::size <= 1 << 20,
                   "on a CPU a tile has at most 1 MiB, since it lives on a stack");
   };
+};
+
+/// A kernel with pipelined inputs has a type of its own, so that it meets a GPU's rules here too.
+template <bool Pipelined>
+struct CpuThreadGroup : Cpu, UniformStorage<CpuThreadGroup<Pipelined>> {
+  static constexpr bool pipelined = Pipelined;
 };
 
 /// Calls f(point) for each point of a box, in row-major order.

@@ -44,7 +44,20 @@ struct GpuContext {
     *accesses = {.written = true};
   }
 
+  /// The first barrier puts every thread's accesses before the fence, and the second the fence
+  /// before every thread's next ones.
+  TILERY_KERNEL void fence() const {
+    ThreadGroup::wait();
+    gpu::fence_device();
+    ThreadGroup::wait();
+    if (accesses != nullptr) *accesses = {};
+  }
+
   // Only a CPU checks these.
+  template <class... Args>
+  TILERY_KERNEL static void fetch(const Args&... /*args*/) {}
+  template <class... Args>
+  TILERY_KERNEL static void before_output(const Args&... /*args*/) {}
   template <class... Args>
   TILERY_KERNEL static void claim(const Args&... /*args*/) {}
   template <class... Args>

@@ -4,6 +4,7 @@
 
 #include <tilery/tile/arguments.hpp>
 #include <tilery/tile/block.hpp>
+#include <tilery/tile/cuda/async_mma.hpp>
 #include <tilery/tile/cuda/context.hpp>
 #include <tilery/tile/cuda/elementwise.hpp>
 #include <tilery/tile/cuda/memory.hpp>
@@ -12,20 +13,33 @@
 #include <tilery/tile/cuda/rearrange.hpp>
 #include <tilery/tile/cuda/reduce.hpp>
 #include <tilery/tile/cuda/scan.hpp>
+#include <tilery/tile/cuda/sort.hpp>
+#include <tilery/tile/cuda/unpack.hpp>
 
 namespace tilery::detail {
 
 /// A pipelined partition as a kernel's parameter.
-template <class V, class S, Traffic Way>
+template <class V, class S, Traffic Way, int Stages = 0>
 struct Streamed {
+  using Tiles_ = Partition<V, S>;
+  static constexpr int stages_ = Stages;
+
   TensorMap map;
   Partition<V, S> tiles;
 };
 
-template <class V, class S, bool Multicast>
-TILERY_KERNEL Streamed<V, S, Multicast ? Traffic::multicast : Traffic::load> streamed(
-    const Pipelined<V, S, Multicast>& tiles) {
-  return {{}, tiles};
+template <class V, class S>
+struct Streamed<V, S, Traffic::store> {
+  TensorMap map;
+  Partition<V, S> tiles;
+};
+
+template <class V, class S, Fetch How, int Stages>
+TILERY_KERNEL auto streamed(const Pipelined<V, S, How, Stages>& tiles) {
+  constexpr Traffic way = How == Fetch::multicast ? Traffic::multicast
+                          : How == Fetch::gather  ? Traffic::gather
+                                                  : Traffic::load;
+  return Streamed<V, S, way, Stages>{{}, tiles};
 }
 template <class V, class S>
 TILERY_KERNEL Streamed<V, S, Traffic::store> streamed(const PipelinedOutput<V, S>& tiles) {
@@ -36,16 +50,13 @@ TILERY_KERNEL const Arg& streamed(const Arg& arg) {
   return arg;
 }
 
-template <class V, class S, Traffic Way>
-  requires(Way != Traffic::store)
-inline constexpr int slot_bytes<Streamed<V, S, Way>> = slot_bytes<PipelinedSource<V, S, ByThreads>>;
-template <class V, class S>
-inline constexpr bool is_multicast<Streamed<V, S, Traffic::multicast>> = true;
+template <class V, class S, int Stages>
+inline constexpr bool is_multicast<Streamed<V, S, Traffic::multicast, Stages>> = true;
 
 template <class Arg>
 inline constexpr bool is_streamed = false;
-template <class V, class S, Traffic Way>
-inline constexpr bool is_streamed<Streamed<V, S, Way>> = true;
+template <class V, class S, Traffic Way, int Stages>
+inline constexpr bool is_streamed<Streamed<V, S, Way, Stages>> = true;
 
 #if TILERY_HOSTED
 /// A parameter with its tensor map, if TMA can serve it. `encoder()` gives an EncodeTiled.
@@ -53,9 +64,11 @@ template <class Arg, class Encoder>
 const Arg& described(const Arg& arg, int /*capability*/, const Encoder& /*encoder*/) {
   return arg;
 }
-template <class V, class S, Traffic Way, class Encoder>
-Streamed<V, S, Way> described(Streamed<V, S, Way> arg, [[maybe_unused]] int capability,
-                              [[maybe_unused]] const Encoder& encoder) {
+template <class V, class S, Traffic Way, int Stages, class Encoder>
+Streamed<V, S, Way, Stages> described(const Streamed<V, S, Way, Stages>& given,
+                                      [[maybe_unused]] int capability,
+                                      [[maybe_unused]] const Encoder& encoder) {
+  auto arg = given;
   if constexpr (V::Addressing_::strided) {
     using T = typename V::value_type;
     const auto extents = arg.tiles.view_.addressing_.extents();
@@ -74,14 +87,14 @@ template <class Arg>
 TILERY_KERNEL const Arg& supplied(const Arg& arg) {
   return arg;
 }
-template <class V, class S, Traffic Way>
-TILERY_KERNEL auto supplied(const Streamed<V, S, Way>& arg) {
+template <class V, class S, Traffic Way, int Stages>
+TILERY_KERNEL auto supplied(const Streamed<V, S, Way, Stages>& arg) {
   if constexpr (Way == Traffic::store) {
     return TmaStore<V, S, false>{arg.tiles, &arg.map};
   } else {
-    using Copier = If<V::Addressing_::strided && V::rank <= 5,
+    using Copier = If<V::Addressing_::strided && V::rank <= 5 && Way != Traffic::gather,
                       ByTma<false, Way == Traffic::multicast>, ByThreads>;
-    return PipelinedSource<V, S, Copier>{arg.tiles, {&arg.map}};
+    return PipelinedSource<V, S, Copier, Stages>{arg.tiles, {&arg.map}};
   }
 }
 
@@ -125,9 +138,6 @@ TILERY_KERNEL constexpr int threads_for() {
 /// `threads` and `cluster` count, and then the defaults.
 template <class Kernel, int Threads, int Cluster, class... Args>
 class KernelEntry {
-  static_assert(inputs_before<Args...>(sizeof...(Args)) <= max_pipelined_inputs,
-                "a kernel can have at most 15 pipelined inputs");
-
   TILERY_KERNEL static constexpr int chosen_threads() {
     if constexpr (Threads == 0 && requires { Int<Kernel::threads>{}; }) return Kernel::threads;
     return Threads > 0 ? Threads : threads_for<Args...>();
@@ -138,23 +148,24 @@ class KernelEntry {
   }
 
  public:
-  /// The shared memory of one pipeline stage, or 0 with no pipelined argument.
-  static constexpr int stage_bytes = (slot_bytes<Args> + ... + 0);
+  static constexpr Demands demands = demands_of<Args...>();
+  static constexpr int stage_bytes = demands.stage_bytes;
+  static constexpr bool pipelined = demands.inputs > 0;
   static constexpr int cluster = chosen_cluster();
   /// Whether sm_90 launches the blocks in clusters of two.
   static constexpr bool pairs = (is_multicast<Args> || ...);
   using ThreadGroup = GpuThreadGroup<chosen_threads(), cluster, vector_for<Args...>(),
-                                     chosen_threads(), (stage_bytes > 0), true>;
+                                     chosen_threads(), pipelined, true>;
   /// All of a block's threads.
-  static constexpr int threads = ThreadGroup::threads + (stage_bytes > 0 ? producer_threads : 0);
+  static constexpr int threads = ThreadGroup::threads + (pipelined ? producer_threads : 0);
   /// For __launch_bounds__. Registers can be handed over only under a known limit; 0 sets none.
-  static constexpr int min_blocks = stage_bytes > 0 ? 1 : 0;
+  static constexpr int min_blocks = pipelined ? 1 : 0;
 
   /// The arguments must be __grid_constant__ parameters, for TMA to read them.
   TILERY_KERNEL static void run(const Kernel& kernel, const Args&... args) {
     static_assert(gpu::has_clusters || cluster == 1, "a cluster needs sm_90 or newer");
     [[maybe_unused]] Accesses accesses;
-    if constexpr (stage_bytes > 0) {
+    if constexpr (pipelined) {
       run_pipeline<ThreadGroup>(Indices<sizeof...(Args)>{}, &accesses, kernel, supplied(args)...);
     } else if constexpr (can_launch<Block<GpuContext<ThreadGroup>>, Kernel,
                                     Plain<decltype(supplied(args))>...>()) {

@@ -29,6 +29,7 @@ TILERY_KERNEL void exchange(const Values& mine, const Read& read) {
   const int own_block = Storage::template own<Unit::block, Peers>();
   auto* const own =
       board + groups * (Storage::template own<Unit::warp, Peers>() + warps * own_block);
+  gpu::note<gpu::Note::exchange, Values::count * slots * sizeof(Padded<T>)>();
   const bool writes = Storage::template own<Unit::lane, same>() == 0;
   TILERY_UNROLL
   for (int first = 0; first < Values::count; first += round) {

@@ -24,6 +24,7 @@ TILERY_DETAIL_NOTHING(fence_values)
 TILERY_DETAIL_NOTHING(fill_values)
 TILERY_DETAIL_NOTHING(fold_values)
 TILERY_DETAIL_NOTHING(generate_values)
+TILERY_DETAIL_NOTHING(interleave_values)
 TILERY_DETAIL_NOTHING(join_values)
 TILERY_DETAIL_NOTHING(load_values)
 TILERY_DETAIL_NOTHING(map_values)
@@ -32,12 +33,14 @@ TILERY_DETAIL_NOTHING(rearrange_values)
 TILERY_DETAIL_NOTHING(relabel_values)
 TILERY_DETAIL_NOTHING(scan_values)
 TILERY_DETAIL_NOTHING(share_values)
+TILERY_DETAIL_NOTHING(sort_values)
 TILERY_DETAIL_NOTHING(store_values)
 TILERY_DETAIL_NOTHING(visit_values)
 #undef TILERY_DETAIL_NOTHING
 
 struct IdleContext : GpuContext<Idle> {
   TILERY_KERNEL static void write(const char* /*line*/) {}
+  TILERY_KERNEL static void fence() {}
   TILERY_KERNEL static void before_read() {}
   template <class... Window>
   TILERY_KERNEL static void before_write(const Window&... /*window*/) {}

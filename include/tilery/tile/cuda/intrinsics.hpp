@@ -39,6 +39,14 @@ __device__ __forceinline__ void cluster_barrier() {
   asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
 }
 
+__device__ __forceinline__ void fence_device() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+
+/// Byte i of the result is the one of the eight, those of `low` first, that nibble i of `which`
+/// names.
+__device__ __forceinline__ uint32 permute_bytes(uint32 low, uint32 high, uint32 which) {
+  return __byte_perm(low, high, which);
+}
+
 /// The same shared-memory address in another block of the cluster.
 __device__ __forceinline__ void* in_block(void* shared, uint32 rank) {
   void* remote;
@@ -100,6 +108,15 @@ void* shared_array() {
   return shared_array(Bytes);
 }
 
+inline void fence_device() {}
+inline uint32 permute_bytes(uint32 low, uint32 high, uint32 which) {
+  uint32 word = 0;
+  for (int i = 0; i < 4; ++i) {
+    word |= static_cast<uint32>((uint64{high} << 32 | low) >> 8 * (which >> 4 * i & 7) & 0xff)
+            << 8 * i;
+  }
+  return word;
+}
 inline void forget(uint32& /*word*/) {}
 inline uint32 arithmetic_fence(uint32 word) {
   asm("" : "+r"(word));
@@ -109,5 +126,16 @@ inline void end_basic_block() {}
 inline void follow_previous_kernel() {}
 
 #endif
+
+/// What a note is about. python/tilery/_report.py has the words for each.
+enum class Note : uint8 { wgmma, mma_sync, fma, move, exchange, operand };
+
+/// Leaves a comment in the PTX, from which a ty::Kernel's report is made.
+template <Note What, int A, int B = 0, int C = 0>
+TILERY_KERNEL void note() {
+#if defined(__CUDA_ARCH__) && defined(TILERY_DETAIL_NOTES)
+  asm volatile("// tilery note %0 %1 %2 %3" ::"n"(static_cast<int>(What)), "n"(A), "n"(B), "n"(C));
+#endif
+}
 
 }  // namespace tilery::detail::gpu

@@ -81,14 +81,14 @@ void run_on_gpu(Stream stream, int stages, Grid blocks, const Kernel& kernel, co
   config.stream = stream;
   config.attrs = &clustering;
   config.numAttrs = cluster > 1 ? 1 : 0;
-  if constexpr (Shaped::stage_bytes > 0) {
+  if constexpr (Shaped::pipelined) {
     cudaFuncAttributes attributes{};
     check_cuda(cudaFuncGetAttributes(&attributes, function));
     const int available = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
                           static_cast<int>(attributes.sharedSizeBytes);
     // A newer GPU may be running the code for an older one, with that one's needs.
     const int compiled_for = least(attributes.ptxVersion, usable_capability());
-    config.dynamicSmemBytes = pipeline_bytes(Shaped::stage_bytes, stages, available, compiled_for);
+    config.dynamicSmemBytes = pipeline_bytes(Shaped::demands, stages, available, compiled_for);
     require(config.dynamicSmemBytes > 0, "launch: the pipelined tiles do not fit in shared memory");
     check_cuda(
         cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, available));

@@ -2,6 +2,7 @@
 // where it lies, and one in registers from scratch memory, a round of K at a time.
 #pragma once
 
+#include <tilery/tile/cuda/mma_computed.hpp>
 #include <tilery/tile/cuda/mma_thread.hpp>
 #include <tilery/tile/cuda/mma_warp.hpp>
 #include <tilery/tile/cuda/mma_warpgroup.hpp>
@@ -18,7 +19,7 @@ class BlockProduct {
   static constexpr int k = A::extent(1);
   static constexpr int n = B::extent(1);
   static constexpr int warp_rows = matrix_warps(m, n, ThreadGroup::geometry()).rows;
-  static constexpr bool suits_warps = gpu::has_warp_mma && is_float<T> &&
+  static constexpr bool suits_warps = gpu::has_warp_mma && (is_float<T> || sizeof(T) == 1) &&
                                       (Rounded || !is_same<T, float>) && warp_rows > 0 &&
                                       k % warp_depth<T> == 0;
   static constexpr bool in_place =
@@ -42,6 +43,8 @@ class BlockProduct {
     // A staged tile is zero outside its own validity, so only unequal intervals of K need masks.
     const bool masked =
         (is_staged<A> && !(a.valid_[1] == common)) || (is_staged<B> && !(b.valid_[0] == common));
+    gpu::note<by_warps ? gpu::Note::mma_sync : gpu::Note::fma, m, n, k>();
+    if constexpr (pitches > 0) gpu::note<gpu::Note::operand, k * pitches * sizeof(T)>();
     add_from<0>(c, prepared<1>(a, common), prepared<0>(b, common), common, masked);
   }
 
@@ -97,15 +100,27 @@ TILERY_KERNEL void multiply_values(InRegisters<ThreadGroup, P> /*storage*/, C& c
   using Product = WarpgroupProduct<A, B>;
   if constexpr (Product::possible()) {
     Product::run(c, a, b, common);
+  } else if constexpr (ComputedProduct<A, B>::possible()) {
+    ComputedProduct<A, B>::run(c, a, b, common);
   } else {
     BlockProduct<false, C, A, B>::run(c, a, b, common);
   }
 }
 
 template <class ThreadGroup, Spread P, class C, class A, class B>
-TILERY_KERNEL void multiply_as_tf32(InRegisters<ThreadGroup, P> /*storage*/, C& c, const A& a,
-                                    const B& b, Interval common) {
+TILERY_KERNEL void multiply_values(InRegisters<ThreadGroup, P> /*storage*/, C& c, const A& a,
+                                   const B& b, Interval common, Tf32 /*option*/) {
   BlockProduct<true, C, A, B>::run(c, a, b, common);
+}
+
+template <class ThreadGroup, Spread P, class C, class A, class B>
+TILERY_KERNEL void multiply_values(InRegisters<ThreadGroup, P> storage, C& c, const A& a,
+                                   const B& b, Interval common, FastFp8 /*option*/) {
+  if constexpr (WarpgroupProduct<A, B>::template possible<true>()) {
+    WarpgroupProduct<A, B>::run(c, a, b, common);
+  } else {
+    multiply_values(storage, c, a, b, common);
+  }
 }
 
 }  // namespace tilery::detail

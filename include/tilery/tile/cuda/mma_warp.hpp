@@ -1,4 +1,5 @@
-// mma on each warp's tensor core (mma.sync): 16-bit floats, fp8 widened to half, double and TF32.
+// mma on each warp's tensor core (mma.sync): 16-bit floats, fp8 widened to half, 8-bit integers,
+// double and TF32.
 #pragma once
 
 #include <tilery/tile/cuda/mma_operands.hpp>
@@ -8,7 +9,9 @@ namespace tilery::detail {
 
 /// The K of one instruction.
 template <class T>
-inline constexpr int warp_depth = sizeof(T) <= 2 ? 16 : 8;
+inline constexpr int warp_depth = is_one_of<T, int8, uint8> ? 32
+                                  : sizeof(T) <= 2          ? 16
+                                                            : 8;
 
 /// A left operand that lies as an accumulator would, with zeros wherever it must not count.
 template <class X>
@@ -30,7 +33,7 @@ class WarpProduct {
 
   /// One lane's share of eight rows or columns, over the K of an instruction.
   using Share = Registers<T, depth / 4>;
-  using Factor = If<sizeof(T) == 1, half, T>;
+  using Factor = If<sizeof(T) == 1 && is_float<T>, half, T>;
   using Word = gpu::MatrixWord<Factor>;
 
   /// Four lanes take turns along K, `run` elements each. Any run gives the same sum, if both
@@ -44,7 +47,7 @@ class WarpProduct {
   TILERY_KERNEL static void add(C& c, const Left& left, const Right& right, int first,
                                 Interval common) {
     WarpProduct self;
-    // Or the rare masked products would keep their addresses in registers all the time.
+    // Without this, the addresses of the rare masked products would stay in registers all the time.
     if constexpr (Masked) gpu::forget(self.thread_);
     if constexpr (Masked && !is_held<Left>) {
       TILERY_NO_UNROLL
@@ -109,7 +112,7 @@ class WarpProduct {
     for (int x = 0; x < Share::count; ++x) {
       if (!common.contains(k + lane() % 4 * run + along_k(x))) continue;
       if constexpr (Share::packed) {
-        kept.set(x, from_code<T>(~0U));
+        kept.set(x, bit_cast<T>(static_cast<Bits<sizeof(T)>>(~0U)));
       } else {
         kept.set(x, share[x]);
       }
@@ -123,10 +126,10 @@ class WarpProduct {
   }
 
   TILERY_KERNEL static Array<Word, 2> words_of(const Share& share) {
-    if constexpr (sizeof(T) == 1) {
+    if constexpr (!is_same<T, Factor>) {
       return {
           {gpu::widen_to_halves<T>(share.words[0], 0), gpu::widen_to_halves<T>(share.words[0], 1)}};
-    } else if constexpr (sizeof(T) == 2) {
+    } else if constexpr (sizeof(T) <= 2) {
       return {{share.words[0], share.words[1]}};
     } else if constexpr (sizeof(T) == 4) {
       return {{gpu::round_to_tf32(share[0]), gpu::round_to_tf32(share[1])}};

@@ -1,5 +1,5 @@
-// mma on Hopper's warpgroups, for 16-bit floats whose right operand a pipeline has staged, and for
-// floats that TMA has rounded to TF32.
+// mma on Hopper's warpgroups: for 16-bit floats whose right operand is staged, for 8-bit elements
+// if both operands are staged along K, and for floats that TMA has rounded to TF32.
 #pragma once
 
 #include <tilery/tile/cuda/staged.hpp>
@@ -80,10 +80,14 @@ struct WarpgroupProduct {
   static constexpr int piece = gcd(own_columns, 256);
   static constexpr int depth = 32 / sizeof(T);  ///< Of one instruction.
 
+  /// `Rounded` allows TF32, and the few bits in which wgmma adds products of fp8.
   template <bool Rounded = false>
   TILERY_KERNEL static constexpr bool possible() {
-    if constexpr (gpu::has_warpgroup_mma && is_staged<B> &&
-                  (Rounded || is_one_of<T, half, bfloat16>)) {
+    if constexpr (gpu::has_warpgroup_mma && is_staged<B> && (sizeof(T) > 1 || is_staged<A>) &&
+                  (Rounded || is_one_of<T, half, bfloat16, int8, uint8>)) {
+      if constexpr (sizeof(T) == 1) {
+        if (SharedOperand<A, 1>::across || SharedOperand<B, 0>::across) return false;
+      }
       return k % depth == 0 && warp_rows > 0 && warp_rows % 4 == 0 &&
              SharedOperand<B, 0>::divides_at(piece);
     }
@@ -108,6 +112,7 @@ struct WarpgroupProduct {
         }
       }
     };
+    gpu::note<gpu::Note::wgmma, m, n, k>();
     gpu::start_batch<Add>(c.values_.items, [&] {
       slice(Bool<Add>{}, 0);
       TILERY_UNROLL
@@ -115,29 +120,46 @@ struct WarpgroupProduct {
     });
   }
 
-  /// Starts c += a * b, or without `Add` c = a * b. Returns whether it reads the epilogue staging
-  /// buffer.
-  template <bool Add, class C>
-  TILERY_KERNEL static bool start(C& c, const A& a, const B& b, Interval common) {
-    int taken = 0;
+  /// A left operand where wgmma reads it.
+  TILERY_KERNEL static decltype(auto) in_place(const A& a) {
+    if constexpr (is_staged<A>) {
+      return a;
+    } else {
+      return moved_to<
+          InRegisters<ThreadGroup, fragment_spread(m, k, {warp_rows, 1}, ThreadGroup::geometry())>>(
+          a);
+    }
+  }
+
+  /// Does all that may wait for the thread group, and then calls then(begin). `begin()` starts
+  /// c += a * b, or without `Add` c = a * b. `taken` counts bytes of the epilogue staging buffer.
+  template <bool Add, class C, class Then>
+  TILERY_KERNEL static void prepare(C& c, const A& a, const B& b, Interval common, int& taken,
+                                    const Then& then) {
     // A left operand that is whole along K cannot be the shorter.
     const SharedOperand<B, 0> right(b, nth(typename A::Grain_{}, 1) == 0 ? b.valid_[0] : common,
                                     taken);
     if constexpr (is_staged<A>) {
       const SharedOperand<A, 1> left(a, common, taken);
-      issue<SharedOperand<A, 1>::across, Add>(
-          c, [&](int /*i*/, int row, int step) { return left.at(row, step); }, right);
+      const auto at = [&](int /*i*/, int row, int step) { return left.at(row, step); };
+      then([&] { issue<SharedOperand<A, 1>::across, Add>(c, at, right); });
     } else {
-      using Storage =
-          InRegisters<ThreadGroup, fragment_spread(m, k, {warp_rows, 1}, ThreadGroup::geometry())>;
-      auto left = moved_to<Storage>(a);
+      auto left = in_place(a);
       if (common.size() < k || a.valid_[0].size() < m)
         left.values_ = zeroed<1>(left, common).values_;
       for (uint32& word : left.values_.words) gpu::forget(word);
-      issue<false, Add>(
-          c, [&](int i, int /*row*/, int step) { return left.values_.words + (i * k + step) / 4; },
-          right);
+      const auto at = [&](int i, int /*row*/, int step) {
+        return left.values_.words + (i * k + step) / 4;
+      };
+      then([&] { issue<false, Add>(c, at, right); });
     }
+  }
+
+  /// Starts the product, and returns whether it reads the epilogue staging buffer.
+  template <bool Add, class C>
+  TILERY_KERNEL static bool start(C& c, const A& a, const B& b, Interval common) {
+    int taken = 0;
+    prepare<Add>(c, a, b, common, taken, [](const auto& begin) { begin(); });
     return taken > 0;
   }
 

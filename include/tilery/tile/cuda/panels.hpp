@@ -4,6 +4,7 @@
 
 #include <tilery/core/arithmetic.hpp>
 #include <tilery/core/config.hpp>
+#include <tilery/core/error.hpp>
 
 namespace tilery::detail {
 
@@ -46,13 +47,55 @@ TILERY_KERNEL constexpr int pipeline_overhead(bool epilogue) {
   return (epilogue ? epilogue_bytes : 0) + barrier_bytes;
 }
 
-/// The dynamic shared memory for as many of the `wanted` stages as fit in `available`, or 0.
+TILERY_KERNEL void require_free_stage(bool free) {
+  require(free,
+          "a kernel keeps a pipelined tile while its pipeline needs the slot: let it go out of "
+          "scope, copy it with ty::cast, or launch with more ty::stages");
+}
+
+/// What one pipelined input needs of shared memory.
+struct Demand {
+  int slot_bytes = 0;
+  int stages = 0;  ///< 0 if it has as many as the launch gives.
+};
+
+/// What all of a kernel's need: for each stage that the launch gives, and for their own stages.
+struct Demands {
+  int inputs = 0;
+  int stage_bytes = 0;
+  int fixed_bytes = 0;
+  int most_own_stages = 0;
+
+  TILERY_KERNEL constexpr Demands operator+(Demand one) const {
+    return {inputs + (one.slot_bytes > 0 ? 1 : 0),
+            stage_bytes + (one.stages == 0 ? one.slot_bytes : 0),
+            fixed_bytes + one.stages * one.slot_bytes, greatest(most_own_stages, one.stages)};
+  }
+};
+
+/// How many of the `wanted` stages fit in `available` bytes of dynamic shared memory.
+TILERY_KERNEL constexpr int fitting_stages(Demands demands, int wanted, int available,
+                                           int compute_capability) {
+  const int room = available / panel_alignment * panel_alignment -
+                   pipeline_overhead(compute_capability == 90) - demands.fixed_bytes;
+  if (room < 0) return 0;
+  return least(least(wanted, max_stages_for(demands.inputs)),
+               demands.stage_bytes > 0 ? room / demands.stage_bytes : wanted);
+}
+
+/// The dynamic shared memory for that many stages, or 0 if none fits.
+TILERY_KERNEL constexpr int pipeline_bytes(Demands demands, int wanted, int available,
+                                           int compute_capability = 90) {
+  const int stages = fitting_stages(demands, wanted, available, compute_capability);
+  if (stages == 0) return 0;
+  return pipeline_overhead(compute_capability == 90) + demands.fixed_bytes +
+         stages * demands.stage_bytes;
+}
+
 TILERY_KERNEL constexpr int pipeline_bytes(int stage_bytes, int wanted, int available,
                                            int compute_capability = 90) {
-  const int overhead = pipeline_overhead(compute_capability == 90);
-  const int room = available / panel_alignment * panel_alignment - overhead;
-  const int stages = least(wanted, room / stage_bytes);
-  return stages > 0 ? overhead + stages * stage_bytes : 0;
+  return pipeline_bytes({.inputs = 1, .stage_bytes = stage_bytes}, wanted, available,
+                        compute_capability);
 }
 
 }  // namespace tilery::detail

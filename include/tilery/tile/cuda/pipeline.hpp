@@ -3,16 +3,12 @@
 #pragma once
 
 #include <tilery/tile/block.hpp>
+#include <tilery/tile/cuda/demands.hpp>
+#include <tilery/tile/cuda/ping_pong.hpp>
 #include <tilery/tile/cuda/pipelined_load.hpp>
 #include <tilery/tile/cuda/tma_store.hpp>
 
 namespace tilery::detail {
-
-template <class Arg>
-inline constexpr int slot_bytes = 0;
-template <class V, class S, class Copier>
-inline constexpr int slot_bytes<PipelinedSource<V, S, Copier>> =
-    Stage<typename V::value_type, S>::panels().slot_bytes();
 
 /// How many of the arguments before `position` are pipelined inputs.
 template <class... Args>
@@ -24,16 +20,16 @@ TILERY_KERNEL constexpr int inputs_before([[maybe_unused]] int position) {
 
 template <class Arg>
 inline constexpr bool is_copied_by_threads = false;
-template <class V, class S>
-inline constexpr bool is_copied_by_threads<PipelinedSource<V, S, ByThreads>> = true;
+template <class V, class S, int Stages>
+inline constexpr bool is_copied_by_threads<PipelinedSource<V, S, ByThreads, Stages>> = true;
 
 template <class ThreadGroup, class Arg>
 TILERY_KERNEL const Arg& bind_ring(const Arg& arg, Ring& /*ring*/) {
   return arg;
 }
-template <class ThreadGroup, class V, class S, class Copier>
+template <class ThreadGroup, class V, class S, class Copier, int Stages>
 TILERY_KERNEL PipelinedLoad<ThreadGroup, V, S, Copier> bind_ring(
-    const PipelinedSource<V, S, Copier>& arg, Ring& ring) {
+    const PipelinedSource<V, S, Copier, Stages>& arg, Ring& ring) {
   return {arg.tiles, arg.copier, &ring};
 }
 
@@ -59,17 +55,20 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
                                 const Kernel& kernel, const Args&... args) {
   static_assert(TILERY_DETAIL_SM >= 80 || never<Kernel>,
                 "a pipelined kernel, such as a matrix product, needs sm_80 or newer");
-  constexpr int most_stages = max_stages_for(inputs_before<Args...>(sizeof...(Args)));
+  constexpr Demands demands = demands_of<Args...>();
+  constexpr int most_stages = max_stages_for(demands.inputs);
   static_assert(ThreadGroup::cluster == 1 && ThreadGroup::threads % warpgroup_size == 0 &&
                     ThreadGroup::threads <= 512,
                 "a pipelined kernel has 128, 256, 384 or 512 threads, and no cluster");
-  constexpr uint32 stage_bytes = (slot_bytes<Args> + ...);
+  constexpr uint32 stage_bytes = demands.stage_bytes;
+  constexpr int fixed_bytes = demands.fixed_bytes;
   constexpr int overhead = pipeline_overhead(gpu::has_epilogue_staging);
-  const int stages =
-      least<int>((gpu::dynamic_shared_bytes() - overhead) / stage_bytes, most_stages);
+  const int given_stages = least<int>(
+      (gpu::dynamic_shared_bytes() - (overhead + fixed_bytes)) / greatest(stage_bytes, 1U),
+      most_stages);
   uint8* slots = gpu::dynamic_shared() + (overhead - barrier_bytes);
   require(gpu::shared_address(slots) % panel_alignment == 0, "shared memory is misaligned");
-  auto* barriers = reinterpret_cast<uint64*>(slots + stages * stage_bytes);
+  auto* barriers = reinterpret_cast<uint64*>(slots + fixed_bytes + given_stages * stage_bytes);
 
   // Read through a shuffle, so that the compiler knows it to be the same across the warp.
   const int producer = static_cast<int>(gpu::read_lane(ThreadGroup::index(Unit::warp), 0)) -
@@ -81,6 +80,7 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
   const auto open = [&]<class Arg>(Ring& ring, const Arg& arg) {
     if constexpr (slot_bytes<Arg> > 0) {
       const bool by_tma = arg.copier.by_tma();
+      const int stages = Arg::stages_ > 0 ? Arg::stages_ : given_stages;
       ring = {slots,
               barriers,
               most_stages,
@@ -141,6 +141,7 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
     part(gpu::thread_index() % warp_size == 0);
   } else {
     if constexpr (groups > 1) gpu::set_registers<many, true>();
+    PingPongTurns<ThreadGroup>::open();
     kernel(Block<GpuContext<ThreadGroup>>({accesses}), bind_ring<ThreadGroup>(args, rings[Is])...);
     gpu::await_store_sources();
     part(false);

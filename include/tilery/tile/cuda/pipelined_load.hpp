@@ -58,8 +58,11 @@ struct ByTma {
 };
 
 /// A pipelined partition, and what copies its tiles.
-template <class V, class S, class Copier>
+template <class V, class S, class Copier, int Stages = 0>
 struct PipelinedSource {
+  using Tiles_ = Partition<V, S>;
+  static constexpr int stages_ = Stages;
+
   Partition<V, S> tiles;
   Copier copier;
 };
@@ -70,8 +73,15 @@ struct PipelinedLoad : Partition<V, S> {
   using Stored = Stage<T, S>;
 
   static constexpr bool pipelined_ = true;
+  static constexpr bool gathers_ = is_same<Copier, ByThreads>;
   Copier copier_;
   Ring* ring_;
+
+  /// The same pipeline, filled from another view.
+  template <class Other>
+  TILERY_KERNEL PipelinedLoad<ThreadGroup, Other, S, Copier> through_(const Other& view) const {
+    return {{view}, copier_, ring_};
+  }
 
   template <bool Tiled>
   TILERY_KERNEL auto next_(const Coordinate<V::rank>& index) const {

@@ -106,6 +106,7 @@ TILERY_KERNEL void rearrange_values(
       is_power_of_two(Size) && PieceAccess<Target>::binary && (PieceAccess<Sources>::binary && ...);
   constexpr bool remote = Cluster > 1;
   T* const buffer = scratch<T, round>();
+  gpu::note<gpu::Note::move, Size * sizeof(T)>();
   target.tile.values_ = {};
   TILERY_UNROLL
   for (int first = 0; first < Size; first += round) {

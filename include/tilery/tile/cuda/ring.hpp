@@ -54,9 +54,7 @@ struct Ring {
   /// For consumers: waits for the next tile, and returns its slot.
   TILERY_KERNEL int acquire() {
     const int next = slot;
-    require(!checked || (held >> next & 1) == 0,
-            "a kernel keeps a pipelined tile while its pipeline needs the slot: let it go out of "
-            "scope, copy it with ty::cast, or launch with more ty::stages");
+    require_free_stage(!checked || (held >> next & 1) == 0);
     held |= 1U << next;
     gpu::await(full(next), lap);
     if (!by_tma) gpu::fence_async();

@@ -149,6 +149,23 @@ struct Spread : List<Digit, 20> {
     return result;
   }
 
+  /// For a tile of extent 1 along an axis: the spread that gives each holder `copies` along it.
+  TILERY_KERNEL constexpr Spread stacked(int axis, int copies) const {
+    Spread result = *this;
+    result.add(Unit::value, copies, axis, 1);
+    return result;
+  }
+
+  /// The spread in which each element has become two neighbours along an axis.
+  TILERY_KERNEL constexpr Spread interleaved(int axis) const {
+    Spread result;
+    result.add(Unit::value, 2, axis, 1);
+    for (const Digit& digit : *this) {
+      result.add(digit.unit, digit.extent, digit.axis, digit.stride * (digit.axis == axis ? 2 : 1));
+    }
+    return result;
+  }
+
   /// New axis a is old axis sources[a].
   TILERY_KERNEL constexpr Spread relabelled(const Ints& sources) const {
     Spread result = *this;
@@ -207,6 +224,14 @@ TILERY_KERNEL constexpr Spread default_spread(const Ints& extents, int fastest, 
     spread.add(Unit::value, divide_up(extents[axis], stride), axis, stride);
   }
   for (int unit = 1; unit < 4; ++unit) spread.add(static_cast<Unit>(unit), left[unit], no_axis, 0);
+  return spread;
+}
+
+/// Keeps each line along an axis inside one warp, with the digits of a power of two.
+TILERY_KERNEL constexpr Spread line_spread(const Ints& extents, int axis, Geometry geometry) {
+  Spread spread = default_spread(replaced(extents, axis, ceil_power_of_two(extents[axis])), axis,
+                                 {geometry.threads, 1, geometry.vector, warp_size});
+  spread.add(Unit::block, geometry.cluster, no_axis, 0);
   return spread;
 }
 

@@ -61,15 +61,16 @@ class Staged {
     if (owner_) ring_->release(slot_);
   }
 
-  [[nodiscard]] TILERY_KERNEL Tile<T, Shape_, Storage_, Grain_> resident_() const {
-    constexpr int width = access_width<T>(Storage_::spread.run(column_axis));
-    Tile<T, Shape_, Storage_, Grain_> tile;
+  template <class Storage = Storage_>
+  [[nodiscard]] TILERY_KERNEL Tile<T, Shape_, Storage, Grain_> resident_() const {
+    constexpr int width = access_width<T>(Storage::spread.run(column_axis));
+    Tile<T, Shape_, Storage, Grain_> tile;
     tile.values_ = {};
     tile.valid_ = valid_;
     ring_->read_by_threads = true;
-    const ThreadCoord<Storage_, Shape_> coord;
+    const ThreadCoord<Storage, Shape_> coord;
     TILERY_UNROLL
-    for (int v = 0; v < Storage_::values; v += width) {
+    for (int v = 0; v < Storage::values; v += width) {
       const Point<2> point = coord.point(v);
       if (!coord.exists(v)) continue;
       const T* from = Stage_::at(data_, point[row_axis], point[column_axis]);

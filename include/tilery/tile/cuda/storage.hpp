@@ -33,6 +33,11 @@ struct InRegisters {
   template <class Sources>
   using Relabelled = InRegisters<Group, P.relabelled(ints_of(Sources{}))>;
 
+  template <int A, int Count>
+  using Stacked = InRegisters<Group, P.stacked(A, Count)>;
+  template <int A>
+  using Interleaved = InRegisters<Group, P.interleaved(A)>;
+
   /// The number that some digits of this thread's lane, warp or block spell.
   template <Unit U, Digits Ds>
   TILERY_KERNEL static int own() {
@@ -70,6 +75,10 @@ struct GpuThreadGroup {
   using MatrixStorage =
       InRegisters<GpuThreadGroup,
                   matrix_spread(S::extent(0), S::extent(1), {Threads, Cluster, Vector, Width})>;
+
+  template <class S, int A>
+  using LineStorage =
+      InRegisters<GpuThreadGroup, line_spread(ints_of(S{}), A, {Threads, Cluster, Vector, Width})>;
 
   TILERY_KERNEL static uint32 index(Unit unit) {
     if (unit == Unit::block) return gpu::block_index(0) % Cluster;

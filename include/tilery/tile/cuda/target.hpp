@@ -4,16 +4,9 @@
 #include <tilery/core/arithmetic.hpp>
 #include <tilery/core/stream.hpp>
 #include <tilery/tile/cuda/panels.hpp>
+#include <tilery/tile/grid.hpp>
 
 namespace tilery {
-
-namespace detail {
-
-/// Each setting is 0 unless given.
-template <int Threads, int Cluster, int Stages>
-struct LaunchOption {};
-
-}  // namespace detail
 
 /// The threads that share a block's tiles: a multiple of 32.
 template <int N>

@@ -29,6 +29,7 @@ enum class Traffic : uint8 {
   load,
   load_once,  ///< Tiles come from far, in rows that go on in the next tile.
   multicast,  ///< Each block of a pair loads half a tile, for both.
+  gather,     ///< Threads look its rows up, so it has no map.
   store,
 };
 
@@ -63,7 +64,8 @@ inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int eleme
                                  const int64* extents, const int64* strides, Panels panels,
                                  Traffic traffic, bool as_tf32 = false) {
   TensorMap map{};
-  if (encode == nullptr || rank > 5 || strides[rank - 1] != 1) return map;
+  if (encode == nullptr || traffic == Traffic::gather || rank > 5 || strides[rank - 1] != 1)
+    return map;
   if (traffic == Traffic::multicast) panels.rows /= 2;
   if (traffic == Traffic::store) {
     // Whole vectors only, so that nothing hangs on how TMA treats one that the edge cuts.

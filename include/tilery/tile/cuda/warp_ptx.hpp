@@ -11,9 +11,11 @@ namespace tilery::detail::gpu {
 
 inline constexpr bool has_warp_mma = TILERY_DETAIL_SM >= 80;
 
-/// A register of an operand: two 16-bit floats, a TF32 or a double.
+/// A register of an operand: four 8-bit integers, two 16-bit floats, a TF32 or a double.
 template <class T>
 using MatrixWord = If<is_same<T, double>, double, uint32>;
+template <class T>
+using MatrixSum = If<is_integer<T>, int32, Widened<T>>;
 
 #if defined(__CUDA_ARCH__)
 
@@ -48,11 +50,12 @@ __device__ __forceinline__ Array<uint32, N> load_blocks(const void* row) {
   return w;
 }
 
-/// d (16, 8) += a (16, K) * b (K, 8), where K is 16 for 16-bit floats, and 8 for TF32 (T = float)
-/// and double. Lane 4g + t has in a[2h + i] row g + 8i, and in b[h] column g, both at the t-th
-/// quarter of the h-th half of K. In d[2i + j] it has row g + 8i and column 2t + j.
+/// d (16, 8) += a (16, K) * b (K, 8), where K is 32 for 8-bit integers, 16 for 16-bit floats, and 8
+/// for TF32 (T = float) and double. Lane 4g + t has in a[2h + i] row g + 8i, and in b[h] column g,
+/// both at the t-th quarter of the h-th half of K. In d[2i + j] it has row g + 8i and column 2t +
+/// j.
 template <class T>
-__device__ __forceinline__ void warp_mma(Widened<T>* d, Array<MatrixWord<T>, 4> a,
+__device__ __forceinline__ void warp_mma(MatrixSum<T>* d, Array<MatrixWord<T>, 4> a,
                                          Array<MatrixWord<T>, 2> b) {
 #define TILERY_DETAIL_MMA(k, sum, type, sums, words)                                \
   asm volatile("mma.sync.aligned.m16n8" k ".row.col." sum "." type "." type "." sum \
@@ -63,6 +66,10 @@ __device__ __forceinline__ void warp_mma(Widened<T>* d, Array<MatrixWord<T>, 4> 
     TILERY_DETAIL_MMA("k16", "f32", "f16", "+f", "r");
   } else if constexpr (is_same<T, bfloat16>) {
     TILERY_DETAIL_MMA("k16", "f32", "bf16", "+f", "r");
+  } else if constexpr (is_same<T, int8>) {
+    TILERY_DETAIL_MMA("k32", "s32", "s8", "+r", "r");
+  } else if constexpr (is_same<T, uint8>) {
+    TILERY_DETAIL_MMA("k32", "s32", "u8", "+r", "r");
   } else if constexpr (is_same<T, float>) {
     TILERY_DETAIL_MMA("k8", "f32", "tf32", "+f", "r");
   } else if constexpr (TILERY_DETAIL_SM >= 90) {
@@ -95,6 +102,17 @@ __device__ __forceinline__ uint32 spread_bytes(uint32 word, int pair) {
   return __byte_perm(word, 0, pair == 0 ? 0x1404 : 0x3424);
 }
 
+/// The sums of two pairs of 16-bit floats. Before sm_90 bfloat16 has an FMA, but no addition.
+template <class T>
+__device__ __forceinline__ uint32 add_pairs(uint32 a, uint32 b) {
+  if constexpr (is_same<T, half>) {
+    asm("add.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  } else {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(0x3f803f80), "r"(b));
+  }
+  return a;
+}
+
 __device__ __forceinline__ uint32 halves_times_256(uint32 word) {
   asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(word) : "r"(0x5c005c00));
   return word;
@@ -105,7 +123,7 @@ __device__ __forceinline__ uint32 halves_times_256(uint32 word) {
 template <int N, bool Transposed>
 Array<uint32, N> load_blocks(const void* row);
 template <class T>
-void warp_mma(Widened<T>* d, Array<MatrixWord<T>, 4> a, Array<MatrixWord<T>, 2> b);
+void warp_mma(MatrixSum<T>* d, Array<MatrixWord<T>, 4> a, Array<MatrixWord<T>, 2> b);
 
 inline uint32 round_to_tf32(float value) {
   const auto word = bit_cast<uint32>(value);
@@ -117,6 +135,10 @@ inline uint32 spread_bytes(uint32 word, int pair) {
   return (word & 0xff) << 8 | (word & 0xff00) << 16;
 }
 
+template <class T>
+uint32 add_pairs(uint32 a, uint32 b) {
+  return pack<T>(unpack<T>(a, 0) + unpack<T>(b, 0), unpack<T>(a, 1) + unpack<T>(b, 1));
+}
 inline uint32 halves_times_256(uint32 word) {
   return pack<half>(256 * unpack<half>(word, 0), 256 * unpack<half>(word, 1));
 }

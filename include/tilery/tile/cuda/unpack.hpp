@@ -1,0 +1,62 @@
+// Unpacking 4-bit elements on a GPU. A pipelined tile goes straight into the registers where the
+// tensor cores want their left operand, at four instructions for two elements.
+#pragma once
+
+#include <tilery/tile/cuda/staged.hpp>
+#include <tilery/tile/cuda/warp_ptx.hpp>
+#include <tilery/tile/unpack.hpp>
+
+namespace tilery::detail {
+
+template <class ThreadGroup, Spread P, class Result, class X>
+TILERY_KERNEL void interleave_values(InRegisters<ThreadGroup, P> /*storage*/, Result& result,
+                                     const X& even, const X& odd) {
+  TILERY_UNROLL
+  for (int v = 0; v < InRegisters<ThreadGroup, P>::values; ++v) {
+    result.values_.set(2 * v, even.values_[v]);
+    result.values_.set(2 * v + 1, odd.values_[v]);
+  }
+}
+
+template <class T, class Byte, int Rows, int Bytes, class ThreadGroup>
+  requires(is_one_of<T, half, bfloat16> && Rows % 16 == 0)
+struct Int4Unpacker<T, Staged<Byte, Shape<Rows, Bytes>, ThreadGroup>> {
+  using X = Staged<Byte, Shape<Rows, Bytes>, ThreadGroup>;
+  static constexpr int warp_rows = matrix_warps(Rows, 8, ThreadGroup::geometry()).rows;
+  using Storage = InRegisters<ThreadGroup, fragment_spread(Rows, 2 * Bytes, {warp_rows, 1},
+                                                           ThreadGroup::geometry())>;
+
+  /// The last place of these floats is 1, so a nibble in their low bits is added to them.
+  static constexpr float anchor = is_same<T, half> ? 1024 : 128;
+  static constexpr uint32 anchors = is_same<T, half> ? 0x64006400 : 0x43004300;
+  /// Flipping a signed nibble's top bit adds 8 to it.
+  static constexpr int sign = is_signed_integer<Byte> ? 8 : 0;
+
+  TILERY_KERNEL static auto run(const X& packed, int zero) {
+    auto result = twice_as_wide<T, X, Storage>(packed);
+    const ThreadCoordOf<decltype(result)> coord;
+    const float excess = anchor + static_cast<float>(sign + zero);
+    const uint32 correction = pack<T>(-excess, -excess);
+    // Lane t of each four has the t-th byte of every word of its rows.
+    const uint32 own_bytes = gpu::thread_index() % 4 * 0x0101 + 0x0400;
+    packed.ring_->read_by_threads = true;
+    TILERY_UNROLL
+    for (int line = 0; line < Rows / 8 / warp_rows; ++line) {
+      const int first = line / 2 * (Bytes / 2) + line % 2;
+      TILERY_UNROLL
+      for (int byte = 0; byte < Bytes; byte += 16) {
+        const auto vector =
+            read_words<16>(X::Stage_::at(packed.data_, coord.point(2 * first)[0], byte));
+        TILERY_UNROLL
+        for (int w = 0; w < 4; ++w) {
+          const uint32 pair = gpu::permute_bytes(vector.word[w], vector.word[w] >> 4, own_bytes);
+          result.values_.words[first + byte / 2 + 2 * w] =
+              gpu::add_pairs<T>((pair & 0x000f000f) ^ (anchors | sign * 0x10001), correction);
+        }
+      }
+    }
+    return result;
+  }
+};
+
+}  // namespace tilery::detail
