@@ -7,8 +7,8 @@ int main(int argc, char** argv) {
   constexpr int size = 128;
   const bool large = example::large(argc, argv);
   const ty::int64 heads = large ? 128 : 2;
-  const ty::int64 queries = large ? 4096 : 150;
-  const ty::int64 keys = large ? 4096 : 140;
+  const ty::int64 queries = large ? 4096 : 300;
+  const ty::int64 keys = large ? 4096 : 290;
   const example::Array<ty::bfloat16> q(heads * queries * size, example::noise(1));
   const example::Array<ty::bfloat16> k(heads * keys * size, example::noise(2));
   const example::Array<ty::bfloat16> v(heads * keys * size, example::noise(3));
@@ -18,10 +18,10 @@ int main(int argc, char** argv) {
   const auto tiles = [&](const auto& x, ty::int64 length) {
     return ty::partition(ty::view(x.data(), heads, length, size), ty::shape<128, size>);
   };
-  const double milliseconds =
-      ty::launch(example::target(), ty::Timing{1, 3}, ty::grid((queries + 127) / 128, heads),
-                 Attention{}, ty::pipelined(tiles(q, queries)), ty::pipelined(tiles(k, keys)),
-                 ty::pipelined(tiles(v, keys)), ty::pipelined_output(tiles(out, queries)), scale);
+  const double milliseconds = ty::launch(
+      example::target(), ty::Timing{1, 3}, ty::grid((queries + 127) / 128, heads), Attention{},
+      ty::pipelined(tiles(q, queries), ty::stages<1>), ty::pipelined(tiles(k, keys)),
+      ty::pipelined(tiles(v, keys)), ty::pipelined_output(tiles(out, queries)), scale);
 
   std::vector<double> shares;
   ty::int64 known = -1;

@@ -17,29 +17,40 @@ struct Attention {
     // The last key that the tile's first query sees.
     const auto diagonal = static_cast<int>(tile * rows + k.extent(1) - q.extent(1));
 
+    const auto steps = static_cast<int>(
+        ty::ceil_divide(ty::maximum(ty::minimum(diagonal + rows, k.extent(1)), 1), keys));
+
     const auto queries = block.load(q, head, tile, 0);
     auto total = block.accumulator(out.shape());
-    auto peak = block.full(ty::like(total, ty::shape<rows, 1>), -1e30F);
-    auto weight = ty::full_like(peak, 0.0F);
-    for (int j = 0; j < k.count(1) && j * keys < diagonal + rows; ++j) {
-      const auto zeros = block.accumulator(ty::shape<rows, keys>);
-      auto scores = ty::mma(queries, ty::transpose(block.load(k, head, j, 0)), zeros) * scale;
+    auto row_max = block.full(ty::like(total, ty::shape<rows, 1>), -1e30F);
+    auto row_sum = ty::full_like(row_max, 0.0F);
+    auto rescale = row_sum;
+    const auto soften = [&](const auto& products, int j) {
+      auto scores = products * (scale * 1.442695F);  // With log2(e), exp2 serves for exp.
       if (const int reach = diagonal - j * keys; reach < keys - 1) {
-        const auto hide = [&](float score, int row, int key) {
-          return key > reach + row ? -2e30F : score;
-        };
-        scores =
-            ty::map(hide, scores, ty::iota(scores, ty::axis<0>), ty::iota(scores, ty::axis<1>));
+        const auto seen = ty::iota(scores, ty::axis<1>) <= ty::iota(scores, ty::axis<0>) + reach;
+        scores = ty::select(seen, scores, -ty::infinity);
       }
-      // A higher peak shrinks all that has been summed so far.
-      const auto higher = ty::maximum(peak, ty::max(scores, ty::axis<1>));
-      const auto shrink = ty::approx::exp(peak - higher);
-      const auto shares = ty::approx::exp(scores - higher);
-      peak = higher;
-      weight = ty::fma(weight, shrink, ty::sum(shares, ty::axis<1>));
-      total = ty::mma(ty::cast<Value>(shares), block.load(v, head, j, 0), total * shrink);
+      // A higher maximum shrinks all that has been summed so far.
+      const auto higher = ty::maximum(row_max, ty::max(scores, ty::axis<1>));
+      const auto probabilities = ty::approx::exp2(scores - higher);
+      rescale = ty::approx::exp2(row_max - higher);
+      row_max = higher;
+      row_sum = ty::fma(row_sum, rescale, ty::sum(probabilities, ty::axis<1>));
+      return probabilities;
+    };
+
+    const auto keys_at = [&](int j) { return ty::transpose(block.load(k, head, j, 0)); };
+    auto p = ty::cast<Value>(soften(ty::mma(queries, keys_at(0), ty::from_zero), 0));
+    for (int j = 1; j < steps; ++j) {
+      auto [scores, sums] = ty::ping_pong_mma(queries, keys_at(j), ty::from_zero,  //
+                                              p, block.load(v, head, j - 1, 0), total * rescale);
+      const auto next = soften(scores.wait(), j);
+      total = sums.wait(next);
+      p = ty::cast<Value>(next);
     }
-    // A query that has seen a key has a weight of 1 or more. Any other gets zeros.
-    block.store(out, total * (1.0F / ty::maximum(weight, 1.0F)), head, tile, 0);
+    total = ty::mma(p, block.load(v, head, steps - 1, 0), total * rescale);
+    // A query that has seen a key has a sum of 1 or more. Any other gets zeros.
+    block.store(out, total * (1.0F / ty::maximum(row_sum, 1.0F)), head, tile, 0);
   }
 };

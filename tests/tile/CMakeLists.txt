@@ -17,6 +17,13 @@ set_target_properties(test_tile_hopper PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 target_compile_options(test_tile_hopper PRIVATE "SHELL:-include support/emulator_hopper.hpp")
 target_link_libraries(test_tile_hopper PRIVATE tilery_emulator)
 
+foreach(name attention attention_backward linear_attention matmul paged_attention quantized_matmul)
+  set(example example_${name}_emulated)
+  tilery_add_program(${example} host 1 optimized ${PROJECT_SOURCE_DIR}/examples/${name}.cpp)
+  target_compile_options(${example} PRIVATE -O1 "SHELL:-include support/emulated_example.hpp")
+  target_link_libraries(${example} PRIVATE tilery_emulator)
+endforeach()
+
 if(tilery_has_nvcc)
   foreach(name unmarked_kernel unmarked_helper)
     add_test(NAME fails_tile_${name}
