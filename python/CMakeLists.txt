@@ -44,3 +44,10 @@ file(MAKE_DIRECTORY ${package}/include)
 file(RELATIVE_PATH original ${package}/include ${PROJECT_SOURCE_DIR}/include/tilery)
 file(CREATE_LINK ${original} ${package}/include/tilery SYMBOLIC)
 file(CREATE_LINK ${tilery_xsimd_include}/xsimd ${package}/include/xsimd SYMBOLIC)
+
+# torch.compile finds its backends among the entry points of the packages on the path.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/tilery.dist-info)
+file(STRINGS ${PROJECT_SOURCE_DIR}/pyproject.toml backend REGEX "^tilery = ")
+string(REPLACE "\"" "" backend "${backend}")
+file(WRITE ${metadata}/METADATA "Name: tilery\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\n${backend}\n")

@@ -43,7 +43,7 @@ struct Array {
 
 enum class Purpose : std::uint8_t {
   call,
-  unwatched_call,  ///< `needs_detour` has just said no, so what it checks is not checked again.
+  unwatched_call,  ///< `needs_slow_path` has just said no, so what it checks is not checked again.
   planning,        ///< An array may be a Placeholder.
 };
 

@@ -9,5 +9,6 @@ NB_MODULE(_core, module) {
   bind_runtime(module);
   bind_operators(module);
   bind_layout(module);
-  bind_fuse(module);
+  bind_graph(module);
+  bind_trace(module);
 }

@@ -6,9 +6,9 @@
 #include <bit>
 
 #include "bindings/bind.hpp"
-#include "bindings/fuse/detour.hpp"
 #include "bindings/kernel.hpp"
 #include "bindings/python_caller.hpp"
+#include "bindings/trace/slow_path.hpp"
 #include "exec/call_cache.hpp"
 #include "exec/planned_call.hpp"
 #include "graph/expr.hpp"
@@ -46,7 +46,7 @@ nb::object call(const detail::Dispatcher& dispatcher, nb::handle out, const nb::
 }
 
 nb::object try_call(const detail::Dispatcher& dispatcher, nb::handle out, const nb::args& given) {
-  if (needs_detour(items_of(given), out)) return nb::not_implemented();
+  if (needs_slow_path(items_of(given), out)) return nb::not_implemented();
   return call(dispatcher, out, given, Purpose::unwatched_call);
 }
 

@@ -3,8 +3,9 @@
 import importlib as _importlib
 import typing as _typing
 
-from tilery import _nvrtc, _operators, _public, layout
-from tilery._fuse.fused import fuse
+from tilery import _nvrtc, _operators, _public, _versions, layout
+from tilery._explain import explain
+from tilery._fuse import fuse
 from tilery._kernel import (
     Kernel,
     get_include,
@@ -18,12 +19,13 @@ from tilery._operators import *  # noqa: F403
 from tilery._plan import Plan, plan
 from tilery._spec import Spec
 
-__version__ = "0.2.0"
+__version__ = _versions.RELEASE
 
 __all__ = [
     "Kernel",
     "Plan",
     "Spec",
+    "explain",
     "fuse",
     "get_include",
     "layout",

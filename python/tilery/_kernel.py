@@ -4,45 +4,19 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tilery._core import kernel as _native
+from tilery._partition import _Extents, _for_entry, _Partition
 from tilery._report import Report, read_notes
+from tilery._trace.number import ACTIVE
 
-_Extents = int | Sequence[int]
 _Grid = _Extents | Callable[..., _Extents]
 _Option = int | list[int]
 _FIXED = frozenset({int, tuple, bool})
 """The types of options that are the same for every entry and every call."""
-
-
-def _for_entry(value: object, entry: str, what: str) -> object:
-    if not isinstance(value, dict):
-        return value
-    if entry not in value:
-        raise ValueError(f"{what} has no value for {entry!r}, only for {list(value)}")
-    return value[entry]
-
-
-@dataclass(frozen=True)
-class _Partition:
-    _array: Any
-    _tile: _Extents | dict[str, _Extents]
-    _pipeline: tuple[str, int] = ("", 0)
-
-    def count(self, axis: int) -> int:
-        """The number of tiles along an axis of the array, a ragged last one included."""
-        if isinstance(self._tile, dict):
-            raise ValueError("count: the tile depends on the entry, so ask in a grid's function")
-        shape = self._array.shape
-        tile = self._tile if isinstance(self._tile, Sequence) else [self._tile]
-        extents = [1] * (len(shape) - len(tile)) + [*tile]
-        return int(-(-shape[axis] // extents[axis]))
-
-    def _tile_for(self, entry: str) -> Any:
-        return _for_entry(self._tile, entry, "the partition")
 
 
 def partition(array: object, tile: _Extents | dict[str, _Extents]) -> _Partition:
@@ -124,6 +98,9 @@ class Kernel:
         the default, or list values to tune over. Each of these may be a dict with a value for each
         entry. `checked` makes a CPU report races, bad indices and broken rules of pipelines.
         """
+        if (trace := ACTIVE.get()) is not None:
+            given = {"threads": threads, "cluster": cluster, "stages": stages, "checked": checked}
+            return _launch_inside(trace, self, arguments, grid=grid, **given)
         ways = self._ways(grid, threads, cluster, stages, checked, arguments)
         chosen = _native.run(arguments, ways, False)
         if isinstance(chosen, int):
@@ -215,6 +192,18 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<tilery.Kernel {', '.join(self._names)}>"
+
+
+def _launch_inside(trace: Any, kernel: Kernel, arguments: Sequence[object], **options: Any) -> str:
+    """In a fused function, a kernel runs between that function's own."""
+
+    def launch(*arrays: object) -> str:
+        pairs = zip(arguments, arrays, strict=True)
+        given = (replace(x, _array=array) if type(x) is _Partition else array for x, array in pairs)
+        return kernel(*given, **options)
+
+    arrays = [x._array if type(x) is _Partition else x for x in arguments]
+    return str(trace.fall_back(launch, arrays, {}, "a Kernel"))
 
 
 def _choices(option: object, entry: str, name: str) -> list[object]:

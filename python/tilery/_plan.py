@@ -6,13 +6,18 @@ from typing import Any
 
 from tilery import _operators, _signatures
 from tilery._core import operators as _core
-from tilery._fuse.detour import planned_detour_of
-from tilery._fuse.fused import fused_behind
-from tilery._fuse.planned import PlannedFunction
-from tilery._fuse.settings import Settings
-from tilery._fuse.trees import is_array
+from tilery._core.trace import fast_path
+from tilery._fuse import function_behind
+from tilery._graph.graph import dtype_name
 from tilery._kernel import Kernel
 from tilery._spec import Spec
+from tilery._trace import trees
+from tilery._trace.fused import Fused, refuse_out
+from tilery._trace.operators import fused_operator
+from tilery._trace.planned import PlannedFunction, device_name
+from tilery._trace.recording import first_library
+from tilery._trace.settings import Launcher, Settings
+from tilery._trace.trees import is_array
 
 _ROWS = {getattr(_operators, row.name): row for row in _core.table()}
 
@@ -67,6 +72,7 @@ class Plan:
 
     _planned: _core.PlannedCall
     _call: Callable[..., Any]
+    _recipe: tuple[Any, ...]
 
     def __init__(self) -> None:
         raise TypeError("Plan: make one with tilery.plan")
@@ -90,8 +96,61 @@ class Plan:
         """The memory that it keeps for values between kernels, on each stream."""
         return self._planned.workspace_bytes
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is planned anew, for arrays of the same shapes, dtypes and devices."""
+        return _plan_again, self._recipe
+
     def __str__(self) -> str:
         return self._planned.describe()
+
+
+def _without_values(value: Any) -> object:
+    if not is_array(value):
+        return value
+    return Spec([*map(int, value.shape)], dtype_name(value.dtype), device_name(value))
+
+
+def _plan_again(function: object, given: Any, settings: dict[str, Any]) -> Plan:
+    return make_plan(function, *given, **settings)
+
+
+def _call_of_function(planned: PlannedFunction) -> Callable[..., Any]:
+    fused, defaults, handle = planned.fused, planned.defaults, planned.settings.handle
+
+    def call(*arguments: object, out: object = None, **options: object) -> Any:
+        if out is not None and fused.has_own_out:
+            refuse_out(fused.name)
+        if defaults:
+            bound = fused.parameters[: len(arguments)]
+            options = {k: v for k, v in defaults.items() if k not in bound} | options
+        if _signatures.is_compiling():
+            from tilery._torch import compiler
+
+            return compiler.call_planned(fused, handle, arguments, options, out)
+        result = fast_path(fused.recordings, arguments, options, out)
+        if result is NotImplemented:
+            return fused.call((arguments, options), out, planned.launcher)
+        return result
+
+    return call
+
+
+def _slow_path_of(name: str, planned: _core.PlannedCall, settings: Settings) -> Callable[..., Any]:
+    handle = settings.handle
+
+    def call(out: object, *arguments: object) -> Any:
+        if _signatures.is_compiling():
+            from tilery._torch import compiler
+
+            return compiler.deliver(compiler.call_planned_operator(handle, name, *arguments), out)
+        launcher = Launcher(
+            lambda *_: [planned.call(out, *arguments)],
+            lambda *_: settings.check(*arguments),
+            settings,
+        )
+        return fused_operator(name).call((arguments, {}), out, launcher)
+
+    return call
 
 
 def _ways_to_launch(name: str, given: object) -> object:
@@ -111,8 +170,11 @@ def make_plan(
     tune: bool = False,
     kernels: Mapping[str, object] | None = None,
     candidate: int = -1,
+    library: str = "",
 ) -> Plan:
-    """With `candidate`, tests choose each kernel's configuration by its position."""
+    """With `candidate`, tests choose each kernel's configuration by its position. With `library`,
+    Specs follow that library's rules.
+    """
     if not isinstance(tune, bool):
         raise TypeError(f"plan: tune must be True or False, got {tune!r}")
     if not isinstance(kernels, Mapping | None):
@@ -128,9 +190,13 @@ def make_plan(
 
     settings = Settings(plan_call, is_default=not (tune or kernels) and candidate < 0)
     made = object.__new__(Plan)
-    if fused := fused_behind(function):
-        call = PlannedFunction(fused, (arguments, options), Spec, settings)
-        made._planned, made._call = call.planned, call
+    given = (tuple(arguments), dict(options))
+    library = library or first_library(trees.leaves_of(given))
+    choices = {"tune": tune, "kernels": kernels, "candidate": candidate, "library": library}
+    if (inner := function_behind(function)) is not None:
+        call = PlannedFunction(Fused(inner), given, Spec, settings, library)
+        made._planned, made._call = call.planned, _call_of_function(call)
+        made._recipe = (function, trees.map_leaves(_without_values, given), choices)
         return made
     row = _row_of(function)
     _, *bound = _signatures.define(row, lambda *given: given)(*arguments, **options)
@@ -138,8 +204,9 @@ def make_plan(
     settings.check = lambda *given: planned.check(*map(_without_memory, given))
     pairs = zip(row.parameters, bound, strict=True)
     defaults = {parameter.name: value for parameter, value in pairs if parameter.is_option}
-    detour = planned_detour_of(row.name, planned, settings)
-    made._call = _signatures.define(row, planned.try_call, defaults, detour)
+    slow_path = _slow_path_of(row.name, planned, settings)
+    made._call = _signatures.define(row, planned.try_call, defaults, slow_path)
+    made._recipe = (row.name, trees.map_leaves(_without_values, given), choices)
     return made
 
 

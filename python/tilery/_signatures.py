@@ -4,11 +4,11 @@ Each is compiled from source text, so that the interpreter binds its arguments a
 that the same text can be its entry in the type stub.
 """
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from tilery._core.operators import Operator, Parameter
-from tilery._fuse.fused import is_compiling
 
 Array = TypeVar("Array")
 
@@ -27,6 +27,17 @@ _ANNOTATIONS = {
 }
 _KEYWORD_ONLY = {"number", "integer", "pair", "flag", "choice"}
 _TORCH_NAMES = {"axis": "dim", "keepdims": "keepdim"}
+
+
+def _is_compiling() -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_dynamo_compiling()
+
+
+# Whether torch.compile is reading this code, rather than running it. Every call asks.
+is_compiling: Callable[[], bool] = getattr(
+    sys.modules.get("torch.compiler"), "is_dynamo_compiling", _is_compiling
+)
 
 
 def _declaration(name: str, role: str, default: str, typed: bool) -> str:
@@ -83,11 +94,11 @@ def define(
     operator: Operator,
     call: Callable[..., Any],
     defaults: Mapping[str, object] | None = None,
-    detour: Callable[..., Any] | None = None,
+    slow_path: Callable[..., Any] | None = None,
 ) -> Callable[..., Any]:
     """A function with the operator's signature, which returns `call(out, *arguments)`.
 
-    It calls `detour` instead under torch.compile, and if that gives NotImplemented.
+    It calls `slow_path` instead under torch.compile, and if that gives NotImplemented.
     """
     texts = {name: f"_defaults[{name!r}]" for name in defaults or {}}
     lines = [header(operator, texts), f"    {docstring(operator)!r}"]
@@ -102,7 +113,7 @@ def define(
     names = ", ".join(parameter.name for parameter in operator.parameters)
     lines += [
         f"    if _is_compiling() or (_result := _call(out, {names})) is NotImplemented:",
-        f"        return _detour(out, {names})",
+        f"        return _slow_path(out, {names})",
         "    return _result",
     ]
     # With a __name__ here, torch.compile would look for these in the module of that name.
@@ -111,7 +122,7 @@ def define(
         "Sequence": Sequence,
         "_call": call,
         "_defaults": defaults,
-        "_detour": detour,
+        "_slow_path": slow_path,
         "_is_compiling": is_compiling,
         "_refuse_both": _refuse_both,
     }

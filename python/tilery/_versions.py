@@ -1,8 +1,10 @@
-"""The oldest release of each Python library that tilery works with. It depends on none of them."""
+"""This release, and the oldest of each Python library that it works with. It depends on none."""
 
 import functools
 import re
 import sys
+
+RELEASE = "0.2.0"
 
 # By the module's name: what the library calls itself, and that release.
 OLDEST = {

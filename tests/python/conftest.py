@@ -6,6 +6,8 @@ import tempfile
 import pytest
 import torch
 
+from tilery._trace.trace import Trace
+
 
 def pytest_configure(config):
     # Otherwise the first worker to use JAX takes most of the GPU's memory.
@@ -25,3 +27,16 @@ def pytest_runtest_setup(item):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)], scope="session")
 def device(request):
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _no_fallback(request, monkeypatch):
+    """A fused function that left a call to its library would match that library whatever tilery
+    did. So only a test that is marked `falls_back` may do that.
+    """
+
+    def refuse(trace, function, arguments, options, reason=None):
+        pytest.fail(f"{function} was left to its library: {reason}")
+
+    if not request.node.get_closest_marker("falls_back"):
+        monkeypatch.setattr(Trace, "fall_back", refuse)

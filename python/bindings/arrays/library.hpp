@@ -49,7 +49,7 @@ struct ArrayUse {
 class Library {
  public:
   virtual Tensor read(nb::handle array, const ArrayUse& use) const = 0;
-  /// Appends words that tell the array's dtype and shape, if they are quick to find.
+  /// Appends words that tell a trace all that it may learn of the array, if they are quick to find.
   virtual bool describe(nb::handle /*array*/, std::pmr::vector<std::int64_t>& /*words*/) const {
     return false;
   }

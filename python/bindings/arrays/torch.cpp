@@ -60,8 +60,11 @@ class TorchLibrary final : public Library {
       return false;
     }
     words.push_back(std::bit_cast<std::uint32_t>(view.dtype));
+    words.push_back(view.device_type);
+    words.push_back(view.device_id);
     words.push_back(view.ndim);
     words.insert(words.end(), view.shape, view.shape + view.ndim);
+    if (view.strides != nullptr) words.insert(words.end(), view.strides, view.strides + view.ndim);
     return true;
   }
 

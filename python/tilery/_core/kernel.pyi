@@ -13,11 +13,17 @@ def run(
     """
 
 def run_in_operator(
-    arguments: tuple[object, ...], ways: list[tuple[Entry, tuple[object, ...]]], inputs: list[int], /
+    arguments: tuple[object, ...],
+    ways: list[tuple[Entry, tuple[object, ...]]],
+    inputs: list[int],
+    /,
 ) -> None:
     """The arguments at the positions `inputs` are const to the kernel."""
 
 def report(
-    arguments: tuple[object, ...], ways: list[tuple[Entry, tuple[object, ...]]], architecture: str, /
+    arguments: tuple[object, ...],
+    ways: list[tuple[Entry, tuple[object, ...]]],
+    architecture: str,
+    /,
 ) -> tuple[int, int, int, int, int, str, str]:
     """The first way's threads, registers, spilled bytes, shared bytes, stages, PTX and log."""

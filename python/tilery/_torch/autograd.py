@@ -1,63 +1,108 @@
-"""A program as a node of PyTorch's autograd graph."""
+"""A graph as a node of PyTorch's autograd graph."""
 
 import dataclasses
 import functools
+import itertools
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from tilery._core import fuse as _core
-from tilery._fuse.program import Program, shared_program
-from tilery._fuse.trace import dtype_name
+from tilery._core import graph as _native
+from tilery._graph.builder import number_type
+from tilery._graph.graph import Graph, ValueType, dtype_name
 
 
 @dataclasses.dataclass(frozen=True)
 class Derivative:
     """See src/gradient/derivative.hpp."""
 
-    forward: _core.Function
-    backward: _core.Function
+    forward: _native.Function
+    backward: _native.Function
     reads: list[int]
     reached: list[int]
     varies: list[bool]
 
 
 def derivative(
-    program: Program, pool: Sequence[Any], wanted: tuple[int, ...], arguments_only: bool
+    graph: Graph, arguments: Sequence[Any], wanted: tuple[int, ...], arguments_only: bool
 ) -> Derivative:
-    return _derive(program, *_types_of(program, pool), wanted, arguments_only)
+    return _derive(graph, *types_of(graph, arguments), wanted, arguments_only)
 
 
-def _types_of(program: Program, pool: Sequence[Any]) -> tuple[Any, Any]:
-    types = [(pool[slot].shape, pool[slot].dtype) for slot in program.arrays]
-    return tuple(types), tuple([type(pool[slot]) for slot in program.numbers])
+def types_of(graph: Graph, arguments: Sequence[Any]) -> tuple[Any, Any]:
+    types = [(arguments[position].shape, arguments[position].dtype) for position in graph.arrays]
+    return tuple(types), tuple([type(arguments[position]) for position in graph.numbers])
 
 
 @functools.lru_cache(maxsize=1024)
 def _derive(
-    program: Program,
+    graph: Graph,
     types: tuple[tuple[torch.Size, torch.dtype], ...],
     kinds: tuple[type, ...],
     wanted: tuple[int, ...],
     arguments_only: bool,
 ) -> Derivative:
-    arrays = [(shape, dtype_name(dtype)) for shape, dtype in types]
-    leaves = program.pool(arrays, [kind() for kind in kinds])
-    return Derivative(*program.function.differentiate(tuple(leaves), wanted, arguments_only))
+    arrays = [ValueType(shape, dtype_name(dtype)) for shape, dtype in types]
+    leaves = graph.arguments(arrays, [number_type(kind()) for kind in kinds])
+    return Derivative(*graph.function.differentiate(tuple(leaves), wanted, arguments_only))
 
 
-def _reached(context: Any, cotangents: Sequence[torch.Tensor | None]) -> Sequence[int]:
-    """By the results that were used. To the others zeros are no substitute for no gradient: an
-    optimizer would take a step, and an earlier operator might multiply them by infinity.
+def reached(
+    graph: Graph, question: Any, found: Derivative, is_used: Sequence[bool]
+) -> Sequence[int]:
+    """The inputs that the used results vary with. To the others zeros are no substitute for no
+    gradient: an optimizer would take a step, and an earlier operator might multiply them by
+    infinity.
     """
-    program, found = context.program, context.derivative
-    used = [r for r, g in zip(program.results, cotangents, strict=True) if g is not None]
-    if len(used) < sum(found.varies):
-        part = shared_program(program.name, program.names, program.steps, tuple(used))
-        found = _derive(part, *context.question)
-    slots: Sequence[int] = found.reached
-    return slots
+    used = list(itertools.compress(graph.results, is_used))
+    return (
+        _derive(graph.with_results(used), *question) if len(used) < sum(found.varies) else found
+    ).reached
+
+
+@functools.lru_cache(maxsize=1024)
+def _feeds(graph: Graph) -> dict[int, list[int]]:
+    """For each result that others are computed from, which those are."""
+
+    def behind(index: Any) -> Any:
+        return graph.nodes[index][1][0] if graph.nodes[index][0] == "contiguous" else index
+
+    # Each node has a bit for each result that is computed from it.
+    readers = [0] * len(graph.nodes)
+    for position, result in enumerate(graph.results):
+        readers[behind(result)] |= 1 << position
+    for index in reversed(range(len(graph.nodes))):
+        name, operands, _ = graph.nodes[index]
+        for operand in operands if name != "detach" else ():
+            if operand is not None:
+                readers[operand] |= readers[index]
+    count = len(graph.results)
+    fed = {
+        own: [
+            other for other in range(count) if other != own and readers[behind(result)] >> other & 1
+        ]
+        for own, result in enumerate(graph.results)
+    }
+    return {own: others for own, others in fed.items() if others}
+
+
+def watch_inner_results(context: Any, graph: Graph, results: Sequence[torch.Tensor]) -> None:
+    context.inner = [(weakref.ref(results[own]), others) for own, others in _feeds(graph).items()]
+
+
+def require_whole_gradients(context: Any, name: str, cotangents: Sequence[Any]) -> None:
+    """What flows back from one result to another stays inside the kernel, where no hook sees it."""
+    for reference, others in context.inner:
+        result = reference()
+        is_watched = result is not None and (result.retains_grad or result._backward_hooks)
+        if is_watched and any(cotangents[other] is not None for other in others):
+            raise RuntimeError(
+                f"{name}: a result has retain_grad or a hook, but another result is computed from "
+                "it, so part of its gradient never leaves the kernel; call retain_grad or "
+                "register_hook inside the function, or compute the other result outside it"
+            )
 
 
 def _in_memory(cotangent: torch.Tensor | None) -> torch.Tensor | None:
@@ -71,25 +116,26 @@ def _in_memory(cotangent: torch.Tensor | None) -> torch.Tensor | None:
 
 
 class Fused(torch.autograd.Function):
-    """Takes a program, what launches its forward pass or else None, and its pool."""
+    """Takes a graph, what launches its forward pass or else None, and its arguments."""
 
     @staticmethod
     def forward(
-        context: Any, program: Program, launch: Any, *pool: Any
+        context: Any, graph: Graph, launch: Any, *arguments: Any
     ) -> tuple[torch.Tensor, ...]:
         needed = context.needs_input_grad[2:]
-        wanted = tuple([slot for slot in program.arrays if needed[slot]])
-        context.question = (*_types_of(program, pool), wanted, launch is not None)
-        found = _derive(program, *context.question)
-        made = launch(program, None, pool) if launch else found.forward.call(None, *pool)
+        wanted = tuple([position for position in graph.arrays if needed[position]])
+        context.question = (*types_of(graph, arguments), wanted, launch is not None)
+        found = _derive(graph, *context.question)
+        made = launch(graph, None, arguments) if launch else found.forward.call(None, *arguments)
 
-        values = (*pool, *made)
+        values = (*arguments, *made)
         saved = [values[position] for position in found.reads]
         context.save_for_backward(*[x if isinstance(x, torch.Tensor) else None for x in saved])
         context.numbers = [None if isinstance(x, torch.Tensor) else x for x in saved]
-        context.derivative, context.program = found, program
+        context.derivative, context.graph = found, graph
         context.set_materialize_grads(False)
         results = tuple(made[: len(found.varies)])
+        watch_inner_results(context, graph, results)
         if not all(found.varies):
             pairs = zip(results, found.varies, strict=True)
             context.mark_non_differentiable(*[x for x, varies in pairs if not varies])
@@ -100,18 +146,20 @@ class Fused(torch.autograd.Function):
         # once_differentiable gives a second derivative of 0 if no cotangent requires grad.
         if torch.is_grad_enabled():
             raise RuntimeError(
-                f"{context.program.name}: second derivatives (create_graph=True) are not offered"
+                f"{context.graph.name}: second derivatives (create_graph=True) are not offered"
             )
         gradients: list[Any] = [None] * len(context.needs_input_grad)
         if any(cotangent is not None for cotangent in cotangents):
+            require_whole_gradients(context, context.graph.name, cotangents)
             pairs = zip(context.saved_tensors, context.numbers, strict=True)
             saved = [number if tensor is None else tensor for tensor, number in pairs]
             made = context.derivative.backward.call(None, *saved, *map(_in_memory, cotangents))
-            reached = _reached(context, cotangents)
-            for slot, gradient in zip(context.derivative.reached, made, strict=True):
-                gradients[2 + slot] = gradient if slot in reached else None
+            is_used = [cotangent is not None for cotangent in cotangents]
+            inputs = reached(context.graph, context.question, context.derivative, is_used)
+            for position, gradient in zip(context.derivative.reached, made, strict=True):
+                gradients[2 + position] = gradient if position in inputs else None
         return tuple(gradients)
 
     @staticmethod
     def jvp(context: Any, *tangents: Any) -> Any:
-        raise RuntimeError(f"{context.program.name}: forward-mode derivatives are not offered")
+        raise RuntimeError(f"{context.graph.name}: forward-mode derivatives are not offered")

@@ -13,21 +13,22 @@ import torch
 from torch._higher_order_ops.wrap import dynamo_bypassing_wrapper
 from torch.utils import _pytree
 
-from tilery._fuse import detour, recording, trees
-from tilery._fuse.fused import Fused
-from tilery._fuse.settings import Launcher, settings_named
 from tilery._torch import graphs, library
+from tilery._trace import recording, trees
+from tilery._trace.fused import Fused
+from tilery._trace.operators import fused_operator
+from tilery._trace.settings import Launcher, settings_named
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def call_operator(name: str, *arguments: object) -> Any:
-    return detour.fused_operator(name).call(arguments, {}, None)
+    return fused_operator(name).call((arguments, {}), None)
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def call_planned_operator(handle: str, name: str, *arguments: object) -> Any:
     settings_named(handle).check(*arguments)
-    return detour.fused_operator(name).call(arguments, {}, None, _launcher(handle))
+    return fused_operator(name).call((arguments, {}), None, _launcher(handle))
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
@@ -47,9 +48,11 @@ def _fuse_graph(name: str, handle: str, graph: Callable[..., Any]) -> Callable[.
     def call(*arguments: Any) -> Any:
         # Where Dynamo cannot trace the function it breaks its graph, and passes the function on.
         if not isinstance(graph, torch.fx.GraphModule):
-            return Fused(graph, name).call(arguments, {}, None, _launcher(handle))
+            return Fused(graph, name).call((arguments, {}), None, _launcher(handle))
         given = graphs.arguments_for(graph, arguments)
-        return Fused(graphs.function_of(graph), name).call(given, {}, None, _launcher(handle))
+        return Fused(graphs.function_of(graph), name).call(
+            (tuple(given), {}), None, _launcher(handle)
+        )
 
     return call
 

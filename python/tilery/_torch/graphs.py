@@ -1,6 +1,5 @@
 """Turns the graph that Dynamo makes of a fused function back into what the function did."""
 
-import functools
 import inspect
 import sys
 from collections.abc import Callable
@@ -9,8 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch._dynamo import utils
 
-from tilery._fuse import trees
-from tilery._fuse.number import Traced
+from tilery._trace import trees
+from tilery._trace.number import Traced
 
 
 class _Float(NamedTuple):
@@ -46,7 +45,8 @@ class _Replay(torch.fx.Interpreter):
 
 
 def function_of(graph: torch.fx.GraphModule) -> Callable[..., Any]:
-    return functools.partial(_Replay(graph).run, enable_io_processing=False)
+    # The interpreter holds the last values, so it must be gone when the function returns.
+    return lambda *arguments: _Replay(graph).run(*arguments, enable_io_processing=False)
 
 
 def arguments_for(graph: torch.fx.GraphModule, given: tuple[Any, ...]) -> list[object]:

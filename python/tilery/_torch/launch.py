@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from tilery._core import kernel as native
-from tilery._kernel import _Partition
+from tilery._partition import _Partition
 
 _entry = functools.lru_cache(maxsize=256)(native.Entry)
 

@@ -1,30 +1,33 @@
-"""Tracing with torch.compile's symbolic sizes.
+"""Graphs with torch.compile's symbolic sizes.
 
-The compiled library checks each step and finds its dtype on the sizes of the example. Shapes are
-worked out again here, as expressions, so that one compiled graph serves other sizes too.
+The compiled library checks each node, and finds its dtype, on the sizes of the example. Its shape
+must hold for other sizes too, so that comes from PyTorch, which runs the node's twin on tensors
+that have no memory.
 """
 
-import math
+import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 
-from tilery._fuse.program import Program, Step
-from tilery._fuse.trace import PARAMETERS, ROWS, Trace
-from tilery._fuse.tracer import Tracer
-from tilery._torch import matrix_shapes
+from tilery._graph.builder import Builder, Value, infer
+from tilery._graph.graph import PARAMETERS, ROWS, Graph, Node, ValueType, dtype_name
+from tilery._graph.rewrites import pruned
+from tilery._graph.views import END
+from tilery._trace import trees
 
 Shape = tuple[Any, ...]
 
 
-class ArrayType(NamedTuple):
-    shape: Shape
-    dtype: torch.dtype
-
-
 def is_symbolic(value: object) -> bool:
     return type(value) in (torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+def shape_environment(values: object) -> Any:
+    """What the symbols among some nested values belong to, or None if there are none."""
+    return next((x.node.shape_env for x in trees.leaves_of(values) if is_symbolic(x)), None)
 
 
 def example_of(value: Any) -> Any:
@@ -38,108 +41,96 @@ def example_of(value: Any) -> Any:
     return value.node.hint
 
 
-def operands_of(step: Step) -> list[int]:
-    """The values that a step reads."""
-    name, *fields = step
-    if name not in ROWS:
-        return [] if name in ("array", "number") else [x for x in fields if type(x) is int]
-    if name == "concat":
-        return fields[:-1]
-    pairs = zip(PARAMETERS[name], fields, strict=True)
-    return [field for parameter, field in pairs if parameter.is_traced and field is not None]
-
-
-def reduced_axes(step: Step, rank: int) -> set[int]:
-    """Of a reduction. An empty list means every axis, except to `all` and `any`."""
-    listed = step[2] or (() if step[2] == () and step[0] in ("all", "any") else range(rank))
-    return {axis % rank for axis in listed} if rank else set()
-
-
 def is_reduction(name: str) -> bool:
     return name in ROWS and any(parameter.role == "axes" for parameter in PARAMETERS[name])
 
 
-def _slice_extent(extent: Any, start: Any, stop: Any, step: Any) -> Any:
-    back = int(step < 0)
-    first, last = (
-        min(max(i + extent if i < 0 else i, -back), extent - back) for i in (start, stop)
+def reduced_axes(node: Node, rank: int) -> set[int]:
+    """Of a reduction. An empty list means every axis, except to `all` and `any`."""
+    name, _, (axes, *_) = node
+    listed = axes or (() if axes == () and name in ("all", "any") else range(rank))
+    return {axis % rank for axis in listed} if rank else set()
+
+
+def _slice(x: Any, axis: int, start: int, stop: int, step: int) -> Any:
+    # torch has no negative steps, but counting from the other end gives as many elements.
+    if step < 0:
+        start, stop, step = -1 - start, -1 - stop, -step
+    return torch.ops.aten.slice(
+        x, axis, start, None if type(stop) is int and stop >= END - 1 else stop, step
     )
-    distance = first - last if back else last - first
-    return (distance + abs(step) - 1) // abs(step) if distance > 0 else 0
 
 
-def _replaced(shape: Shape, axis: int, *extents: Any) -> Shape:
-    axis %= max(len(shape), 1)
-    return (*shape[:axis], *extents, *shape[axis + 1 :])
+def _take(table: Any, indices: Any, axis: int) -> Any:
+    return table[(slice(None),) * (axis % table.ndim) + (indices,)] if table.ndim else indices
 
 
-def shape_of(step: Step, shapes: Sequence[Shape]) -> Shape:
-    name = step[0]
-    operands = [shapes[value] for value in operands_of(step)]
-    x = operands[0]
-    if is_reduction(name):
-        axes = reduced_axes(step, len(x))
-        return tuple(1 if a in axes else n for a, n in enumerate(x) if step[3] or a not in axes)
-    if name in ROWS and ROWS[name].family == "matrix":
-        return matrix_shapes.shape_of(step, operands)
-    match name:
-        case "reshape":
-            known = math.prod(n for n in step[2] if n != -1)
-            return tuple(math.prod(x) // known if n == -1 else n for n in step[2])
-        case "permute":
-            return tuple(x[axis] for axis in step[2])
-        case "broadcast_to":
-            return tuple(step[2])
-        case "slice":
-            axis, *bounds = step[2]
-            return _replaced(x, axis, _slice_extent(x[axis], *bounds))
-        case "concat":
-            return _replaced(x, step[-1], sum(part[step[-1]] for part in operands))
-        case "take":
-            return _replaced(x, step[3], *operands[1])
-        case "cross_entropy":
-            return x[:-1] if step[4] == "none" else ()
-        case _:
-            return tuple(torch.broadcast_shapes(*operands))  # type: ignore[no-untyped-call]
+def _first(x: Any, *_: Any) -> Any:
+    return x
 
 
-class SymbolicTrace(Trace):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._shapes: list[Shape] = []
-
-    def shape(self, value: int) -> Shape:
-        return self._shapes[value]
-
-    def is_number(self, value: object) -> bool:
-        return is_symbolic(value) or super().is_number(value)
-
-    def replay(self, program: Program) -> list[tuple[Shape, torch.dtype]]:
-        """The shape and dtype of each value, if the pool is the program's."""
-        for step in program.steps:
-            if step[0] == "array":
-                self.array(step[1], "")
-            elif step[0] == "number":
-                self._add_leaf("number", step[1], "", self.pool[step[1]])
-            else:
-                self.step(*step)
-        return [(shape, getattr(torch, self.dtype(n))) for n, shape in enumerate(self._shapes)]
-
-    def _make_program(self, *fields: Any) -> Program:
-        return Program(*fields)
-
-    def _check(self, step: Step) -> None:
-        super()._check(example_of(step))
-        self._shapes.append(shape_of(step, self._shapes))
-
-    def _declare(self, description: Any, slot: int) -> None:
-        is_array = isinstance(description, tuple)
-        # Only a number's kind matters, and it may have no example.
-        kinds = {torch.SymFloat: 0.0, torch.SymInt: 0, torch.SymBool: False}
-        example = example_of(description) if is_array else kinds.get(type(description), description)
-        super()._declare(example, slot)
-        self._shapes.append(tuple(description[0]) if is_array else ())
+_TWINS: dict[str, Any] = {
+    "reshape": lambda x, *shape: x.view(shape),
+    "permute": lambda x, *axes: x.permute(axes),
+    "broadcast_to": lambda x, *shape: x.expand(shape),
+    "slice": _slice,
+    "concat": lambda *given: torch.cat(given[:-1], given[-1]),
+    "take": _take,
+    "cross_entropy": lambda x, target, _, reduction: target if reduction == "none" else x.sum(),
+    "matmul": lambda a, b, _: a @ b,
+    "linear": lambda x, weight, *_: F.linear(x, weight),
+    "conv2d": lambda x, weight, _, *options: F.conv2d(x, weight, None, *options[:3]),
+    "attention": lambda q, k, v, *_: q[..., :1].expand(*q.shape[:-1], v.shape[-1]),
+}
+"""Each takes a node's operands and then its attributes. A node that has no twin and is neither
+pointwise nor a reduction has the shape of its first operand.
+"""
 
 
-def value_types(program: Program, pool: Sequence[object]) -> list[tuple[Shape, torch.dtype]]:
-    return SymbolicTrace(Tracer, pool).replay(program)
+def _shape_of(node: Node, types: Sequence[ValueType | None]) -> Shape:
+    name, _, attributes = node
+    if name in ROWS and ROWS[name].family == "pointwise":
+        return tuple(torch.broadcast_shapes(*(x.shape for x in types if x)))
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.utils._python_dispatch import _disable_current_modes
+
+    shapes = shape_environment([attributes, [x.shape for x in types if x]])
+    with (
+        torch._C.DisableTorchFunction(),
+        _disable_current_modes(),
+        FakeTensorMode(shape_env=shapes),
+    ):
+        dtypes = [x and (torch.float64 if "float" in x.dtype else torch.int64) for x in types]
+        given = [
+            x and torch.empty(x.shape, dtype=dtype) for x, dtype in zip(types, dtypes, strict=True)
+        ]
+        if not is_reduction(name):
+            return tuple(_TWINS.get(name, _first)(*given, *attributes).shape)
+        x: Any = given[0]
+        axes = list(reduced_axes(node, x.ndim))
+        return tuple((x.sum(axes, keepdim=attributes[1]) if axes else x).shape)
+
+
+class SymbolicBuilder(Builder):
+    def infer(self, node: Node) -> ValueType:
+        name, operands, attributes = node
+        types = [x if x is None else self.types[x] for x in operands]
+        examples = tuple(x and x._replace(shape=example_of(x.shape)) for x in types)
+        found = infer(name, examples, example_of(attributes))
+        if shape_environment([attributes, [x.shape for x in types if x]]) is None:
+            return found
+        return found._replace(shape=_shape_of(node, types))
+
+    # A symbol cannot be hashed, so such a graph is never shared.
+    _prune = staticmethod(functools.partial(pruned, Graph))
+
+
+def value_types(graph: Graph, arguments: Sequence[Any]) -> list[ValueType]:
+    """Of each of the graph's nodes. An array among the arguments needs only a shape and a dtype."""
+    builder, values = SymbolicBuilder(), list(arguments)
+    for position in graph.arrays:
+        kind = ValueType(tuple(values[position].shape), dtype_name(values[position].dtype))
+        values[position] = Value(builder, builder.input(None, kind, ""))
+    for position in graph.numbers:
+        values[position] = Value(builder, builder.number(values[position]))
+    return [builder.types[value.index] for value in builder.replay(graph, values)]

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch.utils._pytree import tree_leaves
 
 import tilery as ty
-from tilery._fuse import numpy_math, torch_math
+from tilery._trace.numpy import math as numpy_math
 
 
 def source_of(function):
@@ -82,6 +82,25 @@ NUMPY_CALLS = [
         np.linalg.norm(y, 1),
         np.take(x, np.array([5, -1]), 1),
     ),
+    lambda x, y: (np.vstack([x, y]), np.hstack([x, x]), np.hstack([y, y[0]]), np.outer(x, y)),
+    lambda x, y: (np.diff(x), np.diff(x > 0, 2, 0), np.clip(x, -1000, 1000), np.clip(x, 0, 1e300)),
+    lambda x, y: (
+        x[x.argmin(0), np.arange(6)],
+        x[None][:, y.argmax()[None], None, np.array([1, -1])],
+    ),
+    lambda x, y: [
+        reduce(np.where(x > 1, np.nan, x) * np.where(y > 4, np.nan, 1), axis)
+        for reduce in (
+            np.nansum,
+            np.nanprod,
+            np.nanmean,
+            np.nanmax,
+            np.nanmin,
+            np.nanstd,
+            np.nancumsum,
+        )
+        for axis in (None, 0)
+    ],
 ]
 TORCH_CALLS = [
     lambda x, y: x.float().pow(2).mean(-1, keepdim=True),
@@ -143,14 +162,6 @@ def test_each_numpy_ufunc():
     assert np.isnan(ty.fuse(np.sign)(np.array([np.nan])))
 
 
-def test_each_torch_function_of_arrays_alone():
-    for count, names in [(1, torch_math._UNARY), (2, torch_math._BINARY)]:
-        for name in names.split():
-            function = getattr(torch, name, None) or getattr(F, name)
-            pairs = [list(map(torch.from_numpy, samples(dtype))) for dtype in ("int32", "float32")]
-            assert sum(agree(function, *pair[:count], label=name) for pair in pairs) >= 1
-
-
 def test_each_call_keeps_its_own_librarys_rules():
     x = torch.arange(4, dtype=torch.int32)
     ours = ty.fuse(lambda x: (np.var(x), torch.var(x.float()), ty.var(x.float()), x / 2))(x)
@@ -163,22 +174,6 @@ def test_three_operands_are_promoted_at_once():
         return torch.add(x, y, alpha=2), torch.rsub(y, x, alpha=3), torch.addcmul(x, y, y)
 
     assert agree(function, torch.ones(2), torch.tensor([3, 200], dtype=torch.uint8))
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x: torch.linalg.norm(x, 2),
-        lambda x: torch.linalg.norm(x[None], 1, (1, 2)),
-        lambda x: x * len(x.type()),
-        lambda x: x.roll(1, (0, 1)),
-        lambda x: x.long() << 1,
-        lambda x: torch._C._nn.mse_loss(x, x, 0),
-    ],
-)
-def test_a_namesake_with_another_meaning_is_refused(function):
-    with pytest.raises(TypeError, match="not supported in a fused function"):
-        ty.fuse(function)(torch.ones(2, 2))
 
 
 def test_numpy_1_is_refused(monkeypatch):
@@ -233,3 +228,19 @@ def test_cupy_on_its_current_stream():
         result = function(x)
         assert isinstance(result, cupy.ndarray)
         assert set(result.get().tolist()) == {100}
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: (
+            np.einsum("ij,kj", x, x),
+            np.einsum("ij,j,ij->i", x, y, x),
+            np.einsum("ij->j", x),
+        ),
+        lambda x, y: (np.einsum("...j,j->...", x, y), np.einsum("a...,b...->ba...", x, x)),
+        lambda x, y: (np.tensordot(x, x), np.tensordot(x, y, 1), np.tensordot(x, x, (0, 0))),
+    ],
+)
+def test_numpy_contractions(function):
+    assert all(agree(function, *samples(dtype)) for dtype in ("float32", "float64"))

@@ -36,18 +36,22 @@ def test_gradients_turned_off_inside(mode):
             peak = x.abs().max()
         return x - peak
 
-    def write(x):
-        h = x * 2
-        with mode():
-            h += 1
-        return h
-
     check_gradients(ty.fuse(function), function, torch.randn(5))
     if mode is torch.no_grad:
         compiled = torch.compile(ty.fuse(function), fullgraph=True, backend="aot_eager")
         check_gradients(compiled, function, torch.randn(5))
-    with pytest.raises(TypeError, match="gradients turned off"):
-        ty.fuse(write)(torch.ones(2))
+
+
+@pytest.mark.falls_back
+def test_a_write_with_gradients_turned_off():
+    def function(x):
+        h = x * 2
+        with torch.no_grad():
+            h *= 3
+        h.detach().add_(1)
+        return h * x
+
+    check_gradients(ty.fuse(function), function, torch.randn(5))
 
 
 def test_a_call_that_returns_its_tensor_keeps_the_gradient():
@@ -59,16 +63,16 @@ def test_a_call_that_returns_its_tensor_keeps_the_gradient():
         return same * x * copied * row, h
 
     check_gradients(ty.fuse(function), function, torch.randn(5))
-    with pytest.raises(TypeError, match="detach the tensor first"):
-        ty.fuse(torch.no_grad()(lambda x: x.contiguous()))(torch.ones(2))
 
 
-def test_gradients_cannot_be_turned_on_inside():
+def test_gradients_can_be_turned_on_inside():
     function = ty.fuse(torch.enable_grad()(lambda x: x * 2))
     x = torch.ones(2, requires_grad=True)
     assert function(x).requires_grad
-    with torch.no_grad(), pytest.raises(TypeError, match="turning on gradients"):
-        function(x)
+    with torch.no_grad():
+        y = function(x)
+        z = ty.fuse(lambda x: torch.enable_grad()(torch.mul)(x * 5, x))(x)
+    assert [torch.autograd.grad(each.sum(), x)[0][0] for each in (y, z)] == [2, 5]
 
 
 @pytest.mark.parametrize("outer", [False, True])
@@ -89,8 +93,7 @@ def test_another_default_dtype():
     torch.set_default_dtype(torch.float64)
     try:
         for function in functions:
-            with pytest.raises(TypeError, match="default dtype"):
-                function(x)
+            torch.testing.assert_close(function(x), function.__wrapped__(x), rtol=1e-14, atol=0)
             assert function(x.float()).dtype == torch.float32
     finally:
         torch.set_default_dtype(torch.float32)
@@ -106,10 +109,7 @@ def test_an_array_that_changes_after_its_use():
     assert ty.fuse(function)(np.ones(3), np.ones).tolist() == [3, 3, 3]
     with torch.inference_mode():
         assert ty.fuse(function)(torch.ones(3), torch.ones).tolist() == [3, 3, 3]
-    with pytest.raises(ValueError, match="changed in place after"):
-        ty.fuse(function)(torch.ones(3), torch.ones)
-    with pytest.raises(ValueError, match=r"y = y \+ x"):
-        ty.fuse(lambda x: torch.zeros(3).add_(x))(torch.ones(3))
+    assert ty.fuse(function)(torch.ones(3), torch.ones).tolist() == [3, 3, 3]
 
 
 def test_numpy_scalars_never_change():
@@ -148,10 +148,11 @@ def test_modules_give_contiguous_results():
         assert module(x).is_contiguous()
 
 
+@pytest.mark.falls_back
 def test_unsigned_sums_and_flips_of_rank_zero():
     x = np.full(3, 200, np.uint8)
-    with pytest.raises(TypeError, match=r"uint64 result \(pass dtype=np.int64"):
-        ty.fuse(lambda x: x.sum())(x)
+    total = ty.fuse(lambda x: x.sum())(x)
+    assert (total, total.dtype) == (600, np.uint64)
     assert ty.fuse(lambda x: x.sum(dtype=np.int64))(x) == 600
     assert ty.fuse(lambda x: x.flip(0))(torch.tensor(2.0)).item() == 2
 

@@ -34,9 +34,13 @@ def test_drop_in_modules(name, arguments, options, device):
     check_gradients(ours.to(device), theirs.double(), torch.randn(4, 3, 8), device=device)
     for got, exact in zip(ours.parameters(), theirs.parameters(), strict=True):
         assert_near(got.grad, exact.grad, "parameter")
-    if name != "GELU":
-        with pytest.raises(ValueError, match="does not fit"):
-            ours(torch.ones(4, 3, 9, device=device))
+
+
+@pytest.mark.falls_back
+@pytest.mark.parametrize("kind", [ty.nn.LayerNorm, ty.nn.RMSNorm])
+def test_a_wrong_shape_raises_torchs_error(kind):
+    with pytest.raises(RuntimeError, match="normalized_shape"):
+        kind(8)(torch.ones(4, 9))
 
 
 @pytest.mark.parametrize("shape", [(5,), (4, 5), (4, 5, 3)], ids=str)

@@ -12,7 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import tilery as ty
-from tilery._fuse import fused
+from tilery._trace import fused
 
 CALLS = 1_000_000 if os.environ.get("TILERY_TEST_FULL") else 8_000
 

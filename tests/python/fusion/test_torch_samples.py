@@ -1,6 +1,7 @@
-"""On PyTorch's own samples, each translated call gives torch's value and gradient, or is refused.
+"""On PyTorch's own samples, each of its operators gives PyTorch's value and gradient, in a fused
+function and through the backend. A run prints how many were left to PyTorch.
 
-The tables match functions by name, so this is what notices a namesake with another meaning.
+By default it takes a few samples of a part of the entries. TILERY_TEST_FULL=1 takes them all.
 """
 
 import itertools
@@ -8,59 +9,107 @@ import os
 
 import pytest
 import torch
-from torch.utils._pytree import tree_leaves
+from torch._functorch.aot_autograd import aot_function
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 import tilery as ty
-from tilery._fuse.torch_calls import TABLE
+from tilery._torch.backend.compiled import CompiledGraph
+from tilery._trace.trace import Trace
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.falls_back]
 
-COUNT = None if os.environ.get("TILERY_TEST_FULL") == "1" else 16
-# Two have bounds of their own and no gradient. Each sample of `to` gives a memory_format.
-ELSEWHERE = {"conv2d", "scaled_dot_product_attention", "to"}
-NAMES = (TABLE.keys() | {"embedding", "__getitem__"}) - ELSEWHERE
+IS_FULL = os.environ.get("TILERY_TEST_FULL") == "1"
+PARTS = 2
+# An entry that draws random numbers sets this seed itself, which a compiled graph would not do.
+SEED = 42
+# These give whatever was in memory, look beyond their own elements, or compile for a GPU.
+UNDEFINED = ("empty", "new_empty", "resize", "as_strided", "jiterator")
+WITHOUT_GRADIENT = ("conv1d", "conv2d", "scaled_dot_product_attention")
 
 
 def entries():
     from torch.testing._internal.common_methods_invocations import op_db
 
-    ours = (op for op in op_db if not op.name.startswith(("masked.", "sparse.")))
-    return [op for op in ours if op.name.rpartition(".")[2] in NAMES]
+    return [op for op in op_db if not op.name.startswith(UNDEFINED)]
 
 
-def gradients(results, cotangents, inputs):
-    total = sum((y * g).sum() for y, g in zip(results, cotangents, strict=True))
-    if not getattr(total, "requires_grad", False):
+def through_backend(function):
+    """As torch.compile would, without the time that Dynamo takes."""
+
+    def compiler(module, inputs):
+        return CompiledGraph("forward", True, module, inputs)
+
+    def call(*tensors):
+        compiled = aot_function(function, compiler, keep_inference_input_mutations=True)
+        torch.manual_seed(SEED)
+        compiled(*tensors)
+        torch.manual_seed(SEED)
+        return compiled(*tensors)
+
+    return call
+
+
+def gradients(results, inputs):
+    results = [y for y in results if getattr(y, "requires_grad", False) and y.is_floating_point()]
+    if not results:
         return list(map(torch.zeros_like, inputs))
-    return list(torch.autograd.grad(total, inputs, materialize_grads=True))
+    torch.manual_seed(1)
+    cotangents = [torch.randn(y.shape, dtype=y.dtype) for y in results]
+    return torch.autograd.grad(results, inputs, cotangents, materialize_grads=True)
 
 
-def is_translated(op, sample):
-    def function(first, rest, options):
-        return op(first, *rest, **options)
+def check(op, sample, compile):
+    leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
+    tensors = [x for x in leaves if isinstance(x, torch.Tensor)]
 
-    given = (sample.input, sample.args, sample.kwargs)
-    try:
-        got = tree_leaves(ty.fuse(function)(*given))
-    except (TypeError, ValueError):
-        return False
-    expected = tree_leaves(function(*given))
-    options = {"equal_nan": True, "msg": lambda text: f"{op.name} of {sample.summary()}: {text}"}
-    torch.testing.assert_close(got, expected, **options)
-    inputs = [x for x in tree_leaves(given) if getattr(x, "requires_grad", False)]
-    if inputs:
-        cotangents = [torch.randn(y.shape) for y in expected]
-        pair = [gradients(results, cotangents, inputs) for results in (got, expected)]
-        torch.testing.assert_close(*pair, **options)
-    return True
+    def function(*given):
+        rest = iter(given)
+        first, others, options = tree_unflatten(
+            [next(rest) if isinstance(x, torch.Tensor) else x for x in leaves], structure
+        )
+        return [
+            y for y in tree_leaves(op(first, *others, **options)) if isinstance(y, torch.Tensor)
+        ]
+
+    def run(call):
+        given = [x.detach().clone().requires_grad_(x.requires_grad) for x in tensors]
+        torch.manual_seed(SEED)
+        results = call(*given)
+        inputs = [x for x in given if x.requires_grad]
+        return results, gradients(results, inputs) if inputs else ()
+
+    if not tensors or any(x.layout is not torch.strided for x in tensors):
+        return
+    expected = run(function)
+    if not expected[0] or any(y.layout is not torch.strided for y in tree_leaves(expected)):
+        return
+    if compile is through_backend:
+        try:
+            run(aot_function(function, lambda module, _: module))
+        except Exception:
+            return
+    message = lambda text: f"{op.full_name} of {sample.summary()}: {text}"  # noqa: E731
+    torch.testing.assert_close(run(compile(function)), expected, equal_nan=True, msg=message)
 
 
-def test_each_translation():
-    counts = {}
-    for op, dtype in itertools.product(entries(), (torch.float64, torch.int32)):
-        if op.supports_dtype(dtype, "cpu"):
-            trains = dtype.is_floating_point and op.supports_autograd
-            samples = itertools.islice(op.sample_inputs("cpu", dtype, requires_grad=trains), COUNT)
-            counts[op.name] = counts.get(op.name, 0) + sum(is_translated(op, x) for x in samples)
-    assert len(counts) > 150
-    assert [name for name, count in counts.items() if count == 0] == []
+@pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.parametrize("compile", [ty.fuse, through_backend], ids=["fuse", "backend"])
+def test_each_entry(compile, part, monkeypatch):
+    left, failures, fall_back = set(), [], Trace.fall_back
+    monkeypatch.setattr(Trace, "fall_back", lambda *x: left.add(op.full_name) or fall_back(*x))
+    every = 1 if IS_FULL else 3 if compile is ty.fuse else 16
+    chosen = entries()[part :: PARTS * every]
+    for op, dtype in itertools.product(chosen, (torch.float64, torch.int32)):
+        if not op.supports_dtype(dtype, "cpu"):
+            continue
+        trains = dtype.is_floating_point and op.supports_autograd
+        trains &= compile is through_backend or not op.name.endswith(WITHOUT_GRADIENT)
+        samples = op.sample_inputs("cpu", dtype, requires_grad=trains)
+        try:
+            for sample in itertools.islice(samples, None if IS_FULL else 3):
+                check(op, sample, compile)
+        except Exception as error:
+            failures.append(f"{op.full_name} {dtype}: {type(error).__name__} {error}"[:400])
+    print(f"{len(left)} of {len(chosen)} entries were left to PyTorch: {sorted(left)}")
+    assert not failures, "\n".join(failures)
+    assert len(left) < 0.6 * len(chosen)

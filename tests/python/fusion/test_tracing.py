@@ -15,7 +15,7 @@ import torch.nn.functional as F
 
 import tilery as ty
 from tilery._core import operators
-from tilery._fuse import recording
+from tilery._trace import recording
 
 from .support import assert_near, check_gradients
 
@@ -32,7 +32,7 @@ def add_norm(x, residual, weight):
 def traces(monkeypatch):
     names, record = [], recording.record
     monkeypatch.setattr(
-        recording, "record", lambda *given: names.append(given[0]) or record(*given)
+        recording, "record", lambda *given: names.append(given[1].name) or record(*given)
     )
     return names
 
@@ -173,50 +173,33 @@ def test_fused_functions_nest():
     assert len(ty.plan(outer, x).kernels) == 1
 
 
-def change_input(x):
-    x[0] += 1
-
-
-def read_stale_view(x):
-    h = x + 1
-    row = h[0]
-    h += 1
-    return row * 2
-
-
-def change_captured(x, total=torch.zeros(3, 3)):  # noqa: B008
-    total += x
-
-
+@pytest.mark.falls_back
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (lambda x: x if x.sum() > 0 else -x, "branching on an array's value"),
-        (lambda x: x * x.max().item(), "reading an array's value"),
-        (lambda x: torch.sort(x), "torch.sort is not supported"),
-        (lambda x: np.linalg.det(x), "numpy.det is not supported"),
-        (lambda x: x.cummax(0), "Tensor.cummax is not supported"),
-        (lambda x: x[x > 0], "only integers, slices"),
-        (lambda x: np.sum(x, initial=1), "numpy.sum .*initial"),
-        (lambda x: F.dropout(x), "dropout during training"),
-        (lambda x: x + x[:2], r"add: shapes must broadcast together, got \(3, 3\) and \(2, 3\)"),
-        (lambda x: x.add_(1), "would change an input"),
-        (change_input, "would change an input"),
-        (change_captured, "would change an input"),
-        (read_stale_view, "changed in place through another view"),
+        (lambda x: x if x.sum() > 0 else -x, "branching on an array's value needs real arrays"),
+        (lambda x: x * x.max().item(), "_local_scalar_dense"),
+        (lambda x: torch.sort(x), "aten.sort"),
+        (lambda x: np.linalg.det(x), "numpy.det needs real arrays"),
+        (lambda x: np.sum(x, initial=1), "initial"),
+        (lambda x: F.dropout(x), "draws random numbers"),
+        (lambda x: x + x[:2], "broadcast"),
+        (lambda x: ty.add(x, x[:2]), r"must broadcast together, got \(3, 3\) and \(2, 3\)"),
     ],
 )
 def test_errors_name_the_cause_and_the_line(function, words):
-    with pytest.raises((TypeError, ValueError, AttributeError), match=words) as caught:
-        ty.fuse(function)(torch.ones(3, 3))
+    with pytest.raises((TypeError, ValueError), match=words) as caught:
+        ty.plan(ty.fuse(function), torch.ones(3, 3))
     line = int(re.search(r"at .*test_tracing.py:(\d+): \S", str(caught.value))[1])
     assert line in {number for _, _, number in function.__code__.co_lines()}
 
 
-def test_a_value_does_not_outlive_its_call():
+@pytest.mark.falls_back
+def test_a_value_does_not_outlive_a_call_that_failed():
     kept = []
-    ty.fuse(lambda x: kept.append(x) or x)(torch.ones(2))
-    for use in (ty.exp, lambda x: x + 1, ty.fuse(lambda x: x)):
+    with pytest.raises(ZeroDivisionError):
+        ty.fuse(lambda x: kept.append(x + 1) or 1 / 0)(torch.ones(2))
+    for use in (ty.exp, lambda x: x + 1, ty.fuse(lambda x: x), torch.sort):
         with pytest.raises(ValueError, match="valid only during that call"):
             use(kept[0])
 

@@ -45,20 +45,20 @@ def test_torchs_functions_keep_their_meaning(name):
     assert_near(ty.fuse(function)(*given), function(*given), name)
 
 
+@pytest.mark.falls_back
 @pytest.mark.parametrize(
-    ("function", "error", "text"),
+    ("function", "text"),
     [
-        (lambda x: sdpa(x, x, x, x > 0), TypeError, "a mask or dropout"),
-        (lambda x: sdpa(x, x, x, dropout_p=0.5), TypeError, "a mask or dropout"),
-        (lambda x: F.conv2d(x, x[:, :1], groups=2), TypeError, "groups=2"),
-        (lambda x: F.conv2d(x, x, padding="same"), TypeError, "no centre"),
-        (lambda x: torch.mm(x, x), ValueError, "rank 2"),
-        (lambda x: torch.bmm(x[0], x[0, :1]), ValueError, "one batch"),
+        (lambda x: sdpa(x, x, x, x > 0), "a mask or dropout"),
+        (lambda x: F.conv2d(x, x[:, :1], groups=2), "a grouped"),
+        (lambda x: x.long() @ x.long(), "matmul"),
     ],
 )
-def test_what_is_not_offered_is_refused(function, error, text):
-    with pytest.raises(error, match=text):
-        ty.fuse(function)(torch.ones(2, 2, 2, 2))
+def test_what_is_not_offered_is_left_to_torch(function, text):
+    x = randn(2, 2, 2, 2)
+    assert ty.fuse(function)(x).equal(function(x))
+    with pytest.raises(TypeError, match=text):
+        ty.plan(ty.fuse(function), x)
 
 
 @pytest.mark.parametrize("function", [np.matmul, np.dot, lambda a, b: a @ b, lambda a, b: a.dot(b)])
@@ -76,9 +76,9 @@ def test_only_numpy_multiplies_in_place():
         a @= a
         return a
 
-    assert (ty.fuse(square)(torch.ones(3, 3)) == 3).all()
-    with pytest.raises(ValueError, match="would change an input"):
-        ty.fuse(square)(np.ones((3, 3)))
+    for x, after in [(torch.ones(3, 3), 1), (np.ones((3, 3)), 3)]:
+        assert (ty.fuse(square)(x) == 3).all()
+        assert (x == after).all()
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_torchs_tf32_settings_are_followed(function, setting, request):
         setting.fp32_precision = "tf32" if allowed else "ieee"
         with Recorder() as recorder:
             fused(x)
-        assert f",{str(allowed).lower()}]" in recorder.arguments[0]
+        assert f"{str(allowed).lower()}]]" in recorder.arguments[0]
 
 
 class Recorder(torch.utils._python_dispatch.TorchDispatchMode):

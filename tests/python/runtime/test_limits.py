@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 
 import tilery as ty
-from tilery._fuse import trace
+from tilery._graph import builder
 from tilery.layout import Layout
 
 
+@pytest.mark.falls_back
 def test_axes():
     assert ty.add(np.ones((1,) * 16), 1).ndim == 16
     with pytest.raises(ValueError, match="17 axes; the limit is 16"):
         ty.add(np.ones((1,) * 17), 1)
     with pytest.raises(ValueError, match="at most 16 axes, but got 17"):
-        ty.fuse(lambda x: x[None])(np.ones((1,) * 16))
+        ty.plan(ty.fuse(lambda x: x[None]), np.ones((1,) * 16))
 
 
 def test_elements():
@@ -27,11 +28,11 @@ def test_elements():
 
 def test_nodes():
     def function(x, weight):
-        for _ in range(trace.MOST_STEPS // 10):
+        for _ in range(builder.MOST_NODES // 10):
             x = ty.layer_norm(x, weight, weight)
         return x
 
-    with pytest.raises(ValueError, match=f"^function: .* at most {trace.MOST_STEPS} nodes$"):
+    with pytest.raises(ValueError, match=f"^function: .* at most {builder.MOST_NODES} nodes$"):
         ty.fuse(function)(np.ones((2, 3)), np.ones(3))
 
 
@@ -40,7 +41,7 @@ def test_a_function_that_never_ends_is_stopped(monkeypatch):
         for _ in itertools.count():
             x = x + 1
 
-    monkeypatch.setattr(trace, "MOST_STEPS", 100)
+    monkeypatch.setattr(builder, "MOST_NODES", 100)
     with pytest.raises(ValueError, match=r"at most 100 nodes\n.*x = x \+ 1"):
         ty.fuse(function)(np.ones(2))
 

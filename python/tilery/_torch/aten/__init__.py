@@ -1,0 +1,1 @@
+"""The one table that lowers PyTorch's ATen operators to graphs."""

@@ -1,0 +1,127 @@
+"""Views, joins and lookups."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from tilery._graph import copies, ops, views
+from tilery._graph.builder import UnsupportedError, Value
+from tilery._torch.aten.table import TABLE, Output, lowering
+
+lowering("view.default _unsafe_view _reshape_alias squeeze unsqueeze")(
+    lambda out, x, *_: views.reshape(x, out.shape)
+)
+TABLE.update(
+    alias=lambda out, x: x,
+    detach=lambda out, x: views.detach(x) if x.is_float else x,
+    permute=lambda out, x, dims: views.permute(x, dims),
+    t=lambda out, x: views.transpose(x),
+    expand=lambda out, x, *_: views.broadcast_to(x, out.shape),
+    flip=lambda out, x, dims: views.flip(x, dims),
+    repeat=lambda out, x, counts: copies.tile(x, counts),
+    roll=lambda out, x, shifts, dims: copies.roll(x, shifts, dims or None),
+    tril=lambda out, x, diagonal: copies.triangle(x, diagonal, lower=True),
+    triu=lambda out, x, diagonal: copies.triangle(x, diagonal, lower=False),
+)
+TABLE["transpose.int"] = lambda out, x, first, second: views.swap_axes(x, first, second)
+TABLE["select.int"] = lambda out, x, dim, index: views.select(x, dim, index)
+TABLE["unbind.int"] = lambda out, x, dim: [views.select(x, dim, n) for n in range(x.shape[dim])]
+
+
+def _bounds(start: Any, end: Any, step: Any) -> tuple[int, int, int]:
+    is_open = end is None or (type(end) is int and end > views.END)
+    return 0 if start is None else start, views.END if is_open else end, step
+
+
+@lowering("slice.Tensor")
+def _slice(out: Output, x: Value, dim: int, *bounds: Any) -> Value:
+    return views.cut(x, dim, *_bounds(*bounds))
+
+
+@lowering("slice_scatter")
+def _slice_scatter(out: Output, x: Value, source: Value, dim: int, *bounds: Any) -> Value:
+    axis = views.checked_axis(dim, x.ndim)
+    return copies.slice_scatter(x, source.to(x.dtype), axis, *_bounds(*bounds))
+
+
+@lowering("select_scatter")
+def _select_scatter(out: Output, x: Value, source: Value, dim: int, index: int) -> Any:
+    end = None if index == -1 else index + 1
+    return _slice_scatter(out, x, views.expand_dims(source, dim), dim, index, end, 1)
+
+
+@lowering("split_with_sizes unsafe_split_with_sizes")
+def _split_with_sizes(out: Output, x: Value, sizes: Sequence[int], dim: int) -> Any:
+    return views.split_at(x, list(itertools.accumulate(sizes))[:-1], dim)
+
+
+@lowering("split.Tensor unsafe_split.Tensor")
+def _split(out: Output, x: Value, size: int, dim: int) -> Any:
+    count = (x.shape[dim] + size - 1) // size if x.shape[dim] > 0 else 1
+    return views.split_at(x, [size * part for part in range(1, count)], dim)
+
+
+@lowering("cat")
+def _cat(out: Output, tensors: Sequence[Value], dim: int) -> Value:
+    # torch lets an empty vector join tensors of any rank.
+    parts = [x.to(out.dtype) for x in tensors if x.ndim == len(out.shape)]
+    return ops.concat(parts, dim)
+
+
+@lowering("constant_pad_nd")
+def _constant_pad(out: Output, x: Value, widths: Sequence[int], value: Any) -> Value:
+    pairs = list(zip(widths[::2], widths[1::2], strict=True))[::-1]
+    for axis, (before, after) in enumerate(pairs, -len(pairs)):
+        if before < 0 or after < 0:
+            x = views.cut(x, axis, max(-before, 0), x.shape[axis] - max(-after, 0))
+    return copies.pad(x, [(max(a, 0), max(b, 0)) for a, b in pairs], "constant", value)
+
+
+@lowering("index_select")
+def _index_select(out: Output, x: Value, dim: int, index: Value) -> Value:
+    return views.reshape(copies.index_select(x, index, dim), out.shape)
+
+
+@lowering("gather")
+def _gather(out: Output, x: Value, dim: int, index: Value, sparse_grad: bool) -> Value:
+    if sparse_grad:
+        raise UnsupportedError("a sparse gradient")
+    return copies.gather(x, index, dim)
+
+
+@lowering("embedding")
+def _embedding(
+    out: Output, weight: Value, indices: Value, padding: int, scales: bool, sparse: bool
+) -> Value:
+    if scales or sparse:
+        raise UnsupportedError("scale_grad_by_freq or sparse")
+    rows = copies.index_select(weight, indices, 0)
+    if padding < 0:
+        return rows
+    # A max that read the gate directly would take it for the list of its ties.
+    return ops.copy(copies.gated(rows, ops.ne(views.expand_dims(indices, -1), padding)))
+
+
+@lowering("index.Tensor _unsafe_index.Tensor")
+def _index(out: Output, x: Value, indices: Sequence[Any]) -> Value:
+    return copies.take_at(x, {axis: each for axis, each in enumerate(indices) if each is not None})
+
+
+@lowering("index_put")
+def _index_put(
+    out: Output, x: Value, indices: Sequence[Any], values: Value, accumulate: bool
+) -> Value:
+    mask = indices[0]
+    if len(indices) != 1 or mask is None or mask.dtype != "bool" or values.ndim != 0:
+        raise UnsupportedError("assigning at an array of indices")
+    if mask.shape != x.shape[: mask.ndim]:
+        raise UnsupportedError("a mask of another shape")
+    mask = views.reshape(mask, (*mask.shape, *[1] * (x.ndim - mask.ndim)))
+    return ops.where(mask, x + values if accumulate else values, x)
+
+
+@lowering("one_hot")
+def _one_hot(out: Output, classes: Value, count: int) -> Value:
+    # Looking a class up among the positions checks it.
+    positions = copies.arange(out.builder, out.shape[-1])
+    return ops.eq(views.expand_dims(copies.index_select(positions, classes, 0), -1), positions)

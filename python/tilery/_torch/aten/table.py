@@ -1,0 +1,53 @@
+"""The table itself. The other files of this folder fill it.
+
+A lowering takes an Output, and then every argument of the operator's schema in order, with a Value
+for each tensor. Its results are converted to the dtypes that PyTorch gives. An operator that has
+no lowering, or whose lowering raises UnsupportedError, goes to PyTorch's own decomposition.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tilery._graph.builder import Builder, Value
+from tilery._graph.graph import Shape
+from tilery._trace.guards import Guard
+
+Lowering = Callable[..., Any]
+
+TABLE: dict[str, Lowering] = {}
+"""By an overload's name, such as "sum.dim_IntList", or by the operator's for all its overloads."""
+
+WHOLE: set[str] = set()
+"""The operators whose own kernel is better than their decomposition."""
+
+
+class Output(NamedTuple):
+    """What PyTorch says of the operator's first result."""
+
+    builder: Builder
+    shape: Shape
+    dtype: str
+    is_cuda: bool
+    guards: list[Guard]
+
+    def full(self, value: Any) -> Value:
+        return self.builder.full(self.shape, value, self.dtype)
+
+    def array(self, operand: Any) -> Value:
+        """A tensor or a number, as an array of the result's dtype."""
+        if type(operand) is Value:
+            return operand.to(self.dtype)
+        return self.builder.full((), operand, self.dtype)
+
+    def setting(self, read: Callable[[], bool]) -> bool:
+        """Reads one of torch's settings. The graph then holds only while that does."""
+        self.guards.append((read, None, value := read()))
+        return value
+
+
+def lowering(names: str) -> Callable[[Lowering], Lowering]:
+    def register(function: Lowering) -> Lowering:
+        TABLE.update(dict.fromkeys(names.split(), function))
+        return function
+
+    return register

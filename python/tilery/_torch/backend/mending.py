@@ -1,0 +1,55 @@
+"""Mends the places where Dynamo and AOTAutograd would give a program another meaning than eager."""
+
+import collections
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from tilery._core.trace import overlaps
+from tilery._torch import modes
+from tilery._trace.fused import Fused
+
+
+def _rounded(number: Any, ndigits: int | None = None) -> Any:
+    """As `round`, with ties to even, in arithmetic that a symbolic integer can follow."""
+    if ndigits is None or ndigits >= 0:
+        return number
+    unit = 10**-ndigits
+    return (number + unit // 2 - 1 + number // unit % 2) // unit * unit
+
+
+# PyTorch's own method takes `round(n, -1)` for n itself, and Dynamo then drops the call before any
+# backend can see it. torch.compile loads its backend before it traces, so this comes in time.
+torch.SymInt.__round__ = _rounded  # type: ignore[method-assign]
+
+
+def written_inputs(count: int) -> list[int]:
+    """The inputs that the graph which AOTAutograd is compiling may write to."""
+    metadata: Any = torch._guards.TracingContext.get().fw_metadata
+    written = [position for position, each in enumerate(metadata.input_info) if each.mutates_data]
+    # Where it has merged inputs, their positions are no longer the caller's.
+    return list(range(count)) if written and len(metadata.input_info) != count else written
+
+
+def guard_aliasing(
+    module: torch.fx.GraphModule, compiled: Callable[..., Any], written: Sequence[int]
+) -> Callable[..., Any]:
+    """AOTAutograd moves each write to the end, and never checks that the inputs of a later call
+    share no memory. A call whose inputs do is traced anew, as `fuse` would trace it.
+    """
+    fused = Fused(module.forward, "forward")
+
+    def call(*inputs: Any) -> Any:
+        storages = [modes.storage_of(x) if isinstance(x, torch.Tensor) else 0 for x in inputs]
+        counts = collections.Counter(filter(None, storages))
+        for position in written:
+            if counts[storages[position]] > 1:
+                others = [
+                    x for x, own in zip(inputs, storages, strict=True) if own == storages[position]
+                ]
+                if overlaps(inputs[position], others):
+                    return fused.call((inputs, {}), None)
+        return compiled(*inputs)
+
+    return call

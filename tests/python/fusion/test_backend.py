@@ -1,0 +1,203 @@
+"""`torch.compile(model, backend="tilery")` means what eager PyTorch means."""
+
+import copy
+import subprocess
+import sys
+import weakref
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+import tilery as ty
+from tilery._torch.backend import recorder, schedule
+
+from .support import check_gradients
+
+pytestmark = [pytest.mark.falls_back, pytest.mark.filterwarnings("ignore:.*torch.jit.script")]
+
+
+@pytest.fixture(autouse=True)
+def _fresh():
+    torch.compiler.reset()
+
+
+def whole(function, **options):
+    return torch.compile(function, backend="tilery", options={"fallback": False}, **options)
+
+
+def test_it_needs_no_import():
+    script = (
+        "import torch; print(torch.compile(torch.exp, backend='tilery')(torch.zeros(1)).item())"
+    )
+    script += "; import sys; print('tilery' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1.0\nTrue\n"
+
+
+def block(x, w, b):
+    h = F.gelu(F.linear(F.layer_norm(x, x.shape[-1:]), w, b))
+    return F.cross_entropy(h.flatten(0, 1), x.argmax(-1).flatten() % 5), h.softmax(-1).mT
+
+
+def test_one_compile_serves_all_lengths_forward_and_backward(device):
+    compiled = whole(block, dynamic=True)
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for length in (3, 9, 3):
+            given = torch.randn(2, length, 8), torch.randn(5, 8), torch.randn(5)
+            check_gradients(compiled, block, *given, device=device, floor=1)
+
+
+def test_python_arithmetic_on_a_dynamic_size():
+    compiled = whole(lambda x: x * round(len(x), -1), dynamic=True)
+    assert [compiled(torch.ones(n))[0].item() for n in (7, 12, 26)] == [10, 10, 30]
+
+
+def test_inputs_that_are_updated_and_share_memory(device):
+    def function(p, q):
+        p.mul_(10)
+        return p + q
+
+    compiled, make = whole(function), lambda *x: torch.tensor(x, device=device)
+    for _ in range(2):
+        p = make(1.0, 2, 3)
+        assert (compiled(p, make(2.0, 3, 4)).tolist(), p.tolist()) == ([12, 23, 34], [10, 20, 30])
+    b = make(1.0, 2, 3, 4)
+    assert (compiled(b[:3], b[1:]).tolist(), b.tolist()) == ([30, 50, 34], [10, 20, 30, 4])
+
+
+def test_results_have_eagers_strides_and_aliases(device):
+    def function(x):
+        h = x.exp()
+        return x / 1.0, x[1], h, h.T[1:], x.softmax(0), x.sum(1, True).expand(-1, 2), torch.ones(2)
+
+    x, compiled = torch.randn(4, 3, device=device).T, whole(function)
+    for _ in range(2):
+        got, expected = compiled(x), function(x)
+        torch.testing.assert_close(got, expected, check_stride=True)
+        storages = [y.untyped_storage().data_ptr() for y in (x, *got)]
+        assert [storages.index(each) for each in storages] == [0, 1, 0, 3, 3, 5, 6, 7]
+
+
+def test_buffers_hooks_checkpoints_and_graph_breaks(device):
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4))
+            self.second = nn.Sequential(nn.Linear(4, 4), nn.SiLU())
+            self.first.register_forward_hook(lambda _, given, y: y * 2)
+
+        def forward(self, x):
+            h = self.first(x)
+            return checkpoint(self.second, h if h.sum() > -1e9 else -h, use_reentrant=False)
+
+    ours = Model().to(device)
+    theirs, compiled = copy.deepcopy(ours), torch.compile(ours, backend="tilery")
+    for x in torch.randn(2, 6, 4, device=device):
+        for model in (compiled, theirs):
+            model(x).square().sum().backward()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+    gradients = [[p.grad for p in model.parameters()] for model in (ours, theirs)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+def test_autocast(device):
+    x, w, b = (torch.randn(shape, device=device) for shape in [(2, 3, 8), (5, 8), 5])
+    with torch.autocast(device, torch.bfloat16):
+        torch.testing.assert_close(whole(block)(x, w, b), block(x, w, b), atol=2e-2, rtol=2e-2)
+
+
+def test_dropout_draws_anew_and_keeps_its_mask_for_the_gradient(device):
+    compiled = torch.compile(lambda x: F.dropout(x).T.contiguous(), backend="tilery")
+    x = torch.ones(300, 300, device=device, requires_grad=True)
+    first, second = compiled(x), compiled(x)
+    assert (first[:, 1:] == first[:, :-1]).float().mean().item() == pytest.approx(0.5, abs=0.01)
+    assert not first.equal(second)
+    assert torch.autograd.grad(second.sum(), x)[0].equal(second.T)
+
+
+def test_no_result_is_overwritten_by_a_later_call(device):
+    w = torch.ones(1, device=device, requires_grad=True)
+    compiled = torch.compile(lambda x: (w * x).sum(), backend="tilery", mode="reduce-overhead")
+    losses = []
+    for x in (1.0, 2.0, 4.0):
+        losses.append(compiled(torch.full_like(w, x)))
+        losses[-1].backward()
+    assert (w.grad.item(), [loss.item() for loss in losses]) == (7, [1, 2, 4])
+
+
+def test_sizes_and_numbers_that_come_from_tensors():
+    def function(x):
+        return x[x > 0].sum() + x * x.argmax().item()
+
+    compiled = torch.compile(function, backend="tilery", fullgraph=True)
+    for x in torch.randn(3, 9):
+        torch.testing.assert_close(compiled(x), function(x))
+
+
+def sorts(x):
+    return (x * 2).sort().values + 1
+
+
+def test_what_is_left_to_torch_is_explained_or_refused():
+    x = torch.randn(8)
+    explanation = ty.explain(sorts, x)
+    assert (len(explanation.kernels), explanation.flops) == (2, 16)
+    assert [each.operator for each in explanation.fallbacks] == ["aten.sort.default"]
+    assert "return (x * 2).sort().values + 1" in str(explanation)
+    assert "in all: 2 kernels, 128 bytes, 16 FLOPs" in str(explanation)
+    with pytest.raises(
+        RuntimeError, match=r"cannot run aten\.sort(.|\n)*test_backend.py:\d+: return"
+    ):
+        whole(sorts)(x)
+    with pytest.raises(Exception, match='the only option is "fallback"'):
+        torch.compile(sorts, backend="tilery", options={"fall_back": False})(x)
+
+
+def test_explain_shows_the_backward_pass_and_changes_no_gradient():
+    model = nn.Linear(8, 4)
+    assert "backward graph" in str(ty.explain(model, torch.randn(2, 8)))
+    assert model.weight.grad is None
+
+
+def test_tilerys_own_calls_are_inlined():
+    scaled = ty.fuse(lambda x: x * 2)
+    assert (
+        len(ty.explain(lambda x: ty.softmax(scaled(x + 1)).log(), torch.randn(4, 8)).kernels) == 1
+    )
+    function = lambda x: ty.softmax(scaled(x + 1)).log()  # noqa: E731
+    check_gradients(whole(function), lambda x: (2 * x).log_softmax(-1), torch.randn(4, 8))
+
+
+def test_bad_input_names_the_operator_and_the_line():
+    compiled = whole(lambda table, i: F.embedding(i, table) + 1)
+    for index in (7, 0, 7):
+        try:
+            assert compiled(torch.ones(3, 2), torch.tensor([index])).tolist() == [[2, 2]]
+        except ValueError as error:
+            index = str(error)
+        assert index == 0 or all(x in index for x in ("got 7", "aten.embedding", "F.embedding(i"))
+
+
+def test_saved_tensors_are_freed_as_the_backward_pass_goes(monkeypatch):
+    monkeypatch.setattr(recorder, "_LEAST_FREED_BYTES", 0)
+    compiled = whole(nn.Sequential(*(m for _ in range(8) for m in (nn.Linear(4, 4), nn.Tanh()))))
+    x, saved, alive, run = torch.randn(512, 4), [], [], schedule.Launch.run
+
+    def counting(launch, values):
+        alive.append(sum(reference() is not None for reference in saved))
+        return run(launch, values)
+
+    def note(tensor):
+        saved.extend([weakref.ref(tensor.untyped_storage())] if tensor.numel() > 100 else [])
+        return tensor.detach()
+
+    monkeypatch.setattr(schedule.Launch, "run", counting)
+    for _ in range(2):
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+            loss = compiled(x).sum()
+        alive.clear()
+        loss.backward()
+        assert alive[-1] < alive[0] / 2
+        saved.clear()
