@@ -31,7 +31,7 @@ void commit_products();
 void finish_products(int later);
 
 void load_box(void* to, const void* map, const int* at, tilery::uint64* barrier, bool to_pair);
-void store_box(const void* map, const int* at, tilery::uint32 from);
+void store_box(const void* map, const int* at, tilery::uint32 from, bool adds);
 void finish_stores(int later);
 
 }  // namespace emulator
@@ -51,9 +51,9 @@ void tma_load(void* to, const void* map, const Array<int, 5>& at, uint64* barrie
 }
 void tma_load_im2col(void* to, const void* map, const Array<int, 4>& at,
                      const Array<uint16, 2>& tap, uint64* barrier);
-template <int Rank>
+template <int Rank, bool Adds>
 void tma_store(const void* map, const Array<int, 5>& at, uint32 from) {
-  emulator::store_box(map, at.items, from);
+  emulator::store_box(map, at.items, from, Adds);
 }
 template <int Later = 0>
 void await_store_sources() {

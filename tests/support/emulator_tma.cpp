@@ -24,6 +24,7 @@ struct Map {
   uint32 rank;
   uint32 element_bytes;
   bool as_tf32;
+  bool of_floats;
   uint32 columns;
   uint32 rows;
   // In the im2col mode, the corners of windows run from `first` to `last`, along x and y.
@@ -61,7 +62,8 @@ Map read_map(const void* bytes) {
 int encode(void* bytes, Map map, int type, const uint64* extents, const uint64* strides,
            int swizzle) {
   map.as_tf32 = type == tilery::detail::tf32_type;
-  map.element_bytes = map.as_tf32 ? 4 : type == 0 ? 1 : 2 * type;
+  map.of_floats = type == tilery::detail::float_type;
+  map.element_bytes = map.as_tf32 || map.of_floats ? 4 : type == 0 ? 1 : 2 * type;
   bool sound = std::bit_cast<uint64>(map.data) % 16 == 0 && map.width() == 16U << swizzle;
   for (uint32 d = 0; d < map.rank; ++d) {
     map.extents[d] = extents[d];
@@ -140,15 +142,20 @@ void load_box(void* to, const void* bytes, const int* at, uint64* barrier, bool 
   if (to_pair) load_rows(map, rows_of_box(map, at), to, barrier, 1 - own);
 }
 
-void store_box(const void* bytes, const int* at, uint32 from) {
+void store_box(const void* bytes, const int* at, uint32 from, bool adds) {
   const Map map = read_map(bytes);
+  require(!adds || map.of_floats, "TMA: only sums of floats are emulated");
   Groups& stores = machine->current->stores;
-  stores.open.emplace_back([map, from, rows = rows_of_box(map, at)] {
+  stores.open.emplace_back([map, from, adds, rows = rows_of_box(map, at)] {
     for (uint32 row = 0; row < map.rows; ++row) {
       Place place = rows[row];
       for (uint32 column = 0; column < map.columns; ++column, ++place[0]) {
-        if (uint8* to = map.element(place)) {
-          std::memcpy(to, own_block().shared + map.in_box(from, row, column), map.element_bytes);
+        uint8* const to = map.element(place);
+        const uint8* const source = own_block().shared + map.in_box(from, row, column);
+        if (to != nullptr && adds) {
+          *reinterpret_cast<float*>(to) += *reinterpret_cast<const float*>(source);
+        } else if (to != nullptr) {
+          std::memcpy(to, source, map.element_bytes);
         }
       }
     }

@@ -83,6 +83,32 @@ TYPED_TEST(Pipeline, OutputsKeepToTheirViewAndTheTilesValidity) {
   }
 }
 
+/// Each block has one step of K.
+struct SplitK {
+  TILERY_KERNEL void operator()(auto block, auto a, auto b, auto c) const {
+    for (int i = 0; i < c.count(0); ++i) {
+      const auto left = block.load(a, i, block.id(0));
+      block.add(c, ty::mma(left, ty::transpose(block.load(b, 0, block.id(0))), ty::from_zero), i,
+                0);
+    }
+  }
+};
+
+TYPED_TEST(Pipeline, BlocksAddToOneOutput) {
+  const Values left = noise(-2, 2);
+  const Values right = noise(-2, 2, 1);
+  for (const int n : {128, 100, 45}) {
+    Operand<bfloat16, Plain> a(150, 48, left, true);
+    Operand<bfloat16, Turned<Plain>> b(48, n, right, true);
+    Array<float, 2> c({150, n}, constant(5));
+    TypeParam::run(ty::grid(3), SplitK{}, ty::pipelined(a.template tiles<128, 16>()),
+                   ty::pipelined(b.template tiles<16, 128>()),
+                   ty::pipelined_output(ty::partition(c.view(), ty::shape<128, 128>)));
+    const Values product = product_of(150, n, 48, left, right);
+    EXPECT_TRUE(c.holds([&](const At& at) { return product(at) + 5; })) << n << " columns";
+  }
+}
+
 /// Input i counts 2^i times, so that a tile in the wrong ring shows.
 struct WeightedSum {
   TILERY_KERNEL void operator()(auto block, auto y, auto... inputs) const {

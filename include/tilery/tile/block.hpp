@@ -92,6 +92,20 @@ class Block {
       detail::store_tile<true>(context_, target, tile, index...);
     }
   }
+  /// As `store` to a partition, but adds each element atomically. TMA can do that for a pipelined
+  /// output, since nothing is returned.
+  template <detail::Partitioned P, class X, class... Is>
+  TILERY_KERNEL void add(const P& tiles, const X& tile, const Is&... index) const {
+    static_assert(detail::is_same<decltype(tiles.shape()), decltype(tile.shape())>,
+                  "a tile added to a partition must have the partition's shape");
+    [[maybe_unused]] const auto at = detail::index_among<P::rank>(index...);
+    if constexpr (requires { tiles.map_; }) {
+      if (tiles.template send_<true>(detail::as<typename P::value_type>(tile), at)) return;
+    }
+    if constexpr (requires { P::output_; }) context_.before_output(tiles, tile, index...);
+    atomic_add(tiles.view_, tile, index...);
+  }
+
   template <class V, class X, class... Is>
   TILERY_KERNEL void store_at(const V& view, const X& tile, const Is&... origin) const {
     detail::store_tile<false>(context_, view, tile, origin...);

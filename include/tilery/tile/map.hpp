@@ -34,7 +34,7 @@ struct Broadcast {
   int leader = -1;  ///< The operand that costs most to move, among those that have the full shape.
 };
 
-/// For operands of one rank.
+/// The operands must have one rank.
 template <int N>
 TILERY_KERNEL constexpr Broadcast broadcast_of(const Array<Outline, N>& operands, int rank) {
   Broadcast result{repeated(1, rank), repeated(0, rank)};
@@ -113,7 +113,7 @@ struct Meeting {
   using Storage_ = typename decltype(choose())::type;
 };
 
-/// For resident operands of one rank.
+/// Maps operands that are already resident and of one rank.
 template <class F, class... Xs>
 TILERY_KERNEL auto map_resident(const F& f, const Xs&... xs) {
   using First = typename FirstTile<Xs...>::type;

@@ -86,8 +86,8 @@ struct PipelinedOutput : Partition<V, S> {
   static constexpr bool output_ = true;
 };
 
-/// For an argument of `launch`. The kernel must write each of its elements at most once, and read
-/// none.
+/// For an argument of `launch`. The kernel may store to each of its elements once, or else add to
+/// it, and reads none.
 template <class V, class S>
 TILERY_KERNEL constexpr PipelinedOutput<V, S> pipelined_output(const Partition<V, S>& tiles) {
   static_assert(S::rank == 2, "a pipelined tile has two axes");

@@ -45,7 +45,7 @@ struct Address {
   bool present;
 };
 
-/// The one interface that loads and stores need of a layout...
+/// The one interface that loads and stores need of a view's map. This form serves a layout.
 template <class Map>
 struct Addressing {
   using Strides = Plain<decltype(declare<Map>().stride())>;
@@ -80,7 +80,7 @@ struct Addressing {
   }
 };
 
-/// ...and of a chain, whose vectors also never straddle an edge.
+/// This form serves a chain, whose vectors also never straddle an edge.
 template <Chained Map>
 struct Addressing<Map> {
   static constexpr int rank = Map::rank;

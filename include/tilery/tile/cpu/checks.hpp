@@ -39,7 +39,8 @@ class Checks {
   void change(const void* element, const Coordinate<Rank>& coordinate, bool atomic) {
     History& history = elements_[element];
     if (history.fetched) refuse("store to", coordinate, ahead);
-    if (history.output && history.stored != 0) refuse("store to", coordinate, once);
+    if (history.output && (atomic ? history.stored != 0 : history.changed))
+      refuse("store to", coordinate, once);
     history.changed = true;
     if (atomic) return;
     if (history.stored != 0 && history.started != started_ && !is_ordered_after(history)) {
@@ -55,8 +56,7 @@ class Checks {
  private:
   static constexpr const char* ahead =
       "which the kernel both writes and reads ahead, through a pipelined input or block.read";
-  static constexpr const char* once =
-      "which is in a pipelined output and has been stored to already";
+  static constexpr const char* once = "which is in a pipelined output and has been written already";
 
   struct History {
     Coordinate<3> ids{};

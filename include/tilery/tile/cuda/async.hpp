@@ -44,8 +44,8 @@ __device__ __forceinline__ void arrive(uint64* barrier) {
       : "memory");
 }
 
-// These two take their condition, since after a branch on the lane the assembler may no longer see
-// that a warp's values are uniform, and then serialises its wgmma instructions.
+// The next two take their condition as an operand, since after a branch on the lane the assembler
+// may no longer see that a warp's values are uniform, and then serialises its wgmma instructions.
 
 __device__ __forceinline__ void arrive_for_warp([[maybe_unused]] bool speaks,
                                                 [[maybe_unused]] uint64* barrier) {

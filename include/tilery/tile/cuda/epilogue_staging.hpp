@@ -95,10 +95,10 @@ class EpilogueStaging {
       aligned(16) &&
       gcd(nth(typename X::Grain_{}, 1), nth(Lift<Grain, W::grains()>{}, 1)) % vector == 0;
 
-  /// One row's way out.
+  /// One row: where it lies in the staging buffer, and where it goes in global memory.
   struct Line {
     T* to;
-    int shift;  ///< From the boundary before it, in elements.
+    int shift;  ///< The elements between the last 16-byte boundary and `to`.
     T* from;
     Interval part;
     bool valid;
@@ -110,7 +110,7 @@ class EpilogueStaging {
           part(columns),
           valid(inside) {}
 
-    /// What is valid of the vectors that the part's ends cut, by the row's four lanes.
+    /// The row's four lanes write the valid elements of the vectors that the part's ends cut.
     TILERY_KERNEL void send_ends(int lane) const {
       const int begin = least(((part.begin + shift + vector - 1) & -vector) - shift, part.end);
       const int end = greatest(((part.end + shift) & -vector) - shift, begin);

@@ -27,7 +27,8 @@ class BlockProduct {
       A::Storage_::spread ==
           fragment_spread(m, k, {greatest(warp_rows, 1), 1}, ThreadGroup::geometry());
 
-  // Rows of whole 16-byte vectors, one more than needed so that they start in different banks.
+  // Rows in scratch memory are whole 16-byte vectors, and have a spare one so that they start in
+  // different banks.
   static constexpr int vector = 16 / sizeof(T);
   static constexpr int left_pitch = is_staged<A> || in_place ? 0 : round_up(m, vector) + vector;
   static constexpr int right_pitch = is_staged<B> ? 0 : round_up(n, vector) + vector;
@@ -35,7 +36,8 @@ class BlockProduct {
   static constexpr int fit = pitches == 0 ? k : max_scratch / sizeof(T) / greatest(pitches, 1);
   static_assert(fit >= (in_place ? warp_depth<T> : 1), "mma: the tile is too large");
   static constexpr bool by_warps = suits_warps && fit >= warp_depth<T>;
-  /// A power of two, unless there is only one round, so that every round starts on a vector.
+  /// The K of a round is a power of two, unless there is only one round, so that every round starts
+  /// on a vector.
   static constexpr int round = k <= fit ? k : ceil_power_of_two(fit + 1) / 2;
 
  public:

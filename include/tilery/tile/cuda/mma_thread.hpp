@@ -28,7 +28,7 @@ class ThreadProduct {
   TILERY_KERNEL static void add(C& c, const Left& left, const Right& right, int first,
                                 Interval common) {
     constexpr int depth = Masked ? 1 : gcd<int>(Count, least<int>(4, 16 / sizeof(T)));
-    // Two steps a turn, so that the second's reads can start during the first.
+    // Each iteration takes two steps, so that the second's reads can start during the first.
     constexpr int turn = Masked ? 1 : gcd(Count, 2 * depth);
     Interval range{first, first + Count};
     if constexpr (Masked) range = intersect(range, common);

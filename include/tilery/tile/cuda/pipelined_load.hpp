@@ -22,8 +22,8 @@ struct ByThreads {
   TILERY_KERNEL static void start(const W& /*window*/, uint8* /*slot*/, uint64* /*full*/) {}
 };
 
-/// For a view through a layout. Unless it is `Certain`, the map says whether it could be made.
-/// With `Multicast`, the map's box is half a tile.
+/// This copier serves a view through a layout. Unless it is `Certain`, the map says whether it
+/// could be made. With `Multicast`, the map's box is half a tile.
 template <bool Certain, bool Multicast>
 struct ByTma {
   static constexpr bool multicast = Multicast;

@@ -78,7 +78,8 @@ TILERY_KERNEL Words<Bytes> read_words(const void* from) {
   return bit_cast<Words<Bytes>>(vector);
 }
 
-/// In PTX, because NVVM often splits a vector store that is written in C++ into words.
+/// This is written in PTX, because NVVM often splits a vector store that is written in C++ into
+/// words.
 template <Space Where, int Bytes>
 TILERY_KERNEL void write_words(void* to, Words<Bytes> words) {
   const uint32* w = words.word;

@@ -13,14 +13,15 @@ inline constexpr int producer_threads = warpgroup_size;
 /// The rings that TMA fills are dealt out to these warps in turn.
 inline constexpr int producer_warps = producer_threads / warp_size;
 
-/// Every thread has its own copy, and all go round in step.
+/// Every thread has its own copy of a ring, and all step through the slots in the same order.
 struct Ring {
   uint8* slots = nullptr;
   uint64* barriers = nullptr;  ///< The `full` ones, and from `most_stages` on the `empty` ones.
   int most_stages = 0;
   int stages = 0;
   bool by_tma = false;
-  /// Both blocks of a cluster fill half of each slot in both, and so wait for both's consumers.
+  /// With multicast, each block of a pair fills half of each slot in both blocks, and so waits for
+  /// the consumers of both.
   bool paired = false;
   bool served_here = false;  ///< Whether this warp is the one producer that starts the TMA loads.
   /// False for a kernel that vouches for its slots, and copies no variable that holds one.
@@ -77,8 +78,8 @@ struct Ring {
     copies_by_slot -= uint64{1} << 8 * which;
   }
 
-  /// Every consumer counts. When only tensor cores have read the slot, which a warp waits for as
-  /// one, a single lane can speak for its warp.
+  /// The barrier expects every consumer thread. When only tensor cores have read the slot, which a
+  /// warp waits for as one, a single lane can speak for its warp.
   TILERY_KERNEL void hand_back(int which) {
     held &= ~(1U << which);
     const uint32 lane = gpu::thread_index() % warp_size;

@@ -27,7 +27,7 @@ TILERY_KERNEL Array<int, 5> tma_coordinates(const Array<int64, Rank>& origin) {
 /// How TMA serves a partition.
 enum class Traffic : uint8 {
   load,
-  load_once,  ///< Tiles come from far, in rows that go on in the next tile.
+  load_once,  ///< Tiles miss the L2 cache, so it also fetches the next tile's part of each row.
   multicast,  ///< Each block of a pair loads half a tile, for both.
   gather,     ///< Threads look its rows up, so it has no map.
   store,
@@ -40,9 +40,10 @@ using EncodeTiled = int (*)(void* map, int type, uint32 rank, const void* data,
                             const uint32* steps, int interleave, int swizzle, int promotion,
                             int fill);
 
-// Values of its enumerations.
+// These give the values of that function's enumerations.
 constexpr int l2_promotion(int bytes) { return bytes / 128 + 1; }
 constexpr int unsigned_type(int bytes) { return bytes / 2; }
+inline constexpr int float_type = 7;
 inline constexpr int tf32_type = 11;
 constexpr int swizzle_of(Panels panels) { return panels.width() / 64 + 1; }
 
@@ -68,7 +69,7 @@ inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int eleme
     return map;
   if (traffic == Traffic::multicast) panels.rows /= 2;
   if (traffic == Traffic::store) {
-    // Whole vectors only, so that nothing hangs on how TMA treats one that the edge cuts.
+    // Rows must be whole vectors, so that nothing depends on how TMA treats one that the edge cuts.
     if (extents[rank - 1] * element_bytes % 16 != 0) return map;
     panels = output_box;
   }
@@ -84,10 +85,13 @@ inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int eleme
   const uint32 box[5] = {static_cast<uint32>(panels.width() / element_bytes),
                          static_cast<uint32>(panels.rows), 1, 1, 1};
   const uint32 steps[5] = {1, 1, 1, 1, 1};
-  map.usable = reinterpret_cast<uint64>(data) % 16 == 0 &&
-               encode(map.opaque, as_tf32 ? tf32_type : unsigned_type(element_bytes), rank, data,
-                      lengths, pitches + 1, box, steps, 0, swizzle_of(panels),
-                      l2_promotion(traffic == Traffic::load_once ? 256 : 128), 0) == 0;
+  // The type of an output matters only where TMA adds, which it does to floats.
+  const bool adds = traffic == Traffic::store && element_bytes == 4;
+  const int type = as_tf32 ? tf32_type : adds ? float_type : unsigned_type(element_bytes);
+  map.usable =
+      reinterpret_cast<uint64>(data) % 16 == 0 &&
+      encode(map.opaque, type, rank, data, lengths, pitches + 1, box, steps, 0, swizzle_of(panels),
+             l2_promotion(traffic == Traffic::load_once ? 256 : 128), 0) == 0;
   return map;
 }
 #endif

@@ -16,7 +16,8 @@ class ThreadCopy {
 
  public:
   TILERY_KERNEL static void run(const W& window, uint8* slot, uint32 thread, uint64* full) {
-    // Or the compiler would keep each way's addresses, in registers that producers do not have.
+    // Without this the compiler would keep the addresses for every size of piece in registers, of
+    // which the producers have few.
     gpu::forget(thread);
     const auto lane = static_cast<int>(thread % Way::lanes);
     const auto line = static_cast<int>(thread / Way::lanes);

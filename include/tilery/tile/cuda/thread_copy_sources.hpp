@@ -43,7 +43,7 @@ struct PieceSource {
   bool present;
 };
 
-/// Through strides.
+/// Finds pieces through a layout's strides.
 template <class Way>
 struct BySteps {
   static constexpr int group = least(Way::passes, 8);
@@ -57,7 +57,7 @@ struct BySteps {
   TILERY_KERNEL void seek(int line) {
     address = Way::address(window, window.locate(Way::point(line, place)).offset);
     const int64 stride = window.view.addressing_.strides()[Way::Window::leading + Way::across];
-    // Or its multiples for each size of piece would stay in registers.
+    // Without this the stride's multiples for each size of piece would stay in registers.
     auto words = bit_cast<Array<uint32, 2>>(stride);
     gpu::forget(words[0]);
     step = bit_cast<uint64>(words) * (Way::pitch * sizeof(typename Way::T));
@@ -68,7 +68,8 @@ struct BySteps {
   }
 };
 
-/// Through any chain. Each piece takes about a hundred instructions, so few are unrolled.
+/// Finds pieces through any chain. Each piece takes about a hundred instructions, so few are
+/// unrolled.
 template <class Way>
 struct ByPieces {
   static constexpr int group = least(Way::passes, Way::bytes < 4 ? 2 : 1);
@@ -85,7 +86,8 @@ struct ByPieces {
   }
 };
 
-/// Through a chain whose rows are contiguous in each panel. Each of a row's lanes locates another.
+/// Finds pieces through a chain whose rows are contiguous in each panel. The lanes that share rows
+/// each locate a different one, and pass its address to the others.
 template <class Way>
 struct ByRows {
   static constexpr int group = least(+Way::passes, +Way::lanes);
@@ -93,7 +95,7 @@ struct ByRows {
 
   const typename Way::Window& window;
   int place;
-  uint64 own = 0;  ///< Negative in a border, as no address is.
+  uint64 own = 0;  ///< The top bit, which no address has, marks a row in a pad's border.
 
   TILERY_KERNEL void seek(int line) {
     const Address at = window.locate({{line + lane() * Way::pitch, place - lane() * Way::width}});
@@ -118,8 +120,8 @@ TILERY_KERNEL bool has_short_guards(const Map& map) {
   return bits >> 31 == 0;
 }
 
-/// Through a separable chain with short guards: a lane adds its own column's terms to those of a
-/// row, which each of the group's lanes has found for another.
+/// Finds pieces through a separable chain with short guards: a lane adds its own column's terms to
+/// those of a row, which each of the group's lanes has found for another.
 template <class Way>
 struct ByTerms {
   static constexpr int group = least(least(+Way::passes, +Way::lanes), +warp_size);

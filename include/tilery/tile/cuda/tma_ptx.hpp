@@ -69,22 +69,27 @@ __device__ __forceinline__ void tma_load_im2col(void* to, const void* map, const
 
 #undef TILERY_DETAIL_SHARED
 
-/// Starts to copy a box from a shared address to `at` in the tensor.
-template <int Rank>
+/// Starts to copy a box from a shared address to `at` in the tensor, or to add it there atomically.
+template <int Rank, bool Adds>
 __device__ __forceinline__ void tma_store(const void* map, const Array<int, 5>& at, uint32 from) {
-#define TILERY_DETAIL_STORE(rank, coordinates)                                         \
-  if constexpr (Rank == (rank)) {                                                      \
-    asm volatile("cp.async.bulk.tensor." #rank                                         \
-                 "d.global.shared::cta.bulk_group [%0, {" coordinates                  \
-                 "}], [%1];\ncp.async.bulk.commit_group;" ::"l"(map),                  \
-                 "r"(from), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]) \
-                 : "memory");                                                          \
+#define TILERY_DETAIL_SEND(verb, rank, operation, coordinates)                       \
+  asm volatile(verb ".async.bulk.tensor." #rank "d.global.shared::cta" operation     \
+                    ".bulk_group [%0, {" coordinates                                 \
+                    "}], [%1];\ncp.async.bulk.commit_group;" ::"l"(map),             \
+               "r"(from), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]) \
+               : "memory")
+#define TILERY_DETAIL_STORE(rank, coordinates)                  \
+  if constexpr (Rank == (rank) && Adds) {                       \
+    TILERY_DETAIL_SEND("cp.reduce", rank, ".add", coordinates); \
+  } else if constexpr (Rank == (rank)) {                        \
+    TILERY_DETAIL_SEND("cp", rank, "", coordinates);            \
   }
   TILERY_DETAIL_STORE(2, "%2, %3")
   TILERY_DETAIL_STORE(3, "%2, %3, %4")
   TILERY_DETAIL_STORE(4, "%2, %3, %4, %5")
   TILERY_DETAIL_STORE(5, "%2, %3, %4, %5, %6")
 #undef TILERY_DETAIL_STORE
+#undef TILERY_DETAIL_SEND
 }
 
 /// Waits until all but the `Later` last of this thread's stores have read their sources.
@@ -108,7 +113,7 @@ template <int Rank, bool ToPair, class... Args>
 TILERY_KERNEL void tma_load(const Args&... /*args*/) {}
 template <class... Args>
 TILERY_KERNEL void tma_load_im2col(const Args&... /*args*/) {}
-template <int Rank, class... Args>
+template <int Rank, bool Adds, class... Args>
 TILERY_KERNEL void tma_store(const Args&... /*args*/) {}
 template <int Later = 0>
 TILERY_KERNEL void await_store_sources() {}

@@ -1,5 +1,6 @@
 // TmaStore: a pipelined output as a kernel's body sees it. Each warp lays boxes of an accumulator
-// out in its part of the epilogue staging buffer, and TMA writes them while the warp goes on.
+// out in its part of the epilogue staging buffer, and TMA writes them, or adds them to memory,
+// while the warp goes on.
 #pragma once
 
 #include <tilery/tile/cuda/epilogue_staging.hpp>
@@ -18,20 +19,20 @@ struct TmaStore : Partition<V, S> {
 
   const TensorMap* map_;
 
-  template <class X>
+  template <class X, bool Adds = false>
   TILERY_KERNEL static constexpr bool takes_() {
-    if constexpr (gpu::has_tma && sizeof(T) == 2 && V::rank <= 5 &&
+    if constexpr (gpu::has_tma && (Adds ? is_same<T, float> : sizeof(T) == 2) && V::rank <= 5 &&
                   suits_epilogue_staging<X, Place>()) {
       return EpilogueStaging<X, Place>::columns * sizeof(T) % output_box.row_bytes == 0;
     }
     return false;
   }
 
-  /// False if threads must store the tile.
-  template <class X>
+  /// Returns false if threads must store or add the tile.
+  template <bool Adds = false, class X>
   TILERY_KERNEL bool send_([[maybe_unused]] const X& tile,
                            [[maybe_unused]] const Coordinate<V::rank>& index) const {
-    if constexpr (takes_<X>()) {
+    if constexpr (takes_<X, Adds>()) {
       const Place window(this->view_, index);
       const auto covers = [&](int a) {
         return intersect(tile.valid_[a], window.valid[a]) == window.valid[a];
@@ -44,6 +45,7 @@ struct TmaStore : Partition<V, S> {
     }
   }
 
+  /// It stores elements of 16 bits, and adds floats.
   template <class X>
   TILERY_KERNEL void send_boxes_(const X& tile, const Place& window) const {
     using Out = EpilogueStaging<X, Place>;
@@ -63,17 +65,35 @@ struct TmaStore : Partition<V, S> {
                             box % buffers * output_box.bytes();
       // TMA swizzles by address, so a buffer may start at any multiple of 128 bytes.
       const uint32 row = buffer + lane % 16 * output_box.row_bytes;
-      TILERY_UNROLL
-      for (int j = 0; j < width / 16; ++j) {
-        gpu::store_blocks(row + ((2 * j + lane / 16) ^ (row / 128 % 8)) * 16,
-                          tile.values_.words + box * width / 4 + j * 4);
+      if constexpr (sizeof(T) == 2) {
+        TILERY_UNROLL
+        for (int j = 0; j < width / 16; ++j) {
+          gpu::store_blocks(row + ((2 * j + lane / 16) ^ (row / 128 % 8)) * 16,
+                            tile.values_.words + box * width / 4 + j * 4);
+        }
+      } else {
+        lay_out_floats_(tile, box * width / 2, buffer, lane);
       }
       gpu::fence_async();
       gpu::warp_barrier();
       Array<int, 5> at = tma_coordinates(window.origin);
       at[0] += warp / Out::warps.rows * Out::columns + box % across * width;
       at[1] += (box / across * Out::warps.rows + warp % Out::warps.rows) * 16;
-      if (gpu::elect_lane()) gpu::tma_store<V::rank>(map_, at, buffer);
+      if (gpu::elect_lane()) gpu::tma_store<V::rank, sizeof(T) == 4>(map_, at, buffer);
+    }
+  }
+
+  /// Writes the lane's 16 values from `first` on, which are pairs in two rows of the box.
+  template <class X>
+  TILERY_KERNEL static void lay_out_floats_(const X& tile, int first, uint32 buffer, uint32 lane) {
+    uint8* const origin = gpu::dynamic_shared();
+    TILERY_UNROLL
+    for (int v = 0; v < 16; v += 2) {
+      const uint32 row = buffer + (lane / 4 + v % 4 * 4) * output_box.row_bytes;
+      const uint32 address = row + ((v / 4 * 32 + lane % 4 * 8) ^ (row / 128 % 8 * 16));
+      write_vector<2, Space::shared>(
+          tile.values_, first + v,
+          reinterpret_cast<T*>(origin + (address - gpu::shared_address(origin))));
     }
   }
 };
