@@ -3,7 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from tilery import _nvrtc, _operators, _public, _versions, layout
+from tilery import _fuse, _nvrtc, _operators, _public, _versions, layout
 from tilery._explain import explain
 from tilery._fuse import fuse
 from tilery._kernel import (
@@ -46,6 +46,8 @@ if _typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name):
+        if name.startswith(_fuse.PICKLED):
+            return _fuse.fused_by_name(name)
         # tilery.nn imports torch, so it waits until it is asked for.
         if name != "nn":
             raise AttributeError(f"module 'tilery' has no attribute {name!r}")

@@ -1,8 +1,10 @@
 """`fuse`, and the objects that it returns."""
 
 import functools
+import importlib
 import sys
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +12,9 @@ from tilery._core.trace import fast_path
 from tilery._signatures import is_compiling
 from tilery._trace.fused import Fused, refuse_out
 from tilery._trace.guards import FUSED, wrapped_by
+
+PICKLED = "fused:"
+_BY_NAME: weakref.WeakValueDictionary[str, Callable[..., Any]] = weakref.WeakValueDictionary()
 
 
 def _plain_function(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -32,20 +37,16 @@ def _plain_function(function: Callable[..., Any]) -> Callable[..., Any]:
     return functools.update_wrapper(call, function, updated=())
 
 
-class _Copyable(functools.partial[Any]):
-    """A fused function that is copied and pickled by fusing a copy of what it wraps.
+class _FusedObject(functools.partial[Any]):
+    """A fused method or other callable object, which is copied and pickled with what it wraps.
 
     As a `partial` it costs no Python frame, and torch.compile can follow it.
     """
 
     __wrapped__: Callable[..., Any]
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else types.MethodType(self.func, instance)
-
     def __reduce__(self) -> Any:
-        # After `f = fuse(f)`, the name leads here, and no longer to the function.
-        return self.__qualname__ if _has_its_name(self) else (fuse, (self.__wrapped__,))  # type: ignore[attr-defined]
+        return fuse, (self.__wrapped__,)
 
     def __dir__(self) -> list[str]:
         """That it is a `partial` is no promise."""
@@ -55,21 +56,30 @@ class _Copyable(functools.partial[Any]):
         return f"tilery.fuse({self.__wrapped__!r})"
 
 
-def _has_its_name(function: Any) -> bool:
-    """Whether pickle can find it by its module and its name."""
-    found: Any = sys.modules.get(function.__module__)
-    for part in getattr(function, "__qualname__", "?").split("."):
-        found = getattr(found, part, None)
-    return found is function
+def _named(module: object, name: str) -> Any:
+    for part in name.split("."):
+        module = getattr(module, part, None)
+    return module
 
 
 def _fused(function: Callable[..., Any]) -> Callable[..., Any]:
-    call = _plain_function(function)
-    # Under a decorator, the fused function is about to take the name, and is pickled by it.
-    if isinstance(function, types.FunctionType) and not _has_its_name(function):
-        return call
-    FUSED.add(copyable := _Copyable(call))
-    return functools.update_wrapper(copyable, function, updated=())
+    if not isinstance(function, types.FunctionType):
+        FUSED.add(made := _FusedObject(_plain_function(function)))
+        return functools.update_wrapper(made, function, updated=())
+    # pickle stores a function as a name that leads to it. Under a decorator, the fused function is
+    # about to take its own. Otherwise it gets a name in tilery, which `fused_by_name` resolves.
+    if _named(sys.modules.get(function.__module__), function.__qualname__) is not function:
+        return _plain_function(function)
+    name = f"{PICKLED}{function.__module__}:{function.__qualname__}".replace(".", "/")
+    if (call := _BY_NAME.get(name)) is None or wrapped_by(call) is not function:
+        call = _BY_NAME[name] = _plain_function(function)
+        call.__module__, call.__qualname__ = "tilery", name
+    return call
+
+
+def fused_by_name(name: str) -> Callable[..., Any]:
+    module, _, own = name.removeprefix(PICKLED).replace("/", ".").partition(":")
+    return _BY_NAME.get(name) or fuse(_named(importlib.import_module(module), own))
 
 
 def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:

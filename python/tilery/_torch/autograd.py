@@ -92,6 +92,12 @@ def watch_inner_results(context: Any, graph: Graph, results: Sequence[torch.Tens
     context.inner = [(weakref.ref(results[own]), others) for own, others in _feeds(graph).items()]
 
 
+def follow_move(old: object, result: torch.Tensor) -> None:
+    """The result is now known by another Python object than `old`."""
+    if inner := getattr(result.grad_fn, "inner", None):
+        inner[:] = [(weakref.ref(result) if x() is old else x, others) for x, others in inner]
+
+
 def require_whole_gradients(context: Any, name: str, cotangents: Sequence[Any]) -> None:
     """What flows back from one result to another stays inside the kernel, where no hook sees it."""
     for reference, others in context.inner:

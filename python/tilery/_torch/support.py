@@ -4,22 +4,20 @@ must see, which is under autograd or as a registered operator.
 
 import functools
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from tilery._graph.graph import Graph
-from tilery._torch import autograd, modes, tracer
+from tilery._torch import autograd, calls, modes
+from tilery._torch.trace import TorchTrace
 from tilery._trace.settings import Launcher
 
-TRACES = {"torch": tracer.TorchTrace}
+TRACES = {"torch": TorchTrace}
 
 autocasting = modes.autocasting
-
-
-def call(function: Any, arguments: Any, options: Mapping[str, Any]) -> Any:
-    return tracer.call(function, arguments, options)
+call = calls.call
 
 
 def is_pure(function: object) -> bool:
@@ -31,7 +29,7 @@ def _pure_functions() -> dict[int, object]:
     """Those that a tracer sees. One that does more than compute makes its trace serve one call."""
     listed = torch.overrides.get_overridable_functions()
     owners = (torch, torch.functional, torch.nn.functional, torch.linalg, torch.special)
-    found = [f for owner in owners for f in listed[owner] if f.__module__ in tracer.OWN_MODULES]
+    found = [f for owner in owners for f in listed[owner] if f.__module__ in calls.OWN_MODULES]
     others = (
         torch.finfo,
         torch.iinfo,

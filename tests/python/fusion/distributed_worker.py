@@ -8,9 +8,15 @@ import torch
 import torch.distributed as dist
 import torch.nn.functional as F
 from torch import nn
+from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import Replicate, Shard, distribute_tensor, init_device_mesh
 from torch.distributed.tensor.debug import CommDebugMode
-from torch.distributed.tensor.parallel import loss_parallel
+from torch.distributed.tensor.parallel import (
+    ColwiseParallel,
+    RowwiseParallel,
+    loss_parallel,
+    parallelize_module,
+)
 
 import tilery as ty
 
@@ -91,6 +97,49 @@ def check_ddp(rank):
         torch.testing.assert_close(got.grad, exact.grad)
 
 
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.up, self.down, self.norm = nn.Linear(8, 16), nn.Linear(16, 8), nn.LayerNorm(8)
+
+    def forward(self, x):
+        return self.norm(x + self.down(F.gelu(self.up(x))))
+
+
+def check_backend(rank):
+    """Each wrapper's gradients equal those of one process that has the whole batch."""
+    mesh = init_device_mesh("cpu", (2,))
+    plain = nn.Sequential(Block(), Block())
+    x = torch.randn(2, 6, 8)
+    plain(x).sin().mean().backward()
+
+    def sharded(model):
+        for part in (*model, model):
+            fully_shard(part, mesh=mesh)
+        return model
+
+    def split(model):
+        return parallelize_module(
+            model, mesh, {"*.up": ColwiseParallel(), "*.down": RowwiseParallel()}
+        )
+
+    for wrap, batch in [
+        (nn.parallel.DistributedDataParallel, x[rank]),
+        (sharded, x[rank]),
+        (split, x),
+    ]:
+        model = wrap(copy.deepcopy(plain))
+        torch.compiler.reset()
+        compiled = torch.compile(model, backend="tilery", options={"fallback": False})
+        for _ in range(2):
+            model.zero_grad()
+            compiled(batch).sin().mean().backward()
+            for got, exact in zip(model.parameters(), plain.parameters(), strict=True):
+                whole = got.grad.full_tensor() if hasattr(got.grad, "full_tensor") else got.grad
+                torch.testing.assert_close(whole, exact.grad)
+        assert torch._dynamo.utils.counters["aot_autograd"].pop("ok") > 0
+
+
 if __name__ == "__main__":
     rank, timeout = int(sys.argv[1]), datetime.timedelta(seconds=120)
     dist.init_process_group("gloo", f"file://{sys.argv[2]}", timeout, world_size=2, rank=rank)
@@ -98,4 +147,5 @@ if __name__ == "__main__":
     check_dtensors()
     check_loss_parallel()
     check_ddp(rank)
+    check_backend(rank)
     dist.destroy_process_group()

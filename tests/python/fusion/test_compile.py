@@ -81,6 +81,24 @@ def test_state_is_not_frozen_by_compiling():
         module.weight.data += 1
 
 
+def squared(x):
+    return x * x
+
+
+def test_fused_modules_and_attributes_compile():
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner, self.last = ty.fuse(torch.nn.Linear(4, 4)), torch.nn.GELU()
+            self.square, self.last.forward = ty.fuse(squared), ty.fuse(self.last.forward)
+
+        def forward(self, x):
+            return self.last(self.square(self.inner(x)))
+
+    model, x = Model(), torch.randn(4)
+    assert_near(torch.compile(model, fullgraph=True, backend="aot_eager")(x), model(x), "result")
+
+
 def test_numpy_calls_and_in_place_work_compile():
     @ty.fuse
     def function(x):

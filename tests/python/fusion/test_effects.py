@@ -4,6 +4,8 @@ import builtins
 import copy
 import itertools
 import pickle
+import subprocess
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -170,6 +172,14 @@ def test_a_result_never_shows_part_of_its_gradient(watch):
         (loss + h.sum()).backward()
 
 
+def test_a_kept_tensor_never_shows_part_of_its_gradient():
+    kept, x = [], torch.ones(2, requires_grad=True)
+    loss = ty.fuse(lambda x: kept.append(x * 2) or kept[0].square().sum())(x)
+    kept[0].retain_grad()
+    with pytest.raises(RuntimeError, match="another result is computed from it"):
+        loss.backward()
+
+
 @pytest.mark.falls_back
 def test_retain_grad_inside_the_function():
     @ty.fuse
@@ -204,6 +214,12 @@ def test_fused_functions_and_plans_are_copied_and_pickled():
         with pytest.raises(ValueError, match="x was planned as"):
             copies_of(plan)[1](x[:1])
     assert copies_of(ty.plan(ty.sum, x[None], 0))[1](x[None]).tolist() == [1, 1]
+
+
+def test_a_pickled_function_loads_in_another_process():
+    script = "import pickle, sys, numpy; print(pickle.load(sys.stdin.buffer)(numpy.arange(1.0, 3)))"
+    written = pickle.dumps(ty.fuse(ty.neg))
+    assert subprocess.check_output([sys.executable, "-c", script], input=written) == b"[-1. -2.]\n"
 
 
 def test_a_fused_module_is_a_module():

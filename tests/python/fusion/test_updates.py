@@ -105,6 +105,7 @@ def test_an_argument_that_is_read_under_another_name(lib):
         "h = x.reshape(-1); h += 1",
         "h = x.T.reshape(-1); h += 1; return h",
         "h = (x * 2).T; flat = h.ravel(); h += 1; return flat",
+        "row = x[y[:, 0].argmax()]; row += 1; x *= 2; return row * 1",
         "x[[0, 0, 2]] = y[0]; return x * 2",
         "x[x.argmax(0), [0, 1, 2, 3, 4, 5]] += 1",
     ],

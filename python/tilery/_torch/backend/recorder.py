@@ -11,9 +11,10 @@ from torch._ops import HigherOrderOperator, OpOverload
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tilery._graph.graph import Graph, ValueType
-from tilery._torch import modes, tracer
+from tilery._torch import modes
 from tilery._torch.backend.schedule import Launch, Register, Schedule, TorchCall
 from tilery._torch.fragments import Result
+from tilery._torch.trace import TorchTrace
 from tilery._trace import trees
 from tilery._trace.launch import NewArray
 from tilery._trace.trace import real
@@ -44,7 +45,7 @@ class Fallback:
     place: str
 
 
-class Recorder(tracer.TorchTrace):
+class Recorder(TorchTrace):
     floats_vary = False
     sets_strides = True
 
@@ -115,7 +116,7 @@ class Recorder(tracer.TorchTrace):
         if target in _SIZES:
             return _SIZES[target](*arguments)
         if isinstance(target, OpOverload | HigherOrderOperator):
-            return tracer.record(self, target, arguments, dict(options))
+            return self.record(target, arguments, dict(options))
         if target is not operator.getitem and any(
             isinstance(x, torch.Tensor) for x in trees.leaves_of(arguments)
         ):

@@ -101,7 +101,31 @@ class NumpyTrace(ArrayTrace):
             if method == "setitem":
                 return self.fall_back(operator.setitem, operands, {})
             method = _without_assignment(method)
-        return super().apply_python(method, operands)
+        result = super().apply_python(method, operands)
+        if method == "getitem" and type(result) is NumpyTracer and not result._is_scalar:
+            self._share_if_view(result, *operands)
+        return result
+
+    def _share_if_view(self, result: Tracer, x: Tracer, key: Any) -> None:
+        """A scalar among the indices counts as an integer, so NumPy gives a view. The graph has a
+        lookup, which no write could pass through.
+        """
+        arrays = [item for item in trees.leaves_of(key) if isinstance(item, Tracer)]
+        if (
+            result._view is None
+            or not arrays
+            or not all(getattr(i, "_is_scalar", 0) for i in arrays)
+        ):
+            return
+        origin = Origin(operator.getitem, (x, key), {}, x, 0)
+        if x._is_exposed:
+            self.flush("indexing by a computed integer")
+            result._adopt(self.remake(origin))
+            result._is_exposed = True
+            return
+        memory = self.view_of(x).memory
+        memory.refusal = "writing to an array that has a view at a computed index"
+        result._view, result._origin = View(result._view.read(), memory), origin
 
 
 class JaxTrace(ArrayTrace):
