@@ -161,6 +161,19 @@ def test_an_operator_compiles_as_one_graph(device):
         torch.testing.assert_close(x.grad, 6 * (x + 1))
 
 
+@pytest.mark.falls_back
+@pytest.mark.parametrize(
+    "wrap",
+    [ty.fuse, lambda f: torch.compile(f, backend="tilery", fullgraph=True)],
+    ids=["fuse", "backend"],
+)
+def test_an_operator_runs_between_fused_kernels(wrap, device):
+    x = torch.randn(70, device=device, requires_grad=True)
+    y = wrap(lambda x: square(x + 1, 3.0) * 2)(x)
+    torch.testing.assert_close(y, 6 * (x + 1) ** 2)
+    torch.testing.assert_close(torch.autograd.grad(y.sum(), x)[0], 12 * (x + 1))
+
+
 def test_an_operator_cannot_write_its_inputs():
     swapped = square_kernel.operator(
         "tilery_test::swapped", grid=1, arguments=lambda x, y: (ty.partition(y, 64), 1.0, x)
