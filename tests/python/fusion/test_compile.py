@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -42,17 +41,17 @@ def fused_calls(graph):
 
 @pytest.mark.parametrize("backend", ["eager", "aot_eager", "inductor"])
 def test_one_graph_serves_all_shapes(backend, device):
-    counter = CompileCounterWithBackend(backend)
     if backend == "inductor" and device == "cpu":
         # With no arithmetic of torch's own, Inductor has no C++ to compile.
         function = lambda x, weight: gated(x, weight)  # noqa: E731
     else:
         function = model
-    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend=counter)
-    for shape in [(3, 5, 16), (4, 7, 24), (6, 3, 40)]:
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend=backend)
+    # Counting the backend's calls would also count Dynamo's restarts within one compilation.
+    for i, shape in enumerate([(3, 5, 16), (4, 7, 24), (6, 3, 40)]):
         x, weight = torch.randn(shape), torch.randn(shape[-1])
-        check_gradients(compiled, function, x, weight, device=device, floor=1)
-    assert counter.frame_count == 1
+        with torch.compiler.set_stance("fail_on_recompile" if i else "default"):
+            check_gradients(compiled, function, x, weight, device=device, floor=1)
 
 
 def test_a_fused_function_stays_one_call():
@@ -139,8 +138,9 @@ def test_an_exported_graph_is_for_its_own_release(tmp_path):
 
 @pytest.mark.filterwarnings("ignore")
 def test_other_tracers_are_refused_by_name():
-    with pytest.raises(RuntimeError, match=r"exp: torch\.jit\.trace is not offered"):
-        torch.jit.trace(lambda x: ty.exp(x), torch.ones(2))
+    if hasattr(torch.jit, "trace"):  # The newest PyTorch has no TorchScript.
+        with pytest.raises(RuntimeError, match=r"exp: torch\.jit\.trace is not offered"):
+            torch.jit.trace(lambda x: ty.exp(x), torch.ones(2))
     with pytest.raises(RuntimeError, match=r"sum: torch\.func's transforms are not offered"):
         torch.func.grad(ty.sum)(torch.ones(2))
 

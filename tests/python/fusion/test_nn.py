@@ -201,6 +201,7 @@ def test_the_loss_of_a_subclass_that_calls_its_base_is_claimed():
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
 def test_a_scripted_child_is_skipped():
     pytest.importorskip("transformers")
     scripted = torch.jit.script(nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4)))

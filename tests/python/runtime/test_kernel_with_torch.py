@@ -97,8 +97,9 @@ def test_what_cannot_record_it_raises():
     x = torch.ones(2, 8)
     with pytest.raises(TypeError, match="FakeTensor"):
         make_fx(doubled, tracing_mode="fake")(x)
-    with pytest.raises(RuntimeError, match=r"torch\.jit\.trace"):
-        torch.jit.trace(doubled, x)
+    if hasattr(torch.jit, "trace"):  # The newest PyTorch has no TorchScript.
+        with pytest.raises(RuntimeError, match=r"torch\.jit\.trace"):
+            torch.jit.trace(doubled, x)
     with pytest.raises(TypeError, match="would not see a ndarray"):
         make_fx(lambda x: scale(x, np.ones((2, 8), np.float32), 2.0, grid=2))(x)
     with pytest.raises(TypeError, match="an argument"):
