@@ -33,10 +33,13 @@ inline const auto project = ty::fuse(
     },
     "project");
 
-/// Runs in place, and passes over the cache once more than attention does.
+/// With the caches as its `out`, this writes only their new rows. All sequences are at one
+/// position.
 inline const auto remember = ty::fuse(
-    [](Expr cache, Expr latest, Expr slots, Expr position) {
-      return ty::where(slots == position.reshape({-1, 1, 1, 1}), latest, cache);
+    [](Expr keys, Expr values, Expr key, Expr value, Expr position) {
+      const Expr slot = position.slice(0, 0, 1);
+      return std::pair(ty::index_copy(keys, slot, key, {.axis = 2}),
+                       ty::index_copy(values, slot, value, {.axis = 2}));
     },
     "remember");
 
@@ -77,7 +80,6 @@ class Decoder {
     tokens = make_tensor({batch}, DType::int64, device, [&](Index i) { return first_tokens[i]; });
     logits = ty::Tensor::empty({batch, vocabulary}, DType::float32, device);
     position_ = make_tensor({batch}, DType::int32, device, [](Index /*i*/) { return 0; });
-    slots_ = make_tensor({capacity, 1}, DType::int32, device, [](Index i) { return i; });
     frequencies_ = make_tensor({head_size / 2}, DType::float32, device, [](Index i) {
       return std::pow(rotary_base, -2 * static_cast<double>(i) / head_size);
     });
@@ -100,8 +102,7 @@ class Decoder {
       const auto& [keys, values] = caches_[index];
       project(x_, layer.attention_norm, layer.queries_keys_values, position_, frequencies_,
               {.out = {q_, k_, v_}, .stream = stream});
-      remember(keys, k_, slots_, position_, {.out = keys, .stream = stream});
-      remember(values, v_, slots_, position_, {.out = values, .stream = stream});
+      remember(keys, values, k_, v_, position_, {.out = {keys, values}, .stream = stream});
       attend(x_, q_, keys, values, position_, layer.attention_out,
              {.out = attended_, .stream = stream});
       swiglu(attended_, layer.mlp_norm, layer.gate, layer.up, layer.down,
@@ -117,7 +118,6 @@ class Decoder {
  private:
   Model model_;
   ty::Tensor position_;
-  ty::Tensor slots_;
   ty::Tensor frequencies_;
   ty::Tensor x_;
   ty::Tensor attended_;

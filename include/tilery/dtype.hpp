@@ -18,6 +18,9 @@ enum class DType : std::uint8_t {
   int16,
   int32,
   int64,
+  uint16,
+  uint32,
+  uint64,
   float16,
   bfloat16,
   float32,
@@ -34,6 +37,9 @@ enum class DType : std::uint8_t {
   X(int16, int16, "int16")                         \
   X(int32, int32, "int32")                         \
   X(int64, int64, "int64")                         \
+  X(uint16, uint16, "uint16")                      \
+  X(uint32, uint32, "uint32")                      \
+  X(uint64, uint64, "uint64")                      \
   X(float16, half, "float16")                      \
   X(bfloat16, bfloat16, "bfloat16")                \
   X(float32, float, "float32")                     \
@@ -52,12 +58,15 @@ constexpr std::string_view name_of(DType dtype) {
 constexpr int size_of(DType dtype) {
   switch (dtype) {
     case DType::int64:
+    case DType::uint64:
     case DType::float64:
       return 8;
     case DType::int32:
+    case DType::uint32:
     case DType::float32:
       return 4;
     case DType::int16:
+    case DType::uint16:
     case DType::float16:
     case DType::bfloat16:
       return 2;

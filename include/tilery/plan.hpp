@@ -42,14 +42,27 @@ struct PlanOptions {
   bool tune = false;
   std::map<std::string, Replacement, std::less<>> kernels = {};  ///< By operator name.
   Stream stream = nullptr;                                       ///< For tuning.
+  /// The most bytes of workspace that the plan may take. It may then be slower, and if it cannot
+  /// fit, planning throws. With no limit, speed alone decides.
+  std::optional<std::int64_t> workspace_limit = {};
+  /// The positions of tensor arguments whose contents the caller gives up. Once a call has read
+  /// one, it may use that memory in place of workspace.
+  std::vector<int> donated = {};
 };
 
-/// One kernel of a plan. This is for people to read: how a plan is cut may change in any release.
+/// One kernel of a plan. This is for people to read: how a plan is partitioned may change in any
+/// release.
 struct PlannedKernel {
   std::string schedule;
   std::string configuration;
   std::int64_t bytes = 0;  ///< That it has to read and write.
   std::function<std::string()> source;
+  std::string name = {};  ///< On a GPU, as a profiler shows it.
+  /// On a GPU, one for each pass that the kernel is launched for.
+  std::vector<Dims> grids = {};
+  /// The buffers that it touches, such as "argument 0", "result 1" or "temporary 2".
+  std::vector<std::string> reads = {};
+  std::vector<std::string> writes = {};
 };
 
 namespace detail {

@@ -37,10 +37,9 @@ nb::list call(const detail::Dispatcher& dispatcher, const FlatFunction& callee, 
   return caller.finish();
 }
 
-PlannedCall* make_plan(const FlatFunction& callee, bool tune, const nb::dict& kernels,
-                       int candidate, std::uintptr_t stream, const nb::args& given) {
+PlannedCall* make_plan(const FlatFunction& callee, const nb::dict& choices, const nb::args& given) {
   const FlatCaller caller(callee, items_of(given), nb::none(), Purpose::planning);
-  return plan_call(callee.function, caller, tune, kernels, candidate, stream);
+  return plan_call(callee.function, caller, choices);
 }
 
 nb::tuple differentiate(const FlatFunction& callee, const nb::tuple& types,

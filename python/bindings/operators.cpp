@@ -56,15 +56,14 @@ void check_call(const PlannedCall& plan, const nb::args& given) {
   detail::naming_errors(definition.name(), [&] { plan.require_planned(caller.arguments); });
 }
 
-PlannedCall* make_plan(const Operator& definition, bool tune, const nb::dict& kernels,
-                       int candidate, std::uintptr_t stream, const nb::args& given) {
+PlannedCall* make_plan(const Operator& definition, const nb::dict& choices, const nb::args& given) {
   const PythonCaller caller(definition, given, nb::none(), Purpose::planning);
-  return plan_call(unowned(definition), caller, tune, kernels, candidate, stream);
+  return plan_call(unowned(definition), caller, choices);
 }
 
 nb::list outputs_of(const PlannedCall& plan) {
   nb::list outputs;
-  for (const detail::ArrayType& type : plan.compiled().outputs()) {
+  for (const detail::StridedArray& type : plan.compiled().outputs()) {
     const std::vector<std::int64_t> shape(type.shape.begin(), type.shape.end());
     outputs.append(nb::make_tuple(shape, name_of(type.dtype), to_string(plan.compiled().device())));
   }
@@ -76,9 +75,7 @@ std::vector<std::vector<std::string>> schedules_of(const PlannedCall& plan) {
   std::vector<std::vector<std::string>> schedules;
   for (const auto& stage : plan.compiled().executor().plan().stages) {
     schedules.emplace_back();
-    const auto* call = std::get_if<detail::ProgramCall>(&stage);
-    if (call == nullptr) continue;
-    for (const auto& candidate : candidates_for(call->program, plan.compiled().device())) {
+    for (const auto& candidate : candidates_for(stage.program, plan.compiled().device())) {
       schedules.back().push_back(candidate.schedule);
     }
   }
@@ -133,6 +130,10 @@ void bind_plans(nb::module_& module) {
       .def_ro("schedule", &PlannedKernel::schedule, "The name of its way of working.")
       .def_ro("configuration", &PlannedKernel::configuration, "Its sizes, as text.")
       .def_ro("bytes", &PlannedKernel::bytes, "What it reads and writes.")
+      .def_ro("name", &PlannedKernel::name, "On a GPU, as a profiler shows it.")
+      .def_ro("reads", &PlannedKernel::reads,
+              "The arguments, results and temporaries that it reads.")
+      .def_ro("writes", &PlannedKernel::writes, "Those that it writes.")
       .def_prop_ro(
           "source", [](const PlannedKernel& self) { return self.source(); },
           "What it runs, as text.")
@@ -155,22 +156,35 @@ void bind_plans(nb::module_& module) {
           nb::arg("out").none(), nb::arg("arguments"))
       .def("check", check_call)
       .def("describe", &PlannedCall::describe)
-      .def_prop_ro("kernels",
-                   [](const PlannedCall& self) { return self.compiled().executor().kernels(); })
+      .def_prop_ro(
+          "kernels",
+          [](const PlannedCall& self) { return self.compiled().executor().list().describe(); })
       .def_prop_ro("outputs", outputs_of)
       .def_prop_ro("workspace_bytes",
                    [](const PlannedCall& self) { return self.compiled().workspace_bytes(); })
-      .def_prop_ro("schedules", schedules_of);
+      .def_prop_ro("schedules", schedules_of)
+      .def_prop_ro("chosen", [](const PlannedCall& self) {
+        return self.compiled().executor().list().schedules;
+      });
 }
 
 }  // namespace
 
 PlannedCall* plan_call(std::shared_ptr<const detail::Function> function,
-                       const detail::Caller& caller, bool tune, const nb::dict& kernels,
-                       int candidate, std::uintptr_t stream) {
-  detail::BuildOptions options{{.tune = tune, .stream = caller.stream}, candidate};
-  if (stream != 0) options.stream = std::bit_cast<Stream>(stream);
-  for (const auto [name, ways] : kernels) {
+                       const detail::Caller& caller, const nb::dict& choices) {
+  const auto chosen = [&]<class T>(const char* name, const T& otherwise) {
+    return choices.contains(name) && !choices[name].is_none() ? nb::cast<T>(choices[name])
+                                                              : otherwise;
+  };
+  const auto stream = chosen("stream", std::uintptr_t{0});
+  detail::BuildOptions options{
+      {.tune = chosen("tune", false),
+       .stream = stream != 0 ? std::bit_cast<Stream>(stream) : caller.stream,
+       .donated = chosen("donated", std::vector<int>())},
+      chosen("candidate", -1)};
+  if (const auto limit = chosen("workspace_limit", std::int64_t{-1}); limit >= 0)
+    options.workspace_limit = limit;
+  for (const auto [name, ways] : chosen("kernels", nb::dict())) {
     options.kernels.emplace(nb::cast<std::string>(name), to_replacement(nb::cast<nb::list>(ways)));
   }
   std::vector<detail::Planned> arguments(caller.arguments.begin(), caller.arguments.end());

@@ -142,7 +142,7 @@ void PythonCaller::refuse(const Parameter& parameter, const char* rule, nb::hand
                       rule, ", got ", nb::inst_name(object).c_str());
 }
 
-const Tensor& PythonCaller::allocate(std::size_t /*index*/, const detail::ArrayType& type,
+const Tensor& PythonCaller::allocate(std::size_t /*index*/, const detail::StridedArray& type,
                                      Device /*device*/) {
   return result_.emplace(exchange_.empty(type.shape, type.strides, type.dtype)).tensor;
 }

@@ -27,7 +27,8 @@ class PythonCaller final : public detail::Caller {
   PythonCaller(const detail::Operator& definition, const nb::args& given, nb::handle out,
                Purpose purpose = Purpose::call);
 
-  const Tensor& allocate(std::size_t index, const detail::ArrayType& type, Device device) override;
+  const Tensor& allocate(std::size_t index, const detail::StridedArray& type,
+                         Device device) override;
   void* workspace(std::size_t bytes, Device device) override;
   void wait_for(const std::function<void()>& work) override;
 
@@ -64,8 +65,7 @@ class PythonCaller final : public detail::Caller {
 /// What is behind a Python plan, of an operator or of a fused function. `stream`, if not 0, is
 /// the current one where Specs leave no array to ask.
 detail::PlannedCall* plan_call(std::shared_ptr<const detail::Function> function,
-                               const detail::Caller& caller, bool tune, const nb::dict& kernels,
-                               int candidate, std::uintptr_t stream);
+                               const detail::Caller& caller, const nb::dict& choices);
 
 /// What a name, a torch or NumPy dtype, or a NumPy scalar type calls itself.
 nb::str dtype_name(nb::handle object);

@@ -25,12 +25,20 @@ nb::object describe(nb::handle array) {
                         reinterpret_cast<std::uintptr_t>(exchange.stream()));
 }
 
+void wait_for(nb::handle array) {
+  Exchange exchange("synchronize");
+  const Device device = exchange.input(array).device();
+  const nb::gil_scoped_release unlocked;
+  synchronize(device, exchange.stream());
+}
+
 }  // namespace
 
 void bind_runtime(nb::module_& parent) {
   using namespace detail;
   nb::module_ module = parent.def_submodule("runtime");
   module.def("describe", describe, nb::arg().none());
+  module.def("synchronize", wait_for, nb::arg().none());
   module.def("cpu_summary", [] {
     return nb::make_tuple(model_name(Device::cpu()), std::string(evaluator::instruction_set().name),
                           thread_count());

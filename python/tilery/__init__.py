@@ -18,6 +18,7 @@ from tilery._kernel import (
 from tilery._operators import *  # noqa: F403
 from tilery._plan import Plan, plan
 from tilery._spec import Spec
+from tilery._synchronize import synchronize
 
 __version__ = _versions.RELEASE
 
@@ -35,6 +36,7 @@ __all__ = [
     "pipelined_gather",
     "pipelined_output",
     "plan",
+    "synchronize",
 ]
 __all__ += _operators.__all__
 

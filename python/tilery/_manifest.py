@@ -43,7 +43,7 @@ def dtype_group(dtypes: list[str]) -> str:
     if "bool" in dtypes:
         return "all" if "float32" in dtypes else "bool, integers"
     if "int32" in dtypes:
-        return "integers, floats"
+        return "integers, floats" if "float32" in dtypes else "integers"
     return "floats" if "float8_e5m2" in dtypes else "floats but fp8"
 
 

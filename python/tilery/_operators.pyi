@@ -6,7 +6,7 @@ from typing import TypeVar
 
 Array = TypeVar("Array")
 
-__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "copy", "concat", "take", "matmul", "linear", "conv2d", "attention"]
+__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "multiply_high", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bitcast", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "copy", "concat", "pad", "roll", "unfold", "slice_scatter", "positions", "take", "index_select", "gather", "index_copy", "scatter", "matmul", "linear", "conv2d", "attention"]
 
 def neg(x: Array, *, out: Array | None = None) -> Array:
     """-x. Matches torch.neg."""
@@ -118,6 +118,12 @@ def bitwise_or(x: Array | float, y: Array | float, *, out: Array | None = None) 
     """The bits set in either. Matches torch.bitwise_or."""
 def bitwise_xor(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
     """The bits set in exactly one. Matches torch.bitwise_xor."""
+def bitwise_left_shift(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x shifted left by y bits. A count outside the dtype's width gives 0. Matches torch.bitwise_left_shift."""
+def bitwise_right_shift(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """x shifted right by y bits, and filled with its sign. Matches torch.bitwise_right_shift."""
+def multiply_high(x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
+    """The upper half of the product that has twice the dtype's width."""
 def where(condition: Array, x: Array | float, y: Array | float, *, out: Array | None = None) -> Array:
     """x where the condition holds, and y elsewhere. Matches torch.where."""
 def masked_fill(x: Array, mask: Array, value: Array | float, *, out: Array | None = None) -> Array:
@@ -134,6 +140,8 @@ def nan_to_num(x: Array, *, nan: float = 0.0, posinf: float | None = None, negin
     """Replaces NaN and the infinities; those by default with the dtype's extremes. Matches torch.nan_to_num."""
 def astype(x: Array, dtype: object, *, out: Array | None = None) -> Array:
     """Converts to a dtype. Matches torch.Tensor.to."""
+def bitcast(x: Array, dtype: object, *, out: Array | None = None) -> Array:
+    """The same bits, read as another dtype of that size."""
 def bias_relu(x: Array, bias: Array | float, *, out: Array | None = None) -> Array:
     """relu(x + bias)."""
 def leaky_relu(x: Array, *, negative_slope: float = 0.01, out: Array | None = None) -> Array:
@@ -196,8 +204,26 @@ def copy(x: Array, *, out: Array | None = None) -> Array:
     """A compact copy, or with out, x broadcast and converted into any view. Matches torch.clone."""
 def concat(arrays: Sequence[Array], axis: int | None = None, *, dim: int | None = None, out: Array | None = None) -> Array:
     """The arrays end to end along the axis. Matches torch.cat."""
+def pad(x: Array, widths: int | Sequence[int], value: Array | float = 0, *, out: Array | None = None) -> Array:
+    """x with value around it. Each pair of widths is for one axis, the last first. A negative one cuts. Matches torch.nn.functional.pad."""
+def roll(x: Array, shift: int, axis: int = -1, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """Moves each element shift places along the axis, and those that leave one end to the other. Matches torch.roll."""
+def unfold(x: Array, size: int, step: int = 1, axis: int = -1, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """Windows of size elements along the axis, step apart. A new last axis runs along each. Matches torch.Tensor.unfold."""
+def slice_scatter(x: Array, source: Array | float, axis: int = 0, start: int | None = None, stop: int | None = None, step: int = 1, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """x with source in the place of a slice. With out=x, only that slice is written. Matches torch.slice_scatter."""
+def positions(x: Array, axis: int | None = None, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """Each element's position along the axis. Only x's shape is read."""
 def take(table: Array, indices: Array, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
     """The table's entries along the axis at each index. Negative ones count from the end. Matches torch.index_select."""
+def index_select(x: Array, indices: Array, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """As take, but a negative index is an error. Matches torch.index_select."""
+def gather(x: Array, indices: Array, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """For each index, the element of x at its place, but at that index along the axis. Matches torch.gather."""
+def index_copy(x: Array, indices: Array, source: Array | float, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """x with source's entries along the axis at each index, the last of equal ones. With out=x, only those are written. Matches torch.index_copy."""
+def scatter(x: Array, indices: Array, source: Array | float, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """x with each element of source where gather would read it, the last of several in row-major order. Matches torch.scatter."""
 def matmul(a: Array, b: Array, *, tf32: bool = False, out: Array | None = None) -> Array:
     """The matrix product over the last two axes. The others broadcast, and either may be a vector. Matches torch.matmul."""
 def linear(x: Array, weight: Array, bias: Array | None = None, *, tf32: bool = False, out: Array | None = None) -> Array:

@@ -169,6 +169,7 @@ def make_plan(
     *,
     tune: bool = False,
     kernels: Mapping[str, object] | None = None,
+    workspace_limit: int | None = None,
     candidate: int = -1,
     library: str = "",
 ) -> Plan:
@@ -179,16 +180,27 @@ def make_plan(
         raise TypeError(f"plan: tune must be True or False, got {tune!r}")
     if not isinstance(kernels, Mapping | None):
         raise TypeError(f"plan: kernels must be a dict of operators' names, got {kernels!r}")
+    if workspace_limit is not None and not (
+        type(workspace_limit) is int and 0 <= workspace_limit < 2**63
+    ):
+        raise ValueError(f"plan: workspace_limit must be a count of bytes, got {workspace_limit!r}")
     if options.get("out") is not None:
         raise TypeError("plan: out belongs to each call of the plan, and not to its making")
     replacements = {name: _ways_to_launch(name, way) for name, way in (kernels or {}).items()}
 
     def plan_call(callee: Any, given: Sequence[object]) -> _core.PlannedCall:
-        choices = (tune, replacements, candidate, _current_stream(given))
-        planned: _core.PlannedCall = callee.plan(*choices, *map(_without_specs, given))
+        choices = {
+            "tune": tune,
+            "kernels": replacements,
+            "workspace_limit": workspace_limit,
+            "candidate": candidate,
+            "stream": _current_stream(given),
+        }
+        planned: _core.PlannedCall = callee.plan(choices, *map(_without_specs, given))
         return planned
 
-    settings = Settings(plan_call, is_default=not (tune or kernels) and candidate < 0)
+    is_default = not (tune or kernels) and workspace_limit is None and candidate < 0
+    settings = Settings(plan_call, is_default=is_default)
     made = object.__new__(Plan)
     given = (tuple(arguments), dict(options))
     library = library or first_library(trees.leaves_of(given))
@@ -216,12 +228,16 @@ def plan(
     *arguments: object,
     tune: bool = False,
     kernels: Mapping[str, object] | None = None,
+    workspace_limit: int | None = None,
     **options: object,
 ) -> Plan:
     """Checks and compiles `function(*arguments, **options)`, where any array may be a `Spec`.
 
     With `tune`, times each way to run each kernel on scratch data, and keeps the fastest. `kernels`
     maps an operator's name to a `(Kernel, grid)` pair that is to run in its place, on the
-    operator's arrays and numbers and then its output.
+    operator's arrays and numbers and then its output. With `workspace_limit`, the plan takes at
+    most that many bytes of workspace, or is refused.
     """
-    return make_plan(function, arguments, options, tune=tune, kernels=kernels)
+    return make_plan(
+        function, arguments, options, tune=tune, kernels=kernels, workspace_limit=workspace_limit
+    )

@@ -1,13 +1,13 @@
 # The CPU back end: the evaluator, and its routines once for each instruction set.
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp contraction/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 tilery_add_layer(cpu ${sources})
 
 # The linker keeps one copy of each inline function, so an AVX-512 copy could end up serving the
 # baseline. Each set is therefore linked on its own, and all its symbols but the table made local.
 function(tilery_add_routines set)
   set(target tilery_routines_${set})
-  add_library(${target} OBJECT routines/table.cpp routines/contractions.cpp)
+  add_library(${target} OBJECT routines/table.cpp routines/matrix.cpp)
   target_link_libraries(${target} PRIVATE tilery_internal)
   target_compile_definitions(${target} PRIVATE TILERY_ROUTINES=${target})
   # Without contraction a step has the same bits whether or not it is fused with its neighbours.

@@ -2,9 +2,11 @@
 
 #include "cpu/access.hpp"
 
-#include <bit>
+#include <tilery/core/convert.hpp>
 
 #include "cpu/moves.hpp"
+#include "graph/terms.hpp"
+#include "runtime/element_type.hpp"
 
 namespace tilery::detail::evaluator {
 
@@ -23,7 +25,8 @@ Access::Route Access::route(int operand, Form form) {
   if (form == full) lines = stride(tiling_.lines(), operand);
 
   Route found;
-  if (operands_[operand]->alignment >= size && lines.table == nullptr && width.table == nullptr) {
+  if (operands_[operand]->start_alignment() >= size && lines.table == nullptr &&
+      width.table == nullptr) {
     if (width.step == size) {
       found.path = Path::direct;
     } else if (lines.step == size && tiling_.lines().length() > 1) {
@@ -38,7 +41,7 @@ Access::Route Access::route(int operand, Form form) {
 }
 
 Routine Access::transpose_routine(DType dtype) const {
-  return routines_.transpose[std::countr_zero(static_cast<unsigned>(size_of(dtype)))];
+  return routines_.transpose[log2_size(dtype)];
 }
 
 int Access::load(int list, int operand) {
@@ -57,11 +60,44 @@ int Access::load(int list, int operand) {
                           .extras = from.strides});
 }
 
+int Access::load_bounded(int list, const Step& step) {
+  const StridedArray& array = *operands_[step.slot];
+  const Form form = tiling_.form_of(step.slot);
+  Route from = route(step.slot, form);
+  from.strides.begin = step.range.begin * size_of(array.dtype);
+  from.strides.end = step.range.end * size_of(array.dtype);
+  from.strides.immediate.integer = array.buffer;
+  return fetch(list, "bounded load", bounded_load_routine(array.dtype), array.dtype, from);
+}
+
+int Access::coordinates(int list, const Step& step) {
+  Route from = route(step.slot, tiling_.form_of(step.slot));
+  from.strides.immediate.integer = log2_size(operands_[step.slot]->dtype);
+  return fetch(list, "coordinates", coordinate_routine(step.type), step.type, from);
+}
+
+int Access::fetch(int list, std::string_view name, Routine routine, DType dtype,
+                  const Route& from) {
+  const Form form = assembler_[from.memory].form;
+  return assembler_.emit(list, {.name = name,
+                                .routine = routine,
+                                .form = form,
+                                .out = assembler_.temporary(dtype, form),
+                                .in = {from.memory},
+                                .extras = from.strides});
+}
+
 int Access::look_up(int list, const Step& step, int indices) {
   const DType dtype = operands_[step.slot]->dtype;
   const Form form = tiling_.form_of(step.slot) | assembler_[indices].form;
   Route from = route(step.slot, form);
-  from.strides.lookup_extent = step.extent;
+  from.strides.end = step.range.end;
+  with_element_type(dtype, [&]<class T>(Type<T>) {
+    if constexpr (is_float<T>) {
+      from.strides.immediate.integer =
+          static_cast<int64>(bit_cast<Bits<sizeof(T)>>(detail::convert<T>(graph::nan)));
+    }
+  });
   from.strides.lookup_step = step.stride * size_of(dtype);
   return assembler_.emit(list, {.name = "lookup",
                                 .routine = lookup_routine(dtype),
@@ -84,6 +120,24 @@ int Access::copy(int list, int value, DType dtype, Form form) {
        .effort = is_paced_conversion(assembler_[value].dtype, dtype)
                      ? (dtype == DType::float32 ? 3 : 6)
                      : 0});
+}
+
+int Access::reinterpret(int list, int value, DType dtype) {
+  const int result = copy(list, value, assembler_[value].dtype, assembler_[value].form);
+  assembler_[result].dtype = dtype;
+  return result;
+}
+
+int Access::round(int list, int value, DType through) {
+  const Register from = assembler_[value];
+  const Routine routine = routines_.round[static_cast<int>(through)];
+  if (from.dtype != DType::float32 || routine == nullptr) return convert(list, value, through);
+  return assembler_.emit(list, {.name = "round",
+                                .routine = routine,
+                                .form = from.form,
+                                .out = assembler_.temporary(from.dtype, from.form),
+                                .in = {value},
+                                .elementwise = true});
 }
 
 int Access::convert(int list, int value, DType dtype, Form form) {

@@ -12,7 +12,7 @@ class Access {
  public:
   Access(const Program& program, const Tiling& tiling, const Routines& routines,
          Assembler& assembler, Script& script)
-      : operands_(operands_of(program)),
+      : operands_(arrays_of(program)),
         tiling_(tiling),
         routines_(routines),
         assembler_(assembler),
@@ -20,7 +20,10 @@ class Access {
 
   /// These give a register of the operand's own dtype.
   int load(int list, int operand);
+  int load_bounded(int list, const Step& step);
   int look_up(int list, const Step& step, int indices);
+  /// This gives one of the step's type.
+  int coordinates(int list, const Step& step);
 
   /// With `at_source`, the statement that computed `value` may write it to memory itself.
   void store(int list, int operand, int value, bool at_source);
@@ -28,6 +31,11 @@ class Access {
   /// Converts, and spreads over at least `form`. Does nothing if there is no need.
   int convert(int list, int value, DType dtype, Form form = uniform);
   int copy(int list, int value, DType dtype, Form form);
+  /// The same bits, as another dtype of that size.
+  int reinterpret(int list, int value, DType dtype);
+  /// Rounds to a dtype. The register is of that, or still float32 where one routine does both
+  /// steps.
+  int round(int list, int value, DType through);
 
  private:
   enum class Path : uint8 { direct, transposed, irregular };
@@ -40,9 +48,10 @@ class Access {
 
   Stride stride(const Side& side, int operand);
   Route route(int operand, Form form);
+  int fetch(int list, std::string_view name, Routine routine, DType dtype, const Route& from);
   [[nodiscard]] Routine transpose_routine(DType dtype) const;
 
-  std::vector<const Operand*> operands_;
+  std::vector<const StridedArray*> operands_;
   const Tiling& tiling_;
   const Routines& routines_;
   Assembler& assembler_;

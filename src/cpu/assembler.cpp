@@ -37,7 +37,7 @@ int Assembler::partial(int state) {
   return add(theirs);
 }
 
-int Assembler::declare(std::string name, Code& code) {
+int Assembler::declare(std::string name, Instructions& code) {
   lists_.push_back({std::move(name), &code, {}});
   return static_cast<int>(lists_.size()) - 1;
 }

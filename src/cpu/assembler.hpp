@@ -50,7 +50,7 @@ class Assembler {
   int partial(int state);
 
   /// Starts a list that `finish` will put in `code`. Lists are declared in the order they run in.
-  int declare(std::string name, Code& code);
+  int declare(std::string name, Instructions& code);
   /// Returns its `out`.
   int emit(int list, Statement statement);
   /// The statement that writes a register, if that is in `list`.
@@ -62,7 +62,7 @@ class Assembler {
  private:
   struct List {
     std::string name;
-    Code* code = nullptr;
+    Instructions* code = nullptr;
     std::vector<Statement> statements;
   };
 

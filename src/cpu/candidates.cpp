@@ -1,43 +1,64 @@
-// The CPU back end's entry: a candidate for each tiling that can serve a program.
+#include "cpu/candidates.hpp"
 
-#include <memory>
-#include <string>
 #include <utility>
 
-#include "cpu/contraction/candidates.hpp"
 #include "cpu/runner.hpp"
-#include "cpu/scatter_add.hpp"
 #include "cpu/script.hpp"
+#include "graph/family.hpp"
+#include "runtime/message.hpp"
 
-namespace tilery::detail {
+namespace tilery::detail::evaluator {
+namespace {
 
-std::vector<Candidate> evaluator::list_candidates(const Program& program,
-                                                  const InstructionSet& set) {
-  if (program.contraction && std::holds_alternative<ScatterAdd>(*program.contraction)) {
-    return {scatter_add_candidate(program)};
+/// Nothing is compiled for a CPU, so the kernel is made at once.
+struct CpuCode final : Code {
+  CpuCode(std::shared_ptr<const Program> given, KernelMaker maker)
+      : program(std::move(given)), make(std::move(maker)), kernel(make(*program, nullptr)) {}
+
+  [[nodiscard]] std::string listing() const override {
+    std::string text;
+    make(*program, &text);
+    return text;
   }
-  if (program.contraction) return list_contraction_candidates(program, set);
-  const auto shared = std::make_shared<const Program>(program);
-  const Routines* routines = set.routines;
+  [[nodiscard]] std::shared_ptr<const Executable> load(int /*device*/) const override {
+    return kernel;
+  }
+
+  std::shared_ptr<const Program> program;
+  KernelMaker make;
+  std::shared_ptr<const CpuKernel> kernel;
+};
+
+}  // namespace
+
+Candidate make_candidate(const Program& program, std::string schedule, std::string configuration,
+                         KernelMaker make) {
+  auto launches = [=, own = std::make_shared<const Program>(program), make = std::move(make)] {
+    const auto code = std::make_shared<const CpuCode>(own, make);
+    return std::vector<Launch>{{.schedule = schedule,
+                                .configuration = configuration,
+                                .footprint = footprint_of(*own),
+                                .scratch_bytes = code->kernel->scratch_bytes(),
+                                .code = code}};
+  };
+  return {std::move(schedule), std::move(configuration), std::move(launches)};
+}
+
+std::vector<Candidate> list_candidates(const Program& program, const InstructionSet& set) {
+  if (program.call) return program.call->family->cpu_candidates(program, set);
   std::vector<Candidate> candidates;
   for (const Tiling& tiling : list_tilings(program)) {
-    std::string configuration = "tile " + std::to_string(tiling.lines().length()) + "x" +
-                                std::to_string(tiling.width().length());
-    if (tiling.parts > 1) configuration += ", " + std::to_string(tiling.parts) + " parts";
-    configuration += ", " + std::string(set.name);
-    const auto source = [=] {
-      std::string listing;
-      write_script(*shared, tiling, *routines, &listing);
-      return listing;
+    const auto make = [tiling, routines = set.routines](const Program& own, std::string* listing) {
+      if (listing != nullptr) write_script(own, tiling, *routines, listing);
+      return make_runner(own, tiling, *routines);
     };
-    candidates.push_back({schedule_name(tiling, program), std::move(configuration), source,
-                          [=] { return make_runner(*shared, tiling, *routines); }});
+    candidates.push_back(make_candidate(
+        program, schedule_name(tiling, program),
+        join("tile ", tiling.lines().length(), "x", tiling.width().length(),
+             tiling.parts > 1 ? join(", ", tiling.parts, " parts") : "", ", ", set.name),
+        make));
   }
   return candidates;
 }
 
-std::vector<Candidate> cpu_candidates(const Program& program) {
-  return evaluator::list_candidates(program, evaluator::instruction_set());
-}
-
-}  // namespace tilery::detail
+}  // namespace tilery::detail::evaluator

@@ -6,7 +6,7 @@
 
 #include <tilery/core/config.hpp>
 
-#include "plan/program.hpp"
+#include "plan/number.hpp"
 
 namespace tilery::detail::evaluator {
 
@@ -41,11 +41,15 @@ struct TileState {
   int64 extents[4] = {1, 1, 1, 1};
   int64 position = 0;  ///< In its row, of the tile's first element.
   const Number* scalars = nullptr;
+  void* const* buffers = nullptr;
   bool has_next = false;  ///< Whether this thread will also take the next tile.
 
   template <class T>
   [[nodiscard]] T* at(const Place& place, int64 line = 0) const {
     return reinterpret_cast<T*>(bases[place.base] + place.offset + line * place.pitch);
+  }
+  [[nodiscard]] int64 address(const Place& place) const {
+    return reinterpret_cast<int64>(bases[place.base]);
   }
 };
 
@@ -66,15 +70,18 @@ struct Instruction {
   Extent width = one;
   Place out;
   Place in[most_operands];
-  /// A reduction's or a scan's running value for each row, and where an arg reduction found it.
+  /// A reduction's or a scan's running value for each row, and where an arg reduction found it or
+  /// the power of two that a product is scaled by.
   Place state;
   Place index;
   Upcoming upcoming[2];
   /// For the operand of a gather or a scatter.
   Stride between_lines;
   Stride along_width;
-  /// A lookup moves by `lookup_step` bytes for each unit of an index in [0, `lookup_extent`).
-  int64 lookup_extent = 0;
+  /// A lookup moves by `lookup_step` bytes for each unit of an index in [begin, end). A bounded
+  /// load reads only the bytes [begin, end) of the buffer that `immediate` numbers.
+  int64 begin = 0;
+  int64 end = 0;
   int64 lookup_step = 0;
   Number immediate = {};
 };

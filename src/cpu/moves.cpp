@@ -2,7 +2,6 @@
 
 #include "cpu/moves.hpp"
 
-#include <bit>
 #include <cstring>
 
 #include <tilery/core/traits.hpp>
@@ -41,7 +40,8 @@ void move_tile(const Instruction& instruction, const TileState& current) {
 template <int Size>
 void look_up(const Instruction& instruction, const TileState& current) {
   const int64 width = current.extents[instruction.width];
-  const auto inside = [&](int64 index) { return index >= 0 && index < instruction.lookup_extent; };
+  const auto inside = [&](int64 index) { return index >= 0 && index < instruction.end; };
+  const auto missing = static_cast<Bits<Size>>(instruction.immediate.integer);
   for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
     auto* out = current.at<std::byte>(instruction.out, line);
     std::byte* memory =
@@ -49,7 +49,7 @@ void look_up(const Instruction& instruction, const TileState& current) {
     const int64* indices = current.at<int64>(instruction.in[1], line);
     if (!instruction.in[1].splat) {
       for (int64 i = 0; i < width; ++i) {
-        Bits<Size> word = 0;
+        Bits<Size> word = missing;
         if (inside(indices[i])) {
           const int64 offset = instruction.along_width.at(i) + indices[i] * instruction.lookup_step;
           std::memcpy(&word, memory + offset, Size);
@@ -60,8 +60,53 @@ void look_up(const Instruction& instruction, const TileState& current) {
       move_line<Size, false>(width, out, memory + *indices * instruction.lookup_step,
                              instruction.along_width);
     } else {
-      std::memset(out, 0, width * Size);
+      for (int64 i = 0; i < width; ++i) std::memcpy(out + i * Size, &missing, Size);
     }
+  }
+}
+
+/// Addresses are compared as numbers, since those that are not read may lie outside any array.
+template <int Size>
+void load_bounded(const Instruction& instruction, const TileState& current) {
+  const int64 width = current.extents[instruction.width];
+  auto* const buffer = static_cast<std::byte*>(current.buffers[instruction.immediate.integer]);
+  const int64 start = current.address(instruction.in[0]) - reinterpret_cast<int64>(buffer);
+  const auto inside = [&](int64 offset) {
+    return offset >= instruction.begin && offset < instruction.end;
+  };
+  const Stride along = instruction.along_width;
+  for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+    auto* out = current.at<std::byte>(instruction.out, line);
+    const int64 first = start + instruction.between_lines.at(line);
+    if (along.table == nullptr && inside(first) && inside(first + along.at(width - 1))) {
+      move_line<Size, false>(width, out, buffer + first, along);
+      continue;
+    }
+    for (int64 i = 0; i < width; ++i) {
+      Bits<Size> word = 0;
+      if (inside(first + along.at(i))) std::memcpy(&word, buffer + (first + along.at(i)), Size);
+      std::memcpy(out + i * Size, &word, Size);
+    }
+  }
+}
+
+/// An operand with no memory has its buffer at address 0, so that an address is an offset in bytes.
+template <class T>
+void write_coordinates(const Instruction& instruction, const TileState& current) {
+  const int64 width = current.extents[instruction.width];
+  const auto shift = static_cast<int>(instruction.immediate.integer);
+  const Stride along = instruction.along_width;
+  const auto step = static_cast<T>(along.step >> shift);
+  for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+    T* out = current.at<T>(instruction.out, line);
+    const auto first = static_cast<T>(
+        (current.address(instruction.in[0]) + instruction.between_lines.at(line)) >> shift);
+    if (along.table != nullptr) {
+      for (int64 i = 0; i < width; ++i) out[i] = first + static_cast<T>(along.table[i] >> shift);
+      continue;
+    }
+#pragma omp simd
+    for (int64 i = 0; i < width; ++i) out[i] = first + (static_cast<T>(i) * step);
   }
 }
 
@@ -78,9 +123,7 @@ Routine number_routine(bool is_slot) {
   return is_slot ? write_number<T, true> : write_number<T, false>;
 }
 
-Routine by_size(DType dtype, const Routine (&routines)[4]) {
-  return routines[std::countr_zero(static_cast<unsigned>(size_of(dtype)))];
-}
+Routine by_size(DType dtype, const Routine (&routines)[4]) { return routines[log2_size(dtype)]; }
 
 }  // namespace
 
@@ -96,6 +139,14 @@ Routine scatter_routine(DType dtype) {
 
 Routine lookup_routine(DType dtype) {
   return by_size(dtype, {look_up<1>, look_up<2>, look_up<4>, look_up<8>});
+}
+
+Routine bounded_load_routine(DType dtype) {
+  return by_size(dtype, {load_bounded<1>, load_bounded<2>, load_bounded<4>, load_bounded<8>});
+}
+
+Routine coordinate_routine(DType type) {
+  return type == DType::int32 ? write_coordinates<int32> : write_coordinates<int64>;
 }
 
 Routine number_routine(DType type, bool is_slot) {

@@ -42,7 +42,7 @@ std::vector<Stream> streams_of(const Tiling& tiling, std::span<const Register> r
 void plan_prefetches(const Tiling& tiling, std::span<const Register> registers,
                      std::span<Statement> statements) {
   if (tiling.traversal != Traversal::held || tiling.columns ||
-      tiling.kept.size() * tiling.swept.size() < least_fetched)
+      tiling.parallel.size() * tiling.reduced.size() < least_fetched)
     return;
   std::vector<Statement*> fetchers;
   for (Statement& statement : statements) {

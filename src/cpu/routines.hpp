@@ -41,6 +41,7 @@ struct ReductionRoutines {
   Routine merge = nullptr;  ///< Takes in in[0] (and in[1]), the state of a later part of the row.
   Routine reduce[2] = {};
   Routine scan[2] = {};
+  Routine finish = nullptr;  ///< If the state is not yet the result, writes that to `out`.
 };
 
 /// Several float32 steps in one loop, with the same bits as the steps apart.
@@ -55,17 +56,18 @@ struct Pattern {
 };
 
 template <class T>
-struct ContractionRoutines;
+struct MatrixRoutines;
 
 struct Routines {
   Routine convert[dtype_count][dtype_count] =
-      {};  ///< [from][to], if they are equal or one computes.
+      {};                           ///< [from][to], if they are equal or one computes.
+  Routine round[dtype_count] = {};  ///< From float32 to float32, through a 16-bit float.
   Routine pointwise[pointwise_count][dtype_count] = {};
   ReductionRoutines reductions[reduction_count][dtype_count] = {};
   Routine transpose[4] = {};  ///< By log2 of the element's size.
   Pattern patterns[32] = {};  ///< Longest first; unused ones have no length.
-  const ContractionRoutines<float>* float32_contractions = nullptr;
-  const ContractionRoutines<double>* float64_contractions = nullptr;
+  const MatrixRoutines<float>* float32_matrices = nullptr;
+  const MatrixRoutines<double>* float64_matrices = nullptr;
 };
 
 struct InstructionSet {

@@ -24,57 +24,63 @@ class Cursor {
  public:
   Cursor(const Tiling& tiling, const Script& script, const std::vector<Origin>& origins,
          const Bindings& bindings)
-      : tiling_(tiling), origins_(origins), buffers_(bindings.buffers) {
+      : tiling_(tiling), origins_(origins) {
     const int64 operands = std::ssize(origins);
     std::byte* scratch =
         thread_memory(script.scratch_bytes + (3 * operands + first_operand_base) * 8);
-    kept_offsets_ = reinterpret_cast<int64*>(scratch + script.scratch_bytes);
-    swept_offsets_ = kept_offsets_ + operands;
-    std::fill_n(kept_offsets_, 2 * operands, 0);
-    current_.bases = reinterpret_cast<std::byte**>(swept_offsets_ + operands);
+    parallel_offsets_ = reinterpret_cast<int64*>(scratch + script.scratch_bytes);
+    reduced_offsets_ = parallel_offsets_ + operands;
+    std::fill_n(parallel_offsets_, 2 * operands, 0);
+    current_.bases = reinterpret_cast<std::byte**>(reduced_offsets_ + operands);
     current_.bases[scratch_base] = scratch;
     current_.scalars = bindings.scalars;
+    current_.buffers = bindings.buffers;
     move(0, 0);
     run(script.prologue);
   }
 
-  void move(int64 kept, int64 swept) {
+  void move(int64 parallel, int64 reduced) {
     const bool columns = tiling_.columns;
-    if (kept != kept_)
+    if (parallel != parallel_)
       current_.extents[columns ? tile_width : tile_lines] =
-          tiling_.kept.locate(kept, kept_offsets_).length;
-    if (swept != swept_) {
-      const Side::Piece piece = tiling_.swept.locate(swept, swept_offsets_);
+          tiling_.parallel.locate(parallel, parallel_offsets_).length;
+    if (reduced != reduced_) {
+      const Side::Piece piece = tiling_.reduced.locate(reduced, reduced_offsets_);
       current_.extents[columns ? tile_lines : tile_width] = piece.length;
       current_.position = piece.position;
     }
-    kept_ = kept;
-    swept_ = swept;
+    parallel_ = parallel;
+    reduced_ = reduced;
     current_.extents[tile_size] = current_.extents[tile_lines] * current_.extents[tile_width];
     for (std::size_t k = 0; k < origins_.size(); ++k) {
-      current_.bases[first_operand_base + k] =
-          static_cast<std::byte*>(buffers_[origins_[k].buffer]) +
-          (origins_[k].offset + kept_offsets_[k] + swept_offsets_[k]);
+      // As numbers: a coordinate has no buffer, and a bounded load's tile may start outside its
+      // own.
+      const int buffer = origins_[k].buffer;
+      const auto start =
+          buffer == no_memory ? 0 : reinterpret_cast<int64>(current_.buffers[buffer]);
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      current_.bases[first_operand_base + k] = reinterpret_cast<std::byte*>(
+          start + origins_[k].offset + parallel_offsets_[k] + reduced_offsets_[k]);
     }
   }
 
   /// Whether the last call of this named the same rows.
-  bool stays_on(int64 kept) { return std::exchange(last_rows_, kept) == kept; }
+  bool stays_on(int64 parallel) { return std::exchange(last_rows_, parallel) == parallel; }
 
   void expect_next(bool expected) { current_.has_next = expected; }
 
-  void run(const Code& code) const {
+  void run(const Instructions& code) const {
     for (const Instruction& instruction : code) instruction.routine(instruction, current_);
   }
 
-  void run_pieces(const Code& body, int64 begin, int64 end) {
+  void run_pieces(const Instructions& body, int64 begin, int64 end) {
     for (int64 piece = begin; piece < end && !body.empty(); ++piece) {
-      if (piece != swept_) move(kept_, piece);
+      if (piece != reduced_) move(parallel_, piece);
       run(body);
     }
   }
 
-  void merge(const Code& code, std::byte* states) {
+  void merge(const Instructions& code, std::byte* states) {
     current_.bases[partial_base] = states;
     run(code);
   }
@@ -84,16 +90,15 @@ class Cursor {
  private:
   const Tiling& tiling_;
   const std::vector<Origin>& origins_;
-  void* const* buffers_;
-  int64* kept_offsets_;
-  int64* swept_offsets_;
-  int64 kept_ = -1;
-  int64 swept_ = -1;
+  int64* parallel_offsets_;
+  int64* reduced_offsets_;
+  int64 parallel_ = -1;
+  int64 reduced_ = -1;
   int64 last_rows_ = -1;
   TileState current_;
 };
 
-class Runner final : public Executable {
+class Runner final : public CpuKernel {
  public:
   Runner(const Program& program, const Tiling& tiling, const Routines& routines)
       : tiling_(tiling),
@@ -101,7 +106,8 @@ class Runner final : public Executable {
         origins_(origins_of(program)) {
     int64 instructions = 1;
     for (const Pass& pass : script_.passes) instructions += std::ssize(pass.body);
-    is_parallel_ = tiling.kept.size() * tiling.swept.size() >= least_parallel_work / instructions;
+    is_threaded_ =
+        tiling.parallel.size() * tiling.reduced.size() >= least_parallel_work / instructions;
   }
 
   void run(const Bindings& bindings) const override {
@@ -114,7 +120,7 @@ class Runner final : public Executable {
     }
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const override {
+  [[nodiscard]] int64 scratch_bytes() const override {
     return tiling_.traversal == Traversal::split ? saved_at(std::ssize(script_.passes) - 1, 0, 0)
                                                  : 0;
   }
@@ -122,12 +128,12 @@ class Runner final : public Executable {
  private:
   /// Calls task(cursor, begin, end) on ranges that cover [0, count).
   template <class Task>
-  void share(const Bindings& bindings, int64 count, bool in_parallel, const Task& task) const {
+  void share(const Bindings& bindings, int64 count, bool threaded, const Task& task) const {
     const auto work = [&](int64 begin, int64 end) {
       Cursor cursor(tiling_, script_, origins_, bindings);
       task(cursor, begin, end);
     };
-    const int threads = in_parallel ? thread_count() : 1;
+    const int threads = threaded ? thread_count() : 1;
     if (threads == 1) return work(0, count);
     if (count <= threads) return parallel_for(count, work);
     Ranges ranges(count, threads);
@@ -138,28 +144,28 @@ class Runner final : public Executable {
   }
 
   void run_tiles(const Bindings& bindings) const {
-    const int64 across = tiling_.swept.pieces();
-    share(bindings, tiling_.kept.pieces() * across, is_parallel_,
+    const int64 across = tiling_.reduced.pieces();
+    share(bindings, tiling_.parallel.pieces() * across, is_threaded_,
           [&](Cursor& cursor, int64 begin, int64 end) {
-            for (int64 kept = begin / across; kept * across < end; ++kept) {
-              const int64 first = std::max<int64>(begin - kept * across, 0);
-              cursor.move(kept, first);
+            for (int64 parallel = begin / across; parallel * across < end; ++parallel) {
+              const int64 first = std::max<int64>(begin - parallel * across, 0);
+              cursor.move(parallel, first);
               cursor.run_pieces(script_.passes[0].body, first,
-                                std::min(end - kept * across, across));
+                                std::min(end - parallel * across, across));
             }
           });
   }
 
   void run_rows(const Bindings& bindings) const {
-    share(bindings, tiling_.kept.pieces(), is_parallel_,
+    share(bindings, tiling_.parallel.pieces(), is_threaded_,
           [&](Cursor& cursor, int64 begin, int64 end) {
-            for (int64 kept = begin; kept < end; ++kept) {
-              cursor.move(kept, 0);
-              cursor.expect_next(kept + 1 < end);
+            for (int64 parallel = begin; parallel < end; ++parallel) {
+              cursor.move(parallel, 0);
+              cursor.expect_next(parallel + 1 < end);
               for (const Pass& pass : script_.passes) {
                 cursor.run(pass.before);
                 cursor.run(pass.reset);
-                cursor.run_pieces(pass.body, 0, tiling_.swept.pieces());
+                cursor.run_pieces(pass.body, 0, tiling_.reduced.pieces());
               }
               cursor.run(script_.epilogue);
             }
@@ -167,18 +173,20 @@ class Runner final : public Executable {
   }
 
   /// Where in the workspace a part leaves its states.
-  [[nodiscard]] int64 saved_at(int64 pass, int64 kept, int64 part) const {
-    return ((pass * tiling_.kept.pieces() + kept) * tiling_.parts + part) * script_.state_bytes;
+  [[nodiscard]] int64 saved_at(int64 pass, int64 parallel, int64 part) const {
+    return ((pass * tiling_.parallel.pieces() + parallel) * tiling_.parts + part) *
+           script_.state_bytes;
   }
 
   /// Each thread works out for itself what the earlier passes found, rather than wait for another.
-  void catch_up(Cursor& cursor, std::byte* workspace, int64 pass, int64 kept, int64 parts) const {
+  void catch_up(Cursor& cursor, std::byte* workspace, int64 pass, int64 parallel,
+                int64 parts) const {
     for (int64 earlier = 0; earlier < pass; ++earlier) {
       const Pass& done = script_.passes[earlier];
       cursor.run(done.before);
       cursor.run(done.reset);
       for (int64 part = 0; part < parts; ++part)
-        cursor.merge(done.merge, workspace + saved_at(earlier, kept, part));
+        cursor.merge(done.merge, workspace + saved_at(earlier, parallel, part));
     }
     cursor.run(script_.passes[pass].before);
   }
@@ -187,23 +195,23 @@ class Runner final : public Executable {
     const Pass& pass = script_.passes[index];
     const bool is_last = index + 1 == std::ssize(script_.passes);
     const int64 parts = pass.body.empty() ? 1 : tiling_.parts;
-    const int64 pieces = tiling_.swept.pieces();
-    auto* workspace = static_cast<std::byte*>(bindings.workspace);
-    const bool in_parallel =
-        is_parallel_ && (parts > 1 || saved_at(1, 0, 0) >= 2 * least_parallel_work);
-    share(bindings, tiling_.kept.pieces() * parts, in_parallel,
+    const int64 pieces = tiling_.reduced.pieces();
+    auto* workspace = static_cast<std::byte*>(bindings.scratch);
+    const bool threaded =
+        is_threaded_ && (parts > 1 || saved_at(1, 0, 0) >= 2 * least_parallel_work);
+    share(bindings, tiling_.parallel.pieces() * parts, threaded,
           [&](Cursor& cursor, int64 begin, int64 end) {
             for (int64 task = begin; task < end; ++task) {
-              const int64 kept = task / parts;
+              const int64 parallel = task / parts;
               const int64 part = task % parts;
-              cursor.move(kept, part * pieces / parts);
-              if (!cursor.stays_on(kept) || part == 0 || script_.scans) {
-                catch_up(cursor, workspace, index, kept, script_.scans ? part : tiling_.parts);
+              cursor.move(parallel, part * pieces / parts);
+              if (!cursor.stays_on(parallel) || part == 0 || script_.scans) {
+                catch_up(cursor, workspace, index, parallel, script_.scans ? part : tiling_.parts);
               }
               cursor.run(pass.reset);
               cursor.run_pieces(pass.body, part * pieces / parts, (part + 1) * pieces / parts);
               if (!is_last) {
-                std::memcpy(workspace + saved_at(index, kept, part), cursor.states(),
+                std::memcpy(workspace + saved_at(index, parallel, part), cursor.states(),
                             script_.state_bytes);
               } else if (part == 0) {
                 cursor.run(script_.epilogue);
@@ -215,13 +223,13 @@ class Runner final : public Executable {
   Tiling tiling_;
   Script script_;
   std::vector<Origin> origins_;
-  bool is_parallel_ = false;
+  bool is_threaded_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Executable> make_runner(const Program& program, const Tiling& tiling,
-                                        const Routines& routines) {
+std::unique_ptr<CpuKernel> make_runner(const Program& program, const Tiling& tiling,
+                                       const Routines& routines) {
   return std::make_unique<Runner>(program, tiling, routines);
 }
 

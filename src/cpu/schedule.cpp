@@ -13,8 +13,8 @@ Schedule::Schedule(const Program& program, const Tiling& tiling)
       tiling_(tiling),
       one_pass_(tiling.traversal == Traversal::pointwise || tiling.traversal == Traversal::held) {
   const std::vector<int> levels = levels_of(program, tiling.traversal == Traversal::split);
-  const bool repeats_swept = tiling.swept.pieces() == 1 && tiling.kept.pieces() > 1;
-  const Form moving = repeats_swept ? tiling.row_form() : full;
+  const bool repeats_reduced = tiling.reduced.pieces() == 1 && tiling.parallel.pieces() > 1;
+  const Form moving = repeats_reduced ? tiling.row_form() : full;
   for (const Step& step : program.steps) {
     Entry entry{.pass = one_pass_ ? 0 : levels[entries_.size()]};
     for (const int arg : step.args) {
@@ -22,8 +22,7 @@ Schedule::Schedule(const Program& program, const Tiling& tiling)
       entry.form |= entries_[arg].form;
       ++entries_[arg].uses;
     }
-    if (step.kind == Kind::load || step.kind == Kind::lookup)
-      entry.form |= tiling.form_of(step.slot);
+    if (step.has_input()) entry.form |= tiling.form_of(step.slot);
     if (step.kind == Kind::position) entry.form = tiling.position_form();
     if (step.kind == Kind::reduce) entry.form = tiling.row_form();
     if (step.kind == Kind::scan) entry.form = full;

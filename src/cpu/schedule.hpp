@@ -1,4 +1,4 @@
-// Schedule: when each step of a program is computed, and each output stored, under one schedule.
+// Schedule: when each step of a program is computed, and each output stored, under one tiling.
 #pragma once
 
 #include <optional>

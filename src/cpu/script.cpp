@@ -112,7 +112,7 @@ class Writer {
     value.state = assembler_.state(state_type(step.reduction, program_.steps[step.args[0]].type),
                                    tiling_.row_form());
     std::vector<int> partials{assembler_.partial(value.state)};
-    if (finds_index(step.reduction)) {
+    if (finds_index(step.reduction) || reduction_of(step).finish != nullptr) {
       value.index = assembler_.state(DType::int64, tiling_.row_form());
       partials.push_back(assembler_.partial(value.index));
     }
@@ -149,14 +149,13 @@ class Writer {
       return;
     }
     assembler_.emit(
-        body,
-        {.name = "reduce",
-         .routine = reduction_of(step).reduce[tiling_.columns ? 1 : 0],
-         .form = full,
-         .in = {in},
-         .state = values_[id].state,
-         .index = values_[id].index,
-         .effort = assembler_[in].dtype == DType::float32 && !finds_index(step.reduction) ? 2 : 0});
+        body, {.name = "reduce",
+               .routine = reduction_of(step).reduce[tiling_.columns ? 1 : 0],
+               .form = full,
+               .in = {in},
+               .state = values_[id].state,
+               .index = values_[id].index,
+               .effort = assembler_[in].dtype == DType::float32 && values_[id].index < 0 ? 2 : 0});
   }
 
   void apply(int list, int id, const std::vector<int>& args, const Pattern* pattern) {
@@ -193,8 +192,14 @@ class Writer {
     int result = -1;
     switch (step.kind) {
       case Kind::load:
-      case Kind::product:  // An Epilogue makes the product an input.
+      case Kind::result:  // An Epilogue makes the result an input.
         result = access_.load(list, step.slot);
+        break;
+      case Kind::bounded_load:
+        result = access_.load_bounded(list, step);
+        break;
+      case Kind::coordinate:
+        result = access_.coordinates(list, step);
         break;
       case Kind::lookup:
         result = access_.look_up(list, step, first);
@@ -206,7 +211,7 @@ class Writer {
         result = number(list, step, step.constant);
         break;
       case Kind::length: {
-        const int64 length = program_.swept.empty() ? 1 : tiling_.swept.size();
+        const int64 length = program_.is_pointwise() ? 1 : tiling_.reduced.size();
         const bool is_real = step.type == DType::float32 || step.type == DType::float64;
         result = number(
             list, step,
@@ -221,10 +226,24 @@ class Writer {
                    .out = assembler_.temporary(DType::int64, tiling_.position_form())});
         break;
       case Kind::cast:
-        result = access_.convert(list, first, step.through);
+        result = is_only_moved(id, step.through) ? access_.convert(list, first, step.through)
+                                                 : access_.round(list, first, step.through);
+        break;
+      case Kind::bitcast:
+        result = access_.reinterpret(list, access_.convert(list, first, step.from), step.through);
+        break;
+      case Kind::check:  // Only a tuner's trial has one here, and its indices are not the user's.
+        result = access_.copy(list, first, step.type, assembler_[first].form);
         break;
       case Kind::reduce:
         result = finds_index(step.reduction) ? value.index : value.state;
+        if (reduction_of(step).finish == nullptr) break;
+        result = assembler_.emit(list, {.name = "finish",
+                                        .routine = reduction_of(step).finish,
+                                        .form = tiling_.row_form(),
+                                        .out = assembler_.temporary(step.type, tiling_.row_form()),
+                                        .state = value.state,
+                                        .index = value.index});
         break;
       case Kind::scan:
         script_.scans = true;
@@ -234,7 +253,8 @@ class Writer {
                                         .form = full,
                                         .out = assembler_.temporary(step.type, full),
                                         .in = {spread_operand(list, step)},
-                                        .state = value.state});
+                                        .state = value.state,
+                                        .index = value.index});
         break;
       case Kind::pointwise:
         apply(list, id, {step.args.begin(), step.args.begin() + facts_of(step.pointwise).operands},
@@ -254,7 +274,7 @@ class Writer {
         is_float != (wide >= DType::float16))
       return false;
     return std::ranges::any_of(program_.outputs, [&](const Output& output) {
-      return output.step == id && output.operand.dtype == narrow;
+      return output.step == id && output.array.dtype == narrow;
     });
   }
 
@@ -273,7 +293,7 @@ class Writer {
 
 std::vector<Origin> origins_of(const Program& program) {
   std::vector<Origin> origins;
-  for (const Operand* operand : operands_of(program))
+  for (const StridedArray* operand : arrays_of(program))
     origins.push_back({operand->buffer, operand->offset * size_of(operand->dtype)});
   return origins;
 }

@@ -1,4 +1,4 @@
-// Script: a program as lists of instructions, for one schedule.
+// Script: a program as lists of instructions, for one tiling.
 #pragma once
 
 #include <string>
@@ -11,20 +11,20 @@
 
 namespace tilery::detail::evaluator {
 
-using Code = std::vector<Instruction>;
+using Instructions = std::vector<Instruction>;
 
 /// One traversal along some rows.
 struct Pass {
-  Code before;  ///< Computes the values, one a row, that the last pass made known.
-  Code reset;   ///< Starts this pass's states.
-  Code body;    ///< Runs on each tile.
-  Code merge;   ///< Takes in the states of another part of the same rows.
+  Instructions before;  ///< Computes the values, one a row, that the last pass made known.
+  Instructions reset;   ///< Starts this pass's states.
+  Instructions body;    ///< Runs on each tile.
+  Instructions merge;   ///< Takes in the states of another part of the same rows.
 };
 
 struct Script {
-  Code prologue;  ///< Computes what is the same for every tile, once a thread.
+  Instructions prologue;  ///< Computes what is the same for every tile, once a thread.
   std::vector<Pass> passes;
-  Code epilogue;  ///< Stores the outputs that have one value a row.
+  Instructions epilogue;  ///< Stores the outputs that have one value a row.
   /// A split scan's second pass starts from the merged states of the parts before its own.
   bool scans = false;
   int64 state_bytes = 0;  ///< States come first in the scratch.
@@ -38,7 +38,7 @@ struct Origin {
   int64 offset = 0;  ///< In bytes.
 };
 
-/// In the order of the current's bases.
+/// In the order of TileState::bases.
 std::vector<Origin> origins_of(const Program& program);
 
 /// If `listing` is given, the script is also written there for people to read.

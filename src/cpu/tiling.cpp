@@ -16,18 +16,14 @@ constexpr int64 held_bytes = 1 << 20;   // likewise: a second-level cache
 constexpr int64 enough_tasks = 64;      // to keep the threads of a large processor evenly busy
 constexpr int64 least_task = 1 << 14;   // elements
 
-bool has(const Program& program, Step::Kind kind) {
-  return std::ranges::any_of(program.steps, [&](const Step& step) { return step.kind == kind; });
-}
-
-Axes axes_of(const Program& program, bool swept) {
-  const std::vector<const Operand*> operands = operands_of(program);
+Axes axes_of(const Program& program, bool reduced) {
+  const std::vector<const StridedArray*> operands = arrays_of(program);
   Axes axes;
-  for (const int64 extent : swept ? program.swept : program.kept) {
-    Axis axis{extent, {}};
-    for (const Operand* operand : operands) {
-      axis.strides.push_back((swept ? operand->swept : operand->kept)[axes.size()] *
-                             size_of(operand->dtype));
+  const int end = reduced ? program.shape.size() : program.parallel_rank;
+  for (int index = reduced ? program.parallel_rank : 0; index < end; ++index) {
+    Axis axis{program.shape[index], {}};
+    for (const StridedArray* operand : operands) {
+      axis.strides.push_back(operand->strides[index] * size_of(operand->dtype));
     }
     axes.push_back(std::move(axis));
   }
@@ -41,8 +37,8 @@ int64 live_bytes(const Program& program) {
   std::vector<bool> fills_tile(count);
   for (int i = 0; i < count; ++i) {
     const Step& step = program.steps[i];
-    fills_tile[i] = step.kind == Step::Kind::load || step.kind == Step::Kind::lookup ||
-                    step.kind == Step::Kind::position || step.kind == Step::Kind::scan;
+    fills_tile[i] =
+        step.has_input() || step.kind == Step::Kind::position || step.kind == Step::Kind::scan;
     for (const int arg : step.args) {
       if (arg < 0) continue;
       last_use[arg] = i;
@@ -64,12 +60,13 @@ int64 live_bytes(const Program& program) {
 /// How much more memory is contiguous along `a` than along `b`, of the operands that run along
 /// both.
 int64 preference(const Program& program, const Axis& a, const Axis& b) {
-  const std::vector<const Operand*> operands = operands_of(program);
+  const std::vector<const StridedArray*> operands = arrays_of(program);
   int64 bytes = 0;
   for (std::size_t k = 0; k < operands.size(); ++k) {
     const int64 along_a = std::abs(a.strides[k]);
     const int64 along_b = std::abs(b.strides[k]);
-    if (along_a == 0 || along_b == 0 || along_a == along_b) continue;
+    if (along_a == 0 || along_b == 0 || along_a == along_b || operands[k]->buffer == no_memory)
+      continue;
     bytes += (along_a < along_b ? 1 : -1) * size_of(operands[k]->dtype);
   }
   return bytes;
@@ -121,20 +118,20 @@ bool rereads(const Program& program) {
   const std::vector<int> levels = levels_of(program, false);
   return std::ranges::max(levels) > 1 ||
          std::ranges::any_of(program.outputs, [&](const Output& output) {
-           return levels[output.step] > 0 && output.operand.swept.back() != 0;
+           return levels[output.step] > 0 && output.array.strides.back() != 0;
          });
 }
 
 /// What the rules need to know of a program that reduces or scans.
 struct Rows {
   const Program& program;
-  Axes kept = axes_of(program, false);
-  Axes swept = axes_of(program, true);
-  int64 count = elements_in(kept);
-  int64 length = elements_in(swept);
+  Axes parallel = axes_of(program, false);
+  Axes reduced = axes_of(program, true);
+  int64 count = elements_in(parallel);
+  int64 length = elements_in(reduced);
   bool are_reread = rereads(program);
   /// Whether neighbouring rows are closer in memory than neighbours within a row.
-  bool lie_across = count > 1 && preference(program, kept.back(), swept.back()) > 0;
+  bool lie_across = count > 1 && preference(program, parallel.back(), reduced.back()) > 0;
 };
 
 void add_traversals(std::vector<Tiling>& tilings, const Rows& rows, bool columns) {
@@ -145,26 +142,26 @@ void add_traversals(std::vector<Tiling>& tilings, const Rows& rows, bool columns
   // Rows that are read again should stay in cache beside their output and their weights.
   const int64 held_elements = rows.are_reread && !columns ? elements / 2 : elements;
   const Tiling held{Traversal::held, columns,
-                    Side(rows.kept, std::max(held_elements / rows.length, least_rows)),
-                    Side(rows.swept, rows.length)};
-  const Tiling streamed =
-      columns ? tiled(Traversal::streamed, true, rows.swept, rows.kept, elements,
-                      rows.lie_across ? 8 : short_side)
-              : tiled(Traversal::streamed, false, rows.kept, rows.swept, elements, least_rows);
+                    Side(rows.parallel, std::max(held_elements / rows.length, least_rows)),
+                    Side(rows.reduced, rows.length)};
+  const Tiling streamed = columns ? tiled(Traversal::streamed, true, rows.reduced, rows.parallel,
+                                          elements, rows.lie_across ? 8 : short_side)
+                                  : tiled(Traversal::streamed, false, rows.parallel, rows.reduced,
+                                          elements, least_rows);
   Tiling split = streamed;
   split.traversal = Traversal::split;
-  split.parts = std::min({divide_up(enough_tasks, split.kept.pieces()), split.swept.pieces(),
-                          std::max<int64>(rows.length * split.kept.length() / least_task, 2)});
+  split.parts = std::min({divide_up(enough_tasks, split.parallel.pieces()), split.reduced.pieces(),
+                          std::max<int64>(rows.length * split.parallel.length() / least_task, 2)});
 
   const bool fits = rows.length * least_rows <= held_bytes / live_bytes(rows.program);
-  const bool is_one_tile = streamed.swept.pieces() == 1;
+  const bool is_one_tile = streamed.reduced.pieces() == 1;
   const bool is_small = rows.count * rows.length < 4 * least_task;
-  const bool fills_threads = is_small || held.kept.pieces() >= enough_tasks / 4;
+  const bool fills_threads = is_small || held.parallel.pieces() >= enough_tasks / 4;
   const bool hold_first = is_one_tile || rows.length <= 4 * short_side ||
-                          (rows.are_reread && rows.swept.size() == 1 && fills_threads);
+                          (rows.are_reread && rows.reduced.size() == 1 && fills_threads);
   // Splitting a scan reads it twice, so that pays only when most threads would be idle.
   const bool split_first =
-      !is_small && (!has(rows.program, Step::Kind::scan) || split.kept.pieces() < 4);
+      !is_small && (!rows.program.has(Step::Kind::scan) || split.parallel.pieces() < 4);
   if (fits && hold_first) tilings.push_back(held);
   if (split.parts > 1 && split_first) tilings.push_back(split);
   if (!fits || !is_one_tile) tilings.push_back(streamed);
@@ -186,7 +183,7 @@ std::vector<int> levels_of(const Program& program, bool split) {
 }
 
 std::vector<Tiling> list_tilings(const Program& program) {
-  if (program.swept.empty()) return {pointwise_tiling(program)};
+  if (program.is_pointwise()) return {pointwise_tiling(program)};
   const Rows rows{program};
   // Along the width, every step pays for each row's tail and each reduction for crossing the lanes.
   const bool is_short =
@@ -203,7 +200,7 @@ std::vector<Tiling> list_tilings(const Program& program) {
 std::string schedule_name(const Tiling& tiling, const Program& program) {
   if (tiling.traversal == Traversal::pointwise) return "pointwise";
   constexpr const char* traversals[] = {"", " held", " streamed", " split"};
-  return std::string(has(program, Step::Kind::scan) ? "scan " : "") +
+  return std::string(program.has(Step::Kind::scan) ? "scan " : "") +
          (tiling.columns ? "columns" : "rows") + traversals[static_cast<int>(tiling.traversal)];
 }
 

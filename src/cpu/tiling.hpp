@@ -11,7 +11,7 @@
 namespace tilery::detail::evaluator {
 
 enum class Traversal : uint8 {
-  pointwise,  ///< Tiles are independent. `swept` is then just the faster axes.
+  pointwise,  ///< Tiles are independent. `reduced` is then just the faster axes.
   held,       ///< A tile holds whole rows, so each step is computed once.
   streamed,   ///< One pass over the row for each round of reductions, recomputing what it needs.
   split,      ///< Likewise, with each row in parts that threads take, and states merged in order.
@@ -27,14 +27,14 @@ inline constexpr Form full = by_width | by_line;
 
 struct Tiling {
   Traversal traversal;
-  bool columns;  ///< Whether the tile's width is `kept`, so that each row runs down its lines.
-  Side kept;
-  Side swept;
+  bool columns;  ///< Whether the tile's width is `parallel`, so that each row runs down its lines.
+  Side parallel;
+  Side reduced;
   int64 parts = 1;
   bool ragged = false;  ///< Whether any tile may be narrower than its side says.
 
-  [[nodiscard]] const Side& lines() const { return columns ? swept : kept; }
-  [[nodiscard]] const Side& width() const { return columns ? kept : swept; }
+  [[nodiscard]] const Side& lines() const { return columns ? reduced : parallel; }
+  [[nodiscard]] const Side& width() const { return columns ? parallel : reduced; }
 
   [[nodiscard]] Form form_of(int operand) const {
     return (width().moves(operand) ? by_width : uniform) |

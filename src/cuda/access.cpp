@@ -14,22 +14,6 @@ using Kind = Step::Kind;
 /// must move that much, or more if its accesses are 8 bytes wide as it lies.
 int64 least_shifted(int aligned_bytes) { return aligned_bytes >= 8 ? 8192 : 4096; }
 
-/// For each step, whether its value may change along an axis of the matrix.
-std::vector<bool> varying(const Program& program, const Matrix& matrix, int axis) {
-  std::vector<bool> varies;
-  for (const Step& step : program.steps) {
-    bool found = std::ranges::any_of(step.args, [&](int arg) { return arg >= 0 && varies[arg]; });
-    if (step.kind == Kind::load || step.kind == Kind::lookup) {
-      found = found || matrix.inputs[step.slot].side(axis).varies();
-    } else if (axis == matrix.reduction_axis) {
-      found = step.kind != Kind::reduce &&
-              (found || step.kind == Kind::position || step.kind == Kind::scan);
-    }
-    varies.push_back(found);
-  }
-  return varies;
-}
-
 int element_bytes(const Program& program, const Matrix& matrix) {
   int bytes = 0;
   for (const MatrixOperand& x : matrix.inputs) {
@@ -39,7 +23,8 @@ int element_bytes(const Program& program, const Matrix& matrix) {
   const std::vector<bool> varies = varying(program, matrix, matrix.reduction_axis == 0 ? 0 : 1);
   for (std::size_t i = 0; i < varies.size(); ++i) {
     const Step& step = program.steps[i];
-    const bool each = step.kind == Kind::reduce || (varies[i] && step.kind != Kind::position);
+    const bool each = step.kind == Kind::reduce ||
+                      (varies[i] && step.kind != Kind::position && step.kind != Kind::coordinate);
     if (size_of(step.type) == 8 && each) bytes = std::max(bytes, 4);
     if (step.kind == Kind::lookup || step.kind == Kind::scan) bytes += size_of(step.type);
   }
@@ -62,9 +47,16 @@ bool can_shift(const Program& program, const Matrix& matrix, int vector) {
   const auto alike = [&](const MatrixOperand* x) {
     return x->cols.linear() && x->rows.linear() && x->cols.fastest_stride() == 1 &&
            (x->rows.fastest_stride() - full[0]->rows.fastest_stride()) % vector == 0 &&
-           (full.size() == 1 || x->operand->alignment == 16);
+           (full.size() == 1 || x->operand->start_alignment() == 16);
   };
   const auto simple = [](const MatrixOperand& x) { return x.cols.linear() && x.rows.linear(); };
+  const std::vector<bool> varies = varying(program, matrix, 1);
+  for (std::size_t i = 0; i < varies.size(); ++i) {
+    const Kind kind = program.steps[i].kind;
+    if (kind == Kind::bounded_load || kind == Kind::coordinate ||
+        (kind == Kind::check && varies[i]))
+      return false;
+  }
   return matrix.reduction_axis != 0 && matrix.cols >= 2 * vector && !full.empty() &&
          std::ranges::none_of(program.outputs, &Output::summed) &&
          std::ranges::all_of(full, alike) &&
@@ -88,7 +80,7 @@ Access access_of(const Program& program, const Matrix& matrix) {
   const int best = std::min(16 / narrowest, 32 / widest);
   Access access{.vector = best,
                 .element_bytes = element_bytes(program, matrix),
-                .looks_up = std::ranges::count(program.steps, Kind::lookup, &Step::kind) > 0};
+                .looks_up = program.has(Kind::lookup)};
   for (const MatrixOperand* x : matrix.full()) {
     const int own = std::min(best, 16 / x->element_bytes());
     if (x->repeats(best) > 1) {

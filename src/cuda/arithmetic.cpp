@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "cuda/passes.hpp"
+#include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
@@ -23,7 +24,7 @@ std::string function_of(Pointwise pointwise) {
 
 /// The shortest text that reads back as exactly this number.
 std::string literal(Number number, DType type) {
-  if (type == DType::int32 || type == DType::int64) {
+  if (!graph::is_real(type)) {
     const bool unspeakable = number.integer == std::numeric_limits<std::int64_t>::min();
     return unspeakable ? "lowest<int64>()" : to_string(number.integer);
   }
@@ -40,8 +41,8 @@ std::string literal(Number number, DType type) {
 /// its large errors fall on the terms that hardly count in a sum.
 bool may_approximate(const Program& program, const Step& step) {
   return maximum_under(program, step) >= 0 &&
-         std::ranges::all_of(program.outputs, [](const Output& output) {
-           return size_of(output.operand.dtype) <= 2 || is_per_row(output);
+         std::ranges::all_of(program.outputs, [&](const Output& output) {
+           return size_of(output.array.dtype) <= 2 || program.is_per_row(output.array);
          });
 }
 
@@ -92,13 +93,11 @@ std::string Arithmetic::type(int step) const {
 Leaf Arithmetic::leaf(int step) const {
   const Step& s = program_.steps[step];
   if (s.kind == Kind::position) return positions();
-  if (s.kind == Kind::product) return {"product", type(step)};
-  if (s.kind == Kind::load || s.kind == Kind::lookup) {
-    if (s.kind == Kind::load) {
-      return {"x" + to_string(s.slot), stored_type(program_.inputs[s.slot].dtype)};
-    }
-    return {"table" + to_string(s.slot), "auto"};
-  }
+  if (s.kind == Kind::result) return {"product", type(step)};
+  if (s.kind == Kind::check) return {"inside" + to_string(step), "bool"};
+  if (s.kind == Kind::lookup) return {"table" + to_string(s.slot), "auto"};
+  if (s.has_input()) return {"x" + to_string(s.slot), stored_type(program_.inputs[s.slot].dtype)};
+  if (is_scaled(s)) return {"r" + to_string(step), "Scaled<" + type(step) + ">"};
   return {"r" + to_string(step),
           is_search(s) ? "Ranked<" + type(s.args[0]) + ", " + index_ + ">" : type(step)};
 }
@@ -107,7 +106,7 @@ std::vector<Leaf> Arithmetic::leaves(const std::vector<int>& steps) const {
   std::vector<Leaf> found;
   for (const int step : steps) {
     const Step& s = program_.steps[step];
-    if (!is_leaf(s) && s.kind != Kind::lookup) continue;
+    if (!is_leaf(s) && s.kind != Kind::lookup && s.kind != Kind::check) continue;
     if (std::ranges::find(found, leaf(step)) == found.end()) found.push_back(leaf(step));
   }
   return found;
@@ -123,6 +122,8 @@ std::string Arithmetic::expression(int step) const {
   }
   switch (s.kind) {
     case Kind::load:
+    case Kind::bounded_load:
+    case Kind::coordinate:
       return to + leaf(step).name + truth() + ")";
     case Kind::scalar:
       return parameters_.scalar(s.slot, s.type);
@@ -138,15 +139,26 @@ std::string Arithmetic::expression(int step) const {
         }
       }
       return function_of(program_, step) + "{}(" + comma_separated(args) + ")";
+    case Kind::bitcast:
+      return join(to, "bit_cast<", type_name(s.through), ">(convert<", type_name(s.from), ">(",
+                  args[0], ")))");
+    case Kind::check:
+      return join(
+          parameters_.index_check(join("check", step), {s.slot, s.range.begin, s.range.end}), "(",
+          args[0], ", ", leaf(step).name, ")");
     case Kind::cast:
+      if (s.type == DType::float32 && program_.steps[s.args[0]].type == s.type) {
+        return join("rounded_to<", type_name(s.through), ">(", args[0], ")");
+      }
       return to + "convert<" + std::string(type_name(s.through)) + ">(" + args[0] + "))";
     case Kind::lookup:
       return "look_up<" + type(step) + ">(" +
              comma_separated({leaf(step).name, args[0],
-                              parameters_.integer("extent" + to_string(step), s.extent),
+                              parameters_.integer("extent" + to_string(step), s.range.end),
                               parameters_.integer("stride" + to_string(step), s.stride)}) +
              ")" + truth();
     default:
+      if (is_scaled(s)) return "unscaled(" + leaf(step).name + ")";
       return is_search(s) ? "Found<" + skips_nan(s) + ">{}(" + leaf(step).name + ")"
                           : leaf(step).name;
   }
@@ -172,12 +184,14 @@ std::string Arithmetic::reducer(int step) const {
            comma_separated({type(s.args[0]), index_, largest ? "true" : "false", skips_nan(s)}) +
            ">()";
   }
+  if (is_scaled(s)) return "multiplying_scaled<" + type(step) + ">()";
   constexpr const char* names[] = {"summing", "multiplying", "maximising", "minimising"};
   return std::string(names[static_cast<std::size_t>(s.reduction)]) + "<" + type(step) + ">()";
 }
 
 std::string Arithmetic::term(int step) const {
   const Step& s = program_.steps[step];
+  if (is_scaled(s)) return "scaled(" + value(s.args[0]) + ")";
   return is_search(s) ? leaf(step).type + "{" + value(s.args[0]) + ", position}" : value(s.args[0]);
 }
 
@@ -191,8 +205,8 @@ std::string Arithmetic::online_term(int row_max) const {
 }
 
 std::string Arithmetic::result(const Output& output) {
-  return output.operand.dtype == DType::boolean ? "uint8{convert<bool>(" + value(output.step) + ")}"
-                                                : value(output.step);
+  return output.array.dtype == DType::boolean ? "uint8{convert<bool>(" + value(output.step) + ")}"
+                                              : value(output.step);
 }
 
 }  // namespace tilery::detail::emitter

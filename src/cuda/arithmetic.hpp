@@ -27,7 +27,8 @@ struct Leaf {
 
 class Arithmetic {
  public:
-  /// `length` is the expression for the length of the swept axis, and `index` a type that holds it.
+  /// `length` is the expression for the length of the reduced axis, and `index` a type that holds
+  /// it.
   Arithmetic(const Program& program, Parameters& parameters, std::string length, std::string index)
       : program_(program),
         parameters_(parameters),

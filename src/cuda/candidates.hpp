@@ -1,26 +1,17 @@
-// The GPU's candidates for a Program, apart from any device.
+// The GPU back end's entry. It needs no device: a candidate is text and numbers until it is loaded.
 #pragma once
 
-#include <functional>
-#include <memory>
 #include <vector>
 
-#include "cuda/emit.hpp"
-#include "plan/executable.hpp"
+#include "cuda/machine.hpp"
+#include "plan/launch.hpp"
 
 namespace tilery::detail::emitter {
 
-/// Several threads may call one at once.
-using Loader = std::function<std::unique_ptr<Executable>(GpuCode)>;
+std::vector<Candidate> list_candidates(const Program& program, const Machine& machine);
 
-/// The kernel of a program's first candidate, which has no summed output.
-GpuCode emit_first(const Program& program, const Hardware& hardware, std::size_t reserved);
-
-/// Runs `count` kernels one after another, on one workspace. They are built side by side.
-std::unique_ptr<Executable> sequence(
-    std::size_t count, const std::function<std::unique_ptr<Executable>(std::size_t)>& build);
-
-std::vector<Candidate> list_candidates(const Program& program, const Hardware& hardware,
-                                       const Loader& load);
+/// The first candidate of a helper program, which has no call and no summed output. The first
+/// `reserved` bytes of the scratch memory are an earlier kernel's.
+Launch helper_launch(const Program& program, Machine machine, std::int64_t reserved);
 
 }  // namespace tilery::detail::emitter

@@ -24,8 +24,8 @@ class Writer {
         arithmetic_(program, result_.parameters, axis_ == 0 ? "p.rows" : "p.cols",
                     matrix_.length(axis_) < int64{1} << 30 ? "int32" : "int64") {}
 
-  GpuCode write(std::size_t reserved) && {
-    result_.workspace_bytes = reserved;
+  Launch write(int64 reserved) && {
+    result_.scratch_bytes = reserved;
     declare_schedule();
     operands_.declare(program_, matrix_, arithmetic_);
     operands_.hold();
@@ -43,27 +43,23 @@ class Writer {
     store("write_once", pass, passes_.row_outputs);
     if (persists()) sum_rows();
     plan_launches(pass);
-    result_.entry = "tilery_" + program_.name;
-    result_.source = header() + result_.parameters.declaration() +
-                     "\nextern \"C\" __global__ void __launch_bounds__(" +
-                     to_string(tiling_.threads) +
-                     (tiling_.resident > 0 ? ", " + to_string(tiling_.resident) : "") + ") " +
-                     result_.entry + "(const Parameters p) {\n" + body_.text + "}\n";
-    return std::move(result_);
+    const std::string name = schedule_name(tiling_, matrix_, passes_);
+    result_.define(entry_name(name, program_), includes(), body_.text, tiling_.resident);
+    return launch_of(std::move(result_), program_, name, tiling_.configuration());
   }
 
  private:
   Parameters& parameters() { return result_.parameters; }
   void line(const auto&... parts) { body_.line(parts...); }
 
-  [[nodiscard]] std::string header() const {
-    std::string text = "#include <tilery/kernels/gpu.hpp>\n";
+  [[nodiscard]] std::string includes() const {
+    std::string text;
     if (tiling_.shifted) text += "#include <tilery/kernels/shifted.hpp>\n";
     if (axis_ >= 0) text += "#include <tilery/kernels/reduction.hpp>\n";
     if (body_.text.find("as_matrix") != std::string::npos) {
       text += "#include <tilery/core/fast_divide.hpp>\n#include <tilery/transform/as_matrix.hpp>\n";
     }
-    return text + kernel_namespaces;
+    return text;
   }
 
   void declare_schedule() {
@@ -90,7 +86,7 @@ class Writer {
           parameters().integer("tiles", divide_up(t.tiles(matrix_, axis_), t.parts))};
       if (t.kind == Kind::split) {
         parts.insert(parts.end(), {parameters().integer("parts", t.parts), parameters().launch(),
-                                   parameters().workspace()});
+                                   parameters().scratch()});
       }
       values.push_back("Parts{" + comma_separated(parts) + "}");
     }
@@ -126,7 +122,8 @@ class Writer {
 
   /// At most, with padding.
   [[nodiscard]] int state_bytes(int step) const {
-    return is_search(program_.steps[step]) || passes_.totals.contains(step) ? most_state_bytes : 8;
+    const Step& own = program_.steps[step];
+    return is_search(own) || is_scaled(own) || passes_.totals.contains(step) ? most_state_bytes : 8;
   }
 
   /// Reductions that go together share a loop and an exchange, whose scratch memory holds a state
@@ -149,12 +146,11 @@ class Writer {
   /// A Pass, with room for the partial results of these steps if it is split.
   std::string pass_of(int pass, const std::vector<int>& steps = {}) {
     if (tiling_.kind != Kind::split || steps.empty()) return "{" + to_string(pass) + "}";
-    const std::string offset = parameters().integer("offset" + to_string(steps[0]),
-                                                    static_cast<int64>(result_.workspace_bytes));
+    const std::string offset =
+        parameters().integer("offset" + to_string(steps[0]), result_.scratch_bytes);
     int64 bytes = 0;
     for (const int step : steps) bytes += state_bytes(step);
-    result_.workspace_bytes +=
-        round_up<int64>(bytes * tiling_.parts * matrix_.length(1 - axis_), 16);
+    result_.scratch_bytes += round_up<int64>(bytes * tiling_.parts * matrix_.length(1 - axis_), 16);
     return "{" + to_string(pass) + ", " + offset + "}";
   }
 
@@ -275,7 +271,7 @@ class Writer {
 
 }  // namespace
 
-GpuCode emit(const Program& program, const Tiling& tiling, std::size_t reserved) {
+Launch emit(const Program& program, const Tiling& tiling, int64 reserved) {
   return Writer(program, tiling).write(reserved);
 }
 

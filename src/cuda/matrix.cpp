@@ -14,41 +14,44 @@ constexpr std::int64_t least_transposed = 8;
 
 constexpr std::int64_t sector_bytes = 32;
 
-/// Which of a program's axes, kept ones first, make up each group.
+/// Which of a program's axes, parallel ones first, make up each group.
 struct Groups {
   std::vector<int> rows;
   std::vector<int> cols;
 };
 
-Numbers joined(Numbers first, const Numbers& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Numbers picked(const Numbers& values, const std::vector<int>& axes) {
+Numbers picked(const Dims& values, const std::vector<int>& axes) {
   Numbers result;
   for (const int axis : axes) result.push_back(values[axis]);
   return result;
 }
 
-std::vector<int> range(std::size_t begin, std::size_t end) {
+std::vector<const StridedArray*> arrays_in_memory(const Program& program) {
+  std::vector<const StridedArray*> arrays = arrays_of(program);
+  std::erase_if(arrays, [](const StridedArray* x) { return x->buffer == no_memory; });
+  return arrays;
+}
+
+std::vector<int> range(int begin, int end) {
   std::vector<int> axes(end - begin);
-  std::iota(axes.begin(), axes.end(), static_cast<int>(begin));
+  std::iota(axes.begin(), axes.end(), begin);
   return axes;
 }
 
-/// Whether more bytes lie along the kept axes than along the swept ones.
+/// Whether more bytes lie along the parallel axes than along the reduced ones.
 bool runs_across(const Program& program) {
-  if (program.kept.empty() || std::ranges::any_of(program.outputs, &Output::summed)) return false;
+  if (program.parallel_rank == 0 || std::ranges::any_of(program.outputs, &Output::summed))
+    return false;
   int vote = 0;
-  for (const Operand* x : operands_of(program)) {
-    const std::int64_t kept = std::abs(x->kept.back());
-    std::int64_t swept = std::abs(x->swept.back());
+  for (const StridedArray* x : arrays_in_memory(program)) {
+    const std::int64_t parallel = std::abs(x->strides[program.parallel_rank - 1]);
+    std::int64_t reduced = std::abs(x->strides.back());
     // A run that does not fill a sector counts for nothing: the step to the next one decides.
-    if (x->swept.size() > 1 && swept * program.swept.back() * size_of(x->dtype) < sector_bytes) {
-      swept = std::abs(x->swept.end()[-2]);
+    if (program.shape.size() - program.parallel_rank > 1 &&
+        reduced * program.shape.back() * size_of(x->dtype) < sector_bytes) {
+      reduced = std::abs(x->strides.end()[-2]);
     }
-    if (kept != 0 && swept != 0) vote += (kept < swept ? 1 : -1) * size_of(x->dtype);
+    if (parallel != 0 && reduced != 0) vote += (parallel < reduced ? 1 : -1) * size_of(x->dtype);
   }
   return vote > 0;
 }
@@ -56,12 +59,12 @@ bool runs_across(const Program& program) {
 /// The last axis is the columns. An axis along which some operand is contiguous instead becomes the
 /// fastest of the rows.
 Groups pointwise_groups(const Program& program) {
-  const std::size_t rank = program.kept.size();
+  const int rank = program.shape.size();
   if (rank == 0) return {};
   Groups groups{range(0, rank - 1), range(rank - 1, rank)};
-  for (const Operand* x : operands_of(program)) {
-    if (std::abs(x->kept.back()) <= 1) continue;
-    const auto unit = std::ranges::find_if(groups.rows, [&](int a) { return x->kept[a] == 1; });
+  for (const StridedArray* x : arrays_in_memory(program)) {
+    if (std::abs(x->strides.back()) <= 1) continue;
+    const auto unit = std::ranges::find_if(groups.rows, [&](int a) { return x->strides[a] == 1; });
     if (unit == groups.rows.end()) continue;
     std::rotate(unit, unit + 1, groups.rows.end());
     break;
@@ -93,7 +96,8 @@ bool Side::linear() const {
 
 int MatrixOperand::alignment(int limit) const {
   if (fast().fastest_stride() != 1) return 1;
-  std::int64_t common = std::gcd(std::gcd(limit, operand->alignment / element_bytes()), pitch);
+  std::int64_t common =
+      std::gcd(std::gcd(limit, operand->start_alignment() / element_bytes()), pitch);
   for (const std::int64_t stride : slow().strides) common = std::gcd(common, stride);
   if (!fast().linear()) {
     common = std::gcd(common, fast().extents.back());
@@ -119,11 +123,26 @@ std::vector<const MatrixOperand*> Matrix::full() const {
   return found;
 }
 
+std::vector<bool> varying(const Program& program, const Matrix& matrix, int axis) {
+  std::vector<bool> varies;
+  for (const Step& step : program.steps) {
+    bool found = std::ranges::any_of(step.args, [&](int arg) { return arg >= 0 && varies[arg]; });
+    if (step.has_input()) {
+      found = found || matrix.inputs[step.slot].side(axis).varies();
+    } else if (axis == matrix.reduction_axis) {
+      found = step.kind != Step::Kind::reduce &&
+              (found || step.kind == Step::Kind::position || step.kind == Step::Kind::scan);
+    }
+    varies.push_back(found);
+  }
+  return varies;
+}
+
 Matrix matrix_of(const Program& program, bool generic) {
   Matrix matrix;
-  const Numbers extents = joined(program.kept, program.swept);
-  Groups groups{range(0, program.kept.size()), range(program.kept.size(), extents.size())};
-  if (program.swept.empty()) {
+  const Dims& extents = program.shape;
+  Groups groups{range(0, program.parallel_rank), range(program.parallel_rank, extents.size())};
+  if (program.is_pointwise()) {
     groups = generic ? Groups{{}, groups.rows} : pointwise_groups(program);
   } else if (!generic && runs_across(program)) {
     matrix.reduction_axis = 0;
@@ -134,8 +153,8 @@ Matrix matrix_of(const Program& program, bool generic) {
   matrix.rows = element_count(Dims(picked(extents, groups.rows)));
   matrix.cols = element_count(Dims(picked(extents, groups.cols)));
 
-  for (const Operand* x : operands_of(program)) {
-    const Numbers strides = joined(x->kept, x->swept);
+  for (const StridedArray* x : arrays_of(program)) {
+    const Dims& strides = x->strides;
     MatrixOperand placed{x,
                          {picked(extents, groups.rows), picked(strides, groups.rows)},
                          {picked(extents, groups.cols), picked(strides, groups.cols)}};
@@ -150,10 +169,12 @@ Matrix matrix_of(const Program& program, bool generic) {
     (input ? matrix.inputs : matrix.outputs).push_back(std::move(placed));
   }
   for (const Step& step : program.steps) {
-    if (step.kind != Step::Kind::lookup) continue;
-    MatrixOperand& table = matrix.inputs[step.slot];
-    table.pitch = std::gcd(table.pitch, step.stride);
-    table.transposed = false;
+    if (!step.has_input() || step.kind == Step::Kind::load) continue;
+    MatrixOperand& x = matrix.inputs[step.slot];
+    x.transposed = false;
+    x.pitch = std::gcd(x.pitch, step.stride);
+    if (step.kind != Step::Kind::bounded_load) continue;
+    x.pitch = std::gcd(step.range.begin - x.operand->offset, step.range.end - x.operand->offset);
   }
   return matrix;
 }

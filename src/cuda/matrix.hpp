@@ -24,11 +24,12 @@ struct Side {
 };
 
 struct MatrixOperand {
-  const Operand* operand = nullptr;
+  const StridedArray* operand = nullptr;
   Side rows;
   Side cols;
   bool transposed = false;  ///< It is contiguous along the rows, and goes through a transpose.
-  std::int64_t pitch = 0;   ///< Divides every distance that a lookup adds to an element's place.
+  std::int64_t pitch =
+      0;  ///< Divides each distance that a lookup adds, or a bounded load's bounds.
 
   [[nodiscard]] int element_bytes() const { return size_of(operand->dtype); }
   [[nodiscard]] const Side& side(int axis) const { return axis == 0 ? rows : cols; }
@@ -52,11 +53,15 @@ struct Matrix {
   [[nodiscard]] std::int64_t length(int axis) const { return axis == 0 ? rows : cols; }
   /// Whether an operand is as large as the matrix, so that its accesses decide the time.
   [[nodiscard]] bool is_full(const MatrixOperand& x) const {
-    return (rows == 1 || x.rows.varies()) && (cols == 1 || x.cols.varies());
+    return x.operand->buffer != no_memory && (rows == 1 || x.rows.varies()) &&
+           (cols == 1 || x.cols.varies());
   }
   /// The full operands, inputs first.
   [[nodiscard]] std::vector<const MatrixOperand*> full() const;
 };
+
+/// For each step, whether its value may change along an axis of the matrix.
+std::vector<bool> varying(const Program& program, const Matrix& matrix, int axis);
 
 /// Points into `program`.
 /// A `generic` matrix depends only on the ranks of the two groups, and barely on those.

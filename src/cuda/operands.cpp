@@ -1,6 +1,7 @@
 #include "cuda/operands.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "cuda/views.hpp"
@@ -21,17 +22,14 @@ void Operands::declare(const Program& program, const Matrix& matrix, const Arith
   std::set<std::string> seen;
   for (int step = 0; step < std::ssize(program.steps); ++step) {
     const Step& s = program.steps[step];
-    if (s.kind != Step::Kind::load && s.kind != Step::Kind::lookup) continue;
+    if (s.kind == Step::Kind::check)
+      declare_inside(program, matrix, step, arithmetic.leaf(step).name);
+    if (!s.has_input()) continue;
     const std::string leaf = arithmetic.leaf(step).name;
     if (!seen.insert(leaf).second) continue;
     const MatrixOperand& x = matrix.inputs[s.slot];
     const bool table = s.kind == Step::Kind::lookup;
-    const int run = table ? 1 : x.repeats(tiling_.vector);
-    const std::string form = variation(x, matrix, false);
-    declare(x, matrix, "in_" + leaf,
-            run > 1 ? join("repeating<", form, ", ", run, ">")
-                    : join(table ? "table<" : "operand<", form, ">"),
-            false);
+    declare_input(s, x, matrix, "in_" + leaf);
     if (axis >= 0 && !x.side(axis).varies()) {
       held_.push_back(leaf);
     } else if (tiling_.holds() && matrix.is_full(x) && !table) {
@@ -50,10 +48,50 @@ void Operands::declare(const Program& program, const Matrix& matrix, const Arith
   sources_[positions.name] = "Positions<" + positions.type + ", " + to_string(axis) + ">{}";
 }
 
+void Operands::declare_input(const Step& step, const MatrixOperand& x, const Matrix& matrix,
+                             const std::string& name) {
+  const std::string form = variation(x, matrix, false);
+  const auto numbers = [&](int64 first, int64 second) {
+    const std::string declared = parameters_.integer(name + "_first", first);
+    return join(", ", declared, ", ", parameters_.integer(name + "_second", second));
+  };
+  const int64 offset = x.operand->offset;
+  if (step.kind == Step::Kind::lookup) {
+    declare(x, matrix, name, join("table<", form, ">"), false);
+  } else if (step.kind == Step::Kind::bounded_load) {
+    declare(x, matrix, name, join("straying<", form, ">"), false,
+            numbers(step.range.begin - offset, step.range.end - offset));
+  } else if (step.kind == Step::Kind::coordinate) {
+    const int64 run =
+        x.cols.linear() ? tiling_.vector : std::gcd(tiling_.vector, x.cols.extents.back());
+    declare(x, matrix, name,
+            join("coordinates<", form, ", ", run, ", ", type_name(x.operand->dtype), ">"), false,
+            numbers(offset, x.cols.fastest_stride()));
+  } else if (const int run = x.repeats(tiling_.vector); run > 1) {
+    declare(x, matrix, name, join("repeating<", form, ", ", run, ">"), false);
+  } else {
+    declare(x, matrix, name, join("operand<", form, ">"), false);
+  }
+}
+
+void Operands::declare_inside(const Program& program, const Matrix& matrix, int step,
+                              const std::string& leaf) {
+  // Along an axis of one element, a full operand's other lanes lie past the edge too.
+  const auto varies = [&](int axis) -> bool {
+    return varying(program, matrix, axis)[step] || matrix.length(axis) == 1;
+  };
+  body_.line("const Inside<", variation(varies(0), varies(1)), "> in_", leaf, "{}");
+  if (varies(matrix.reduction_axis == 0 ? 0 : 1)) {
+    sources_[leaf] = "in_" + leaf;
+  } else {
+    held_.push_back(leaf);
+  }
+}
+
 void Operands::declare(const MatrixOperand& x, const Matrix& matrix, const std::string& name,
-                       const std::string& role, bool output) {
+                       const std::string& role, bool output, const std::string& more) {
   body_.line("const auto ", name, " = ", role, "(",
-             view_of(x, name, output, matrix, tiling_, parameters_), ")");
+             view_of(x, name, output, matrix, tiling_, parameters_), more, ")");
   if (tiling_.shifted && &x == matrix.full().front()) body_.line("schedule.shift_for(", name, ")");
 }
 

@@ -28,7 +28,7 @@ class Operands {
   void declare(const Program& program, const Matrix& matrix, const Arithmetic& arithmetic);
 
   /// Full operands of a held tile are loaded at once, so that all their loads are in flight
-  /// together. What is broadcast along the swept axis is loaded once; the rest, by each pass.
+  /// together. What is broadcast along the reduced axis is loaded once; the rest, by each pass.
   void hold();
   /// At the top of a persistent block's loop: takes the tiles that it has, and asks for the next.
   void hold_next();
@@ -38,7 +38,12 @@ class Operands {
 
  private:
   void declare(const MatrixOperand& x, const Matrix& matrix, const std::string& name,
-               const std::string& role, bool output);
+               const std::string& role, bool output, const std::string& more = "");
+  void declare_input(const Step& step, const MatrixOperand& x, const Matrix& matrix,
+                     const std::string& name);
+  /// The tile that tells a check which of its lanes are real.
+  void declare_inside(const Program& program, const Matrix& matrix, int step,
+                      const std::string& leaf);
 
   const Tiling& tiling_;
   Parameters& parameters_;

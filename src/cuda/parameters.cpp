@@ -37,7 +37,7 @@ std::string Parameters::divisor(const std::string& name, std::int64_t value) {
 std::string Parameters::add_pointer(const std::string& name, const std::string& type, int buffer,
                                     std::int64_t bytes) {
   return add(type + "*", name, {static_cast<std::uint64_t>(bytes)},
-             {{buffer == in_workspace ? From::workspace : From::buffer, buffer, words()}});
+             {{buffer == in_scratch ? From::scratch : From::buffer, buffer, words()}});
 }
 
 std::string Parameters::scalar(int slot, DType type) {
@@ -48,8 +48,19 @@ std::string Parameters::scalar(int slot, DType type) {
              {{from, slot, words()}});
 }
 
-std::string Parameters::workspace() {
-  return add("uint8*", "workspace", {0}, {{From::workspace, 0, words()}});
+std::string Parameters::scratch() {
+  return add("uint8*", "scratch", {0}, {{From::scratch, 0, words()}});
+}
+
+std::string Parameters::index_check(const std::string& name, const IndexRule& rule) {
+  const auto word = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
+  std::vector<Patch> record;
+  if (rule.label != 0) record.push_back({From::bad_index, 0, words() + 3});
+  return add("IndexCheck", name, {word(rule.low), word(rule.high), word(rule.code()), 0}, record);
+}
+
+bool Parameters::reports_bad_indices() const {
+  return std::ranges::count(patches_, From::bad_index, &Patch::from) != 0;
 }
 
 std::string Parameters::launch() {
@@ -69,8 +80,11 @@ void Parameters::fill(std::uint64_t* words, const Bindings& bindings, int launch
       case From::number:
         words[word] = std::bit_cast<std::uint64_t>(bindings.scalars[slot]);
         break;
-      case From::workspace:
-        words[word] += std::bit_cast<std::uint64_t>(bindings.workspace);
+      case From::scratch:
+        words[word] += std::bit_cast<std::uint64_t>(bindings.scratch);
+        break;
+      case From::bad_index:
+        words[word] = std::bit_cast<std::uint64_t>(bindings.bad_index);
         break;
       case From::launch:
         words[word] = launch;

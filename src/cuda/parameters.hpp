@@ -11,12 +11,10 @@
 
 #include <tilery/dtype.hpp>
 
-#include "plan/executable.hpp"
+#include "plan/launch.hpp"
+#include "runtime/bad_index.hpp"
 
 namespace tilery::detail::emitter {
-
-/// As an operand's buffer: the kernel's own workspace.
-inline constexpr int in_workspace = -1;
 
 /// The C++ name of a dtype's element.
 std::string_view type_name(DType dtype);
@@ -27,8 +25,8 @@ class Parameters {
  public:
   std::string integer(const std::string& name, std::int64_t value);
   std::string divisor(const std::string& name, std::int64_t value);
-  /// To the element `moved` after the first of an Operand or a Factor.
-  std::string pointer(const std::string& name, const std::string& type, const auto& array,
+  /// To the element `moved` after the one at index zero.
+  std::string pointer(const std::string& name, const std::string& type, const StridedArray& array,
                       std::int64_t moved = 0) {
     return add_pointer(name, type, array.buffer, (array.offset + moved) * size_of(array.dtype));
   }
@@ -39,7 +37,9 @@ class Parameters {
     return add(type, name, {words.begin(), words.end()});
   }
   std::string scalar(int slot, DType type);
-  std::string workspace();
+  std::string scratch();
+  /// The kernels::IndexCheck of a rule. It reports nothing if the rule has no label.
+  std::string index_check(const std::string& name, const IndexRule& rule);
   /// Which of a split kernel's launches this is.
   std::string launch();
 
@@ -48,10 +48,12 @@ class Parameters {
   }
   [[nodiscard]] std::size_t words() const { return words_.size(); }
 
+  [[nodiscard]] bool reports_bad_indices() const;
+
   void fill(std::uint64_t* words, const Bindings& bindings, int launch) const;
 
  private:
-  enum class From : std::uint8_t { buffer, real32, number, workspace, launch };
+  enum class From : std::uint8_t { buffer, real32, number, scratch, launch, bad_index };
 
   /// A word that changes from call to call.
   struct Patch {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/liveness.hpp"
+
 namespace tilery::detail::emitter {
 
 Passes passes_of(const Program& program, bool online) {
@@ -26,9 +28,9 @@ Passes passes_of(const Program& program, bool online) {
   }
   for (int i = 0; i < std::ssize(program.outputs); ++i) {
     const Output& output = program.outputs[i];
-    (output.summed        ? passes.summed_outputs
-     : is_per_row(output) ? passes.row_outputs
-                          : passes.full_outputs)
+    (output.summed                      ? passes.summed_outputs
+     : program.is_per_row(output.array) ? passes.row_outputs
+                                        : passes.full_outputs)
         .push_back(i);
   }
   return passes;
@@ -46,30 +48,20 @@ int maximum_under(const Program& program, const Step& step) {
   return found ? subtracted : -1;
 }
 
-bool is_per_row(const Output& output) {
-  const auto& strides = output.operand.swept;
-  return !strides.empty() && std::ranges::count(strides, 0) == std::ssize(strides);
-}
-
 bool is_leaf(const Step& step) {
   using enum Step::Kind;
-  return step.kind == load || step.kind == position || step.kind == reduce || step.kind == scan ||
-         step.kind == product;
+  return (step.has_input() && step.kind != lookup) || step.kind == position ||
+         step.kind == reduce || step.kind == scan || step.kind == result;
 }
 
 std::vector<int> needed_by(const Program& program, const std::vector<int>& roots) {
-  std::vector<bool> needed(program.steps.size());
-  for (const int root : roots) needed[root] = true;
+  const std::vector<bool> live = live_items(program.steps.size(), roots, [&](int step) {
+    return is_leaf(program.steps[step]) ? Step().args : program.steps[step].args;
+  });
   std::vector<int> steps;
-  for (auto i = static_cast<int>(needed.size()) - 1; i >= 0; --i) {
-    if (!needed[i]) continue;
-    steps.push_back(i);
-    if (is_leaf(program.steps[i])) continue;
-    for (const int arg : program.steps[i].args) {
-      if (arg >= 0) needed[arg] = true;
-    }
+  for (int step = 0; step < std::ssize(live); ++step) {
+    if (live[step]) steps.push_back(step);
   }
-  std::ranges::reverse(steps);
   return steps;
 }
 

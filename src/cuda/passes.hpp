@@ -1,9 +1,10 @@
-// Sorts a Program's steps into the passes that a schedule makes along the swept axis.
+// Sorts a Program's steps into the passes that a schedule makes along the reduced axis.
 #pragma once
 
 #include <map>
 #include <vector>
 
+#include "graph/promotion.hpp"
 #include "plan/program.hpp"
 
 namespace tilery::detail::emitter {
@@ -12,14 +13,14 @@ struct Passes {
   std::vector<std::vector<int>> reductions;  ///< The reduce steps of each pass, in order.
   int scan = -1;                             ///< The scan step, if there is one.
   std::vector<int> full_outputs;             ///< Positions in Program::outputs.
-  std::vector<int> row_outputs;              ///< Those with one value for all the swept axes.
+  std::vector<int> row_outputs;              ///< Those with one value for all the reduced axes.
 
   std::vector<int> summed_outputs;  ///< Those that are added over the rows.
   /// From a maximum to the sum of exp(x - maximum) that its pass finds too, and no other pass
   /// lists.
   std::map<int, int> totals;
 
-  /// How many times the swept axis is walked.
+  /// How many times the reduced axis is walked.
   [[nodiscard]] int count() const {
     return static_cast<int>(reductions.size()) + (full_outputs.empty() ? 0 : 1);
   }
@@ -38,8 +39,11 @@ bool is_leaf(const Step& step);
 /// The steps that `roots` need, in order, with nothing from behind a leaf.
 std::vector<int> needed_by(const Program& program, const std::vector<int>& roots);
 
-/// Whether an output has one value for all the swept axes.
-bool is_per_row(const Output& output);
+/// Whether a step multiplies floats along the row, and so keeps an exponent beside them.
+inline bool is_scaled(const Step& step) {
+  return (step.kind == Step::Kind::reduce || step.kind == Step::Kind::scan) &&
+         step.reduction == Reduction::prod && graph::is_real(step.type);
+}
 
 inline bool is_search(const Step& step) {
   return step.kind == Step::Kind::reduce && step.reduction >= Reduction::argmax;

@@ -4,41 +4,38 @@
 
 #include <tilery/core/arithmetic.hpp>
 
-#include "cuda/parameters.hpp"
+#include "plan/program_builder.hpp"
 
 namespace tilery::detail::emitter {
-namespace {
-
-/// Row-major strides, given that of the last axis.
-Numbers compact(const Numbers& extents, int64 stride) {
-  Numbers strides(extents.size());
-  for (auto axis = extents.size(); axis-- > 0; stride *= extents[axis]) strides[axis] = stride;
-  return strides;
-}
-
-}  // namespace
 
 RowSums split_sums(const Program& program, const Tiling& tiling) {
-  RowSums sums{program, {program.name + "_total", program.swept, {tiling.parts}, {}, {}, {}}};
+  RowSums sums{program, {}};
+  if (tiling.kind != Tiling::Kind::persistent) return sums;
+  const Dims row = program.reduced(program.shape);
+  const int64 pitch = round_up<int64>(program.row_length(), 4);
+  const auto with_parts = [](Dims numbers, int64 last) { return numbers.push_back(last), numbers; };
+  ProgramBuilder total(program.name, with_parts(row, tiling.parts));
   for (Output& output : sums.partial.outputs) {
     if (!output.summed) continue;
+    StridedArray result = output.array;
+    result.strides = with_parts(program.reduced(result.strides), 0);
     const DType type = program.steps[output.step].type;
-    const Numbers along = compact(program.swept, 1);
-    const int64 pitch = round_up<int64>(along[0] * program.swept[0], 4);
-    const auto offset = static_cast<int64>(sums.bytes) / size_of(type);
+    StridedArray parts{.dtype = type,
+                       .shape = program.shape,
+                       .strides = with_parts(row_major_strides(row), pitch),
+                       .buffer = in_scratch,
+                       .offset = sums.bytes / size_of(type)};
     sums.bytes += tiling.parts * pitch * size_of(type);
+    total.store(result, total.reduce(Reduction::sum, total.load(parts)));
 
-    Program& total = sums.total;
-    const auto load = static_cast<int>(total.steps.size());
-    total.steps.push_back({.type = type, .slot = static_cast<int>(total.inputs.size())});
-    total.steps.push_back({.kind = Step::Kind::reduce, .type = type, .args = {load, -1, -1}});
-    total.inputs.push_back({type, in_workspace, offset, 16, along, {pitch}});
-    Operand result = output.operand;
-    result.kept = std::exchange(result.swept, {0});
-    total.outputs.push_back({result, load + 1});
     // Block n writes where row n would lie.
-    output.operand = {type, in_workspace, offset, 16, compact(program.kept, pitch), along};
+    parts.strides = row_major_strides(program.shape);
+    for (int axis = 0; axis < program.parallel_rank; ++axis) {
+      parts.strides[axis] = parts.strides[axis] / program.row_length() * pitch;
+    }
+    output.array = parts;
   }
+  sums.total = std::move(total).finish(1U << row.size());
   return sums;
 }
 

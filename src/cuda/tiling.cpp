@@ -32,11 +32,8 @@ int power_within(int64 wanted, int most) {
 
 class Chooser {
  public:
-  Chooser(const Program& program, const Matrix& matrix, const Passes& passes, Hardware hardware)
-      : matrix_(matrix),
-        passes_(passes),
-        hardware_(hardware),
-        access_(access_of(program, matrix)) {}
+  Chooser(const Program& program, const Matrix& matrix, const Passes& passes, Machine machine)
+      : matrix_(matrix), passes_(passes), machine_(machine), access_(access_of(program, matrix)) {}
 
   std::vector<Tiling> list() && {
     add(generic());
@@ -45,7 +42,7 @@ class Chooser {
     } else if (!passes_.summed_outputs.empty()) {
       for (const int values : {16, 32, 8, 64}) add(persistent(values));
     } else {
-      sweeps();
+      reductions();
     }
     return std::move(list_);
   }
@@ -109,7 +106,7 @@ class Chooser {
     int usual = power_within(vectors_in(access_.vector > 1 ? 16 : 32), 8);
     if (access_.shifted || (access_.looks_up && access_.vector > 1)) usual *= 2;
     while (usual > 1 &&
-           matrix_.rows * access_.vectors < int64{1024} * usual * hardware_.multiprocessors)
+           matrix_.rows * access_.vectors < int64{1024} * usual * machine_.multiprocessors)
       usual /= 2;
     for (const int each : {usual, 2 * usual}) {
       for (const int threads : {256, 128}) add(pointwise(threads, each));
@@ -131,12 +128,12 @@ class Chooser {
     return tiling(Kind::pointwise, threads, width, 1, each);
   }
 
-  void sweeps() {
+  void reductions() {
     const bool rows = matrix_.reduction_axis == 1;
     const auto held = [&](int bytes) { return rows ? rows_held(bytes) : columns_held(bytes); };
     const Tiling streamed = rows ? rows_streamed() : columns_streamed(16);
     const int64 tiles = streamed.tiles(matrix_, matrix_.reduction_axis);
-    const int sms = hardware_.multiprocessors;
+    const int sms = machine_.multiprocessors;
 
     // A small block with few registers is best. Long rows fill up a block, and then a cluster.
     std::optional<Tiling> best = held(80);
@@ -182,8 +179,8 @@ class Chooser {
     const int most = vectors_in(bytes);
     const int64 needed = std::max(ceil_power_of_two(divide_up<int64>(access_.vectors, most)),
                                   int64{access_.shifted ? 32 : power_within(access_.vectors, 8)});
-    const int block = hardware_.max_cluster() > 1 && needed <= 2048 && needed != 512 ? 256 : 512;
-    if (needed > int64{block} * hardware_.max_cluster()) return {};
+    const int block = machine_.max_cluster() > 1 && needed <= 2048 && needed != 512 ? 256 : 512;
+    if (needed > int64{block} * machine_.max_cluster()) return {};
     const int team = static_cast<int>(needed);
     const int across = size_class(divide_up<int64>(access_.vectors, team), team > 256);
     const int width = std::min(team, block);
@@ -200,7 +197,7 @@ class Chooser {
     if (!t) return {};
     const int64 tiles = t->tiles(matrix_, 0);
     const int64 resident =
-        hardware_.multiprocessors * persistent_threads / (t->threads * t->cluster);
+        machine_.multiprocessors * persistent_threads / (t->threads * t->cluster);
     t->kind = Kind::persistent;
     t->resident = persistent_threads / t->threads;
     const int64 wanted =
@@ -214,7 +211,7 @@ class Chooser {
     const int each = power_within(vectors_in(64), 16);
     // Small blocks waste less at a row's end, where there are rows enough to fill the GPU with
     // them.
-    const int most = matrix_.rows >= int64{16} * hardware_.multiprocessors ? 128 : 256;
+    const int most = matrix_.rows >= int64{16} * machine_.multiprocessors ? 128 : 256;
     const int width = std::max(power_within(divide_up<int64>(access_.vectors, each), most), 32);
     return tiling(Kind::streamed, std::max(width, 128), width, each, 1);
   }
@@ -223,7 +220,7 @@ class Chooser {
   [[nodiscard]] std::optional<Tiling> columns_held(int bytes) const {
     const int64 needed = ceil_power_of_two(divide_up<int64>(matrix_.rows, vectors_in(bytes)));
     const int narrowest = power_within(access_.vectors, access_.vector > 2 ? 4 : 16);
-    if (needed * narrowest > int64{256} * hardware_.max_cluster()) return {};
+    if (needed * narrowest > int64{256} * machine_.max_cluster()) return {};
     const int stacked = static_cast<int>(needed);
     const int width =
         std::max(narrowest, power_within(access_.vectors, std::max(256 / stacked, 1)));
@@ -245,7 +242,7 @@ class Chooser {
   /// eight times as many, as far as joining them stays cheap beside a block's own work.
   [[nodiscard]] int64 parts_for(const Tiling& t, int depth) const {
     const int64 tiles = t.tiles(matrix_, matrix_.reduction_axis);
-    const int64 wave = int64{depth} * hardware_.multiprocessors;
+    const int64 wave = int64{depth} * machine_.multiprocessors;
     const int64 few = std::max<int64>(wave / blocks(t), 2);
     const bool rows = matrix_.reduction_axis == 1;
     if (tiles / few <= (rows || t.vector == 1 ? 32 : 64)) return few;
@@ -261,7 +258,7 @@ class Chooser {
     for (const std::vector<int>& pass : passes_.reductions) states += std::ssize(pass);
     if (const int64 bytes =
             states * most_state_bytes * matrix_.length(1 - matrix_.reduction_axis)) {
-      wanted = std::min(wanted, std::max<int64>(spare_bytes / bytes, 2));
+      wanted = std::min(wanted, std::max<int64>(machine_.scratch_limit / bytes, 2));
     }
     t.parts = divide_up(tiles, std::min(divide_up(tiles, wanted), most_streamed_tiles));
     return t;
@@ -269,7 +266,7 @@ class Chooser {
 
   const Matrix& matrix_;
   const Passes& passes_;
-  Hardware hardware_;
+  Machine machine_;
   Access access_;
   std::vector<Tiling> list_;
 };
@@ -303,8 +300,8 @@ std::string schedule_name(const Tiling& tiling, const Matrix& matrix, const Pass
 }
 
 std::vector<Tiling> tilings_for(const Program& program, const Matrix& matrix, const Passes& passes,
-                                const Hardware& hardware) {
-  return Chooser(program, matrix, passes, hardware).list();
+                                const Machine& machine) {
+  return Chooser(program, matrix, passes, machine).list();
 }
 
 }  // namespace tilery::detail::emitter

@@ -5,18 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "cuda/machine.hpp"
 #include "cuda/matrix.hpp"
 #include "cuda/passes.hpp"
 
 namespace tilery::detail::emitter {
-
-/// What the choice of a tiling needs to know of a GPU.
-struct Hardware {
-  int multiprocessors = 0;
-  int compute_capability = 0;
-
-  [[nodiscard]] int max_cluster() const { return compute_capability >= 90 ? 8 : 1; }
-};
 
 /// A grid's limit along y. More rows of tiles go on along z.
 inline constexpr std::int64_t most_grid_rows = 65535;
@@ -24,9 +17,6 @@ inline constexpr std::int64_t most_grid_rows = 65535;
 /// A persistent block keeps its sums and two tiles in registers, so few threads fit a
 /// multiprocessor.
 inline constexpr int persistent_threads = 512;
-
-/// What any program may take of the workspace, however little it moves.
-inline constexpr std::int64_t spare_bytes = 14 << 20;
 
 /// Of a reduction's partial result, with padding.
 inline constexpr int most_state_bytes = 16;
@@ -46,7 +36,7 @@ struct Tiling {
   int resident =
       0;  ///< The blocks that must fit a multiprocessor, or 0 to let the compiler choose.
   std::int64_t parts =
-      1;  ///< The blocks that share the swept axis if split, or the rows if persistent.
+      1;  ///< The blocks that share the reduced axis if split, or the rows if persistent.
 
   /// Whether a block loads a tile once for all that it does with it.
   [[nodiscard]] bool holds() const { return kind != Kind::streamed && kind != Kind::split; }
@@ -63,6 +53,6 @@ std::string schedule_name(const Tiling& tiling, const Matrix& matrix, const Pass
 
 /// Best guess first.
 std::vector<Tiling> tilings_for(const Program& program, const Matrix& matrix, const Passes& passes,
-                                const Hardware& hardware);
+                                const Machine& machine);
 
 }  // namespace tilery::detail::emitter

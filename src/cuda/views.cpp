@@ -3,14 +3,15 @@
 #include <vector>
 
 #include "cuda/arithmetic.hpp"
+#include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
 
 using std::to_string;
 
-/// An axis of one element has no strides. An output counts as varying along it, unless it is swept,
-/// so that it has the shape of the tile that is written to it.
+/// An axis of one element has no strides. An output counts as varying along it, unless it is
+/// reduced, so that it has the shape of the tile that is written to it.
 bool varies(const MatrixOperand& x, const Matrix& matrix, int axis, bool output) {
   return x.side(axis).varies() || (output && axis != matrix.reduction_axis) ||
          (matrix.length(axis) == 1 && matrix.is_full(x));
@@ -64,10 +65,30 @@ std::string view_of(const MatrixOperand& x, const std::string& name, bool output
   const bool divisible = matrix.length(fast_axis) % tiling.vector == 0 && x.fast().varies();
   const int own = x.alignment(tiling.vector);
   const std::string element = (output ? "" : "const ") + stored_type(x.operand->dtype);
+  const std::string data = x.operand->buffer == no_memory
+                               ? "static_cast<" + element + "*>(nullptr)"
+                               : parameters.pointer(name, element, *x.operand);
   return "promised<" + to_string(tiling.shifted ? 1 : own) + ", " +
-         to_string(divisible && !tiling.shifted ? tiling.vector : 1) + ">(" +
-         parameters.pointer(name, element, *x.operand) + ", " + map + "(tilery::make_tuple(" +
-         comma_separated(lengths) + "), tilery::make_tuple(" + comma_separated(strides) + ")))";
+         to_string(divisible && !tiling.shifted ? tiling.vector : 1) + ">(" + data + ", " + map +
+         "(tilery::make_tuple(" + comma_separated(lengths) + "), tilery::make_tuple(" +
+         comma_separated(strides) + ")))";
+}
+
+std::string chained_view(const std::string& name, const std::string& data, const Side& rows,
+                         const Side& columns, Parameters& parameters) {
+  std::vector<std::string> lengths;
+  std::vector<std::string> strides;
+  for (const Side* side : {&rows, &columns}) {
+    for (std::size_t a = 0; a < side->extents.size(); ++a) {
+      lengths.push_back(
+          parameters.divisor(join(name, "_length", lengths.size()), side->extents[a]));
+      strides.push_back(
+          parameters.integer(join(name, "_stride", strides.size()), side->strides[a]));
+    }
+  }
+  return join("promised<1, 1>(", data, ", transform::as_matrix<", rows.extents.size(),
+              ">(tilery::make_tuple(", comma_separated(lengths), "), tilery::make_tuple(",
+              comma_separated(strides), ")))");
 }
 
 }  // namespace tilery::detail::emitter

@@ -17,4 +17,9 @@ std::string variation(const MatrixOperand& x, const Matrix& matrix, bool output)
 std::string view_of(const MatrixOperand& x, const std::string& name, bool output,
                     const Matrix& matrix, const Tiling& tiling, Parameters& parameters);
 
+/// A matrix at the address `data`, each of whose sides may have several axes. It needs the header
+/// transform/as_matrix.hpp.
+std::string chained_view(const std::string& name, const std::string& data, const Side& rows,
+                         const Side& columns, Parameters& parameters);
+
 }  // namespace tilery::detail::emitter

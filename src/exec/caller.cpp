@@ -15,7 +15,7 @@ NativeCaller::NativeCaller(std::span<const Argument> given, std::span<Tensor> re
   if (std::ranges::any_of(results, &Tensor::defined)) outs = results;
 }
 
-const Tensor& NativeCaller::allocate(std::size_t index, const ArrayType& type, Device device) {
+const Tensor& NativeCaller::allocate(std::size_t index, const StridedArray& type, Device device) {
   const std::int64_t bytes = element_count(type.shape) * size_of(type.dtype);
   std::shared_ptr<void> memory = allocate_result(bytes, device, stream);
   const void* data = memory.get();
@@ -29,15 +29,15 @@ void* NativeCaller::workspace(std::size_t bytes, Device device) {
   return workspace_.get();
 }
 
-ArrayType type_of(const Tensor& tensor) {
-  ArrayType type{tensor.dtype(), tensor.shape(), tensor.strides(), alignment_of(tensor.data())};
+StridedArray type_of(const Tensor& tensor) {
+  StridedArray type{tensor.dtype(), tensor.shape(), tensor.strides(), alignment_of(tensor.data())};
   for (int axis = 0; axis < tensor.rank(); ++axis) {
     if (type.shape[axis] == 1) type.strides[axis] = 0;
   }
   return type;
 }
 
-Tensor placeholder(const ArrayType& type, Device device) {
+Tensor placeholder(const StridedArray& type, Device device) {
   alignas(32) static constexpr std::array<std::byte, 32> nowhere = {};
   return Tensor::from_pointer(&nowhere[type.alignment], type.shape, type.strides, type.dtype,
                               device);

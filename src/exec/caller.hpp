@@ -7,7 +7,7 @@
 
 #include <tilery/operators/call.hpp>
 
-#include "plan/placement.hpp"
+#include "graph/strided_array.hpp"
 
 namespace tilery::detail {
 
@@ -19,7 +19,7 @@ class Caller {
   virtual ~Caller() = default;
 
   /// Makes result `index`, aligned as `type` says. It stays where it is until the call ends.
-  virtual const Tensor& allocate(std::size_t index, const ArrayType& type, Device device) = 0;
+  virtual const Tensor& allocate(std::size_t index, const StridedArray& type, Device device) = 0;
   /// Aligned to 16, for work that is queued on `stream` before the call ends.
   virtual void* workspace(std::size_t bytes, Device device) = 0;
   /// Runs work that may take long, during which Python lets its other threads go on.
@@ -35,7 +35,7 @@ class NativeCaller final : public Caller {
  public:
   NativeCaller(std::span<const Argument> given, std::span<Tensor> results, Stream on);
 
-  const Tensor& allocate(std::size_t index, const ArrayType& type, Device device) override;
+  const Tensor& allocate(std::size_t index, const StridedArray& type, Device device) override;
   void* workspace(std::size_t bytes, Device device) override;
 
  private:
@@ -44,7 +44,7 @@ class NativeCaller final : public Caller {
 };
 
 /// Extent 1 has stride 0 here, whatever the tensor says.
-ArrayType type_of(const Tensor& tensor);
+StridedArray type_of(const Tensor& tensor);
 
 /// Bytes, 16 at most, that divide the address.
 inline int alignment_of(const void* data) {
@@ -53,6 +53,6 @@ inline int alignment_of(const void* data) {
 }
 
 /// A tensor with no memory behind it, for planning.
-Tensor placeholder(const ArrayType& type, Device device);
+Tensor placeholder(const StridedArray& type, Device device);
 
 }  // namespace tilery::detail

@@ -1,46 +1,53 @@
 // Calls through the cache.
 #include "exec/dispatch.hpp"
 
-#include <deque>
-
 #include <tilery/operators/movement.hpp>
 
 #include "exec/call_cache.hpp"
 #include "exec/tuner.hpp"
 #include "graph/expr.hpp"
-#include "plan/aliasing.hpp"
+#include "graph/memory_order.hpp"
 #include "runtime/memory.hpp"
 
 namespace tilery {
 namespace detail {
 namespace {
 
-/// Makes the same call, with its results in scratch memory.
+/// Makes the same call, with scratch memory in the place of the outs that are blocked.
 class StagingCaller final : public Caller {
  public:
-  explicit StagingCaller(Caller& caller) : caller_(caller) {
+  StagingCaller(Caller& caller, const std::vector<bool>& blocked)
+      : results(caller.outs.begin(), caller.outs.end()), caller_(caller) {
     arguments = caller.arguments;
+    outs = results;
     stream = caller.stream;
+    for (std::size_t index = 0; index < results.size(); ++index) {
+      Tensor& out = results[index];
+      if (!blocked[index]) continue;
+      auto memory = allocate_scratch(out.bytes(), out.device(), stream);
+      out = Tensor::from_pointer(memory.get(), out.shape(),
+                                 compact_strides_like(out.shape(), {&out.strides(), 1}),
+                                 out.dtype(), out.device(), memory);
+    }
   }
 
-  const Tensor& allocate(std::size_t /*index*/, const ArrayType& type, Device device) override {
-    auto memory = allocate_scratch(element_count(type.shape) * size_of(type.dtype), device, stream);
-    return results.emplace_back(
-        Tensor::from_pointer(memory.get(), type.shape, type.strides, type.dtype, device, memory));
+  const Tensor& allocate(std::size_t index, const StridedArray& /*type*/,
+                         Device /*device*/) override {
+    return results[index];
   }
   void* workspace(std::size_t bytes, Device device) override {
     return caller_.workspace(bytes, device);
   }
   void wait_for(const std::function<void()>& work) override { caller_.wait_for(work); }
 
-  std::deque<Tensor> results;
+  std::vector<Tensor> results;
 
  private:
   Caller& caller_;
 };
 
-void check_replacements(const Graph& graph) {
-  for (const std::string& name : graph.replaced) {
+void check_replacements(const Graph& graph, const Replacements& kernels) {
+  for (const auto& [name, kernel] : kernels) {
     if (graph.operators.contains(name)) continue;
     std::string known;
     for (const std::string& used : graph.operators) known += join("\"", used, "\", ");
@@ -62,10 +69,8 @@ std::shared_ptr<const CompiledCall> Dispatcher::compile(std::span<const Argument
   BuildOptions options = options_ != nullptr ? *options_ : BuildOptions();
   options.tune |= tunes_everything();
   options.stream = stream;
-  Graph::Names replaced;
-  for (const auto& [name, kernel] : options.kernels) replaced.insert(name);
-  const TracedCall call = trace_call(*function_, arguments, outs, replaced);
-  check_replacements(call.graph);
+  const TracedCall call = trace_call(*function_, arguments, outs, options.kernels);
+  check_replacements(call.graph, options.kernels);
   return std::make_shared<const CompiledCall>(*function_, call, options);
 }
 
@@ -77,36 +82,24 @@ std::shared_ptr<const CompiledCall> Dispatcher::resolve(Caller& caller) const {
   const std::string_view key = call_key(id_, caller.arguments, caller.outs);
   std::shared_ptr<const CompiledCall> compiled = find(key);
   if (compiled) return compiled;
-  std::string kept(key);
+  std::string own_key(key);
   caller.wait_for([&] {
     compiled = naming_errors(function_->name(),
                              [&] { return compile(caller.arguments, caller.outs, caller.stream); });
-    if (!compiled->executor().is_provisional()) remember_call(std::move(kept), compiled);
+    if (!compiled->executor().list().is_provisional) remember_call(std::move(own_key), compiled);
   });
   return compiled;
 }
 
 void Dispatcher::call(Caller& caller) const {
   const std::shared_ptr<const CompiledCall> compiled = resolve(caller);
-  for (std::size_t second = 1; second < caller.outs.size(); ++second) {
-    for (std::size_t first = 0; first < second; ++first) {
-      if (!aliases(caller.outs[first], caller.outs[second])) continue;
-      throw_error(Error::Kind::value, function_->name(),
-                  ": the arrays in out must not overlap, but ", first, " and ", second, " do");
-    }
-  }
-  if (compiled->can_write(caller.arguments, caller.outs)) {
-    run(*compiled, caller);
-  } else {
-    call_out_of_place(caller);
-  }
-}
-
-void Dispatcher::call_out_of_place(Caller& caller) const {
-  StagingCaller staging(caller);
+  const std::vector<bool> blocked = compiled->blocked_outs(caller.arguments, caller.outs);
+  if (blocked.empty()) return run(*compiled, caller);
+  StagingCaller staging(caller, blocked);
   call(staging);
   caller.wait_for([&] {
-    for (std::size_t index = 0; index < caller.outs.size(); ++index) {
+    for (std::size_t index = 0; index < blocked.size(); ++index) {
+      if (!blocked[index]) continue;
       copy(staging.results[index], caller.outs[index], {.stream = caller.stream});
     }
   });

@@ -32,7 +32,6 @@ class Dispatcher {
 
  private:
   [[nodiscard]] std::shared_ptr<const CompiledCall> resolve(Caller& caller) const;
-  void call_out_of_place(Caller& caller) const;
 
   const Function* function_;
   const BuildOptions* options_;

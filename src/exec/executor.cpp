@@ -1,104 +1,109 @@
-// Chooses, builds and launches the kernels of a plan.
 #include "exec/executor.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
-#include "exec/tuner.hpp"
+#include "plan/in_place.hpp"
+#include "runtime/bad_index.hpp"
 #include "runtime/parallel_jobs.hpp"
 
 namespace tilery::detail {
-
 namespace {
 
-std::vector<Value> arguments_of(const ExternalCall& call, std::span<const Argument> arguments,
-                                std::span<void* const> buffers, Device device) {
-  std::vector<Value> values;
-  for (const auto& operand : call.operands) {
-    if (const auto* array = std::get_if<ExternalCall::Array>(&operand)) {
-      const Placement& at = array->placement;
-      const auto* data =
-          static_cast<std::byte*>(buffers[at.buffer]) + (at.offset * size_of(at.dtype));
-      values.emplace_back(Tensor::from_pointer(data, array->shape, at.strides, at.dtype, device));
-    } else {
-      values.emplace_back(value_of(std::get<ScalarSource>(operand), arguments));
-    }
-  }
-  return values;
-}
+/// With fewer kernels, starting a graph takes the host about as long as starting them does.
+constexpr std::size_t least_replayed = 8;
 
 }  // namespace
 
-std::vector<Candidate> candidates_for(const Program& program, Device device) {
-  return device.is_cpu() ? cpu_candidates(program) : cuda_candidates(program, device.index());
-}
-
 Executor::Executor(ExecutionPlan plan, Device device, const BuildOptions& options)
-    : plan_(std::move(plan)), device_(device) {
-  std::vector<Build> builds;
-  for (const auto& stage : plan_.stages) {
-    builds.push_back(std::visit([&](const auto& call) { return add(call, options); }, stage));
+    : list_(std::move(plan), device, options) {
+  for (const Stage& stage : list_.plan.stages) {
+    stages_.push_back(
+        {std::vector<std::shared_ptr<const Executable>>(list_.launches[stages_.size()].size()),
+         scalars_.size(), identity_copies(stage.program)});
+    scalars_.insert(scalars_.end(), stage.scalars.begin(), stage.scalars.end());
   }
-  parallel_jobs(builds.size(), device.is_cuda() ? most_compilers : 1, [&](std::size_t index) {
-    if (builds[index]) launches_[index].executable = builds[index]();
+  load();
+}
+
+void Executor::load() {
+  struct Job {
+    const Code* code;
+    std::shared_ptr<const Executable>* kernel;
+  };
+  const Device device = list_.device;
+  // Only the first of equal kernels has to be compiled, so only those get threads.
+  std::vector<Job> distinct;
+  std::vector<Job> others;
+  std::unordered_set<std::string> seen;
+  bool replayable = true;
+  for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
+    for (std::size_t i = 0; i < stages_[stage].kernels.size(); ++i) {
+      const Code& code = *list_.launches[stage][i].code;
+      const bool compiles = device.is_cuda() && seen.insert(code.listing()).second;
+      (compiles ? distinct : others).push_back({&code, &stages_[stage].kernels[i]});
+      replayable &= code.is_replayable();
+      if (code.reports_bad_indices()) bad_index_ = bad_index_record(device.index());
+    }
+  }
+  const auto run = [&](const Job& job) {
+    *job.kernel = job.code->load(device.is_cuda() ? device.index() : -1);
+  };
+  if (!distinct.empty()) {
+    parallel_jobs(distinct.size(), most_compilers(),
+                  [&](std::size_t index) { run(distinct[index]); });
+  }
+  std::ranges::for_each(others, run);
+  if (replayable && distinct.size() + others.size() >= least_replayed) {
+    replay_ = std::make_unique<Replay>(device.index());
+  }
+}
+
+void Executor::run(std::span<const Argument> arguments, std::span<void* const> outputs,
+                   void* workspace, Stream stream) const {
+  CallArray<void*> addresses(plan().first_temporary() + plan().temporaries.size());
+  const std::span<void*> buffers = addresses.span();
+  std::ranges::transform(arguments, buffers.begin(), [](const Argument& argument) {
+    const auto* tensor = std::get_if<const Tensor*>(&argument);
+    return tensor != nullptr ? (*tensor)->data() : nullptr;
   });
-  // Kernels run one after another, so they share what lies past the temporaries.
-  std::size_t most = 0;
-  for (const Launch& launch : launches_) {
-    if (launch.executable) most = std::max(most, launch.executable->workspace_bytes());
-  }
-  workspace_bytes_ = plan_.workspace_bytes + most;
+  std::ranges::copy(outputs, buffers.subspan(arguments.size()).begin());
+  CallArray<Number> numbers(scalars_.size());
+  std::ranges::transform(scalars_, numbers.span().begin(), [&](const ScalarSource& source) {
+    return number_of(source.slot < 0 ? source.value : std::get<Scalar>(arguments[source.slot]),
+                     source.type);
+  });
+
+  const auto enqueue = [&](Stream on) { launch(buffers, numbers.span().data(), workspace, on); };
+  if (!replay_) return enqueue(stream);
+  std::string key;
+  const auto add = [&](std::span<const std::byte> bytes) {
+    key.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  };
+  add(std::as_bytes(buffers.first(plan().first_temporary())));
+  add(std::as_bytes(numbers.span()));
+  add(std::as_bytes(std::span(&workspace, 1)));
+  replay_->run(std::move(key), stream, enqueue);
 }
 
-Executor::Build Executor::add(const ProgramCall& call, const BuildOptions& options) {
-  // Candidates may refer to their program, and `source` can outlive this executor.
-  const auto program = std::make_shared<const Program>(call.program);
-  const std::vector<Candidate> candidates = candidates_for(*program, device_);
-  std::size_t choice =
-      std::clamp<int>(options.candidate, 0, static_cast<int>(candidates.size()) - 1);
-  if (options.tune && options.candidate < 0) {
-    const std::optional<std::size_t> best =
-        tuned_choice(*program, candidates, device_, options.stream);
-    choice = best.value_or(0);
-    provisional_ |= !best;
-  }
-  const Candidate& chosen = candidates[choice];
-  launches_.emplace_back();
-  kernels_.push_back({chosen.schedule, chosen.configuration, bytes_moved(*program),
-                      [program, source = chosen.source] { return source(); }});
-  return chosen.build;
-}
-
-Executor::Build Executor::add(const ExternalCall& call, const BuildOptions& options) {
-  std::int64_t bytes = 0;
-  for (const auto& operand : call.operands) {
-    if (const auto* array = std::get_if<ExternalCall::Array>(&operand)) {
-      bytes += element_count(array->shape) * size_of(array->placement.dtype);
-    }
-  }
-  launches_.push_back({nullptr, options.kernels.at(call.name)});
-  kernels_.push_back({"replacement", call.name, bytes, [] { return std::string(); }});
-  return {};
-}
-
-void Executor::run(std::span<const Argument> arguments, std::span<void*> buffers, void* workspace,
-                   Stream stream) const {
-  auto* const base = static_cast<std::byte*>(workspace);
-  std::ranges::transform(plan_.temporaries, buffers.last(plan_.temporaries.size()).begin(),
-                         [base](std::int64_t offset) { return base + offset; });
-  for (std::size_t index = 0; index < launches_.size(); ++index) {
-    const auto& stage = plan_.stages[index];
-    if (const auto* call = std::get_if<ProgramCall>(&stage)) {
-      CallArray<Number> numbers(call->scalars.size());
-      std::ranges::transform(call->scalars, numbers.span().begin(),
-                             [&](const ScalarSource& source) {
-                               return number_of(value_of(source, arguments), source.type);
-                             });
-      launches_[index].executable->run(
-          {buffers.data(), numbers.span().data(), base + plan_.workspace_bytes, stream});
-    } else {
-      launches_[index].replacement(
-          arguments_of(std::get<ExternalCall>(stage), arguments, buffers, device_), stream);
-    }
+void Executor::launch(std::span<void*> buffers, const Number* scalars, void* workspace,
+                      Stream stream) const {
+  const auto address_of = [&](MemoryPlan::Place place) -> void* {
+    return static_cast<std::byte*>(place.argument < 0 ? workspace : buffers[place.argument]) +
+           place.offset;
+  };
+  const MemoryPlan& memory = list_.memory;
+  std::ranges::transform(memory.temporaries, buffers.last(memory.temporaries.size()).begin(),
+                         address_of);
+  const auto is_in_place = [&](std::pair<int, int> copy) {
+    return buffers[copy.first] == buffers[copy.second];
+  };
+  for (std::size_t index = 0; index < stages_.size(); ++index) {
+    const auto& [kernels, first_scalar, copies] = stages_[index];
+    if (!copies.empty() && std::ranges::all_of(copies, is_in_place)) continue;
+    const Bindings bindings{buffers.data(), scalars + first_scalar,
+                            address_of(memory.scratch[index]), stream, bad_index_};
+    for (const auto& kernel : kernels) kernel->run(bindings);
   }
 }
 

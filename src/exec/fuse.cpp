@@ -1,7 +1,7 @@
 // A user's C++ function, as a Function.
 #include <tilery/fuse.hpp>
 
-#include "ops/function.hpp"
+#include "graph/function.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail {

@@ -102,8 +102,8 @@ Argument Planned::borrowed() const {
 
 PlanBase::PlanBase(std::shared_ptr<const PlannedCall> planned) : planned_(std::move(planned)) {
   const CompiledCall& compiled = planned_->compiled();
-  kernels = compiled.executor().kernels();
-  for (const ArrayType& type : compiled.outputs())
+  kernels = compiled.executor().list().describe();
+  for (const StridedArray& type : compiled.outputs())
     outputs.push_back({type.shape, type.dtype, compiled.device()});
   workspace_bytes = static_cast<std::int64_t>(compiled.workspace_bytes());
 }
@@ -124,7 +124,7 @@ void PlanBase::call(std::span<const Argument> arguments, std::span<Tensor> resul
   CallArray<Argument> storage(std::max(planned.size(), arguments.size()));
   const std::span<Argument> all = storage.span();
   std::ranges::copy(arguments, all.begin());
-  // Each number that stands for a list needs one of its own. Only conv2d has so many.
+  // Each number that stands for a list needs one of its own. No operator has more.
   std::array<Dims, 3> lists;
   std::size_t used = 0;
   for (std::size_t index = 0; index < planned.size(); ++index) {

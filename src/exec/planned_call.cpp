@@ -40,7 +40,7 @@ PlannedCall::PlannedCall(std::shared_ptr<const Function> function, std::vector<P
                             [&] { return Dispatcher::compile(borrowed, {}, options_.stream); });
   compiled_->check_numbers(borrowed);
   std::vector<Tensor> outs;
-  for (const ArrayType& type : compiled_->outputs())
+  for (const StridedArray& type : compiled_->outputs())
     outs.push_back(placeholder(type, compiled_->device()));
   keys_[0] = call_key(id(), borrowed, outs);
   keys_[1] = call_key(id(), borrowed, {});
@@ -111,13 +111,19 @@ std::string PlannedCall::describe() const {
     text += join("  ", owner_->argument_name(index, arguments_.size()), ": ",
                  summary(arguments_[index].borrowed()), "\n");
   }
-  for (const ArrayType& output : compiled_->outputs()) {
+  for (const StridedArray& output : compiled_->outputs()) {
     text += join("  result: ", output.dtype, " ", output.shape, "\n");
   }
   text += join("  workspace: ", compiled_->workspace_bytes(), " bytes\n");
-  for (const PlannedKernel& kernel : compiled_->executor().kernels()) {
+  const auto listed = [](std::string_view label, const auto& items) {
+    std::string line;
+    for (const auto& item : items) line += join(line.empty() ? label : ", ", item);
+    return line.empty() ? line : line + "\n";
+  };
+  for (const PlannedKernel& kernel : compiled_->executor().list().describe()) {
     text += join("\n", kernel.schedule, " (", kernel.configuration, "), ", kernel.bytes, " bytes\n",
-                 kernel.source());
+                 listed("  reads ", kernel.reads), listed("  writes ", kernel.writes),
+                 listed(join("  launches ", kernel.name, " on "), kernel.grids), kernel.source());
   }
   return text;
 }

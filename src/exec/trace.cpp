@@ -67,14 +67,16 @@ void check_leaves(const Graph& graph, std::span<const Argument> traced) {
 }  // namespace
 
 TracedCall trace_call(const Function& function, std::span<const Argument> arguments,
-                      std::span<const Tensor> outs, const Graph::Names& replaced) {
+                      std::span<const Tensor> outs, const Replacements& kernels) {
   const std::int64_t trace = unique_id();
-  std::vector<ArrayType> types(arguments.size());
+  std::vector<StridedArray> types(arguments.size());
   std::vector<Argument> traced(arguments.begin(), arguments.end());
+  std::vector<bool> is_array(arguments.size());
   std::deque<Expr> leaves;
   for (int slot = 0; slot < std::ssize(arguments); ++slot) {
     if (const auto* tensor = std::get_if<const Tensor*>(&arguments[slot])) {
-      const ArrayType& type = types[slot] = type_of(**tensor);
+      is_array[slot] = true;
+      const StridedArray& type = types[slot] = type_of(**tensor);
       leaves.push_back(
           ExprParts::make(graph::input(trace, slot, type.shape, type.dtype), type.dtype));
     } else if (const auto* number = std::get_if<Scalar>(&arguments[slot])) {
@@ -95,7 +97,7 @@ TracedCall trace_call(const Function& function, std::span<const Argument> argume
   }
 
   std::vector<Term> terms;
-  std::vector<ArrayType> outputs;
+  std::vector<StridedArray> outputs;
   for (Expr& result : results) {
     if (outs.empty()) {
       const bool row_major = function.is_row_major(outputs.size());
@@ -112,9 +114,21 @@ TracedCall trace_call(const Function& function, std::span<const Argument> argume
     }
     terms.push_back(ExprParts::term(result));
   }
-  Graph graph(terms, replaced);
+  std::vector<std::shared_ptr<const Family>> families;
+  Graph::Options options{.checks = device.is_cuda()};
+  for (const auto& [name, kernel] : kernels) {
+    options.replaced[name] = [family = families.emplace_back(replacement_family(name, kernel))](
+                                 const Node& applied) { return replaced(applied, *family); };
+  }
+  Graph graph(terms, options);
   check_leaves(graph, traced);
-  return {device, std::move(types), std::move(outputs), std::move(graph)};
+  return {device,
+          std::move(types),
+          std::move(outputs),
+          std::move(is_array),
+          std::move(families),
+          std::move(options),
+          std::move(graph)};
 }
 
 }  // namespace tilery::detail

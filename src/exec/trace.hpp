@@ -4,19 +4,25 @@
 #include <vector>
 
 #include "exec/caller.hpp"
+#include "exec/replacement.hpp"
+#include "graph/function.hpp"
 #include "graph/graph.hpp"
-#include "ops/function.hpp"
 
 namespace tilery::detail {
 
 struct TracedCall {
   Device device;
-  std::vector<ArrayType> arguments;  ///< One for each, though only those of tensors mean anything.
-  std::vector<ArrayType> outputs;    ///< With strides only where they are not the planner's choice.
+  std::vector<StridedArray>
+      arguments;  ///< One for each, though only those of tensors mean anything.
+  std::vector<StridedArray>
+      outputs;                 ///< With strides only where they are not the planner's choice.
+  std::vector<bool> is_array;  ///< For each argument.
+  std::vector<std::shared_ptr<const Family>> families;  ///< Of the user's kernels that it calls.
+  Graph::Options options;
   Graph graph;
 };
 
 TracedCall trace_call(const Function& function, std::span<const Argument> arguments,
-                      std::span<const Tensor> outs, const Graph::Names& replaced);
+                      std::span<const Tensor> outs, const Replacements& kernels);
 
 }  // namespace tilery::detail

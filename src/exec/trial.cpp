@@ -2,19 +2,20 @@
 #include "exec/trial.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <limits>
 
 #include <tilery/core/arithmetic.hpp>
 #include <tilery/core/convert.hpp>
 
+#include "cpu/candidates.hpp"
+#include "graph/family.hpp"
 #include "graph/promotion.hpp"
 #include "plan/execution_plan.hpp"
 #include "runtime/element_type.hpp"
-#include "runtime/gpu.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/strides.hpp"
+#include "runtime/tuner.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -63,67 +64,71 @@ void overwrite(const Tensor& to, const Tensor& from, Stream stream) {
   copy_bytes(to.data(), to.device(), from.data(), from.device(), from.bytes(), stream);
 }
 
+/// A candidate's kernels, with scratch memory of their own.
+class Loaded {
+ public:
+  Loaded(const Candidate& candidate, Device device) {
+    const std::vector<Launch> launches = candidate.launches();
+    for (const Launch& launch : launches)
+      kernels_.push_back(launch.code->load(device.is_cuda() ? device.index() : -1));
+    scratch_ = allocate(scratch_bytes_of(launches), device);
+  }
+
+  void run(std::span<void* const> buffers, std::span<const Number> scalars, Stream stream) const {
+    for (const auto& kernel : kernels_)
+      kernel->run({buffers.data(), scalars.data(), scratch_.get(), stream});
+  }
+
+ private:
+  std::vector<std::shared_ptr<const Executable>> kernels_;
+  std::shared_ptr<void> scratch_;
+};
+
 }  // namespace
 
-void Trial::reach(const Operand& operand, const Program& program, const Step* lookup) {
-  const Reach kept = reach_of(program.kept, operand.kept);
-  const Reach swept = reach_of(program.swept, operand.swept);
-  const Reach looked =
-      lookup != nullptr ? reach_of({&lookup->extent, 1}, {&lookup->stride, 1}) : Reach{0, 1};
-  reach(operand.buffer, operand.dtype, operand.offset + kept.begin + swept.begin + looked.begin,
-        operand.offset + kept.end + swept.end + looked.end - 2);
+void Trial::reach(const StridedArray& array) {
+  const Reach span = reach_of(array.shape, array.strides);
+  Buffer& buffer = buffers_[array.buffer];
+  buffer.dtype = array.dtype;
+  buffer.begin = std::min(buffer.begin, array.offset + span.begin);
+  buffer.end = std::max(buffer.end, array.offset + span.end);
 }
 
-void Trial::reach(int index, DType dtype, std::int64_t begin, std::int64_t end) {
-  Buffer& buffer = buffers_[index];
-  buffer.dtype = dtype;
-  buffer.begin = std::min(buffer.begin, begin);
-  buffer.end = std::max(buffer.end, end);
-}
-
-void Trial::set_scalar(int slot, Scalar value, DType type) {
+void Trial::set_scalar(int slot, DType type) {
   scalars_.resize(std::max<std::size_t>(scalars_.size(), slot + 1));
-  scalars_[slot] = number_of(value, type);
+  scalars_[slot] = number_of(1, type);
 }
 
 Trial::Trial(const Program& program, Device device, Stream stream)
     : device_(device), stream_(stream) {
+  const Footprint footprint = footprint_of(program);
+  for (const StridedArray& array : footprint.reads) reach(array);
+  for (const StridedArray& array : footprint.writes) {
+    reach(array);
+    buffers_[array.buffer].written = true;
+  }
   for (const Step& step : program.steps) {
-    if (step.kind == Step::Kind::load) reach(program.inputs[step.slot], program, nullptr);
-    if (step.kind == Step::Kind::lookup) reach(program.inputs[step.slot], program, &step);
-    if (step.kind == Step::Kind::scalar) set_scalar(step.slot, 1, step.type);
+    if (step.kind == Step::Kind::scalar) set_scalar(step.slot, step.type);
   }
-  for (const Factor& factor : factors_of(program)) {
-    const Reach span = reach_of(factor.shape, factor.strides);
-    reach(factor.buffer, factor.dtype, factor.offset + span.begin, factor.offset + span.end);
-  }
-  if (const auto* attention =
-          program.contraction ? std::get_if<Attention>(&*program.contraction) : nullptr) {
-    set_scalar(attention->scale, 1, program.steps[0].type);
-    precision_ = size_of(attention->queries.dtype);
-    // A full cache, which is what takes the time.
-    if (const auto& lengths = attention->key_lengths) {
-      buffers_[lengths->buffer].everywhere = attention->keys.shape[2];
-    }
-  }
-  for (const Output& output : program.outputs) {
-    reach(output.operand, program, nullptr);
-    buffers_[output.operand.buffer].written = true;
+  if (program.call) {
+    for (const int slot : program.call->scalars) set_scalar(slot, program.steps[0].type);
+    program.call->family->prepare_trial(program, data_);
   }
   for (auto& [index, buffer] : buffers_) {
     // The buffer's own pointer is then aligned to 16, which is as much as any operand claims.
     buffer.begin = -round_up<std::int64_t>(-buffer.begin, 16);
     const Dims shape = {buffer.end - buffer.begin};
     buffer.initial = buffer.expected = Tensor::empty(shape, buffer.dtype);
-    fill(buffer.initial, index, buffer.everywhere);
+    fill(buffer.initial, index,
+         data_.filled.contains(index) ? std::optional(data_.filled.at(index)) : std::nullopt);
     if (buffer.written)
       overwrite(buffer.expected = Tensor::empty(shape, buffer.dtype), buffer.initial, stream);
     buffer.live = buffer.written ? Tensor::empty(shape, buffer.dtype, device)
                                  : buffer.initial.to(device, stream);
   }
-  const auto reference = cpu_candidates(program).front().build();
-  const auto workspace = allocate(reference->workspace_bytes(), Device::cpu());
-  reference->run({pointers(&Buffer::expected).data(), scalars_.data(), workspace.get(), nullptr});
+  const Candidate reference =
+      evaluator::list_candidates(program, evaluator::instruction_set()).front();
+  Loaded(reference, Device::cpu()).run(pointers(&Buffer::expected), scalars_, nullptr);
 }
 
 std::vector<void*> Trial::pointers(Tensor Buffer::* which) const {
@@ -135,36 +140,29 @@ std::vector<void*> Trial::pointers(Tensor Buffer::* which) const {
   return result;
 }
 
-double Trial::time(const Executable& executable, const Bindings& bindings, int runs) const {
-  const auto repeat = [&] {
-    for (int run = 0; run < runs; ++run) executable.run(bindings);
-  };
-  if (device_.is_cuda()) return time_on_gpu(device_.index(), stream_, repeat) / runs;
-  const auto start = std::chrono::steady_clock::now();
-  repeat();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-             .count() /
-         runs;
-}
-
-std::optional<double> Trial::measure(const Executable& executable) {
+std::optional<double> Trial::measure(const Candidate& candidate) {
   for (const auto& [index, buffer] : buffers_) {
     if (buffer.written) overwrite(buffer.live, buffer.initial, stream_);
   }
   const std::vector<void*> live = pointers(&Buffer::live);
-  const auto workspace = allocate(executable.workspace_bytes(), device_);
-  const Bindings bindings{live.data(), scalars_.data(), workspace.get(), stream_};
-  double least = time(executable, bindings, 1);
+  const Loaded kernels(candidate, device_);
+  const auto time = [&](int runs) {
+    const auto repeat = [&] {
+      for (int run = 0; run < runs; ++run) kernels.run(live, scalars_, stream_);
+    };
+    return milliseconds_of(device_, stream_, repeat) / runs;
+  };
+  double least = time(1);
   for (const auto& [index, buffer] : buffers_) {
     if (buffer.written &&
-        !agrees(buffer.live.to(Device::cpu(), stream_), buffer.expected, precision_))
+        !agrees(buffer.live.to(Device::cpu(), stream_), buffer.expected, data_.precision))
       return std::nullopt;
   }
   constexpr double round_milliseconds = 2;
   constexpr int rounds = 5;
   for (int round = 0; round < rounds; ++round) {
     const int runs = static_cast<int>(std::clamp(round_milliseconds / least, 1.0, 64.0));
-    least = std::min(least, time(executable, bindings, runs));
+    least = std::min(least, time(runs));
   }
   return least;
 }

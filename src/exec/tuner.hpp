@@ -6,7 +6,7 @@
 
 #include <tilery/device.hpp>
 
-#include "plan/executable.hpp"
+#include "plan/launch.hpp"
 
 namespace tilery::detail {
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "graph/family.hpp"
 #include "runtime/cache_entry.hpp"
 #include "runtime/message.hpp"
 
@@ -27,14 +28,6 @@ std::string stride_classes(const auto& strides) {
   return text + "]";
 }
 
-std::string describe(const Operand& x) {
-  return join(x.dtype, " ", x.alignment, stride_classes(x.kept), stride_classes(x.swept));
-}
-
-std::string describe(const Factor& x) {
-  return join(x.dtype, " ", x.alignment, extent_classes(x.shape), stride_classes(x.strides));
-}
-
 std::string functions_of(const Program& program) {
   std::set<std::string_view> names;
   for (const Step& step : program.steps) {
@@ -50,11 +43,23 @@ std::string functions_of(const Program& program) {
 }  // namespace
 
 std::uint64_t tuning_signature(const Program& program) {
-  std::string text = extent_classes(program.kept) + extent_classes(program.swept);
-  for (const Operand& input : program.inputs) text += "<" + describe(input);
-  for (const Output& output : program.outputs) text += ">" + describe(output.operand);
-  for (const Factor& factor : factors_of(program)) text += "*" + describe(factor);
-  for (const std::int64_t option : options_of(program)) text += join(",", option);
+  const auto describe = [&](const StridedArray& x) {
+    return join(x.dtype, " ", x.start_alignment(), stride_classes(program.parallel(x.strides)),
+                stride_classes(program.reduced(x.strides)));
+  };
+  std::string text = extent_classes(program.parallel(program.shape)) +
+                     extent_classes(program.reduced(program.shape));
+  for (const StridedArray& input : program.inputs)
+    text += (input.buffer == no_memory ? "#" : "<") + describe(input);
+  for (const Output& output : program.outputs) text += ">" + describe(output.array);
+  if (program.call) {
+    for (const StridedArray& x : program.call->operands) {
+      text += join("*", x.dtype, " ", x.start_alignment(), extent_classes(x.shape),
+                   stride_classes(x.strides));
+    }
+    for (const std::int64_t attribute : program.call->attributes) text += join(",", attribute);
+    text += "," + program.call->family->tuning_tag();
+  }
   return checksum(text + functions_of(program));
 }
 

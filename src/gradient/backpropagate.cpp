@@ -5,8 +5,8 @@
 #include <unordered_map>
 
 #include "gradient/cotangents.hpp"
-#include "gradient/products.hpp"
 #include "gradient/rules.hpp"
+#include "graph/family.hpp"
 #include "graph/promotion.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
@@ -20,12 +20,14 @@ using Kind = Operation::Kind;
 /// The operands that a cotangent can reach.
 std::span<const Term> reached_from(const Node& node) {
   const std::span<const Term> all = node.operands;
-  if (!graph::is_real(node.type)) return {};
+  // A call may have a float among its other results.
+  if (node.kind == Kind::call) return all;
+  if (!graph::is_real(node.type) || node.kind == Kind::bitcast) return {};
   if (node.kind == Kind::gate) return all.first(all.size() - 1);
   return node.kind == Kind::applied ? all.first(1) : all;
 }
 
-/// Of any node but a view or a concatenation.
+/// The cotangent that `y` hands to one operand. Views, concatenations and calls are served apart.
 Term vjp_of(const Term& y, std::size_t operand, const Term& g) {
   const Term& x = y->operands[operand];
   switch (y->kind) {
@@ -36,25 +38,16 @@ Term vjp_of(const Term& y, std::size_t operand, const Term& g) {
     case Kind::scan:
       return graph::scan_vjp(y, g);
     case Kind::lookup:
-      return graph::lookup_vjp(y, g);
-    case Kind::matmul:
-      return graph::matmul_vjp(y, operand, g);
-    case Kind::convolution:
-    case Kind::attention:
-      throw_error(Error::Kind::runtime, y->kind == Kind::attention ? "attention" : "conv2d",
-                  " has no gradient, but one of its operands requires it; turn gradients off ",
-                  "around it, or detach them");
+      return y->family->vjp(y, {&g, 1}).front();
     case Kind::cast:
       return graph::convert(g, x->type);
     case Kind::reshape:
       return graph::reshape(g, x->shape);
     case Kind::gate:
       return graph::select(y->operands[1], g, 0);
-    case Kind::applied:
-      // Unfused, the cotangent of a 16-bit result would be a 16-bit array too.
-      return size_of(y->application->dtype) == 2 ? graph::cast(g, y->application->dtype) : g;
     default:
-      throw_error(Error::Kind::runtime, "a kernel that is not a graph has no derivative");
+      // Unfused, the cotangent of an operator's 16-bit result would be a 16-bit array too.
+      return size_of(y->application->dtype) == 2 ? graph::cast(g, y->application->dtype) : g;
   }
 }
 
@@ -77,22 +70,57 @@ Backpropagation::Backpropagation(std::vector<Term> results, std::vector<Term> in
         continue;
       }
       path.pop_back();
-      if (std::ranges::none_of(operands, [&](const Term& x) { return varies(x); })) continue;
+      const auto moves = [&](const Term& x) {
+        return term->kind == Kind::result ? varying_.contains(&*x) : varies(x);
+      };
+      if (std::ranges::none_of(operands, moves)) continue;
       varying_.insert(&*term);
       order_.push_back(term);
     }
   }
 }
 
+bool Backpropagation::varies(const Term& term) const {
+  return graph::is_real(term->type) && varying_.contains(&*term);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as families are made of one another.
+std::vector<Term> Backpropagation::through_call(const Term& call,
+                                                std::span<const Term> cotangents) const {
+  const Family& family = *call->family;
+  if (auto own = family.vjp(call, cotangents); !own.empty()) return own;
+  // A gate keeps the inner pass from looking behind an operand, and two equal operands apart.
+  std::vector<Term> operands = call->operands;
+  std::ranges::transform(operands, operands.begin(), graph::detached);
+  std::vector<Term> results = family.decompose(operands, call->attributes);
+  if (results.empty()) throw_error(Error::Kind::runtime, family.name(), " has no gradient");
+  return Backpropagation(std::move(results), std::move(operands)).gradients(cotangents);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): see through_call.
 std::vector<Term> Backpropagation::gradients(std::span<const Term> cotangents) const {
   std::unordered_map<const Node*, graph::Cotangents> sums;
+  std::unordered_map<const Node*, std::vector<Term>> of_calls;  // One for each result.
+  const auto cotangents_of = [&](const Term& call) -> std::vector<Term>& {
+    std::vector<Term>& known = of_calls[&*call];
+    if (known.empty()) known.resize(call->family->results(call->operands, call->attributes).size());
+    return known;
+  };
   for (std::size_t i = 0; i < results_.size(); ++i) {
     if (!cotangents[i]) continue;
     sums[&*results_[i]].add(graph::convert(cotangents[i], results_[i]->type));
   }
   for (const Term& y : std::views::reverse(order_)) {
     const Term g = sums[&*y].total(y->shape);
-    if (!g) continue;
+    if (g && y->kind == Kind::result) cotangents_of(y->operands[0])[y->axis] = g;
+    if (g && y->kind == Kind::call) cotangents_of(y)[0] = g;
+    if (of_calls.contains(&*y)) {
+      const std::vector<Term> each = through_call(y, cotangents_of(y));
+      for (std::size_t i = 0; i < each.size(); ++i) {
+        if (each[i] && varies(y->operands[i])) sums[&*y->operands[i]].add(each[i]);
+      }
+    }
+    if (!g || y->kind == Kind::result || y->kind == Kind::call) continue;
     const std::span<const Term> operands = reached_from(*y);
     std::int64_t end = 0;
     for (std::size_t i = 0; i < operands.size(); ++i) {

@@ -15,13 +15,16 @@ class Backpropagation {
   Backpropagation(std::vector<Term> results, std::vector<Term> inputs);
 
   /// Whether a change of some input can move it.
-  [[nodiscard]] bool varies(const Term& term) const { return varying_.contains(&*term); }
+  [[nodiscard]] bool varies(const Term& term) const;
 
   /// One for each input, given a cotangent for each result. An empty term on either side is one
   /// that nothing reaches, which unlike 0 never meets an infinite slope.
   [[nodiscard]] std::vector<Term> gradients(std::span<const Term> cotangents) const;
 
  private:
+  [[nodiscard]] std::vector<Term> through_call(const Term& call,
+                                               std::span<const Term> cotangents) const;
+
   std::vector<Term> results_;
   std::vector<Term> inputs_;
   std::unordered_set<const Node*> varying_;

@@ -13,7 +13,7 @@ class Cotangents {
  public:
   void add(const Term& cotangent);
   /// Adds the cotangent that `view` hands back of its cotangent `g`.
-  void add_through(const Term& view, const Term& g);
+  void add_through(const Term& view, Term g);
 
   /// For a node of this shape. Empty if nothing was added.
   [[nodiscard]] Term total(const Dims& shape) const;
@@ -31,10 +31,5 @@ class Cotangents {
   Term whole_;
   std::vector<Part> parts_;
 };
-
-Term zeros(const Dims& shape, DType type);
-Term reversed(const Term& x, int axis);
-/// With an extent of 1 at `axis`.
-Dims with_new_axis(const Dims& shape, int axis);
 
 }  // namespace tilery::detail::graph

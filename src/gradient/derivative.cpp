@@ -4,7 +4,6 @@
 #include <map>
 
 #include "gradient/backpropagate.hpp"
-#include "gradient/cotangents.hpp"
 #include "gradient/saving.hpp"
 #include "graph/expr.hpp"
 #include "graph/promotion.hpp"
@@ -21,7 +20,9 @@ Term term_of(const Argument& argument) {
 class Forward final : public Function {
  public:
   Forward(std::shared_ptr<const Function> function, std::span<const Term> statistics)
-      : Function(function->name()), function_(std::move(function)), statistics_(statistics) {}
+      : Function(function->name()),
+        function_(std::move(function)),
+        statistics_(statistics, {.checks = true}) {}
 
   [[nodiscard]] std::vector<Expr> trace(std::span<const Argument> arguments) const override {
     std::vector<Expr> results = function_->trace(arguments);
@@ -131,7 +132,8 @@ Derivative differentiate(const std::shared_ptr<const Function>& function,
     }
   }
 
-  const Graph graph(roots);
+  // With the checks, so that saved values are the very nodes of the forward pass.
+  const Graph graph(roots, {.checks = true});
   const Saving saving = choose_saving(graph, dtypes, arguments_only);
   const std::vector<Term> terms = rebuilt(graph, [](int /*node*/) { return Term(); });
   Backward::Saved saved;

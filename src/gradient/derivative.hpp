@@ -1,7 +1,7 @@
 // Derivative: the two functions that train through a third, for arguments of given shapes.
 //
-//   forward(arguments...)              gives the function's results, then row statistics and
-//   products backward(reads..., cotangents...)  gives the gradient of each argument in `reached`
+//   forward(arguments...)              gives the function's results, then the values that it saves
+//   backward(reads..., cotangents...)  gives the gradient of each argument in `reached`
 //
 // There is a cotangent for each of the function's results, and any may be absent.
 #pragma once
@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/function.hpp"
+#include "graph/function.hpp"
 
 namespace tilery::detail {
 

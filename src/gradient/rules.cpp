@@ -1,11 +1,7 @@
 #include "gradient/rules.hpp"
 
-#include <algorithm>
 #include <numbers>
-#include <numeric>
 
-#include "gradient/cotangents.hpp"
-#include "graph/contractions.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
 
@@ -46,7 +42,8 @@ Term product_vjp(const Term& x, const Dims& axes, const Term& g) {
   return select(alone, g * reduce(Reduction::prod, nonzero, axes) / nonzero, 0);
 }
 
-/// Ties cotangent evenly. Under a gate, it is the gate that names them, and so a NaN can be one.
+/// Ties share the cotangent evenly. Under a gate, it is the gate that names them, and so a NaN can
+/// be one.
 Term extreme_vjp(const Term& x, const Term& y, const Dims& axes, const Term& g) {
   const Term tied = x->kind == Kind::gate && x->operands.size() > 1 ? x->operands[1] : equal(x, y);
   const Term chosen = convert(tied, g->type);
@@ -101,6 +98,7 @@ Term pointwise_vjp(const Term& y, std::size_t operand, const Term& g) {
     // Steps, and what takes or gives no float. No default, so that a new primitive needs a rule.
     case P::sign: case P::floor: case P::ceil: case P::round: case P::trunc: case P::floor_divide:
     case P::bit_not: case P::bit_and: case P::bit_or: case P::bit_xor:
+    case P::shift_left: case P::shift_right: case P::multiply_high:
     case P::equal: case P::not_equal: case P::less: case P::less_equal:
       break;
   }
@@ -124,30 +122,6 @@ Term scan_vjp(const Term& y, const Term& g) {
   const Term without = scan(Reduction::prod, select(first_zero, 1, x), y->axis);
   return select(equal(seen, 0), suffix_sums(g * y, y->axis) / x,
                 select(first_zero, suffix_sums(g * without, y->axis), 0));
-}
-
-// The scatter takes a matrix, so the looked-up axes go first and all the others become its columns.
-Term lookup_vjp(const Term& y, const Term& g) {
-  const Dims& table = y->operands[0]->shape;
-  const int after = y->axis + 1 + (y->shape.size() - table.size());
-  Term indices = y->operands[1];
-  Dims order;
-  Dims moved = {table[y->axis]};
-  for (int axis = y->axis; axis < after; ++axis) order.push_back(axis);
-  for (int axis = 0; axis < y->shape.size(); ++axis) {
-    if (axis >= y->axis && axis < after) continue;
-    order.push_back(axis);
-    moved.push_back(y->shape[axis]);
-    indices = slice(indices, axis, 0, 1, 1);
-  }
-  const std::int64_t count = element_count(indices->shape);
-  if (count == 0) return zeros(table, g->type);
-  const Term rows = reshape(permute(g, order), {count, -1});
-  const Term sums = scatter_add(rows, reshape(indices, {count}), moved[0]);
-  Dims back = table;
-  std::iota(back.begin(), back.end(), 0);
-  std::rotate(back.begin(), back.begin() + 1, back.begin() + y->axis + 1);
-  return permute(reshape(sums, moved), back);
 }
 
 }  // namespace tilery::detail::graph

@@ -12,7 +12,5 @@ namespace tilery::detail::graph {
 Term pointwise_vjp(const Term& y, std::size_t operand, const Term& g);
 Term reduction_vjp(const Term& y, const Term& g);
 Term scan_vjp(const Term& y, const Term& g);
-/// That of the table.
-Term lookup_vjp(const Term& y, const Term& g);
 
 }  // namespace tilery::detail::graph

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/liveness.hpp"
+
 namespace tilery::detail {
 namespace {
 
@@ -21,6 +23,7 @@ std::vector<Size> sizes_of(const Graph& graph) {
       case Kind::length:
       case Kind::pointwise:
       case Kind::cast:
+      case Kind::bitcast:
         sizes.push_back(operands);
         break;
       case Kind::view:
@@ -33,30 +36,26 @@ std::vector<Size> sizes_of(const Graph& graph) {
   return sizes;
 }
 
-/// Whether each node is a contraction, or the cast that rounds one. The backward pass meets the
-/// cast first, and so saves the narrow value.
-std::vector<bool> products_of(const Graph& graph) {
+/// Whether each node is a result of a call, or the cast that rounds one. The backward pass meets
+/// the cast first, and so saves the narrow value.
+std::vector<bool> costly_nodes(const Graph& graph) {
   std::vector<bool> unrounded;
-  std::vector<bool> products;
+  std::vector<bool> costly;
   for (const Graph::Vertex& node : graph.nodes) {
+    const bool called = node.kind == Kind::call || node.kind == Kind::result;
     const bool follows = std::ranges::any_of(node.operands, [&](int x) { return unrounded[x]; });
     const bool passes = follows && (node.is_view() || node.kind == Kind::pointwise);
-    unrounded.push_back(node.is_contraction() || passes);
-    products.push_back(node.is_contraction() ||
-                       (follows && node.kind == Kind::cast && size_of(node.storage) == 2));
+    unrounded.push_back((called && node.storage == node.type) || passes);
+    costly.push_back(called || (follows && node.kind == Kind::cast && size_of(node.storage) == 2));
   }
-  return products;
+  return costly;
 }
 
 /// What `roots` depend on, with nothing from behind a node that `stops`.
 std::vector<bool> reach(const Graph& graph, std::span<const int> roots, const auto& stops) {
-  std::vector<bool> reached(graph.nodes.size());
-  for (const int root : roots) reached[root] = true;
-  for (int node = static_cast<int>(reached.size()) - 1; node >= 0; --node) {
-    if (!reached[node] || stops(node)) continue;
-    for (const int operand : graph.nodes[node].operands) reached[operand] = true;
-  }
-  return reached;
+  return live_items(graph.nodes.size(), roots, [&](int node) {
+    return stops(node) ? std::span<const int>() : graph.nodes[node].operands;
+  });
 }
 
 std::int64_t bytes_of(const Graph& graph, const Saving& saving, std::span<const Size> sizes) {
@@ -76,7 +75,7 @@ Saving choose_saving(const Graph& graph, std::span<const DType> result_dtypes, b
   const auto results = std::span(graph.outputs).first(result_dtypes.size());
   const auto gradients = std::span(graph.outputs).subspan(results.size());
   const std::vector<Size> sizes = sizes_of(graph);
-  const std::vector<bool> products = products_of(graph);
+  const std::vector<bool> costly = costly_nodes(graph);
   const std::vector<bool> forward = reach(graph, results, [](int /*node*/) { return false; });
   std::vector<bool> exact(graph.nodes.size());
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -87,7 +86,7 @@ Saving choose_saving(const Graph& graph, std::span<const DType> result_dtypes, b
   const auto attempt = [&](bool with_results) {
     Saving saving;
     reach(graph, gradients, [&](int node) {
-      const bool worth_saving = sizes[node] == Size::statistic || products[node];
+      const bool worth_saving = sizes[node] == Size::statistic || costly[node];
       if (graph.nodes[node].slot >= 0) {
         saving.leaves.push_back(node);
       } else if (with_results && exact[node] && sizes[node] == Size::full) {

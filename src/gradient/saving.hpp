@@ -13,7 +13,7 @@ namespace tilery::detail {
 struct Saving {
   std::vector<int> leaves;   ///< Array and number arguments, and cotangents.
   std::vector<int> results;  ///< Only those that their dtype holds exactly.
-  /// Contractions, reductions, and what was worked out from nothing larger than reductions.
+  /// Results of calls, reductions, and what was worked out from nothing larger than reductions.
   std::vector<int> statistics;
 };
 

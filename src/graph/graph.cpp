@@ -26,17 +26,14 @@ std::string identity_of(const Graph::Vertex& vertex) {
   for (const int operand : vertex.operands) put(operand);
   for (const IndexMap::Move move : vertex.map.moves) put(move.axis, move.step);
   for (const std::int64_t index : vertex.map.origin) put(index);
-  if (vertex.is_contraction()) {
-    const auto& [stride, padding, dilation, tf32, causal] = vertex.options;
-    put(stride[0], stride[1], padding[0], padding[1], dilation[0], dilation[1], tf32, causal);
-  }
-  if (vertex.application) key += vertex.application->name;
+  put(reinterpret_cast<std::intptr_t>(vertex.family));
+  for (const std::int64_t attribute : vertex.attributes) put(attribute);
   return key;
 }
 
 class Numbering {
  public:
-  explicit Numbering(Graph& graph) : graph_(graph) {}
+  Numbering(Graph& graph, const Graph::Options& options) : graph_(graph), options_(options) {}
 
   int number(const Node& root) {
     std::vector<std::pair<const Node*, std::size_t>> path = {{&root, 0}};
@@ -56,32 +53,30 @@ class Numbering {
   }
 
  private:
-  [[nodiscard]] bool is_replaced(const Node& node) const {
-    return graph_.replaced.contains(node.application->name);
-  }
-
-  [[nodiscard]] std::span<const Term> needed(const Node& node) const {
+  std::span<const Term> needed(const Node& node) {
     const std::span<const Term> all = node.operands;
     if (node.kind == Kind::gate) return all.first(1);
     if (node.kind != Kind::applied) return all;
-    if (!is_replaced(node)) return all.first(1);
-    return all.first(all.size() - node.application->checks.size()).subspan(1);
+    const auto replace = options_.replaced.find(node.application->name);
+    if (replace == options_.replaced.end()) return all.first(1);
+    Term& replacement = replacements_[&node];
+    if (!replacement) replacement = replace->second(node);
+    return {&replacement, 1};
   }
 
   int add(const Node& node) {
-    Graph::Vertex vertex{node, {}};
-    for (const Term& operand : needed(node)) vertex.operands.push_back(numbers_.at(&*operand));
-    if (node.kind == Kind::gate) return vertex.operands[0];
+    const auto first = [&] { return numbers_.at(&*needed(node).front()); };
     if (node.kind == Kind::applied) {
       graph_.operators.emplace(node.application->name);
       auto subject = node.operands.end() - std::ssize(node.application->checks);
       for (const NumberCheck& check : node.application->checks) {
         graph_.requirements.push_back({*subject++, check});
       }
-      if (!is_replaced(node)) return vertex.operands[0];
-      vertex.kind = Kind::external;
-      vertex.storage = node.application->dtype;
+      return first();
     }
+    if (node.kind == Kind::gate || (node.kind == Kind::check && !options_.checks)) return first();
+    Graph::Vertex vertex{node, {}};
+    for (const Term& operand : node.operands) vertex.operands.push_back(numbers_.at(&*operand));
     const auto [known, fresh] = distinct_.try_emplace(identity_of(vertex), graph_.nodes.size());
     if (fresh) graph_.nodes.push_back(std::move(vertex));
     if (graph_.nodes.size() > max_graph_nodes) {
@@ -91,20 +86,21 @@ class Numbering {
   }
 
   Graph& graph_;
+  const Graph::Options& options_;
+  std::unordered_map<const Node*, Term> replacements_;
   std::unordered_map<const Node*, int> numbers_;
   std::unordered_map<std::string, int> distinct_;
 };
 
 }  // namespace
 
-Graph::Graph(std::span<const Term> terms, Names replaced_names)
-    : outputs(terms.size()), replaced(std::move(replaced_names)) {
+Graph::Graph(std::span<const Term> terms, const Options& options) : outputs(terms.size()) {
   // The planner works from the back, and lets small results join the kernels of large ones.
   std::vector<std::size_t> order(terms.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {},
                            [&](std::size_t i) { return element_count(terms[i]->shape); });
-  Numbering numbering(*this);
+  Numbering numbering(*this, options);
   for (const std::size_t i : order) outputs[i] = numbering.number(*terms[i]);
 }
 

@@ -2,6 +2,7 @@
 // users. The order follows from the structure alone, so equal expressions give equal kernels.
 #pragma once
 
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -26,14 +27,21 @@ struct Graph {
 
   using Names = std::set<std::string, std::less<>>;
 
-  /// Each use of an operator in `replaced_names` becomes an external node.
-  explicit Graph(std::span<const Term> terms, Names replaced_names = {});
+  struct Options {
+    /// Each use of an operator that is named here becomes what the function makes of its node.
+    std::map<std::string, std::function<Term(const Node& applied)>, std::less<>> replaced = {};
+    /// Whether `check` nodes stay. A CPU needs none, since it meets `requirements` before it
+    /// starts.
+    bool checks = false;
+  };
+
+  explicit Graph(std::span<const Term> terms) : Graph(terms, Options{}) {}
+  Graph(std::span<const Term> terms, const Options& options);
 
   std::vector<Vertex> nodes;
   std::vector<int> outputs;  ///< The node of each term.
   std::vector<Requirement> requirements;
   Names operators;  ///< All that the terms use.
-  Names replaced;
 };
 
 }  // namespace tilery::detail

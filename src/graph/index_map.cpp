@@ -1,6 +1,8 @@
 // Making and composing index maps.
 #include "graph/index_map.hpp"
 
+#include <cstdlib>
+
 #include "runtime/message.hpp"
 
 namespace tilery::detail {
@@ -36,6 +38,38 @@ std::int64_t IndexMap::offset(const Dims& target) const {
   std::int64_t result = 0;
   for (int axis = 0; axis < target.size(); ++axis) result += origin[axis] * target[axis];
   return result;
+}
+
+Reach IndexMap::reach(const Dims& extents, int axis) const {
+  Reach reached{origin[axis], origin[axis] + 1};
+  for (int own = 0; own < extents.size(); ++own) {
+    const Move move = moves[own];
+    if (move.axis != axis) continue;
+    (move.step < 0 ? reached.begin : reached.end) += move.step * (extents[own] - 1);
+  }
+  return reached;
+}
+
+bool IndexMap::stays_inside(const Dims& extents, const Dims& target) const {
+  for (int axis = 0; axis < target.size(); ++axis) {
+    const Reach reached = reach(extents, axis);
+    if (reached.begin < 0 || reached.end > target[axis]) return false;
+  }
+  return true;
+}
+
+bool IndexMap::may_overlap(const Dims& extents) const {
+  // Nothing overlaps if each step is longer than all the shorter ones along its axis can go.
+  for (int own = 0; own < extents.size(); ++own) {
+    std::int64_t shorter = 0;
+    for (int other = 0; other < extents.size(); ++other) {
+      const std::int64_t step = std::abs(moves[other].step);
+      if (other == own || moves[other].axis != moves[own].axis) continue;
+      if (step <= std::abs(moves[own].step)) shorter += step * (extents[other] - 1);
+    }
+    if (moves[own].moves() && shorter >= std::abs(moves[own].step)) return true;
+  }
+  return false;
 }
 
 std::int64_t element_count(const Dims& shape) {

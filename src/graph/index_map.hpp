@@ -3,6 +3,7 @@
 //
 //   x.T of a (2, 3)          moves {axis 1 by 1, axis 0 by 1}   origin (0, 0)
 //   x[1, ::2] of a (2, 6)    moves {axis 1 by 2}                origin (1, 0)
+//   windows of 2 in a (5)    moves {axis 0 by 1, axis 0 by 1}   origin (0)
 //   a (3) broadcast to 2x3   moves {none, axis 0 by 1}          origin (0)
 #pragma once
 
@@ -11,6 +12,8 @@
 #include <vector>
 
 #include <tilery/dims.hpp>
+
+#include "runtime/strides.hpp"
 
 namespace tilery::detail {
 
@@ -37,6 +40,13 @@ struct IndexMap {
   /// The source's strides and offset, given the target's strides.
   [[nodiscard]] Dims strides(const Dims& target) const;
   [[nodiscard]] std::int64_t offset(const Dims& target) const;
+
+  /// The coordinates that the indices of `extents` reach along one axis of the target.
+  [[nodiscard]] Reach reach(const Dims& extents, int axis) const;
+  /// Whether all of `extents` lands inside `target`.
+  [[nodiscard]] bool stays_inside(const Dims& extents, const Dims& target) const;
+  /// Whether two indices might land on one element, though they differ along an axis that moves.
+  [[nodiscard]] bool may_overlap(const Dims& extents) const;
 
   friend bool operator==(const IndexMap&, const IndexMap&) = default;
   friend std::strong_ordering operator<=>(const IndexMap&, const IndexMap&) = default;

@@ -2,7 +2,6 @@
 // cast node rounds each operator's result to the dtype that the user sees on its ty::Expr.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -46,16 +45,10 @@ struct Application {
   std::vector<NumberCheck> checks;
 };
 
-/// What decides a contraction's result, apart from its operands.
-struct ContractionOptions {
-  using Pair = std::array<std::int64_t, 2>;  ///< Along the height, then the width.
+class Family;
 
-  Pair stride = {1, 1};
-  Pair padding = {0, 0};
-  Pair dilation = {1, 1};
-  bool tf32 = false;
-  bool causal = false;
-};
+/// The integers that decide a call's results, apart from its operands: strides, flags and so on.
+using Attributes = std::vector<std::int64_t>;
 
 /// A node apart from its operands.
 struct Operation {
@@ -67,27 +60,24 @@ struct Operation {
     position,   ///< 0, 1, 2 and so on.
     pointwise,  ///< All operands have the node's shape.
     cast,       ///< Through `storage`.
+    bitcast,    ///< The bits of the operand's `storage`, read as this node's.
+    check,      ///< Operand 0, an index. A GPU reports it if it breaks the IndexRule `attributes`.
     reduce,     ///< Over the axes that have extent 1 here and not in the operand.
     scan,       ///< Along `axis`.
-    lookup,     ///< Operand 0 at `map`, moved along `axis` by operand 1; 0 out of range.
+    lookup,     ///< Operand 0 at `map`, moved along `axis` by operand 1. `family` has its VJP.
     view,       ///< Operand 0 at `map`.
     reshape,    ///< In row-major order.
     concat,     ///< Along `axis`.
     applied,    ///< Operand 0. Then come the operator's arguments, and what each check examines.
     gate,       ///< Operand 0, whose gradient passes only where there is an operand 1 that holds.
-    external,   ///< The result of a kernel that is no Program, and takes its operands from memory.
-    // The contractions.
-    matmul,       ///< Of two operands of the node's rank. A batch axis of extent 1 broadcasts.
-    convolution,  ///< Of an image by filters.
-    attention,    ///< Of queries, keys and values. Then come the scale and any key lengths.
-    scatter_add,  ///< Of rows, then their indices: each entry sums the rows that name it.
+    call,       ///< Result 0 of a kernel of `family`, with `attributes`.
+    result,     ///< Result number `axis` of the call that is its operand.
   };
 
   [[nodiscard]] bool is_view() const { return kind == Kind::view || kind == Kind::reshape; }
-  [[nodiscard]] bool is_contraction() const { return kind >= Kind::matmul; }
 
   Kind kind = Kind::constant;
-  DType type = DType::float32;     ///< float32, float64, int32 or int64.
+  DType type = DType::float32;     ///< float32, float64, int32, int64 or uint64.
   DType storage = DType::float32;  ///< A dtype that holds every value exactly.
   Dims shape = {};
   std::int64_t trace = 0;  ///< Whose argument `slot` is.
@@ -97,7 +87,8 @@ struct Operation {
   Reduction reduction = Reduction::sum;
   Scalar value = {};
   IndexMap map = {};
-  ContractionOptions options = {};
+  const Family* family = nullptr;
+  Attributes attributes = {};
   std::shared_ptr<const Application> application = {};
 };
 

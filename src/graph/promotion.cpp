@@ -5,6 +5,7 @@
 #include <array>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include "runtime/message.hpp"
 
@@ -33,6 +34,13 @@ FiniteRange finite_range(DType dtype) {
       return range_of<std::int32_t>();
     case DType::int64:
       return range_of<std::int64_t>();
+    case DType::uint16:
+      return range_of<std::uint16_t>();
+    case DType::uint32:
+      return range_of<std::uint32_t>();
+    case DType::uint64:
+      // A Scalar holds no greater integer.
+      return {0, std::numeric_limits<std::int64_t>::max()};
     case DType::float16:
       return symmetric(65504);
     case DType::bfloat16:
@@ -57,9 +65,17 @@ DType promote(DType a, DType b) {
                 "got ", a, " and ", b);
   }
   if (kind_of(a) != kind_of(b)) return kind_of(a) > kind_of(b) ? a : b;
+  if (is_unsigned(a) != is_unsigned(b)) {
+    const auto [positive, other] = is_unsigned(a) ? std::pair(a, b) : std::pair(b, a);
+    if (size_of(other) > size_of(positive)) return other;
+    if (positive == DType::uint8) return DType::int16;
+    if (positive != DType::uint64) return positive == DType::uint16 ? DType::int32 : DType::int64;
+    throw_error(Error::Kind::type, "no integer dtype holds both ", a, " and ", b,
+                "; convert one with astype");
+  }
   if (size_of(a) != size_of(b)) return size_of(a) > size_of(b) ? a : b;
-  // Neither holds the other: uint8 with int8, or float16 with bfloat16.
-  return is_real(a) ? DType::float32 : DType::int16;
+  // Neither float16 nor bfloat16 holds the other.
+  return DType::float32;
 }
 
 DType promote(std::span<const Promotable> operands) {

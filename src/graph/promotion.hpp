@@ -10,16 +10,21 @@ namespace tilery::detail::graph {
 
 constexpr Scalar::Kind kind_of(DType dtype) {
   if (dtype == DType::boolean) return Scalar::Kind::boolean;
-  return dtype <= DType::int64 ? Scalar::Kind::integer : Scalar::Kind::real;
+  return dtype <= DType::uint64 ? Scalar::Kind::integer : Scalar::Kind::real;
 }
 
 constexpr bool is_real(DType dtype) { return kind_of(dtype) == Scalar::Kind::real; }
 
 constexpr bool is_float8(DType dtype) { return is_real(dtype) && size_of(dtype) == 1; }
 
+constexpr bool is_unsigned(DType dtype) {
+  return dtype == DType::uint8 || (dtype >= DType::uint16 && dtype <= DType::uint64);
+}
+
 /// The type that arithmetic on `dtype` is done in.
 constexpr DType compute_type(DType dtype) {
   if (size_of(dtype) == 8) return dtype;
+  if (dtype == DType::uint32) return DType::int64;
   return is_real(dtype) ? DType::float32 : DType::int32;
 }
 

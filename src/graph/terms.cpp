@@ -63,6 +63,8 @@ Term constant(Scalar value, DType type) {
                 type);
 }
 
+Term zeros(const Dims& shape, DType type) { return broadcast(constant(0, type), shape); }
+
 Term length(std::int64_t extent, DType type) { return number(Kind::length, extent, type); }
 
 Term positions(std::int64_t extent) {
@@ -75,6 +77,22 @@ Term cast(const Term& x, DType dtype) {
   if (x->storage == dtype) return x;
   return Term(Node(
       {.kind = Kind::cast, .type = compute_type(dtype), .storage = dtype, .shape = x->shape}, {x}));
+}
+
+Term bitcast(const Term& x, DType from, DType to) {
+  if (from == to) return cast(x, to);
+  return Term(
+      Node({.kind = Kind::bitcast, .type = compute_type(to), .storage = to, .shape = x->shape},
+           {cast(x, from)}));
+}
+
+Term checked(const Term& indices, const IndexRule& rule) {
+  return Term(Node({.kind = Kind::check,
+                    .type = indices->type,
+                    .storage = indices->storage,
+                    .shape = indices->shape,
+                    .attributes = {rule.label, rule.low, rule.high}},
+                   {indices}));
 }
 
 Term convert(const Term& x, DType type) {

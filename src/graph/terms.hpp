@@ -7,16 +7,19 @@
 #include <optional>
 
 #include "graph/node.hpp"
+#include "runtime/bad_index.hpp"
 
 namespace tilery::detail::graph {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
 Term input(std::int64_t trace, int slot, const Dims& shape, DType dtype);
 Term number_argument(std::int64_t trace, int slot, DType dtype);
 /// A user's number that is the same in every call.
 Term literal(Scalar value);
 Term constant(Scalar value, DType type);
+Term zeros(const Dims& shape, DType type);
 /// An extent, as a number that stays out of compiled code.
 Term length(std::int64_t extent, DType type);
 /// The int64 values 0 to extent - 1.
@@ -24,6 +27,10 @@ Term positions(std::int64_t extent);
 
 /// Rounds, saturates or wraps to `dtype`.
 Term cast(const Term& x, DType dtype);
+/// The bits of x as a `from`, read as a `to`. Both have one size, and neither is bool.
+Term bitcast(const Term& x, DType from, DType to);
+/// The int64 `indices` as they are. A kernel on a GPU reports any that breaks the rule.
+Term checked(const Term& indices, const IndexRule& rule);
 /// Changes only the compute type. A user's number is converted on the host.
 Term convert(const Term& x, DType type);
 

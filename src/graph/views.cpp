@@ -2,6 +2,8 @@
 #include "graph/views.hpp"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 
 #include "graph/terms.hpp"
 #include "runtime/message.hpp"
@@ -28,6 +30,12 @@ Term view(const Term& x, const Dims& shape, IndexMap map) {
   return Term(Node(std::move(operation), {x}));
 }
 
+/// Zero fits any dtype.
+bool is_zero(const Term& x) {
+  const Term& source = x->kind == Kind::view ? x->operands[0] : x;
+  return source->kind == Kind::constant && bits_of(source->value) == 0;
+}
+
 Dims with_inferred_extent(Dims shape, std::int64_t count) {
   std::int64_t* unknown = std::ranges::find(shape, -1);
   if (unknown == shape.end()) return shape;
@@ -36,6 +44,45 @@ Dims with_inferred_extent(Dims shape, std::int64_t count) {
   if (known == 0) refuse("the extent -1 is ambiguous beside an extent of 0");
   *unknown = count / known;
   return shape;
+}
+
+/// The indices that a slice takes.
+struct Range {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  std::int64_t step = 1;
+};
+
+Range range_of(const Term& x, int axis, std::int64_t start, std::int64_t stop, std::int64_t step) {
+  if (x->shape.empty()) refuse("the rank must be 1 or more, got 0");
+  if (step == 0) refuse("the step must not be 0");
+  const std::int64_t extent = x->shape[axis];
+  const std::int64_t back = step < 0 ? 1 : 0;
+  const auto bounded = [&](std::int64_t index) {
+    return std::clamp(index < 0 ? index + extent : index, -back, extent - back);
+  };
+  const std::int64_t first = bounded(start);
+  const std::int64_t distance = step < 0 ? first - bounded(stop) : bounded(stop) - first;
+  step = std::clamp(step, -extent - 1, extent + 1);
+  if (distance <= 0) return {0, 0, step};
+  return {first, 1 + ((distance - 1) / std::abs(step)), step};
+}
+
+/// Adds x[begin:end] to `parts`. It looks through an earlier assignment along the same axis, so
+/// that a run of assignments is one concatenation, and no value in between need be stored.
+void add_remainder(std::vector<Term>& parts, const Term& x, int axis, std::int64_t begin,
+                   std::int64_t end) {
+  constexpr std::size_t most_parts = 64;  // which keeps a long run's graph linear in its length
+  const Term& joined = x->kind == Kind::applied ? x->operands[0] : x;
+  if (joined->kind != Kind::concat || joined->axis != axis ||
+      joined->operands.size() > most_parts) {
+    return parts.push_back(slice(x, axis, begin, end, 1));
+  }
+  for (const Term& part : joined->operands) {
+    if (end > 0) parts.push_back(slice(part, axis, std::max<std::int64_t>(begin, 0), end, 1));
+    begin -= part->shape[axis];
+    end -= part->shape[axis];
+  }
 }
 
 }  // namespace
@@ -112,23 +159,65 @@ Term permute(const Term& x, const Dims& axes) {
 }
 
 Term slice(const Term& x, int axis, std::int64_t start, std::int64_t stop, std::int64_t step) {
-  if (x->shape.empty()) refuse("the rank must be 1 or more, got 0");
-  if (step == 0) refuse("the step must not be 0");
-  const std::int64_t extent = x->shape[axis];
-  const std::int64_t back = step < 0 ? 1 : 0;
-  const auto bounded = [&](std::int64_t index) {
-    return std::clamp(index < 0 ? index + extent : index, -back, extent - back);
-  };
-  const std::int64_t first = bounded(start);
-  const std::int64_t distance = step < 0 ? first - bounded(stop) : bounded(stop) - first;
-  step = std::clamp(step, -extent - 1, extent + 1);
+  const Range range = range_of(x, axis, start, stop, step);
+  IndexMap map = IndexMap::identity(x->shape);
+  map.moves[axis].step *= range.step;
+  map.origin[axis] = range.first;
+  return view(x, with_extent(x->shape, axis, range.count), std::move(map));
+}
 
-  Dims shape = x->shape;
-  shape[axis] = distance > 0 ? 1 + ((distance - 1) / std::abs(step)) : 0;
+Term windows(const Term& x, int axis, std::int64_t size, std::int64_t step, std::int64_t dilation) {
+  if (x->shape.empty()) refuse("the rank must be 1 or more, got 0");
+  const std::int64_t extent = x->shape[axis];
+  if (step < 1) refuse("the step must be 1 or more, got ", step);
+  if (size < 1 || extent == 0 || size - 1 > (extent - 1) / dilation) {
+    refuse("a window must have 1 to ", extent, " elements, got ", size);
+  }
+  step = std::min(step, extent);
+  Dims shape = with_extent(x->shape, axis, ((extent - 1 - ((size - 1) * dilation)) / step) + 1);
+  shape.push_back(size);
   IndexMap map = IndexMap::identity(x->shape);
   map.moves[axis].step *= step;
-  map.origin[axis] = distance > 0 ? first : 0;
+  map.moves.push_back({axis, dilation});
   return view(x, shape, std::move(map));
+}
+
+Term transposed(const Term& x) {
+  const int rank = x->shape.size();
+  return permute(x, order_moving(rank, rank - 1, rank - 2));
+}
+
+Term reversed(const Term& x, int axis) { return slice(x, axis, -1, -x->shape[axis] - 1, -1); }
+
+Dims with_new_axis(const Dims& shape, int axis) {
+  Dims result = std::span(shape.begin(), axis);
+  result.push_back(1);
+  for (; axis < shape.size(); ++axis) result.push_back(shape[axis]);
+  return result;
+}
+
+Dims with_extent(Dims shape, int axis, std::int64_t extent) {
+  shape[axis] = extent;
+  return shape;
+}
+
+Dims every_axis(int rank) {
+  Dims axes;
+  for (int axis = 0; axis < rank; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+Dims order_moving(int rank, int from, int to) {
+  Dims order;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (axis != from) order.push_back(axis);
+  }
+  return with_extent(with_new_axis(order, to), to, from);
+}
+
+Term positions_along(const Dims& shape, int axis) {
+  return reshape(positions(shape[axis]),
+                 with_extent(Dims::filled(shape.size(), 1), axis, shape[axis]));
 }
 
 Term concat(std::span<const Term> parts, int axis) {
@@ -138,6 +227,7 @@ Term concat(std::span<const Term> parts, int axis) {
   operation.axis = axis;
   operation.shape[axis] = 0;
   std::vector<Term> operands;
+  std::optional<DType> storage;
   for (const Term& part : parts) {
     Dims expected = first->shape;
     if (part->shape.size() == expected.size()) expected[axis] = part->shape[axis];
@@ -145,32 +235,57 @@ Term concat(std::span<const Term> parts, int axis) {
       refuse("shapes may differ only on axis ", axis, ", got ", first->shape, " and ", part->shape);
     }
     if (part->shape[axis] == 0) continue;
-    if (part->storage != operation.storage) operation.storage = operation.type;
+    if (!is_zero(part)) {
+      storage = storage.value_or(part->storage) == part->storage ? part->storage : operation.type;
+    }
     operation.shape[axis] += part->shape[axis];
     operands.push_back(part);
   }
+  operation.storage = storage.value_or(operation.type);
   if (operands.size() <= 1) return operands.empty() ? first : operands[0];
   return Term(Node(std::move(operation), std::move(operands)));
 }
 
-Term lookup(const Term& table, const Term& indices, int axis) {
-  if (table->shape.empty()) return lookup(reshape(table, {1}), indices, 0);
-  Operation operation = like(table, Kind::lookup, {});
-  operation.axis = axis;
-  operation.map = IndexMap::identity(table->shape);
-  auto& moves = operation.map.moves;
-  moves.insert(moves.erase(moves.begin() + axis), indices->shape.size(), IndexMap::Move{});
-
-  Dims aligned = indices->shape;
-  for (int other = 0; other < table->shape.size(); ++other) {
-    if (other > axis) aligned.push_back(1);
-    for (const std::int64_t extent : other == axis ? indices->shape : Dims{table->shape[other]}) {
-      operation.shape.push_back(extent);
-    }
+Term pad(const Term& x, int axis, std::int64_t before, std::int64_t after, const Term& fill) {
+  const std::int64_t extent = x->shape[axis];
+  const auto cut = [](std::int64_t width) { return std::min<std::int64_t>(width, 0); };
+  if (before < -extent || after < -extent - cut(before)) {
+    refuse("the widths ", before, " and ", after, " cut more than the ", extent,
+           " elements of axis ", axis);
   }
-  if (table->shape[axis] == 0) return broadcast(constant(0, table->type), operation.shape);
-  Term spread = broadcast(reshape(indices, aligned), operation.shape);
-  return Term(Node(std::move(operation), {table, std::move(spread)}));
+  const auto margin = [&](std::int64_t width) {
+    return broadcast(fill, with_extent(x->shape, axis, width - cut(width)));
+  };
+  return concat(std::array{margin(before), slice(x, axis, -cut(before), extent + cut(after), 1),
+                           margin(after)},
+                axis);
+}
+
+Term with_slice(const Term& x, const Term& source, int axis, std::int64_t start, std::int64_t stop,
+                std::int64_t step) {
+  const Range range = range_of(x, axis, start, stop, step);
+  if (range.count == 0) return x;
+  const std::int64_t stride = std::abs(range.step);
+  const std::int64_t first = std::min(range.first, range.first + ((range.count - 1) * range.step));
+  const Term values = range.step < 0 ? reversed(source, axis) : source;
+  // Each value but perhaps the last starts a whole group of `stride` elements.
+  const std::int64_t groups = std::min(range.count, (x->shape[axis] - first) / stride);
+  const std::int64_t end = first + (groups * stride);
+
+  std::vector<Term> parts;
+  add_remainder(parts, x, axis, 0, first);
+  if (stride == 1) {
+    parts.push_back(values);
+  } else {
+    const Dims column = with_new_axis(with_extent(x->shape, axis, groups), axis + 1);
+    const Term old = reshape(slice(x, axis, first, end, 1), with_extent(column, axis + 1, stride));
+    const std::array group = {reshape(slice(values, axis, 0, groups, 1), column),
+                              slice(old, axis + 1, 1, stride, 1)};
+    parts.push_back(reshape(concat(group, axis + 1), with_extent(x->shape, axis, end - first)));
+    parts.push_back(slice(values, axis, groups, range.count, 1));
+  }
+  add_remainder(parts, x, axis, end + range.count - groups, x->shape[axis]);
+  return concat(parts, axis);
 }
 
 }  // namespace tilery::detail::graph

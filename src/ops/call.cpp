@@ -13,6 +13,8 @@ int OperatorCall::axis(std::size_t index) const {
   return graph::checked_axis(fixed(index).integer(), terms[0]->shape.size());
 }
 
+Term OperatorCall::stored(std::size_t index) const { return graph::cast(terms[index], dtype); }
+
 int OperatorCall::choice(std::size_t index, std::initializer_list<std::string_view> choices) const {
   const auto given = std::get<std::string_view>(arguments[index]);
   const auto* found = std::ranges::find(choices, given);
@@ -35,19 +37,16 @@ void OperatorCall::require(const Term& subject, NumberCheck check) {
   checks.push_back(std::move(check));
 }
 
-void OperatorCall::require_within(const Term& indices, std::string_view parameter, std::int64_t low,
-                                  std::int64_t high) {
-  const std::int64_t count = element_count(indices->shape);
-  if (count == 0) return;
-  const auto check = [function = name, parameter, low, high](Scalar index) {
-    if (index.integer() >= low && index.integer() < high) return;
-    throw_error(Error::Kind::value, function, ": ", parameter, " must lie in [", low, ", ", high,
-                "), got ", index.integer());
-  };
+IndexRule OperatorCall::require_within(const Term& indices, std::string_view parameter,
+                                       std::int64_t extent, bool counts_from_end) {
+  const IndexRule rule = IndexRule::of(name, parameter, extent, counts_from_end);
+  if (element_count(indices->shape) == 0) return rule;
   for (const Reduction extreme : {Reduction::min, Reduction::max}) {
-    require(graph::reshape(graph::reduce(extreme, graph::reshape(indices, {count}), {0}), {}),
-            check);
+    require(graph::reshape(
+                graph::reduce(extreme, indices, graph::every_axis(indices->shape.size())), {}),
+            [rule](Scalar index) { rule.require(index.integer()); });
   }
+  return rule;
 }
 
 }  // namespace tilery::detail

@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/contractions.hpp"
+#include "families/attention/attention.hpp"
+#include "families/convolution/convolution.hpp"
+#include "families/matmul/matmul.hpp"
 #include "graph/expr.hpp"
 #include "graph/promotion.hpp"
 #include "graph/terms.hpp"
@@ -36,8 +38,8 @@ void require_one_dtype(const OperatorCall& call, std::size_t count) {
   }
 }
 
-Term factor(const OperatorCall& call, std::size_t index) {
-  return as_factor(call[index], call.dtype);
+Term operand(const OperatorCall& call, std::size_t index) {
+  return as_operand(call[index], call.dtype);
 }
 
 bool flag(const OperatorCall& call, std::size_t index) { return call.fixed(index).real() != 0; }
@@ -66,7 +68,7 @@ Term matmul_graph(OperatorCall& call) {
   require(!a.empty() && !b.empty(), call, 0, 1, "the ranks must be 1 or more");
   require(a.back() == b[std::max(b.size() - 2, 0)], call, 0, 1,
           "a must have as many columns as b has rows");
-  return product(call, factor(call, 0), factor(call, 1), flag(call, 2));
+  return product(call, operand(call, 0), operand(call, 1), flag(call, 2));
 }
 
 Term linear_graph(OperatorCall& call) {
@@ -75,8 +77,8 @@ Term linear_graph(OperatorCall& call) {
   const Dims& weight = call[1]->shape;
   require(!x.empty() && (weight.size() == 1 || weight.size() == 2) && x.back() == weight.back(),
           call, 0, 1, "x must be (..., in), and weight (out, in) or (in,)");
-  const Term right = weight.size() == 2 ? transposed(factor(call, 1)) : factor(call, 1);
-  const Term result = product(call, factor(call, 0), right, flag(call, 3));
+  const Term right = weight.size() == 2 ? transposed(operand(call, 1)) : operand(call, 1);
+  const Term result = product(call, operand(call, 0), right, flag(call, 3));
   if (!call[2]) return result;
   const Dims& bias = call[2]->shape;
   require(bias.empty() || bias == Dims(std::span(weight.begin(), weight.end() - 1)), call, 1, 2,
@@ -84,7 +86,7 @@ Term linear_graph(OperatorCall& call) {
   return result + call[2];
 }
 
-ContractionOptions::Pair pair_of(const OperatorCall& call, std::size_t index, std::int64_t least) {
+ConvolutionOptions::Pair pair_of(const OperatorCall& call, std::size_t index, std::int64_t least) {
   constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
   const Dims& listed = *std::get<const Dims*>(call.arguments[index]);
   const auto fits = [&](std::int64_t value) { return value >= least && value <= most; };
@@ -105,12 +107,12 @@ Term conv2d_graph(OperatorCall& call) {
           "width)");
   require(!call[2] || call[2]->shape == Dims{weight[0]}, call, 1, 2,
           "bias must have one element for each filter");
-  const ContractionOptions options{.stride = pair_of(call, 3, 1),
+  const ConvolutionOptions options{.stride = pair_of(call, 3, 1),
                                    .padding = pair_of(call, 4, 0),
                                    .dilation = pair_of(call, 5, 1),
                                    .tf32 = flag(call, 6) && call.dtype == DType::float32};
   const Term image =
-      x.size() == 4 ? factor(call, 0) : reshape(factor(call, 0), {1, x[0], x[1], x[2]});
+      x.size() == 4 ? operand(call, 0) : reshape(operand(call, 0), {1, x[0], x[1], x[2]});
   for (int side = 0; side < 2; ++side) {
     const std::int64_t padded = image->shape[side + 2] + (2 * options.padding[side]);
     const std::int64_t taps = weight[side + 2];
@@ -118,7 +120,7 @@ Term conv2d_graph(OperatorCall& call) {
             join("a filter must have pixels, and with dilation ", Dims(options.dilation),
                  " fit in the image with padding ", Dims(options.padding)));
   }
-  Term result = convolution(image, factor(call, 1), options);
+  Term result = convolution(image, operand(call, 1), options);
   if (call[2]) result = result + reshape(call[2], {weight[0], 1, 1});
   return reshape(result, std::span(result->shape.end() - x.size(), result->shape.end()));
 }
@@ -150,9 +152,7 @@ Term attention_graph(OperatorCall& call) {
           "the heads of q must be a multiple of those of k");
   require(v.size() == 4 && std::equal(k.begin(), k.end() - 1, v.begin()), call, 1, 2,
           "v must have the batch, heads and length of k");
-  require(std::max(k[3], v[3]) <= largest_head, call, 1, 2,
-          join("the size of a head must be at most ", largest_head));
-  return attention(factor(call, 0), factor(call, 1), factor(call, 2), scale_of(call),
+  return attention(operand(call, 0), operand(call, 1), operand(call, 2), scale_of(call),
                    key_lengths_of(call), flag(call, 3));
 }
 

@@ -79,14 +79,14 @@ Term cross_entropy(OperatorCall& call) {
   const Exponentials row(logits, axes);
   const Term target = reshape(call[1], row.total->shape);
   const Term counted = not_equal(target, call[2]);
-  call.require_within(select(counted, target, 0), "target", 0, classes);
+  const Term used = select(counted, target, 0);
+  const Term label = checked(used, call.require_within(used, "target", classes));
 
   // The target is picked out as the row goes by, so no value of it can cause a stray read.
   const Term picked =
       reduce(Reduction::sum, select(equal(positions(classes), target), logits, 0), axes);
-  const Term known = bit_and(less_equal(0, target), less(target, length(classes, DType::int64)));
-  const Term loss = select(known, log(row.total) - (picked - row.maximum),
-                           std::numeric_limits<double>::quiet_NaN());
+  const Term known = bit_and(less_equal(0, label), less(label, length(classes, DType::int64)));
+  const Term loss = select(known, log(row.total) - (picked - row.maximum), nan);
   const Term losses = select(counted, loss, 0);
   if (over == Over::none) return reshape(losses, batch);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "graph/expr.hpp"
+#include "graph/family.hpp"
 #include "graph/promotion.hpp"
 #include "graph/terms.hpp"
 
@@ -79,12 +80,17 @@ DType common_dtype(const Typing& typing, std::span<const Traced> arguments) {
   }
   DType dtype = graph::promote(operands);
   if (!typing.accepts(dtype)) {
-    constexpr std::array wanted = {"", "an integer or a float", "a float", "bool or an integer",
-                                   "a float of 16 bits or more"};
+    constexpr std::array wanted = {"",
+                                   "an integer or a float",
+                                   "a float",
+                                   "bool or an integer",
+                                   "a float of 16 bits or more",
+                                   "an integer"};
     throw_error(Error::Kind::type, "the dtype must be ", wanted[static_cast<int>(typing.takes)],
                 ", got ", dtype);
   }
-  if (!is_real(dtype)) {
+  // An int64 is wide enough for the sum of any integers but these.
+  if (!is_real(dtype) && !(dtype == DType::uint64 && typing.integers == DType::int64)) {
     dtype = (dtype == DType::boolean ? typing.booleans : typing.integers).value_or(dtype);
   }
   // Arithmetic on numbers alone is done in double, as the host would do it.
@@ -95,12 +101,14 @@ DType common_dtype(const Typing& typing, std::span<const Traced> arguments) {
 /// `x` as a value of `dtype`: an integer wraps to it, and a float is not rounded to it.
 Term as_value(const Traced& x, DType dtype) {
   const DType own = x.value.dtype();
-  const bool fits = is_real(dtype) || (!is_real(own) && graph::promote(own, dtype) == dtype);
-  if (fits || dtype == compute_type(dtype)) return graph::convert(x.term(), compute_type(dtype));
+  const bool fits = is_real(dtype) || dtype == compute_type(dtype) ||
+                    (!is_real(own) && own != DType::uint64 && graph::promote(own, dtype) == dtype);
+  if (fits) return graph::convert(x.term(), compute_type(dtype));
   return graph::cast(x.term(), dtype);
 }
 
 Term as_comparand(const Traced& x, DType dtype, bool any_int64) {
+  if (dtype == DType::uint64) return graph::convert(x.term(), dtype);
   if (!is_real(dtype)) return graph::convert(x.term(), any_int64 ? DType::int64 : DType::int32);
   const Term value = graph::convert(x.term(), compute_type(dtype));
   return x.value.dtype() == dtype ? value : graph::cast(value, dtype);
@@ -121,12 +129,14 @@ Term as_term(OperatorCall& call, Reads reads, const Traced& x, bool any_int64) {
   if (parameter.role == Role::mask) return x.term();
   if (parameter.role > Role::mask) return graph::convert(x.term(), DType::int64);
   if (reads == Reads::truths) return graph::truth(x.term());
-  if (reads == Reads::comparands) return as_comparand(x, call.dtype, any_int64);
-  const bool bounded = parameter.bounded || reads == Reads::bounds;
+  // No compute type holds both a uint64 and a negative number, to compare them.
+  const bool bounded = parameter.bounded || reads == Reads::bounds ||
+                       (reads == Reads::comparands && call.dtype == DType::uint64);
   if (bounded && x.is_weak() && call.dtype != DType::boolean) {
     call.require(x.term(), range_check(call.name, parameter.name, call.dtype));
   }
-  return as_value(x, call.dtype);
+  return reads == Reads::comparands ? as_comparand(x, call.dtype, any_int64)
+                                    : as_value(x, call.dtype);
 }
 
 Expr apply(const Operator& definition, std::span<const Argument> arguments) {
@@ -144,8 +154,8 @@ Expr apply(const Operator& definition, std::span<const Argument> arguments) {
   OperatorCall call{row.name, row.parameters, arguments};
   call.terms.resize(arguments.size());
   call.dtype = common_dtype(row.typing, traced);
-  const bool any_int64 =
-      std::ranges::any_of(traced, [](const Traced& x) { return x.value.dtype() == DType::int64; });
+  const bool any_int64 = std::ranges::any_of(
+      traced, [](const Traced& x) { return compute_type(x.value.dtype()) == DType::int64; });
   for (const Traced& x : traced)
     call.terms[x.index] = as_term(call, row.typing.reads, x, any_int64);
 
@@ -153,7 +163,8 @@ Expr apply(const Operator& definition, std::span<const Argument> arguments) {
   const DType dtype = row.typing.result.value_or(call.dtype);
   // Fusing changes no meaning, so the result is rounded or wrapped as if it had been stored. Only a
   // float8 waits for a cast or a store: three bits are too few to compute with.
-  if (dtype != compute_type(dtype) && !graph::is_float8(dtype)) value = graph::cast(value, dtype);
+  if (dtype != compute_type(dtype) && !graph::is_float8(dtype))
+    value = graph::as_operand(value, dtype);
 
   // A kernel that replaces the operator would read its arguments from memory, in their own dtypes.
   std::vector<Term> operands = {value};
@@ -176,6 +187,7 @@ Expr apply(const Operator& definition, std::span<const Argument> arguments) {
 
 bool Typing::accepts(DType dtype) const {
   if (takes == Takes::no_bool) return dtype != DType::boolean;
+  if (takes == Takes::integers) return graph::kind_of(dtype) == Scalar::Kind::integer;
   if (takes == Takes::wide_floats) return is_real(dtype) && size_of(dtype) > 1;
   return takes == Takes::all || is_real(dtype) == (takes == Takes::floats);
 }

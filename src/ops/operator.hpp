@@ -6,8 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/function.hpp"
 #include "graph/node.hpp"
-#include "ops/function.hpp"
+#include "runtime/bad_index.hpp"
 
 namespace tilery::detail {
 
@@ -28,7 +29,7 @@ struct Parameter {
     // These decide which graph it is.
     axes,
     pair,  ///< One integer, or one for the height and one for the width.
-    axis,
+    axis,  ///< Or any other single integer.
     flag,
     order,  ///< A real number.
     choice,
@@ -49,7 +50,7 @@ struct Parameter {
 
 /// What an operator makes of its operands' common dtype.
 struct Typing {
-  enum class Takes : std::uint8_t { all, no_bool, floats, no_floats, wide_floats };
+  enum class Takes : std::uint8_t { all, no_bool, floats, no_floats, wide_floats, integers };
   enum class Reads : std::uint8_t {
     values,
     bounds,      ///< As values, and each number is `bounded`.
@@ -72,6 +73,7 @@ inline constexpr Typing numeric{.takes = Typing::Takes::no_bool};
 inline constexpr Typing floats{.takes = Typing::Takes::floats};
 inline constexpr Typing wide_floats{.takes = Typing::Takes::wide_floats};
 inline constexpr Typing bitwise{.takes = Typing::Takes::no_floats};
+inline constexpr Typing integers{.takes = Typing::Takes::integers};
 inline constexpr Typing floating{.booleans = DType::float32, .integers = DType::float32};
 inline constexpr Typing counting{.booleans = DType::int64};
 inline constexpr Typing summing{.booleans = DType::int64, .integers = DType::int64};
@@ -90,6 +92,8 @@ struct OperatorCall {
   [[nodiscard]] Scalar fixed(std::size_t index) const {
     return std::get<Fixed>(arguments[index]).value;
   }
+  /// The argument, rounded as it would be by being written into the result.
+  [[nodiscard]] Term stored(std::size_t index) const;
   /// Checked against the rank of the first argument.
   [[nodiscard]] int axis(std::size_t index) const;
   /// The position of the text in `choices`.
@@ -101,9 +105,10 @@ struct OperatorCall {
   /// `check` sees the value of `subject`, which has rank 0, before anything is written. One that
   /// has to be computed is checked only on a CPU, where that needs no waiting.
   void require(const Term& subject, NumberCheck check);
-  /// On a CPU, requires each of `indices` to be in [low, high).
-  void require_within(const Term& indices, std::string_view parameter, std::int64_t low,
-                      std::int64_t high);
+  /// Requires each of `indices` to lie in [0, extent), or from -extent if they count from the end.
+  /// A CPU checks that before it starts. On a GPU, the graph must hand the rule to a kernel.
+  IndexRule require_within(const Term& indices, std::string_view parameter, std::int64_t extent,
+                           bool counts_from_end = false);
 
   std::string_view name;
   std::span<const Parameter> parameters;
@@ -164,6 +169,7 @@ Rows activation_rows();
 Rows reduction_rows();
 Rows normalization_rows();
 Rows movement_rows();
+Rows indexing_rows();
 Rows matrix_rows();
 }  // namespace graph
 

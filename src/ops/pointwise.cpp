@@ -59,6 +59,22 @@ Term astype(OperatorCall& call) {
   return cast(call[0], call.dtype);
 }
 
+Term reinterpreted(OperatorCall& call) {
+  const DType from = call.dtype;
+  call.dtype = parse_dtype(std::get<std::string_view>(call.arguments[1]));
+  if (size_of(from) != size_of(call.dtype) || from == DType::boolean ||
+      call.dtype == DType::boolean) {
+    throw_error(Error::Kind::type, "both dtypes must have one size, and neither be bool, got ",
+                from, " and ", call.dtype);
+  }
+  return bitcast(call[0], from, call.dtype);
+}
+
+/// A narrow dtype's whole product fits its compute type, or wraps only above the bits that count.
+Term high_half(DType dtype, const Term& x, const Term& y) {
+  return dtype == x->type ? multiply_high(x, y) : shift_right(x * y, 8 * size_of(dtype));
+}
+
 Parameter bound(std::string_view name, std::string_view fallback = {}) {
   return {name, Role::operand, fallback, true};
 }
@@ -149,6 +165,13 @@ Rows pointwise_rows() {
        0,
        "Converts to a dtype.",
        astype});
+  row({"bitcast",
+       {array, {"dtype", Role::dtype}},
+       typing::general,
+       "",
+       0,
+       "The same bits, read as another dtype of that size.",
+       reinterpreted});
   return rows;
 }
 

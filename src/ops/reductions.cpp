@@ -19,9 +19,7 @@ Dims reduced_axes(const OperatorCall& call) {
     const Dims axes = checked_axes(**listed, rank);
     return rank == 0 ? Dims() : axes;
   }
-  Dims axes;
-  for (int axis = 0; axis < rank; ++axis) axes.push_back(axis);
-  return axes;
+  return every_axis(rank);
 }
 
 /// A whole reduction, from its graph with the axes kept.

@@ -1,4 +1,4 @@
-// Gathers the families into one table, and finds operators in it.
+// Gathers the rows into one table, and finds operators in it.
 #include <algorithm>
 #include <atomic>
 
@@ -20,6 +20,7 @@ const std::vector<const Operator*>* gather() {
   add("reduction", graph::reduction_rows());
   add("normalization", graph::normalization_rows());
   add("movement", graph::movement_rows());
+  add("movement", graph::indexing_rows());
   add("matrix", graph::matrix_rows());
   return table;
 }

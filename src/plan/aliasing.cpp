@@ -10,8 +10,6 @@
 
 #include <tilery/core/arithmetic.hpp>
 
-#include "runtime/memory.hpp"
-
 namespace tilery::detail {
 namespace {
 
@@ -51,26 +49,32 @@ class StrideSum {
 
 }  // namespace
 
-bool aliases(const Tensor& a, const Tensor& b) {
-  const auto bounds = [](const Tensor& tensor) {
-    const MemorySpan span = memory_span(tensor);
-    const auto begin = reinterpret_cast<std::intptr_t>(span.begin);
-    return std::pair(begin, begin + static_cast<std::intptr_t>(span.bytes));
+bool aliases(const StridedArray& a, const StridedArray& b, std::int64_t distance) {
+  const auto bytes = [](const StridedArray& x, std::int64_t address) {
+    const Reach reach = reach_of(x.shape, x.strides);
+    const int size = size_of(x.dtype);
+    return Reach{address + ((x.offset + reach.begin) * size),
+                 address + ((x.offset + reach.end) * size)};
   };
-  const auto [a_begin, a_end] = bounds(a);
-  const auto [b_begin, b_end] = bounds(b);
-  if (std::max(a_begin, b_begin) >= std::min(a_end, b_end)) return false;
+  const Reach first = bytes(a, 0);
+  const Reach second = bytes(b, distance);
+  if (std::max(first.begin, second.begin) >= std::min(first.end, second.end)) return false;
   // Steps up from a's first byte must meet steps down from b's last.
   StrideSum sum;
-  for (const Tensor* tensor : {&a, &b}) {
-    const int size = size_of(tensor->dtype());
+  for (const StridedArray* array : {&a, &b}) {
+    const int size = size_of(array->dtype);
     sum.allow(1, size - 1);
-    for (int axis = 0; axis < tensor->rank(); ++axis) {
-      if (tensor->shape()[axis] > 1)
-        sum.allow(tensor->strides()[axis] * size, tensor->shape()[axis] - 1);
+    for (int axis = 0; axis < array->shape.size(); ++axis) {
+      if (array->shape[axis] > 1) sum.allow(array->strides[axis] * size, array->shape[axis] - 1);
     }
   }
-  return sum.may_equal(b_end - 1 - a_begin);
+  return sum.may_equal(second.end - 1 - first.begin);
+}
+
+bool aliases(const Tensor& a, const Tensor& b) {
+  const auto address = [](const Tensor& x) { return reinterpret_cast<std::intptr_t>(x.data()); };
+  return aliases({a.dtype(), a.shape(), a.strides()}, {b.dtype(), b.shape(), b.strides()},
+                 address(b) - address(a));
 }
 
 bool aliases_itself(const Dims& shape, const Dims& strides) {

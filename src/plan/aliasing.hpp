@@ -4,8 +4,12 @@
 
 #include <tilery/tensor.hpp>
 
+#include "graph/strided_array.hpp"
+
 namespace tilery::detail {
 
+/// `distance` is in bytes, from the address of a's buffer to that of b's.
+bool aliases(const StridedArray& a, const StridedArray& b, std::int64_t distance = 0);
 bool aliases(const Tensor& a, const Tensor& b);
 
 /// Whether two indices reach one element.

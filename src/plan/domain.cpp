@@ -17,20 +17,6 @@ Move move_by(std::int64_t distance, const Dims& shape, const Dims& strides) {
   return {};
 }
 
-/// Whether all of `extents` lands inside `shape`, so that no coordinate carries into another.
-bool stays_inside(const IndexMap& map, const Dims& extents, const Dims& shape) {
-  Dims low = map.origin;
-  Dims high = map.origin;
-  for (int axis = 0; axis < extents.size(); ++axis) {
-    const Move move = map.moves[axis];
-    if (move.moves()) (move.step < 0 ? low : high)[move.axis] += move.step * (extents[axis] - 1);
-  }
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (low[axis] < 0 || high[axis] >= shape[axis]) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 Domain::Domain(const Dims& shape) : extents_(squeezed(shape)) {
@@ -58,11 +44,12 @@ Domain::AxisSet Domain::idle(int map) const {
 }
 
 template <class Rule>
-void Domain::insert_axis(int axis, std::int64_t extent, bool swept, Rule move) {
+void Domain::insert_axis(int axis, std::int64_t extent, bool reduced, Rule move) {
   extents_.push_back(extent);
   std::rotate(extents_.begin() + axis, extents_.end() - 1, extents_.end());
-  for (int later = extents_.size() - 1; later > axis; --later) swept_[later] = swept_[later - 1];
-  swept_[axis] = swept;
+  for (int later = extents_.size() - 1; later > axis; --later)
+    reduced_[later] = reduced_[later - 1];
+  reduced_[axis] = reduced;
   for (IndexMap& map : maps_) map.moves.insert(map.moves.begin() + axis, move(map));
   renumber();
 }
@@ -85,7 +72,7 @@ void Domain::face_along(int map) {
 }
 
 void Domain::split(int axis, std::int64_t inner) {
-  insert_axis(axis, extents_[axis] / inner, swept_[axis], [&](const IndexMap& map) {
+  insert_axis(axis, extents_[axis] / inner, reduced_[axis], [&](const IndexMap& map) {
     return Move{map.moves[axis].axis, map.moves[axis].step * inner};
   });
   extents_[axis + 1] = inner;
@@ -109,13 +96,13 @@ std::optional<int> Domain::reshaped(int map, const Dims& shape, const Dims& want
     split(axis, inner);
     return reshaped(map, shape, wanted);
   }
-  if (!stays_inside(result, extents_, wanted)) return std::nullopt;
+  if (!result.stays_inside(extents_, wanted)) return std::nullopt;
   return intern(std::move(result));
 }
 
-bool Domain::sweep(AxisSet axes) {
-  if (swept_.none()) swept_ = axes;
-  return swept_ == axes;
+bool Domain::reduce_along(AxisSet axes) {
+  if (reduced_.none()) reduced_ = axes;
+  return reduced_ == axes;
 }
 
 IndexMap Domain::counting(AxisSet axes) const {
@@ -129,10 +116,10 @@ IndexMap Domain::counting(AxisSet axes) const {
   return map;
 }
 
-std::optional<int> Domain::sweep_reduction(int map, const Dims& result, const Dims& operand) {
+std::optional<int> Domain::enter_reduction(int map, const Dims& result, const Dims& operand) {
   Dims row = operand;
   for (int axis = 0; axis < row.size(); ++axis) row[axis] /= result[axis];
-  if (swept_.none() && idle(map).none()) {
+  if (reduced_.none() && idle(map).none()) {
     const Dims added = squeezed(row);
     if (extents_.size() + added.size() > max_rank) return std::nullopt;
     for (const std::int64_t extent : added) {
@@ -140,17 +127,17 @@ std::optional<int> Domain::sweep_reduction(int map, const Dims& result, const Di
     }
   }
   const std::int64_t length = element_count(row);
-  if (size(idle(map)) != length || !sweep(idle(map))) return std::nullopt;
-  const std::optional<int> along = reshaped(intern(counting(swept_)), {length}, row);
+  if (size(idle(map)) != length || !reduce_along(idle(map))) return std::nullopt;
+  const std::optional<int> along = reshaped(intern(counting(reduced_)), {length}, row);
   if (!along) return std::nullopt;
   IndexMap whole = maps_[map];
   for (int axis = 0; axis < extents_.size(); ++axis) {
-    if (swept_[axis]) whole.moves[axis] = maps_[*along].moves[axis];
+    if (reduced_[axis]) whole.moves[axis] = maps_[*along].moves[axis];
   }
   return intern(std::move(whole));
 }
 
-bool Domain::sweep_along(int map, int axis, std::int64_t extent) {
+bool Domain::scan_along(int map, int axis, std::int64_t extent) {
   const std::vector<Move>& moves = maps_[map].moves;
   AxisSet axes;
   for (int own = 0; own < extents_.size(); ++own) axes[own] = moves[own].axis == axis;
@@ -158,7 +145,7 @@ bool Domain::sweep_along(int map, int axis, std::int64_t extent) {
   for (int own = 0; own < extents_.size(); ++own) {
     if (axes[own] && moves[own].step != in_order.moves[own].step) return false;
   }
-  return size(axes) == extent && sweep(axes);
+  return size(axes) == extent && reduce_along(axes);
 }
 
 }  // namespace tilery::detail

@@ -1,6 +1,6 @@
 // Domain: the box of indices that a kernel runs over, while the planner is still shaping it. Axes
-// can be split, added, and marked as swept. The domain keeps its index maps valid through all that,
-// so they are known by number.
+// can be split, added, and marked as reduced. The domain keeps its index maps valid through all
+// that, so they are known by number.
 #pragma once
 
 #include <bitset>
@@ -21,7 +21,7 @@ class Domain {
 
   /// Each is 2 or more.
   [[nodiscard]] const Dims& extents() const { return extents_; }
-  [[nodiscard]] AxisSet swept() const { return swept_; }
+  [[nodiscard]] AxisSet reduced() const { return reduced_; }
   [[nodiscard]] std::int64_t size(AxisSet axes) const;
 
   [[nodiscard]] const IndexMap& operator[](int map) const { return maps_[map]; }
@@ -37,25 +37,26 @@ class Domain {
   /// Turns round each axis along which `map` moves backwards.
   void face_along(int map);
 
-  /// Whether the swept axes are `axes`, which they become if there were none.
-  bool sweep(AxisSet axes);
-  /// Given the map onto a reduction's result, sweeps its rows and gives the map onto its operand.
-  /// Fails unless each row is then reduced once.
-  std::optional<int> sweep_reduction(int map, const Dims& result, const Dims& operand);
-  /// Whether the swept axes are, or can become, a walk in order along the whole of one target axis.
-  bool sweep_along(int map, int axis, std::int64_t extent);
+  /// Whether the reduced axes are `axes`, which they become if there were none.
+  bool reduce_along(AxisSet axes);
+  /// Given the map onto a reduction's result, makes its rows the reduced axes, and gives the map
+  /// onto its operand. Fails unless each row is then reduced once.
+  std::optional<int> enter_reduction(int map, const Dims& result, const Dims& operand);
+  /// Whether the reduced axes are, or can become, a walk in order along the whole of one target
+  /// axis.
+  bool scan_along(int map, int axis, std::int64_t extent);
 
  private:
   /// Puts a new axis at `axis`, with what `move` makes of each map.
   template <class Rule>
-  void insert_axis(int axis, std::int64_t extent, bool swept, Rule move);
+  void insert_axis(int axis, std::int64_t extent, bool reduced, Rule move);
   void renumber();
   void split(int axis, std::int64_t inner);
   /// The map that counts through `axes` in row-major order.
   [[nodiscard]] IndexMap counting(AxisSet axes) const;
 
   Dims extents_;
-  AxisSet swept_;
+  AxisSet reduced_;
   std::vector<IndexMap> maps_;
   std::map<IndexMap, int> numbers_;
 };

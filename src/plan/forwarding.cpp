@@ -1,6 +1,7 @@
-// Takes a placement back through a concatenation, a permutation or a reshape.
+// Takes a placement back through a concatenation, a permutation, a reshape or a bitcast.
 #include "plan/forwarding.hpp"
 
+#include "graph/promotion.hpp"
 #include "runtime/strides.hpp"
 
 namespace tilery::detail {
@@ -23,20 +24,25 @@ std::optional<Dims> strides_before_permute(const Graph::Vertex& view, const Dims
 
 }  // namespace
 
-std::vector<Placement> forwarded(const Graph& graph, int node, Placement to) {
+std::vector<StridedArray> forwarded(const Graph& graph, int node, StridedArray to) {
   const Graph::Vertex& vertex = graph.nodes[node];
-  std::vector<Placement> places;
+  std::vector<StridedArray> places;
   if (vertex.kind == Kind::concat) {
     for (const int part : vertex.operands) {
+      to.shape = graph.nodes[part].shape;
       places.push_back(to);
-      to.offset += to.strides[vertex.axis] * graph.nodes[part].shape[vertex.axis];
+      to.offset += to.strides[vertex.axis] * to.shape[vertex.axis];
     }
   } else if (vertex.is_view()) {
     const Dims& source = graph.nodes[vertex.operands[0]].shape;
     const std::optional<Dims> strides = vertex.kind == Kind::view
                                             ? strides_before_permute(vertex, to.strides, source)
                                             : reshaped_strides(vertex.shape, to.strides, source);
-    if (strides) places.push_back({to.buffer, to.dtype, *strides, to.offset});
+    if (strides) places.push_back({to.dtype, source, *strides, to.alignment, to.buffer, to.offset});
+  } else if (vertex.kind == Kind::bitcast && to.dtype == vertex.storage) {
+    // Integers keep their bits in any kernel, where a narrow NaN might not.
+    to.dtype = graph.nodes[vertex.operands[0]].storage;
+    if (!graph::is_real(to.dtype)) places.push_back(to);
   }
   return places;
 }

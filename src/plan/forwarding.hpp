@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "graph/graph.hpp"
-#include "plan/placement.hpp"
+#include "graph/strided_array.hpp"
 
 namespace tilery::detail {
 
 /// Where each operand of `node` must go for it to lie at `to`. Empty if no places do that.
-std::vector<Placement> forwarded(const Graph& graph, int node, Placement to);
+std::vector<StridedArray> forwarded(const Graph& graph, int node, StridedArray to);
 
 }  // namespace tilery::detail

@@ -18,9 +18,13 @@ std::int64_t row_spacing(const Dims& result, const Dims& operand) {
   return spacing;
 }
 
-bool fits_epilogue(Kind kind) {
-  return kind != Kind::reduce && kind != Kind::scan && kind != Kind::position &&
-         kind != Kind::lookup;
+/// A schedule that streams its rows computes each round's operand from memory again, so a kernel's
+/// work grows as the square of its rounds. A layer norm with its backward pass needs four.
+constexpr int most_rounds = 6;
+
+bool indexes_elements(Kind kind) {
+  return kind == Kind::position || kind == Kind::lookup || kind == Kind::check ||
+         kind == Kind::concat;
 }
 
 }  // namespace
@@ -29,7 +33,7 @@ FusionGroup::FusionGroup(const Graph& graph, int root_node)
     : root(root_node),
       domain(graph.nodes[root].shape),
       graph_(&graph),
-      frames_{{graph.nodes[root].shape, 0}} {}
+      anchors_{{graph.nodes[root].shape, 0}} {}
 
 std::pair<int, bool> FusionGroup::use(int node, int map) {
   const auto [known, fresh] = numbers_.try_emplace({node, map}, uses.size());
@@ -37,35 +41,61 @@ std::pair<int, bool> FusionGroup::use(int node, int map) {
   return {known->second, fresh};
 }
 
-std::optional<int> FusionGroup::admit(int node, int map) {
-  const Graph::Vertex& vertex = graph_->nodes[node];
-  if (vertex.kind == Kind::view) return domain.intern(domain[map].then(vertex.map));
-  if (!vertex.operands.empty() && is_full()) return std::nullopt;
-  if (vertex.is_contraction()) return admit_contraction(node, map);
-  if (product >= 0 && !fits_epilogue(vertex.kind)) return std::nullopt;
-  switch (vertex.kind) {
-    case Kind::lookup:
-      looks_up = true;
-      return map;
+std::optional<int> FusionGroup::admit(const Use& use, int epilogue_of) {
+  const int map = use.map;
+  const Graph::Vertex& node = graph_->nodes[use.node];
+  if (node.kind == Kind::view) return domain.intern(domain[map].then(node.map));
+  if (node.kind == Kind::call) {
+    if (!admit_call(use.node, map, use.node)) return std::nullopt;
+    domain.face_along(map);
+    return map;
+  }
+  if (!node.operands.empty() && is_full()) return std::nullopt;
+  if (epilogue_of >= 0 && !admit_call(epilogue_of, map, use.node)) return std::nullopt;
+  const bool folds = node.kind == Kind::reduce || node.kind == Kind::scan;
+  if (call >= 0 && (folds || indexes_elements(node.kind))) return std::nullopt;
+  // Outside a part of a concatenation there are only arbitrary values, which these must not act on.
+  const bool acts = folds || node.kind == Kind::lookup || node.kind == Kind::check;
+  if (acts && !domain[map].stays_inside(domain.extents(), node.shape)) return std::nullopt;
+  indexes |= indexes_elements(node.kind);
+  switch (node.kind) {
     case Kind::reshape:
-      return domain.reshaped(map, vertex.shape, graph_->nodes[vertex.operands[0]].shape);
+      return domain.reshaped(map, node.shape, graph_->nodes[node.operands[0]].shape);
     case Kind::reduce:
-      return admit_reduction(vertex, map);
+      return use.rounds < most_rounds ? admit_reduction(node, map) : std::nullopt;
     case Kind::scan:
-      if (reduces || scans || domain.idle(map).any()) return std::nullopt;
-      [[fallthrough]];
-    case Kind::position:
-      if (!domain.sweep_along(map, vertex.axis, vertex.shape[vertex.axis])) return std::nullopt;
-      scans |= vertex.kind == Kind::scan;
-      ordered = true;
+      if (reduces || scans || domain.idle(map).any() ||
+          !domain.scan_along(map, node.axis, node.shape[node.axis])) {
+        return std::nullopt;
+      }
+      scans = ordered = true;
       return map;
     case Kind::input:
-    case Kind::concat:
-    case Kind::external:
+    case Kind::result:
       return std::nullopt;
     default:
       return map;
   }
+}
+
+bool FusionGroup::may_fold(int node, int map, std::int64_t row_length) const {
+  if (call >= 0 || scans) return false;
+  if (graph_->nodes[node].kind == Kind::scan) return !reduces;
+  return !reduces || domain.size(domain.idle(map)) == row_length;
+}
+
+std::optional<int> FusionGroup::part_map(int node, int map, int part, std::int64_t start) {
+  const int axis = graph_->nodes[node].axis;
+  const std::int64_t extent = graph_->nodes[part].shape[axis];
+  IndexMap shifted = domain[map];
+  shifted.origin[axis] -= start;
+  const Reach reached = shifted.reach(domain.extents(), axis);
+  if (reached.end <= 0 || reached.begin >= extent) return std::nullopt;
+  if (extent == 1) {
+    shifted.origin[axis] = 0;
+    for (IndexMap::Move& move : shifted.moves) move = move.axis == axis ? IndexMap::Move{} : move;
+  }
+  return domain.intern(std::move(shifted));
 }
 
 std::optional<int> FusionGroup::admit_reduction(const Graph::Vertex& node, int map) {
@@ -73,39 +103,44 @@ std::optional<int> FusionGroup::admit_reduction(const Graph::Vertex& node, int m
   // The rows and the columns of a square would fit one kernel, but it could read only one well.
   const std::int64_t spacing = row_spacing(node.shape, operand);
   if (scans || (reduces && spacing != row_spacing_)) return std::nullopt;
-  const std::optional<int> inner = domain.sweep_reduction(map, node.shape, operand);
+  const std::optional<int> inner = domain.enter_reduction(map, node.shape, operand);
   if (!inner) return std::nullopt;
-  if (!reduces) frames_.insert(frames_.end(), {{operand, *inner}, {node.shape, map}});
+  if (!reduces) anchors_.insert(anchors_.end(), {{operand, *inner}, {node.shape, map}});
   reduces = true;
   row_spacing_ = spacing;
   ordered |= node.reduction >= Reduction::argmax;
   return inner;
 }
 
-std::optional<int> FusionGroup::admit_contraction(int node, int map) {
-  if (product >= 0 || reduces || ordered || looks_up || domain.idle(map).any() ||
-      !covers(node, map, 0)) {
-    return std::nullopt;
+/// `map` is onto `through`, which is the call or has as many elements.
+bool FusionGroup::admit_call(int node, int map, int through) {
+  if ((call >= 0 && call != node) || reduces || ordered || indexes || domain.idle(map).any() ||
+      !covers(through, map, 0)) {
+    return false;
   }
-  domain.face_along(map);
-  product = node;
-  return map;
+  call = node;
+  return true;
 }
 
 bool FusionGroup::covers(int node, int map, std::int64_t row_length) {
   const Domain::AxisSet idle = domain.idle(map);
-  if (domain.size(~idle) != element_count(graph_->nodes[node].shape)) return false;
-  if (idle.none() || idle == domain.swept()) return true;
-  return domain.size(idle) == row_length && domain.sweep(idle);
+  const Dims& shape = graph_->nodes[node].shape;
+  if (domain.size(~idle) != element_count(shape) ||
+      !domain[map].stays_inside(domain.extents(), shape) ||
+      domain[map].may_overlap(domain.extents())) {
+    return false;
+  }
+  if (idle.none() || idle == domain.reduced()) return true;
+  return domain.size(idle) == row_length && domain.reduce_along(idle);
 }
 
 std::optional<int> FusionGroup::align(const Dims& shape) {
-  for (const Frame& frame : frames_) {
-    if (squeezed(frame.shape) == squeezed(shape)) {
-      return domain.reshaped(frame.map, frame.shape, shape);
+  for (const Anchor& anchor : anchors_) {
+    if (squeezed(anchor.shape) == squeezed(shape)) {
+      return domain.reshaped(anchor.map, anchor.shape, shape);
     }
   }
-  const Frame& whole = frames_.front();
+  const Anchor& whole = anchors_.front();
   const auto spreads = [](std::int64_t own, std::int64_t other) {
     return own == 1 || own == other;
   };
@@ -120,15 +155,15 @@ std::optional<std::pair<int, int>> FusionGroup::align_sum_of_rows(int node) {
   }
   const std::int64_t length = element_count(sum.shape);
   if (!reduces || row_spacing_ != 1 || is_full() || length > longest_summed_row ||
-      length != domain.size(domain.swept())) {
+      length != domain.size(domain.reduced())) {
     return std::nullopt;
   }
   const Dims& operand = graph_->nodes[sum.operands[0]].shape;
   const std::optional<int> inner = align(operand);
   if (!inner || domain.idle(*inner).any() || !covers(sum.operands[0], *inner, 0)) return {};
   const int outer = domain.intern(domain[*inner].then(IndexMap::broadcast(operand, sum.shape)));
-  // Its own extent is then that of the swept axes, so it is idle along all the others.
-  if ((domain.idle(outer) & domain.swept()).any()) return std::nullopt;
+  // Its own extent is then that of the reduced axes, so it is idle along all the others.
+  if ((domain.idle(outer) & domain.reduced()).any()) return std::nullopt;
   return std::pair(*inner, outer);
 }
 

@@ -1,14 +1,13 @@
 // FusionGroup: the nodes that one kernel computes. It grows from its results back towards memory.
 #pragma once
 
-#include <array>
 #include <map>
 #include <optional>
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/strided_array.hpp"
 #include "plan/domain.hpp"
-#include "plan/placement.hpp"
 
 namespace tilery::detail {
 
@@ -18,13 +17,16 @@ class FusionGroup {
   struct Use {
     int node = 0;
     int map = 0;
-    bool computed = false;                       ///< Otherwise it is loaded from the node's home.
-    std::array<int, 3> operands = {-1, -1, -1};  ///< Uses. A lookup has only its index.
+    bool computed = false;  ///< Otherwise it is loaded from the node's home.
+    /// Uses. A lookup has only its index, and a part of a concatenation that is never reached has
+    /// -1.
+    std::vector<int> operands = {};
+    int rounds = 0;  ///< The most reductions between it and a result.
   };
 
   struct Store {
     int use = 0;
-    Placement to;
+    StridedArray to;
     int map = 0;          ///< That of the use, or if it is summed, onto the sum.
     bool summed = false;  ///< Over the rows.
   };
@@ -35,9 +37,16 @@ class FusionGroup {
   /// The use of `node` at `map`, and whether it is new.
   std::pair<int, bool> use(int node, int map);
 
-  /// If this kernel can compute `node` at `map`, shapes the domain for that and gives the map onto
-  /// its operands.
-  std::optional<int> admit(int node, int map);
+  /// If this kernel can compute the use, shapes the domain for that and gives the map onto its
+  /// operands. With a call in `epilogue_of`, it must be able to run that too, and promises to.
+  std::optional<int> admit(const Use& use, int epilogue_of);
+
+  /// False if a reduction or a scan is sure not to be admitted under a value of its size at `map`.
+  [[nodiscard]] bool may_fold(int node, int map, std::int64_t row_length) const;
+
+  /// Given the map onto a concatenation, that onto the part which starts at `start`, if any index
+  /// reaches it. The other indices then stray outside the part.
+  std::optional<int> part_map(int node, int map, int part, std::int64_t start);
 
   /// Whether `map` reaches each element of `node` once: at each index, or once a row. The rows are
   /// chosen now if they are still open and would be `row_length` long.
@@ -60,20 +69,22 @@ class FusionGroup {
   bool reduces = false;
   bool scans = false;
   bool ordered = false;  ///< Something depends on the order within a row.
-  bool looks_up = false;
-  int product = -1;  ///< The node of the contraction whose epilogue this is.
+  bool indexes = false;  ///< It has a lookup, a position, a check or a concatenation.
+  bool closed = false;   ///< It is a call that takes no epilogue, and nothing may join it.
+  int call = -1;         ///< The node whose epilogue this is.
 
  private:
   std::optional<int> admit_reduction(const Graph::Vertex& node, int map);
-  std::optional<int> admit_contraction(int node, int map);
+  bool admit_call(int node, int map, int through);
 
-  struct Frame {
+  /// A value whose map is known, which others of its shape can be lined up with.
+  struct Anchor {
     Dims shape;
     int map = 0;
   };
 
   const Graph* graph_;
-  std::vector<Frame> frames_;
+  std::vector<Anchor> anchors_;
   std::map<std::pair<int, int>, int> numbers_;
   std::int64_t row_spacing_ = 0;
 };

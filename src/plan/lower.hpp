@@ -1,9 +1,9 @@
-// Writes a group of nodes as the steps and operands that a back end takes.
+// Writes a group of nodes as the steps and arrays that a back end takes.
 #pragma once
 
 #include <optional>
 #include <span>
-#include <string_view>
+#include <string>
 
 #include "plan/execution_plan.hpp"
 #include "plan/partition.hpp"
@@ -11,18 +11,14 @@
 namespace tilery::detail {
 
 struct LoweringContext {
-  std::string_view name;
+  std::string name;
   const Graph& graph;
-  std::span<const NodeFacts> facts;
-  std::span<const std::optional<Placement>> homes;
-  std::span<const int> alignments;  ///< Of each buffer.
+  std::span<const NodeLayout> layouts;
+  const GraphPartition& partition;
 };
 
-/// One program, or two if the group set rows aside for a reduction that then went elsewhere.
-/// Nothing if the group's work cannot be the epilogue of its contraction.
-std::optional<std::vector<ProgramCall>> lower(const LoweringContext& context,
-                                              const FusionGroup& group);
-
-ExternalCall lower_external(const LoweringContext& context, int node);
+/// One stage, or two if the group set rows aside for a reduction that then went elsewhere. Nothing
+/// if the group's work cannot be the epilogue of its call.
+std::optional<std::vector<Stage>> lower(const LoweringContext& context, const FusionGroup& group);
 
 }  // namespace tilery::detail

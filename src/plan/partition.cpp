@@ -4,55 +4,69 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/family.hpp"
+#include "graph/memory_order.hpp"
 #include "plan/forwarding.hpp"
 
 namespace tilery::detail {
 namespace {
 
 using Kind = Operation::Kind;
+using Repeat = NodeCost::Repeat;
 
 /// How many of the latest kernels an unrelated result may join, and how many results each takes.
 constexpr int joinable_groups = 8;
 constexpr std::size_t joinable_stores = 8;
+
+/// A slow function of a broadcast value, such as a rotary table, is stored if a kernel of this many
+/// elements would otherwise compute it for each. That takes a GPU as long as another launch does.
+constexpr std::int64_t least_hoisted_size = std::int64_t{1} << 22;
 
 struct Site {
   int group = 0;
   int use = 0;
 };
 
+struct Request {
+  StridedArray to;
+  bool overwritten =
+      false;  ///< A call then changes it in place, so no other reader may rely on it.
+};
+
 /// What the users of a node ask of it.
 struct Demand {
   std::vector<Site> sites;
-  std::vector<Placement> stores;
+  std::vector<Request> stores;
   int reader = -1;      ///< The latest-opened kernel that reads it from memory.
   bool pinned = false;  ///< It needs a home, whatever its sites do.
-  bool viewed = false;  ///< Factors are views of that home, so it must have the node's own strides.
+  bool viewed = false;  ///< A call reads views of that home, so it must have the chosen strides.
 };
 
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, std::span<const NodeFacts> facts, int first_temporary,
-              bool sums_rows, const std::set<int>& alone)
-      : graph_(graph),
-        facts_(facts),
-        first_temporary_(first_temporary),
-        sums_rows_(sums_rows),
-        alone_(alone),
-        demands_(facts.size()) {
-    for (const NodeFacts& known : facts) partition_.homes.push_back(known.memory);
+  explicit Partitioner(const PartitionInput& input)
+      : input_(input), graph_(input.graph), costs_(input.costs), demands_(costs_.size()) {
+    for (const NodeLayout& layout : input.layouts) partition_.homes.push_back(layout.memory);
   }
 
-  GraphPartition run(std::span<const Placement> outputs) && {
-    for (std::size_t i = 0; i < outputs.size(); ++i) request(graph_.outputs[i], outputs[i], -1);
-    for (int node = static_cast<int>(facts_.size()) - 1; node >= 0; --node) visit(node);
+  GraphPartition run() && {
+    for (std::size_t i = 0; i < input_.outputs.size(); ++i) {
+      request(graph_.outputs[i], {input_.outputs[i]}, -1);
+    }
+    for (int node = static_cast<int>(demands_.size()) - 1; node >= 0; --node) visit(node);
     std::ranges::reverse(partition_.groups);
     return std::move(partition_);
   }
 
  private:
-  void request(int node, const Placement& to, int reader) {
+  [[nodiscard]] int group_count() const { return static_cast<int>(partition_.groups.size()); }
+  [[nodiscard]] bool is_in_memory(int node) const {
+    return input_.layouts[node].memory.has_value();
+  }
+
+  void request(int node, const Request& store, int reader) {
     if (element_count(graph_.nodes[node].shape) == 0) return;
-    demands_[node].stores.push_back(to);
+    demands_[node].stores.push_back(store);
     demands_[node].reader = std::max(demands_[node].reader, reader);
   }
 
@@ -64,7 +78,9 @@ class Partitioner {
   Site site(int group, int node, int map) {
     const auto [use, fresh] = partition_.groups[group].use(node, map);
     if (fresh) demands_[node].sites.push_back({group, use});
-    if (fresh && (facts_[node].memory || graph_.nodes[node].kind == Kind::scalar)) {
+    const Kind kind = graph_.nodes[node].kind;
+    if (fresh && (is_in_memory(node) || kind == Kind::scalar || kind == Kind::position ||
+                  kind == Kind::concat)) {
       ++partition_.groups[group].parameters;
     }
     return {group, use};
@@ -79,81 +95,108 @@ class Partitioner {
 
   bool covers(Site site) {
     const FusionGroup::Use& use = at(site);
-    return partition_.groups[site.group].covers(use.node, use.map, facts_[use.node].row_length);
+    return partition_.groups[site.group].covers(use.node, use.map, costs_[use.node].row_length);
   }
 
   /// Records that the kernel computes the node, given the map onto its operands.
   void expand(Site user, int map) {
     if (std::exchange(at(user).computed, true)) return;
-    const Graph::Vertex& node = graph_.nodes[at(user).node];
-    std::span<const int> operands = node.operands;
-    if (node.is_contraction()) {
-      for (const int factor : operands) {
-        if (node.kind == Kind::attention && factor == operands[3]) continue;
-        pin(facts_[factor].base, user.group);
-        demands_[facts_[factor].base].viewed = true;
+    const int index = at(user).node;
+    const Graph::Vertex& node = graph_.nodes[index];
+    if (node.kind == Kind::call) {
+      for (const int operand : array_operands(graph_, node)) {
+        pin(input_.layouts[operand].base, user.group);
+        demands_[input_.layouts[operand].base].viewed = true;
       }
       return;
     }
-    if (node.kind == Kind::lookup) {
-      pin(operands[0], user.group);
-      operands = operands.subspan(1);
-    }
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      const int use = site(user.group, operands[i], map).use;
-      at(user).operands[i] = use;
+    if (node.kind == Kind::lookup) pin(node.operands[0], user.group);
+    std::int64_t start = 0;
+    for (const int operand : std::span(node.operands).subspan(node.kind == Kind::lookup ? 1 : 0)) {
+      std::optional<int> own = map;
+      if (node.kind == Kind::concat) {
+        own = partition_.groups[user.group].part_map(index, map, operand, start);
+        start += graph_.nodes[operand].shape[node.axis];
+      }
+      const Site next = own ? site(user.group, operand, *own) : Site{user.group, -1};
+      at(user).operands.push_back(next.use);
+      if (!own) continue;
+      at(next).rounds =
+          std::max(at(next).rounds, at(user).rounds + (node.kind == Kind::reduce ? 1 : 0));
     }
   }
 
+  /// The call in whose kernel the node has to be computed, or -1.
+  [[nodiscard]] int call_behind(int node) const {
+    const int call = costs_[node].epilogue_of;
+    if (call < 0 || input_.alone.contains(call)) return -1;
+    const int rounded = costs_[call].rounded;
+    return node > rounded && input_.alone.contains(rounded) ? -1 : call;
+  }
+
   bool compute(Site site) {
-    const std::optional<int> map = partition_.groups[site.group].admit(at(site).node, at(site).map);
+    // If a reduction will have to be stored, it had better be after it is rounded.
+    const NodeCost& cost = costs_[at(site).node];
+    if (cost.rounds >= 0 &&
+        !partition_.groups[site.group].may_fold(cost.rounds, at(site).map, cost.row_length))
+      return false;
+    const std::optional<int> map =
+        partition_.groups[site.group].admit(at(site), call_behind(at(site).node));
     if (map) expand(site, *map);
     return map.has_value();
   }
 
+  /// The latest kernels that may store the node, and have room to.
+  [[nodiscard]] std::vector<int> joinable(int node) const {
+    std::vector<int> found;
+    const int first = std::max(demands_[node].reader + 1, group_count() - joinable_groups);
+    for (int index = group_count() - 1; index >= first; --index) {
+      const FusionGroup& group = partition_.groups[index];
+      if (!group.closed && group.stores.size() < joinable_stores) found.push_back(index);
+    }
+    return found;
+  }
+
+  Site open_new(int node, bool computed) {
+    partition_.groups.emplace_back(graph_, node);
+    const Site root = site(group_count() - 1, node, 0);
+    if (computed) compute(root);
+    return root;
+  }
+
   /// A site for a node that no suitable kernel uses. With `computed`, it computes the node there.
   Site open(int node, bool computed) {
-    const int count = static_cast<int>(partition_.groups.size());
-    const int first = std::max(demands_[node].reader + 1, count - joinable_groups);
-    for (int index = count - 1; index >= first; --index) {
+    for (const int index : joinable(node)) {
       FusionGroup& group = partition_.groups[index];
-      // An external kernel has no stores.
-      if (group.stores.empty() || group.stores.size() >= joinable_stores) continue;
-      // Work that has nothing to do with a contraction would only keep it from its epilogue.
-      if (facts_[group.root].contraction != facts_[node].contraction) continue;
+      // Work that has nothing to do with a call would only keep it from its epilogue.
+      if (costs_[group.root].latest_call != costs_[node].latest_call) continue;
       const std::optional<int> map = group.align(graph_.nodes[node].shape);
-      if (!map || group.is_full() || !group.covers(node, *map, facts_[node].row_length)) continue;
-      if (computed && alone_.contains(node)) continue;
-      const std::optional<int> inner = computed ? group.admit(node, *map) : map;
+      if (!map || group.is_full() || !group.covers(node, *map, costs_[node].row_length)) continue;
+      const std::optional<int> inner =
+          computed ? group.admit({node, *map}, call_behind(node)) : map;
       if (!inner) continue;
       const Site joined = site(index, node, *map);
       if (computed) expand(joined, *inner);
       return joined;
     }
-    partition_.groups.emplace_back(graph_, node);
-    const Site root = site(count, node, 0);
-    if (computed) compute(root);
-    return root;
+    return open_new(node, computed);
   }
 
   void store_at(Site site) {
-    for (const Placement& to : std::exchange(demands_[at(site).node].stores, {})) {
-      partition_.groups[site.group].stores.push_back({site.use, to, at(site).map});
+    for (const Request& store : std::exchange(demands_[at(site).node].stores, {})) {
+      partition_.groups[site.group].stores.push_back({site.use, store.to, at(site).map});
     }
   }
 
   /// Lets a sum down the columns, such as a norm's weight gradient, join a kernel along the rows.
   bool store_as_sum_of_rows(int node) {
-    const int count = static_cast<int>(partition_.groups.size());
-    const int first = std::max(demands_[node].reader + 1, count - joinable_groups);
-    for (int index = count - 1; index >= first; --index) {
+    for (const int index : joinable(node)) {
       FusionGroup& group = partition_.groups[index];
-      if (group.stores.size() >= joinable_stores) continue;
       const auto maps = group.align_sum_of_rows(node);
       if (!maps) continue;
       const int use = site(index, graph_.nodes[node].operands[0], maps->first).use;
-      for (const Placement& to : std::exchange(demands_[node].stores, {})) {
-        group.stores.push_back({use, to, maps->second, true});
+      for (const Request& store : std::exchange(demands_[node].stores, {})) {
+        group.stores.push_back({use, store.to, maps->second, true});
       }
       return true;
     }
@@ -161,10 +204,11 @@ class Partitioner {
   }
 
   void forward_stores(int node) {
-    std::erase_if(demands_[node].stores, [&](const Placement& to) {
-      const std::vector<Placement> places = forwarded(graph_, node, to);
+    std::erase_if(demands_[node].stores, [&](const Request& store) {
+      const std::vector<StridedArray> places = forwarded(graph_, node, store.to);
       for (std::size_t i = 0; i < places.size(); ++i) {
-        request(graph_.nodes[node].operands[i], places[i], demands_[node].reader);
+        request(graph_.nodes[node].operands[i], {places[i], store.overwritten},
+                demands_[node].reader);
       }
       return !places.empty();
     });
@@ -173,113 +217,140 @@ class Partitioner {
   /// Uses a place that the node is written to anyway, if that keeps its values exact.
   void find_home(int index) {
     const Graph::Vertex& node = graph_.nodes[index];
-    std::vector<Placement>& stores = demands_[index].stores;
+    const Demand& demand = demands_[index];
+    const Dims& strides = input_.layouts[index].strides;
     const IndexMap whole = IndexMap::identity(node.shape);
-    const auto exact = std::ranges::find_if(stores, [&](const Placement& to) {
-      return to.dtype == node.storage &&
-             (!demands_[index].viewed ||
-              whole.strides(to.strides) == whole.strides(facts_[index].strides));
+    const bool shared = demand.pinned || demand.stores.size() > 1;
+    const auto exact = std::ranges::find_if(demand.stores, [&](const Request& store) {
+      return store.to.dtype == node.storage && !(store.overwritten && shared) &&
+             (!demand.viewed || whole.strides(store.to.strides) == whole.strides(strides));
     });
-    if (exact != stores.end()) {
-      partition_.homes[index] = *exact;
+    if (exact != demand.stores.end()) {
+      partition_.homes[index] = exact->to;
       return;
     }
-    const Placement home{first_temporary_ + static_cast<int>(partition_.temporaries.size()),
-                         node.storage,
-                         node.kind == Kind::reshape ? row_major_strides(node.shape)
-                                                    : natural_strides(node, facts_[index])};
+    const StridedArray home{
+        .dtype = node.storage,
+        .shape = node.shape,
+        .strides = node.kind == Kind::reshape ? row_major_strides(node.shape)
+                                              : compact_strides_like(node.shape, {&strides, 1}),
+        .buffer = input_.first_temporary + static_cast<int>(partition_.temporaries.size())};
     partition_.temporaries.push_back(element_count(node.shape) * size_of(node.storage));
     partition_.homes[index] = home;
-    request(index, home, -1);
+    request(index, {home}, -1);
   }
 
-  /// For a kernel that writes only to the node's home, from which its other stores are copied.
-  void copy_from_home(int node) {
+  /// For a kernel that writes only to the node's home, from which all its users then read it.
+  void serve_from_home(int node) {
     Demand& demand = demands_[node];
+    for (const Site& user : demand.sites) load_at(user);
     find_home(node);
-    std::erase_if(demand.stores, [&](const Placement& to) {
-      return to.buffer == partition_.homes[node]->buffer &&
-             to.offset == partition_.homes[node]->offset;
-    });
-    if (!demand.stores.empty()) store_at(open(node, false));
+    const StridedArray& home = partition_.homes[node].value();
+    std::erase_if(demand.stores, [&](const Request& store) { return store.to == home; });
+    if (!demand.stores.empty()) {
+      const Site copy = open(node, false);
+      load_at(copy);
+      store_at(copy);
+    }
+    request(node, {home}, -1);
   }
 
   void visit_alone(int node) {
-    Demand& demand = demands_[node];
-    for (const Site& user : demand.sites) load_at(user);
-    if (demand.pinned || demand.stores.size() > 1) {
-      copy_from_home(node);
-      demand.stores = {*partition_.homes[node]};
-    }
-    store_at(open(node, true));
+    const Demand& demand = demands_[node];
+    if (demand.pinned || !demand.sites.empty() || demand.stores.size() > 1) serve_from_home(node);
+    store_at(open_new(node, true));
   }
 
-  void visit_external(int node) {
-    copy_from_home(node);
-    for (const int operand : graph_.nodes[node].operands) {
-      if (graph_.nodes[operand].kind == Kind::scalar) continue;
-      pin(operand, static_cast<int>(partition_.groups.size()));
-    }
-    partition_.groups.emplace_back(graph_, node);
+  /// For a call that takes no epilogue.
+  void visit_closed(int node) {
+    serve_from_home(node);
+    if (demands_[node].stores.empty()) return;
+    store_at(open_new(node, true));
+    partition_.groups.back().closed = true;
+    if (!graph_.nodes[node].family->traits.updates_operand) return;
+    request(graph_.nodes[node].operands[0], {partition_.homes[node].value(), true},
+            group_count() - 1);
+  }
+
+  void visit_result(int node) {
+    serve_from_home(node);
+    const int call = graph_.nodes[node].operands[0];
+    partition_.results[call].push_back(node);
+    demands_[call].reader = std::max(demands_[call].reader, demands_[node].reader);
+  }
+
+  /// Whether the node is broadcast so widely here that computing it for each element would show.
+  bool is_worth_hoisting(Site site) {
+    const NodeCost& cost = costs_[at(site).node];
+    if (!cost.is_slow || cost.row_length != 0) return false;
+    const Domain& domain = partition_.groups[site.group].domain;
+    const Domain::AxisSet idle = domain.idle(at(site).map);
+    // What does not change along the last axis is computed only once by each thread.
+    return element_count(domain.extents()) >= least_hoisted_size && domain.size(idle) >= 8 &&
+           !idle[domain.extents().size() - 1];
   }
 
   /// Computes the node at those of its sites where that is worth it. The others will load it.
   void serve_sites(int node) {
     Demand& demand = demands_[node];
     if (demand.sites.empty()) return;
-    const Kind kind = graph_.nodes[node].kind;
-    const bool sweeps = kind == Kind::reduce || kind == Kind::scan;
-    const bool repeat = graph_.nodes[node].is_view() ||
-                        (!sweeps && facts_[node].cost <= cheap_cost) ||
-                        (demand.sites.size() == 1 && demand.stores.empty() && !demand.pinned);
     std::ranges::stable_sort(demand.sites, {}, &Site::group);
+    const Graph::Vertex& vertex = graph_.nodes[node];
+    const bool stored = demand.pinned || !demand.stores.empty();
+    const Repeat rule = costs_[node].repeat;
+    const bool repeat =
+        rule == Repeat::anywhere ||
+        (!stored && demand.sites.size() == 1 && demand.sites[0].group > demand.reader) ||
+        (rule == Repeat::in_one_kernel && demand.sites[0].group == demand.sites.back().group);
     for (const Site& user : demand.sites) {
       const bool writes = &user == &demand.sites.back() && user.group > demand.reader;
-      const bool computes = (repeat || (writes && covers(user))) && compute(user);
-      if (!computes) load_at(user);
+      // A concatenation is stored part by part, and never by the kernel that reads it.
+      const bool wanted = vertex.kind == Kind::concat
+                              ? !stored && rule != Repeat::nowhere
+                              : (repeat && !is_worth_hoisting(user)) || (writes && covers(user));
+      if (!((vertex.is_view() || wanted) && compute(user))) load_at(user);
     }
   }
 
   void visit(int node) {
-    const Kind kind = graph_.nodes[node].kind;
+    const Graph::Vertex& vertex = graph_.nodes[node];
     Demand& demand = demands_[node];
+    if (demand.sites.empty() && demand.stores.empty() && partition_.results.contains(node)) {
+      demand.pinned = true;
+    }
     if (demand.sites.empty() && demand.stores.empty() && !demand.pinned) return;
-    if (kind == Kind::external) return visit_external(node);
-    if (alone_.contains(node)) return visit_alone(node);
-    forward_stores(node);
+    if (vertex.kind == Kind::result) return visit_result(node);
+    if (vertex.kind == Kind::call && !vertex.family->traits.takes_epilogue)
+      return visit_closed(node);
+    if (input_.alone.contains(node)) return visit_alone(node);
+    // A concatenation waits, since one of its stores may serve as its home.
+    if (vertex.kind != Kind::concat) forward_stores(node);
     // These may turn out to be loads, so the kernel that stores them must be a site like any other.
-    const bool in_memory = facts_[node].memory.has_value();
-    if ((in_memory || kind == Kind::reshape) && !demand.stores.empty()) store_at(open(node, false));
-    if (in_memory) return;
+    if ((is_in_memory(node) || vertex.kind == Kind::reshape) && !demand.stores.empty()) {
+      store_at(open(node, false));
+    }
+    if (is_in_memory(node)) return;
 
     serve_sites(node);
-    if (demand.pinned) {
-      find_home(node);
-      forward_stores(node);
-    }
+    if (demand.pinned) find_home(node);
+    forward_stores(node);
     if (demand.stores.empty()) return;
     const auto writer = std::ranges::find_if(demand.sites, [&](Site site) {
       return at(site).computed && site.group > demand.reader && covers(site);
     });
     if (writer != demand.sites.end()) return store_at(*writer);
-    if (!sums_rows_ || !store_as_sum_of_rows(node)) store_at(open(node, true));
+    if (!input_.sums_rows || !store_as_sum_of_rows(node)) store_at(open(node, true));
   }
 
+  const PartitionInput& input_;
   const Graph& graph_;
-  std::span<const NodeFacts> facts_;
-  int first_temporary_;
-  bool sums_rows_;
-  const std::set<int>& alone_;
+  std::span<const NodeCost> costs_;
   std::vector<Demand> demands_;
   GraphPartition partition_;
 };
 
 }  // namespace
 
-GraphPartition partition_graph(const Graph& graph, std::span<const NodeFacts> facts,
-                               std::span<const Placement> outputs, int first_temporary,
-                               bool sums_rows, const std::set<int>& alone) {
-  return Partitioner(graph, facts, first_temporary, sums_rows, alone).run(outputs);
-}
+GraphPartition partition_graph(const PartitionInput& input) { return Partitioner(input).run(); }
 
 }  // namespace tilery::detail

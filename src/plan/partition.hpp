@@ -1,13 +1,13 @@
-// Cuts a graph into kernels.
+// Partitions a graph into kernels.
 //
 // Nodes are visited once, users first. Each is computed inside the kernels that use it if it fits
-// there and that repeats little work. Otherwise it gets a home in memory, which is written by one
-// of those kernels, by an unrelated one of the same shape, or failing both by a new one. Kernels
-// run in the reverse of the order in which they were opened, so a writer is valid exactly when it
-// was opened after all the readers, and no choice can make a cycle.
+// there and that costs less than storing it. Otherwise it gets a home in memory, which is written
+// by one of those kernels, by an unrelated one of the same shape, or failing both by a new one.
+// Kernels run in the reverse of the order in which they were opened, so a writer is valid exactly
+// when it was opened after all the readers, and no choice can make a cycle.
 //
-// A contraction is computed once: in a kernel that does only pointwise work on all of it, or else
-// in one of its own. Its factors are always read from memory.
+// A call is run once: in a kernel that does only pointwise work on all of its result, or else in
+// one of its own.
 #pragma once
 
 #include <optional>
@@ -20,16 +20,23 @@
 
 namespace tilery::detail {
 
-struct GraphPartition {
-  std::vector<FusionGroup> groups;              ///< In the order of running.
-  std::vector<std::optional<Placement>> homes;  ///< Of each node that is read from memory.
-  std::vector<std::int64_t> temporaries;        ///< The bytes of each.
+struct PartitionInput {
+  const Graph& graph;
+  std::span<const NodeLayout> layouts;
+  std::span<const NodeCost> costs;
+  std::span<const StridedArray> outputs;
+  int first_temporary = 0;
+  bool sums_rows = false;    ///< Whether a store may be summed over the rows.
+  std::set<int> alone = {};  ///< Nodes that end a call's epilogue, and are stored to one place.
 };
 
-/// Temporaries are numbered from `first_temporary`. Only with `sums_rows` may a store be summed.
-/// The contractions in `alone` get no epilogue.
-GraphPartition partition_graph(const Graph& graph, std::span<const NodeFacts> facts,
-                               std::span<const Placement> outputs, int first_temporary,
-                               bool sums_rows, const std::set<int>& alone);
+struct GraphPartition {
+  std::vector<FusionGroup> groups;                 ///< In the order of running.
+  std::vector<std::optional<StridedArray>> homes;  ///< Of each node that is read from memory.
+  std::map<int, std::vector<int>> results;         ///< By call, those of its results that are read.
+  std::vector<std::int64_t> temporaries;           ///< The bytes of each.
+};
+
+GraphPartition partition_graph(const PartitionInput& input);
 
 }  // namespace tilery::detail

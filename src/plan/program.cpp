@@ -1,44 +1,70 @@
 // Lists the parts of a program.
 #include "plan/program.hpp"
 
+#include <algorithm>
+
 namespace tilery::detail {
 namespace {
 
-std::vector<Factor> factors(const Matmul& x) { return {x.left, x.right}; }
-std::vector<Factor> factors(const Convolution& x) { return {x.image, x.filters}; }
-std::vector<Factor> factors(const Attention& x) {
-  if (x.key_lengths) return {x.queries, x.keys, x.values, *x.key_lengths};
-  return {x.queries, x.keys, x.values};
+template <class Array>
+std::vector<Array*> listed(auto& region) {
+  std::vector<Array*> arrays;
+  for (Array& input : region.inputs) arrays.push_back(&input);
+  for (auto& output : region.outputs) arrays.push_back(&output.array);
+  return arrays;
 }
-std::vector<Factor> factors(const ScatterAdd& x) { return {x.indices, x.rows}; }
-
-Dims options(const Matmul& x) { return {x.tf32 ? 1 : 0}; }
-Dims options(const Convolution& x) {
-  return {x.stride[0],   x.stride[1],   x.padding[0],  x.padding[1],
-          x.dilation[0], x.dilation[1], x.tf32 ? 1 : 0};
-}
-Dims options(const Attention& x) { return {x.causal ? 1 : 0}; }
-Dims options(const ScatterAdd& /*x*/) { return {}; }
 
 }  // namespace
 
-std::vector<const Operand*> operands_of(const Program& program) {
-  std::vector<const Operand*> operands;
-  for (const Operand& input : program.inputs) operands.push_back(&input);
-  for (const Output& output : program.outputs) operands.push_back(&output.operand);
-  return operands;
+bool Program::is_per_row(const StridedArray& array) const {
+  const Dims strides = reduced(array.strides);
+  return !strides.empty() && std::ranges::count(strides, 0) == strides.size();
 }
 
-std::vector<Factor> factors_of(const Program& program) {
-  if (!program.contraction) return {};
-  return std::visit([](const auto& each) { return factors(each); }, *program.contraction);
+bool Program::has(Step::Kind kind) const {
+  return std::ranges::find(steps, kind, &Step::kind) != steps.end();
 }
 
-Dims options_of(const Program& program) {
-  if (!program.contraction) return {};
-  Dims listed = std::visit([](const auto& each) { return options(each); }, *program.contraction);
-  listed.push_back(static_cast<std::int64_t>(program.contraction->index()));
-  return listed;
+std::vector<const StridedArray*> arrays_of(const Region& region) {
+  return listed<const StridedArray>(region);
+}
+
+std::vector<StridedArray*> arrays_of(Region& region) { return listed<StridedArray>(region); }
+
+StridedArray memory_read_by(const Program& program, const Step& step) {
+  const StridedArray& input = program.inputs[step.slot];
+  if (step.kind == Step::Kind::load) return input;
+  Reach range = step.range;
+  if (step.kind == Step::Kind::lookup) {
+    const Reach own = reach_of(input.shape, input.strides);
+    const Reach moved = reach_of({&step.range.end, 1}, {&step.stride, 1});
+    range = {input.offset + own.begin + moved.begin, input.offset + own.end + moved.end - 1};
+  }
+  return {input.dtype, {range.end - range.begin}, {1}, input.alignment, input.buffer, range.begin};
+}
+
+Footprint footprint_of(const Program& program) {
+  Footprint footprint;
+  if (program.call) {
+    footprint.reads = program.call->operands;
+    for (const std::optional<StridedArray>& result : program.call->results) {
+      if (result) footprint.writes.push_back(*result);
+    }
+  }
+  for (const Output& output : program.outputs) {
+    StridedArray& written = footprint.writes.emplace_back(output.array);
+    if (output.summed) std::fill_n(written.shape.begin(), program.parallel_rank, 1);
+  }
+  for (const StridedArray& array : footprint.reads) footprint.bytes += array.bytes();
+  for (const StridedArray& array : footprint.writes) footprint.bytes += array.bytes();
+  for (const Step& step : program.steps) {
+    if (!step.has_input() || step.kind == Step::Kind::coordinate) continue;
+    const StridedArray& read = footprint.reads.emplace_back(memory_read_by(program, step));
+    footprint.bytes += step.kind == Step::Kind::lookup
+                           ? element_count(program.shape) * size_of(read.dtype)
+                           : std::min(read.bytes(), program.inputs[step.slot].bytes());
+  }
+  return footprint;
 }
 
 }  // namespace tilery::detail

@@ -7,81 +7,62 @@
 
 #include <tilery/core/arithmetic.hpp>
 
+#include "plan/program_builder.hpp"
+
 namespace tilery::detail {
 namespace {
 
 using Kind = Step::Kind;
-using Numbers = std::vector<int64>;
 
-/// Three quarters of what an operator's workspace may be: 16 MB, or 1% of the bytes that it moves.
-int64 allowance(int64 moved) { return std::max<int64>(12'000'000, moved / 400 * 3); }
+/// Each strip costs two launches, and planning must stay quick under any limit.
+constexpr int64 most_strips = 4096;
 
-/// Without the steps and inputs that lead to no output.
-Program pruned(Program program) {
-  std::vector<bool> live(program.steps.size());
-  for (const Output& output : program.outputs) live[output.step] = true;
-  for (auto step = live.size(); step-- > 0;) {
-    for (const int arg : program.steps[step].args) {
-      if (arg >= 0 && live[step]) live[arg] = true;
-    }
-  }
-  const std::vector<Operand> inputs = std::exchange(program.inputs, {});
-  std::vector<int> places;
-  for (Step step : std::exchange(program.steps, {})) {
-    places.push_back(static_cast<int>(program.steps.size()));
-    if (!live[places.size() - 1]) continue;
-    for (int& arg : step.args) arg = arg < 0 ? arg : places[arg];
-    if (step.kind == Kind::load) {
-      program.inputs.push_back(inputs[step.slot]);
-      step.slot = static_cast<int>(program.inputs.size()) - 1;
-    }
-    program.steps.push_back(step);
-  }
-  for (Output& output : program.outputs) output.step = places[output.step];
-  return program;
-}
-
-bool is_zero(const Numbers& strides) {
-  return std::ranges::count(strides, 0) == std::ssize(strides);
-}
-
-/// Whether a program makes single numbers in one pass, which can be done in pieces and joined.
+/// Whether a program makes single numbers in one pass, which can be done in pieces and joined. A
+/// product is not, since a piece of it may overflow where the whole does not.
 bool totals(const Program& program) {
   std::vector<bool> late;
   for (const Step& step : program.steps) {
     const bool after =
         std::ranges::any_of(step.args, [&](int arg) { return arg >= 0 && late[arg]; });
-    const bool joins = step.kind == Kind::reduce && !after && step.reduction < Reduction::argmax;
+    const bool joins = step.kind == Kind::reduce && !after && step.reduction < Reduction::argmax &&
+                       step.reduction != Reduction::prod;
     if (!joins && step.kind != Kind::load && step.kind != Kind::scalar &&
-        step.kind != Kind::constant && step.kind != Kind::pointwise && step.kind != Kind::cast) {
+        step.kind != Kind::constant && step.kind != Kind::pointwise && step.kind != Kind::cast &&
+        step.kind != Kind::check) {
       return false;
     }
     late.push_back(after || joins);
   }
-  return program.kept.empty() && !program.swept.empty() &&
-         std::ranges::all_of(program.outputs,
-                             [](const Output& y) { return is_zero(y.operand.swept); });
+  return program.parallel_rank == 0 && std::ranges::all_of(program.outputs, [&](const Output& y) {
+           return program.is_per_row(y.array);
+         });
 }
 
-/// One of the two kernels, and how the rows are numbered in it: along its kept axes if it finds the
-/// values, and along its swept ones if it reduces them.
-struct Member {
-  ProgramCall call;
-  Numbers Program::* extents;
-  Numbers Operand::* strides;
-  Numbers numbering = {};  ///< The strides of the temporaries between the two.
+Dims without_axis(const Dims& numbers, int axis) {
+  Dims result = std::span(numbers.begin(), axis);
+  while (++axis < numbers.size()) result.push_back(numbers[axis]);
+  return result;
+}
 
-  [[nodiscard]] int64 rows() const { return element_count(call.program.*extents); }
-  [[nodiscard]] auto slowest() const {
-    return std::ranges::max_element(numbering) - numbering.begin();
+/// One of the two kernels, and how the rows are numbered along its first axes: the parallel ones if
+/// it finds the values, and all of them if it reduces those.
+struct Member {
+  Stage stage;
+  Dims numbering = {};  ///< The strides of the temporaries between the two.
+
+  [[nodiscard]] int64 rows() const {
+    return element_count(std::span(stage.program.shape.begin(), numbering.size()));
+  }
+  [[nodiscard]] int slowest() const {
+    return static_cast<int>(std::ranges::max_element(numbering) - numbering.begin());
   }
 
   [[nodiscard]] bool is_dense() const {
     int64 stride = 1;
-    for (std::size_t done = 0; done < numbering.size(); ++done) {
-      const auto axis = std::ranges::find(numbering, stride);
+    for (int done = 0; done < numbering.size(); ++done) {
+      const auto* axis = std::ranges::find(numbering, stride);
       if (axis == numbering.end()) return false;
-      stride *= (call.program.*extents)[axis - numbering.begin()];
+      stride *= stage.program.shape[static_cast<int>(axis - numbering.begin())];
     }
     return true;
   }
@@ -90,51 +71,48 @@ struct Member {
   /// those.
   [[nodiscard]] Member part(int64 begin, int64 end, const std::set<int>& local) const {
     Member result = *this;
-    const auto axis = slowest();
+    const int axis = slowest();
     const int64 extent = (end - begin) / numbering[axis];
-    const auto narrow = [&](Numbers& numbers) {
-      if (extent == 1) numbers.erase(numbers.begin() + axis);
+    const auto narrow = [&](Dims& numbers) {
+      if (extent == 1) numbers = without_axis(numbers, axis);
     };
-    const auto move = [&](Operand& x) {
-      const int64 distance =
-          local.contains(x.buffer) ? 0 : begin / numbering[axis] * (x.*strides)[axis];
-      x.offset += distance;
-      x.alignment = static_cast<int>(std::gcd(x.alignment, distance * size_of(x.dtype)));
-      narrow(x.*strides);
-    };
-    Program& program = result.call.program;
-    std::ranges::for_each(program.inputs, move);
-    std::ranges::for_each(program.outputs, move, &Output::operand);
-    (program.*extents)[axis] = extent;
-    narrow(program.*extents);
+    Program& program = result.stage.program;
+    program.shape[axis] = extent;
+    narrow(program.shape);
     narrow(result.numbering);
+    if (extent == 1 && axis < program.parallel_rank) --program.parallel_rank;
+    for (StridedArray* array : arrays_of(program)) {
+      if (!local.contains(array->buffer))
+        array->offset += begin / numbering[axis] * array->strides[axis];
+      array->shape = program.shape;
+      narrow(array->strides);
+    }
     return result;
   }
 };
 
 class Cutter {
  public:
-  Cutter(const ProgramCall& finder, const ProgramCall& reducer)
-      : finder_{finder, &Program::kept, &Operand::kept},
-        reducer_{reducer, &Program::swept, &Operand::swept} {}
+  Cutter(const Stage& finder, const Stage& reducer) : finder_{finder}, reducer_{reducer} {}
 
-  /// Whether the two number their rows alike, in temporaries of their own that are too large.
-  bool applies(const std::multiset<int>& uses, int first_temporary) {
-    const Program& first = finder_.call.program;
-    const Program& second = reducer_.call.program;
-    if (first.contraction || !totals(second) || finder_.rows() != reducer_.rows()) return false;
+  /// Whether the two number their rows alike, in temporaries of their own that exceed `room`.
+  bool applies(const std::multiset<int>& uses, int first_temporary, int64 room) {
+    const Program& first = finder_.stage.program;
+    const Program& second = reducer_.stage.program;
+    if (first.call || !totals(second) || first.rows() != second.row_length()) return false;
     int64 bytes = 0;
     for (const auto& [written, step, summed] : first.outputs) {
       if (summed) return false;
       std::size_t readers = 0;
-      for (const Operand& read : second.inputs) {
+      for (const StridedArray& read : second.inputs) {
         if (read.buffer != written.buffer) continue;
         if (finder_.numbering.empty()) {
-          finder_.numbering = written.kept;
-          reducer_.numbering = read.swept;
+          finder_.numbering = first.parallel(written.strides);
+          reducer_.numbering = read.strides;
         }
-        if (written.kept != finder_.numbering || read.swept != reducer_.numbering ||
-            read.offset != written.offset || !is_zero(written.swept)) {
+        if (first.parallel(written.strides) != finder_.numbering ||
+            read.strides != reducer_.numbering || read.offset != written.offset ||
+            !(first.is_pointwise() || first.is_per_row(written))) {
           return false;
         }
         ++readers;
@@ -146,56 +124,53 @@ class Cutter {
       }
     }
     if (local_.empty() || !finder_.is_dense() || !reducer_.is_dense()) return false;
-    most_rows_ = allowance(bytes_moved(first) - (bytes * finder_.rows())) / bytes;
+    most_rows_ = std::max({room / bytes, finder_.rows() / most_strips, int64{4}});
     return finder_.rows() > most_rows_ && grain(finder_, reducer_) < finder_.rows();
   }
 
   /// The stages that take the two's place.
-  std::vector<ProgramCall> cut(std::vector<int64>& sizes, int first_temporary) && {
-    ProgramCall last = reducer_.call;
+  std::vector<Stage> cut(ExecutionPlan& plan) && {
     halve(finder_, reducer_);
     const auto strips = std::ssize(stages_) / 2;
-    for (const Output& output : finder_.call.program.outputs) {
-      if (!local_.contains(output.operand.buffer)) continue;
-      sizes[output.operand.buffer - first_temporary] =
-          (output.operand.offset + longest_) * size_of(output.operand.dtype);
+    for (const Output& output : finder_.stage.program.outputs) {
+      if (!local_.contains(output.array.buffer)) continue;
+      plan.temporaries[output.array.buffer - plan.first_temporary()] =
+          (output.array.offset + longest_) * size_of(output.array.dtype);
     }
 
-    // Each reduction leaves a result for every strip, and `last` reads those in its operand's
-    // place.
-    Program& program = last.program;
-    program.swept = {strips};
-    for (Operand& x : program.inputs) x.swept = {0};
-    for (Output& y : program.outputs) y.operand.swept = {0};
+    // Each reduction leaves a result for every strip, and the last stage reduces those instead.
+    const Program& whole = reducer_.stage.program;
+    ProgramBuilder last(whole.name, {strips});
     std::vector<Output> partials;
-    std::vector<int> places;
-    for (Step step : std::exchange(program.steps, {})) {
-      for (int& arg : step.args) arg = arg < 0 ? arg : places[arg];
-      if (step.kind == Kind::reduce) {
-        const Operand results{
-            step.type, first_temporary + static_cast<int>(sizes.size()), 0, 16, {}, {1}};
-        sizes.push_back(strips * size_of(step.type));
-        partials.push_back({results, static_cast<int>(places.size())});
-        step.args[0] = static_cast<int>(program.steps.size());
-        program.steps.push_back(
-            {.type = step.type, .slot = static_cast<int>(program.inputs.size())});
-        program.inputs.push_back(results);
-      }
-      places.push_back(static_cast<int>(program.steps.size()));
-      program.steps.push_back(step);
-    }
-    for (Output& y : program.outputs) y.step = places[y.step];
-    program = pruned(std::move(program));
+    const auto joined = [&](int index) {
+      const Step& step = whole.steps[index];
+      if (step.kind != Kind::reduce) return -1;
+      const StridedArray results{
+          .dtype = step.type,
+          .strides = {1},
+          .buffer = plan.first_temporary() + static_cast<int>(plan.temporaries.size())};
+      plan.temporaries.push_back(strips * size_of(step.type));
+      partials.push_back({results, index});
+      return last.reduce(step.reduction, last.load(results));
+    };
+    const auto single = [](StridedArray array) { return array.strides = {0}, array; };
+    const std::vector<int> numbers = last.splice(whole, joined, single);
+    for (const Output& output : whole.outputs)
+      last.store(single(output.array), numbers[output.step]);
 
     for (int64 strip = 0; strip < strips; ++strip) {
       Program& own = stages_[(2 * strip) + 1].program;
-      own.outputs = partials;
-      for (auto& [y, step, summed] : own.outputs) {
-        y = {y.dtype, y.buffer, strip, size_of(y.dtype), {}, Numbers(own.swept.size())};
+      ProgramBuilder partial(own.name, own.shape);
+      const std::vector<int> same = partial.splice(own, [](int) { return -1; }, std::identity());
+      for (auto [array, step, summed] : partials) {
+        array.offset = strip;
+        array.strides = Dims::filled(own.shape.size(), 0);
+        partial.store(array, same[step]);
       }
-      own = pruned(std::move(own));
+      own = std::move(partial).unarranged();
+      own.parallel_rank = 0;
     }
-    stages_.push_back(std::move(last));
+    stages_.push_back({std::move(last).finish(1), reducer_.stage.scalars});
     return std::move(stages_);
   }
 
@@ -211,7 +186,7 @@ class Cutter {
     const int64 unit = grain(finder, reducer);
     if (rows <= most_rows_ || unit >= rows) {
       longest_ = std::max(longest_, rows);
-      stages_.insert(stages_.end(), {finder.call, reducer.call});
+      stages_.insert(stages_.end(), {finder.stage, reducer.stage});
       return;
     }
     // Strips that start at round numbers keep their alignment, and so share their compiled kernels.
@@ -226,27 +201,28 @@ class Cutter {
   std::set<int> local_;
   int64 most_rows_ = 0;
   int64 longest_ = 0;
-  std::vector<ProgramCall> stages_;
+  std::vector<Stage> stages_;
 };
 
 }  // namespace
 
-void cut_into_strips(ExecutionPlan& plan, std::vector<int64>& sizes, int first_temporary) {
-  if (std::reduce(sizes.begin(), sizes.end()) <= allowance(0)) return;
-  auto& stages = plan.stages;
+void cut_into_strips(ExecutionPlan& plan, int64 workspace_limit) {
+  // The rest is for the kernels' own partial results.
+  const int64 room = workspace_limit / 4 * 3;
+  if (std::reduce(plan.temporaries.begin(), plan.temporaries.end()) <= room) return;
+  std::vector<Stage>& stages = plan.stages;
   std::multiset<int> uses;
-  for (const auto& stage : stages) {
-    for (const int buffer : buffers_used(stage)) uses.insert(buffer);
+  for (const Stage& stage : stages) {
+    const Footprint footprint = footprint_of(stage.program);
+    for (const StridedArray& array : footprint.reads) uses.insert(array.buffer);
+    for (const StridedArray& array : footprint.writes) uses.insert(array.buffer);
   }
   for (auto second = std::ssize(stages) - 1; second > 0; --second) {
-    const auto* finder = std::get_if<ProgramCall>(&stages[second - 1]);
-    const auto* reducer = std::get_if<ProgramCall>(&stages[second]);
-    if (finder == nullptr || reducer == nullptr) continue;
-    Cutter cutter(*finder, *reducer);
-    if (!cutter.applies(uses, first_temporary)) continue;
-    const std::vector<ProgramCall> calls = std::move(cutter).cut(sizes, first_temporary);
+    Cutter cutter(stages[second - 1], stages[second]);
+    if (!cutter.applies(uses, plan.first_temporary(), room)) continue;
+    const std::vector<Stage> strips = std::move(cutter).cut(plan);
     const auto first = stages.begin() + --second;
-    stages.insert(stages.erase(first, first + 2), calls.begin(), calls.end());
+    stages.insert(stages.erase(first, first + 2), strips.begin(), strips.end());
   }
 }
 

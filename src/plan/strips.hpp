@@ -4,14 +4,12 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "plan/execution_plan.hpp"
 
 namespace tilery::detail {
 
-/// `sizes` has the bytes of each temporary. Those that now hold one strip shrink, and some are
-/// added.
-void cut_into_strips(ExecutionPlan& plan, std::vector<std::int64_t>& sizes, int first_temporary);
+/// The temporaries that now hold one strip shrink, and some are added.
+void cut_into_strips(ExecutionPlan& plan, std::int64_t workspace_limit);
 
 }  // namespace tilery::detail

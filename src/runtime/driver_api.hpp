@@ -9,6 +9,8 @@
 struct CUctx_st;
 struct CUevent_st;
 struct CUfunc_st;
+struct CUgraphExec_st;
+struct CUgraph_st;
 struct CUmemPoolHandle_st;
 struct CUmod_st;
 
@@ -21,6 +23,8 @@ using Address = unsigned long long;
 using Context = CUctx_st*;
 using Event = CUevent_st*;
 using Function = CUfunc_st*;
+using Graph = CUgraph_st*;
+using GraphExec = CUgraphExec_st*;
 using Module = CUmod_st*;
 using Pool = CUmemPoolHandle_st*;
 
@@ -33,6 +37,8 @@ using Pool = CUmemPoolHandle_st*;
   X(invalid_cluster_size, 912, CUDA_ERROR_INVALID_CLUSTER_SIZE)                              \
   X(legacy_stream_symbols, 1, CU_GET_PROC_ADDRESS_LEGACY_STREAM)                             \
   X(capture_relaxed, 2, CU_STREAM_CAPTURE_MODE_RELAXED)                                      \
+  X(stream_non_blocking, 1, CU_STREAM_NON_BLOCKING)                                          \
+  X(host_memory_mapped, 2, CU_MEMHOSTALLOC_DEVICEMAP)                                        \
   X(pool_release_threshold, 4, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)                            \
   X(allocation_pinned, 1, CU_MEM_ALLOCATION_TYPE_PINNED)                                     \
   X(location_device, 1, CU_MEM_LOCATION_TYPE_DEVICE)                                         \
@@ -93,6 +99,7 @@ struct PoolProperties {
   X(CtxPopCurrent, Context*)                                                     \
   X(MemAlloc, Address*, std::size_t)                                             \
   X(MemFree, Address)                                                            \
+  X(MemHostAlloc, void**, std::size_t, unsigned)                                 \
   X(MemPoolCreate, Pool*, const PoolProperties*)                                 \
   X(MemPoolSetAttribute, Pool, int, void*)                                       \
   X(MemAllocFromPoolAsync, Address*, std::size_t, Pool, Stream)                  \
@@ -100,6 +107,13 @@ struct PoolProperties {
   X(MemcpyAsync, Address, Address, std::size_t, Stream)                          \
   X(StreamSynchronize, Stream)                                                   \
   X(StreamIsCapturing, Stream, int*)                                             \
+  X(StreamCreate, Stream*, unsigned)                                             \
+  X(StreamBeginCapture, Stream, int)                                             \
+  X(StreamEndCapture, Stream, Graph*)                                            \
+  X(GraphInstantiateWithFlags, GraphExec*, Graph, unsigned long long)            \
+  X(GraphLaunch, GraphExec, Stream)                                              \
+  X(GraphExecDestroy, GraphExec)                                                 \
+  X(GraphDestroy, Graph)                                                         \
   X(ThreadExchangeStreamCaptureMode, int*)                                       \
   X(EventCreate, Event*, unsigned)                                               \
   X(EventRecord, Event, Stream)                                                  \

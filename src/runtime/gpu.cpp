@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "runtime/bad_index.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/message.hpp"
 #include "runtime/once_map.hpp"
@@ -74,6 +75,7 @@ void synchronize(int device, Stream stream) {
   const ContextScope scope(open_gpu(device));
   const RelaxedCapture relaxed;
   check(driver().StreamSynchronize(stream), "waiting for a stream");
+  report_bad_index(device, stream);
 }
 
 double time_on_gpu(int device, Stream stream, const std::function<void()>& enqueue) {

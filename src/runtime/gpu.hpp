@@ -29,6 +29,7 @@ const DeviceProperties& device_properties(int device);
 /// Whether work put on `stream` goes into a CUDA graph, in which case nothing may wait for it.
 bool is_capturing(int device, Stream stream);
 
+/// Then reports any bad index that a kernel has met.
 void synchronize(int device, Stream stream);
 
 /// The milliseconds that the GPU spends on the work that `enqueue` puts on `stream`.

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "runtime/bad_index.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/message.hpp"
@@ -159,6 +160,7 @@ void copy_bytes(void* to, Device to_device, const void* from, Device from_device
   check(driver().MemcpyAsync(to_address(to), to_address(from), bytes, stream), "copying memory");
   if (to_device.is_cpu() || from_device.is_cpu()) {
     check(driver().StreamSynchronize(stream), "copying memory");
+    report_bad_index((to_device.is_cuda() ? to_device : from_device).index(), stream);
   }
 }
 

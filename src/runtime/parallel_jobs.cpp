@@ -1,5 +1,8 @@
 #include "runtime/parallel_jobs.hpp"
 
+#include <sched.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <system_error>
@@ -10,6 +13,14 @@
 #include <tilery/tile/cpu/parallel.hpp>
 
 namespace tilery::detail {
+
+std::size_t most_compilers() {
+  constexpr int64 bytes_each = 200 << 20;  // NVRTC holds 100 MB, and more for a large kernel.
+  cpu_set_t processors = {};
+  sched_getaffinity(0, sizeof processors, &processors);
+  const int64 fit = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4 / bytes_each;
+  return std::max<int64>(std::min<int64>(CPU_COUNT(&processors), fit), 1);
+}
 
 void parallel_jobs(std::size_t count, std::size_t threads,
                    const std::function<void(std::size_t)>& job) {

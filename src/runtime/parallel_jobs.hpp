@@ -6,8 +6,8 @@
 
 namespace tilery::detail {
 
-/// Each holds about 100 MB while it compiles.
-inline constexpr std::size_t most_compilers = 4;
+/// One for each processor that this process may use, as far as a quarter of the memory holds them.
+std::size_t most_compilers();
 
 /// Calls job(i) for each i below `count`, on this thread and up to `threads - 1` others, which end
 /// before it returns. After a failure no later job starts, and the lowest one's is rethrown.

@@ -64,7 +64,7 @@ class Dice {
     return {dtype, strides, upto(4) - 1};
   }
 
-  void restride(Example& e, detail::Factor& factor) {
+  void restride(Example& e, detail::StridedArray& factor) {
     const Extents shape(factor.shape.begin(), factor.shape.end());
     factor = e.factor(shape, placement(shape, factor.dtype, true));
   }
@@ -83,10 +83,8 @@ TEST(CpuContractions, RandomMatmuls) {
                                 .k = dice.extent(),
                                 .dtype = dtype,
                                 .batch = Extents(dice.upto(3) - 1, dice.upto(2))});
-    auto& product = std::get<detail::Matmul>(*e.program.contraction);
-    dice.restride(e, product.left);
-    dice.restride(e, product.right);
-    const Extents& box = e.program.kept;
+    for (detail::StridedArray& operand : e.program.call->operands) dice.restride(e, operand);
+    const Extents box = listed(e.program.shape);
     const int value =
         dice.flip() ? 0 : e.apply(P::add, 0, e.input(dice.placement(box, dtype, true)));
     e.output(value, dice.placement(box, dtype, false));
@@ -111,9 +109,9 @@ TEST(CpuContractions, RandomConvolutions) {
                              dice.flip(),
                              dice.flip(),
                              dice.flip()});
-    auto& product = std::get<detail::Convolution>(*e.program.contraction);
-    if (dice.flip()) dice.restride(e, product.image);
-    if (dice.flip()) dice.restride(e, product.filters);
+    for (detail::StridedArray& operand : e.program.call->operands) {
+      if (dice.flip()) dice.restride(e, operand);
+    }
     check(every_set, e);
   }
 }
@@ -146,19 +144,19 @@ TEST(CpuContractions, BitsDoNotDependOnTheThreadCount) {
 }
 
 TEST(CpuContractions, NanAndInfinityReachOnlyTheirOwnResults) {
-  const auto spoil = [](Example e, const detail::Factor& factor, int64 offset, float value) {
+  const auto spoil = [](Example e, const detail::StridedArray& factor, int64 offset, float value) {
     std::memcpy(&e.memory[factor.buffer][offset * sizeof value], &value, sizeof value);
     check(every_set, e);
   };
   for (const float value : {NAN, INFINITY}) {
     for (const bool turned : {false, true}) {
       const Example e = matmul({3, 21, 19, DType::float32, false, turned});
-      spoil(e, std::get<detail::Matmul>(*e.program.contraction).left, 19, value);
-      spoil(e, std::get<detail::Matmul>(*e.program.contraction).right, 21 * 19 - 1, value);
+      spoil(e, detail::Matmul(e.program).left, 19, value);
+      spoil(e, detail::Matmul(e.program).right, 21 * 19 - 1, value);
     }
   }
   const Example e = attention({1, 1, 1, 9, 600, 8, DType::float32, true});
-  const auto& work = std::get<detail::Attention>(*e.program.contraction);
+  const auto& work = detail::Attention(e.program);
   spoil(e, work.queries, 8, NAN);
   spoil(e, work.keys, 596 * 8, NAN);
 }
@@ -168,25 +166,18 @@ TEST(CpuContractions, FactorsMayBeMisaligned) {
        {matmul({3, 40, 50}), convolution({{1, 8, 5, 5}, 9}), attention({1, 1, 1, 2, 30, 8})}) {
     const Checker checker(e);
     detail::Program program = e.program;
-    program.outputs[0].operand.alignment = 1;
-    if (auto* m = std::get_if<detail::Matmul>(&*program.contraction))
-      m->left.alignment = m->right.alignment = 1;
-    if (auto* c = std::get_if<detail::Convolution>(&*program.contraction))
-      c->image.alignment = c->filters.alignment = 1;
-    if (auto* a = std::get_if<detail::Attention>(&*program.contraction))
-      a->queries.alignment = a->keys.alignment = a->values.alignment = 1;
+    program.outputs[0].array.alignment = 1;
+    for (detail::StridedArray& operand : program.call->operands) operand.alignment = 1;
     for (const detail::Candidate& candidate : on_every_set(program)) {
       Memory memory = e.memory;
-      run_misaligned(*candidate.build(), memory, e.scalars.data());
+      run_misaligned(candidate.launches(), memory, e.scalars.data());
       EXPECT_TRUE(checker.matches(memory)) << candidate.schedule;
     }
   }
 }
 
 TEST(CpuContractions, TheFirstCandidateSuitsTheShape) {
-  const auto first = [](const Example& e) {
-    return detail::cpu_candidates(e.program).front().schedule;
-  };
+  const auto first = [](const Example& e) { return cpu_candidates(e.program).front().schedule; };
   EXPECT_EQ(first(matmul({100, 100, 100})), "matmul packed");
   EXPECT_EQ(first(matmul({1, 300, 300})), "matmul streamed");
   EXPECT_EQ(first(matmul({300, 1, 300})), "matmul dots");
@@ -198,10 +189,9 @@ TEST(CpuContractions, TheFirstCandidateSuitsTheShape) {
 TEST(CpuContractions, TheCheckerNoticesOneMissingTerm) {
   const Example e = matmul({4, 4, 1000});
   detail::Program shorter = e.program;
-  auto& product = std::get<detail::Matmul>(*shorter.contraction);
-  product.left.shape[1] = product.right.shape[0] = 999;
+  shorter.call->operands[0].shape[1] = shorter.call->operands[1].shape[0] = 999;
   Memory memory = e.memory;
-  run(*detail::cpu_candidates(shorter).front().build(), memory, nullptr);
+  run(cpu_candidates(shorter).front().launches(), memory, nullptr);
   EXPECT_FALSE(Checker(e).matches(memory));
 }
 

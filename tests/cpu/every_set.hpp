@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "cpu/runner.hpp"
+#include "cpu/candidates.hpp"
 #include "support/program_check.hpp"
 #include "support/program_examples.hpp"
 
@@ -18,22 +18,30 @@ namespace tilery::test {
 
 using Names = std::set<std::string>;
 
-inline void run(const detail::Executable& executable, Memory& memory,
-                const detail::Number* scalars) {
+inline void run_on(const Launches& launches, const std::vector<void*>& buffers,
+                   const detail::Number* scalars) {
+  std::vector<std::byte> scratch(scratch_bytes_of(launches), std::byte{0xff});
+  for (const detail::Launch& launch : launches)
+    launch.code->load(-1)->run({buffers.data(), scalars, scratch.data()});
+}
+
+inline void run(const Launches& launches, Memory& memory, const detail::Number* scalars) {
   std::vector<void*> buffers;
   for (auto& buffer : memory) buffers.push_back(buffer.data());
-  std::vector<std::byte> workspace(executable.workspace_bytes(), std::byte{0xff});
-  executable.run({buffers.data(), scalars, workspace.data()});
+  run_on(launches, buffers, scalars);
 }
 
 /// With every buffer one byte off its alignment.
-inline void run_misaligned(const detail::Executable& executable, Memory& memory,
+inline void run_misaligned(const Launches& launches, Memory& memory,
                            const detail::Number* scalars) {
   std::vector<void*> buffers;
   for (auto& buffer : memory) buffers.push_back(&*buffer.insert(buffer.begin(), std::byte{}) + 1);
-  std::vector<std::byte> workspace(executable.workspace_bytes());
-  executable.run({buffers.data(), scalars, workspace.data()});
+  run_on(launches, buffers, scalars);
   for (auto& buffer : memory) buffer.erase(buffer.begin());
+}
+
+inline std::vector<detail::Candidate> cpu_candidates(const detail::Program& program) {
+  return detail::evaluator::list_candidates(program, detail::evaluator::instruction_set());
 }
 
 inline std::vector<detail::Candidate> on_every_set(const detail::Program& program) {
@@ -55,13 +63,13 @@ inline Names check_family(const std::function<void(const examples::Visit&)>& fam
 
 inline void expect_same_bits_on_any_threads(const Example& example) {
   const int usual = omp_get_max_threads();
-  for (const detail::Candidate& candidate : detail::cpu_candidates(example.program)) {
-    const auto executable = candidate.build();
+  for (const detail::Candidate& candidate : cpu_candidates(example.program)) {
+    const Launches launches = candidate.launches();
     std::set<Memory> results;
     for (const int threads : {1, 2, 5}) {
       omp_set_num_threads(threads);
       Memory memory = example.memory;
-      run(*executable, memory, example.scalars.data());
+      run(launches, memory, example.scalars.data());
       results.insert(memory);
     }
     EXPECT_EQ(results.size(), 1) << candidate.schedule << ", " << candidate.configuration;

@@ -14,7 +14,7 @@ namespace {
 
 using namespace examples;
 
-Names every_sweep(const std::string& prefix = "") {
+Names every_traversal(const std::string& prefix = "") {
   Names names;
   for (const char* lying : {"rows", "columns"}) {
     for (const char* traversal : {" held", " streamed", " split"})
@@ -27,19 +27,29 @@ TEST(CpuPrograms, Primitives) { EXPECT_EQ(check_family(primitives), Names{"point
 TEST(CpuPrograms, Conversions) { EXPECT_EQ(check_family(conversions), Names{"pointwise"}); }
 TEST(CpuPrograms, Strides) { EXPECT_EQ(check_family(strided_pointwise), Names{"pointwise"}); }
 TEST(CpuPrograms, InPlace) { EXPECT_EQ(check_family(in_place), Names{"pointwise"}); }
-TEST(CpuPrograms, Reductions) { EXPECT_EQ(check_family(reductions), every_sweep()); }
-TEST(CpuPrograms, SpecialRows) { EXPECT_EQ(check_family(special_rows), every_sweep()); }
-TEST(CpuPrograms, Normalisations) { EXPECT_EQ(check_family(normalisations), every_sweep()); }
-TEST(CpuPrograms, Scans) { EXPECT_EQ(check_family(scans), every_sweep("scan ")); }
+TEST(CpuPrograms, Reductions) { EXPECT_EQ(check_family(reductions), every_traversal()); }
+TEST(CpuPrograms, SpecialRows) { EXPECT_EQ(check_family(special_rows), every_traversal()); }
+TEST(CpuPrograms, Normalisations) { EXPECT_EQ(check_family(normalisations), every_traversal()); }
+TEST(CpuPrograms, Scans) { EXPECT_EQ(check_family(scans), every_traversal("scan ")); }
+
+TEST(CpuPrograms, BoundedLoadsAndCoordinates) {
+  EXPECT_TRUE(check_family(bounded_loads).contains("pointwise"));
+}
+
+TEST(CpuPrograms, BitsAndProducts) {
+  for (const Example& e : {bits_of_floats(), swinging_products(false), swinging_products(true)})
+    check(every_set, e);
+}
 
 TEST(CpuPrograms, Indexing) {
-  Names expected = every_sweep();
+  Names expected = every_traversal();
   expected.insert("pointwise");
   EXPECT_EQ(check_family(indexing), expected);
 }
 
 TEST(CpuPrograms, RandomChains) {
-  EXPECT_EQ(check_family([](const Visit& visit) { random_programs(visit, 150); }), every_sweep());
+  EXPECT_EQ(check_family([](const Visit& visit) { random_programs(visit, 150); }),
+            every_traversal());
 }
 
 // Adding 0.1 one term at a time would be wrong by 1e-2 here.
@@ -64,17 +74,17 @@ TEST(CpuPrograms, FusingChangesNoBits) {
   const int value = e.apply(P::add, e.scalar(0.3), product);
   e.output(value);
   e.row_output(e.reduce(R::sum, value));
-  const auto fused = detail::cpu_candidates(e.program).front();
+  const auto fused = cpu_candidates(e.program).front();
   // A pattern does not swallow a product that is wanted for itself.
   e.output(product);
-  const auto apart = detail::cpu_candidates(e.program).front();
-  EXPECT_NE(fused.source().find("a * b + c"), std::string::npos) << fused.source();
-  EXPECT_EQ(apart.source().find("a * b + c"), std::string::npos) << apart.source();
+  const auto apart = cpu_candidates(e.program).front();
+  EXPECT_NE(listing_of(fused).find("a * b + c"), std::string::npos) << listing_of(fused);
+  EXPECT_EQ(listing_of(apart).find("a * b + c"), std::string::npos) << listing_of(apart);
 
   Memory first = e.memory;
   Memory second = e.memory;
-  run(*fused.build(), first, e.scalars.data());
-  run(*apart.build(), second, e.scalars.data());
+  run(fused.launches(), first, e.scalars.data());
+  run(apart.launches(), second, e.scalars.data());
   second.back() = first.back();
   EXPECT_TRUE(first == second);
 }
@@ -83,13 +93,8 @@ TEST(CpuPrograms, TheFirstCandidateSuitsTheShape) {
   const auto first = [](const Box& box) {
     Example e("softmax", {2}, {2});
     e.output(softmax(e, e.input()));
-    e.program.kept = box.kept;
-    e.program.swept = box.swept;
-    for (detail::Operand* operand : {&e.program.inputs[0], &e.program.outputs[0].operand}) {
-      operand->kept = {box.strides[0]};
-      operand->swept = {box.strides[1]};
-    }
-    return detail::cpu_candidates(e.program).front().schedule;
+    resize(e.program, {box.parallel[0], box.reduced[0]}, box.strides);
+    return cpu_candidates(e.program).front().schedule;
   };
   EXPECT_EQ(first({{1000}, {3000}, {3000, 1}}), "rows held");
   EXPECT_EQ(first({{1000}, {900000}, {900000, 1}}), "rows streamed");
@@ -104,7 +109,7 @@ TEST(CpuPrograms, HeldRowsFetchTheWholeOfTheNextTile) {
   for (const int64 length : {512, 1 << 14}) {
     Example e("softmax", {2}, {length});
     e.output(softmax(e, e.input()));
-    e.program.kept = {4096};
+    resize(e.program, {4096, length});
     const cpu::Tiling tiling = cpu::list_tilings(e.program).front();
     const cpu::Script script = write_script(e.program, tiling, *cpu::instruction_set().routines);
     const int64 elements = tiling.lines().length() * length;
@@ -130,10 +135,10 @@ TEST(CpuPrograms, OperandsMayBeMisaligned) {
   e.output(softmax(e, e.input()));
   const Checker checker(e);
   detail::Program program = e.program;
-  program.inputs[0].alignment = program.outputs[0].operand.alignment = 1;
+  program.inputs[0].alignment = program.outputs[0].array.alignment = 1;
   for (const detail::Candidate& candidate : on_every_set(program)) {
     Memory memory = e.memory;
-    run_misaligned(*candidate.build(), memory, nullptr);
+    run_misaligned(candidate.launches(), memory, nullptr);
     EXPECT_TRUE(checker.matches(memory)) << candidate.schedule;
   }
 }
@@ -143,11 +148,10 @@ TEST(CpuPrograms, CountsPast32Bits) {
   constexpr int64 side = 1 << 16;
   Example e("count", {}, {side});
   e.row_output(e.reduce(R::sum, e.input({DType::float32}, [](int64, int64) { return 1; })));
-  e.program.swept = {side + 512, side};
-  e.program.inputs[0].swept = {0, 1};
-  e.program.outputs[0].operand.swept = {0, 0};
-  run(*detail::cpu_candidates(e.program).front().build(), e.memory, nullptr);
-  EXPECT_EQ(oracle::read(e.memory, e.program.outputs[0].operand, 0).integer, (side + 512) * side);
+  resize(e.program, {side + 512, side}, {0, 0});
+  e.program.inputs[0].strides = {0, 1};
+  run(cpu_candidates(e.program).front().launches(), e.memory, nullptr);
+  EXPECT_EQ(oracle::read(e.memory, e.program.outputs[0].array, 0).integer, (side + 512) * side);
 }
 
 TEST(CpuPrograms, TheCheckerNoticesAWrongElementAndAStrayWrite) {
@@ -155,7 +159,7 @@ TEST(CpuPrograms, TheCheckerNoticesAWrongElementAndAStrayWrite) {
   e.output(e.apply(P::exp, e.input()), {DType::float32, {2}});
   const Checker checker(e);
   Memory right = e.memory;
-  run(*detail::cpu_candidates(e.program).front().build(), right, nullptr);
+  run(cpu_candidates(e.program).front().launches(), right, nullptr);
   EXPECT_TRUE(checker.matches(right));
   for (const int byte : {0, 4}) {
     Memory wrong = right;

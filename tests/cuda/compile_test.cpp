@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "cuda/contraction/candidates.hpp"
+#include "cuda/candidates.hpp"
 #include "cuda/samples.hpp"
 #include "support/contraction_examples.hpp"
 #include "support/gpu.hpp"
@@ -13,17 +13,20 @@ namespace {
 using detail::emitter::Machine;
 
 void expect_registers_only(const detail::Candidate& candidate, const char* architecture) {
-  const detail::Cubin cubin = detail::compile_cubin(candidate.source(), architecture);
-  EXPECT_GT(cubin.registers, 0);
-  EXPECT_EQ(cubin.spilled_bytes, 0) << candidate.configuration << "\n" << candidate.source();
-  EXPECT_EQ(cubin.stack_bytes, 0) << candidate.configuration << "\n" << candidate.source();
+  for (const detail::Launch& launch : candidate.launches()) {
+    const std::string source = launch.code->listing();
+    const detail::Cubin cubin = detail::compile_cubin(source, architecture);
+    EXPECT_GT(cubin.registers, 0);
+    EXPECT_EQ(cubin.spilled_bytes, 0) << candidate.configuration << "\n" << source;
+    EXPECT_EQ(cubin.stack_bytes, 0) << candidate.configuration << "\n" << source;
+  }
 }
 
 TEST(GpuCompile, EveryScheduleWithoutSpills) {
   TILERY_NEEDS_NVRTC();
   std::set<std::string> schedules;
   samples([&](const Example& example) {
-    for (const auto& candidate : one_a_schedule(list_candidates(example.program, hopper, {}))) {
+    for (const auto& candidate : one_a_schedule(list_candidates(example.program, hopper))) {
       expect_registers_only(candidate, "sm_90a");
       schedules.insert(candidate.schedule);
     }
@@ -36,8 +39,8 @@ TEST(GpuCompile, LongRowsWithoutSpills) {
   for (const int64 length : {4096, 5120, 50257, 131072}) {
     Example e("softmax", {2}, {length});
     e.output(examples::softmax(e, e.input({DType::bfloat16})), {DType::bfloat16});
-    e.program.kept = {4096};
-    expect_registers_only(list_candidates(e.program, hopper, {}).front(), "sm_90a");
+    resize(e.program, {4096, length});
+    expect_registers_only(list_candidates(e.program, hopper).front(), "sm_90a");
   }
 }
 
@@ -45,9 +48,8 @@ TEST(GpuCompile, OtherArchitectures) {
   TILERY_NEEDS_NVRTC();
   Example e("layer_norm", {2}, {4096});
   e.output(examples::layer_norm(e, e.input({DType::bfloat16}), DType::bfloat16), {DType::bfloat16});
-  expect_registers_only(detail::emitter::list_candidates(e.program, {108, 80}, {}).front(),
-                        "sm_80");
-  expect_registers_only(detail::emitter::list_candidates(e.program, {58, 89}, {}).front(), "sm_89");
+  expect_registers_only(detail::emitter::list_candidates(e.program, {108, 80}).front(), "sm_80");
+  expect_registers_only(detail::emitter::list_candidates(e.program, {58, 89}).front(), "sm_89");
 }
 
 class GpuContractionCompile : public testing::TestWithParam<Machine> {};
@@ -64,16 +66,16 @@ TEST_P(GpuContractionCompile, WithoutSpills) {
         matmul({.m = 512, .n = 512, .k = 64, .right_transposed = true, .tf32 = true}),
         convolution({.image = {1, 64, 32, 32}, .filters = 128, .dtype = bf16}),
         attention({1, 2, 2, 256, 256, 128, bf16, true})}) {
-    const auto candidates = detail::emitter::list_contractions(example.program, GetParam(), {}, {});
+    const auto candidates = detail::emitter::list_candidates(example.program, GetParam());
     expect_registers_only(candidates.front(), architecture.c_str());
   }
 }
 
 // With two multiprocessors, small examples get the largest tiles.
 INSTANTIATE_TEST_SUITE_P(Gpus, GpuContractionCompile,
-                         testing::Values(Machine{{2, 80}, 163 << 10}, Machine{{2, 89}, 99 << 10},
-                                         Machine{{2, 90}, 227 << 10}, Machine{{2, 100}, 227 << 10},
-                                         Machine{{2, 120}, 99 << 10}),
+                         testing::Values(Machine{2, 80, 163 << 10}, Machine{2, 89, 99 << 10},
+                                         Machine{2, 90, 227 << 10}, Machine{2, 100, 227 << 10},
+                                         Machine{2, 120, 99 << 10}),
                          [](const auto& gpu) {
                            return std::to_string(gpu.param.compute_capability);
                          });

@@ -46,7 +46,7 @@ TEST_P(GpuContractions, MatchTheOracle) {
   int count = 0;
   // Unless all are wanted: the first of each schedule, and one more, in rotation.
   const auto candidates = [&](const detail::Program& program) {
-    const std::vector<detail::Candidate> all = detail::cuda_candidates(program, 0);
+    const std::vector<detail::Candidate> all = gpu_candidates(program);
     if (std::getenv("TILERY_TEST_FULL") != nullptr) return all;  // NOLINT(concurrency-mt-unsafe)
     std::vector<detail::Candidate> some = one_a_schedule(all);
     some.push_back(all[count % all.size()]);
@@ -64,14 +64,13 @@ TEST_P(GpuContractions, MatchTheOracle) {
 
 TEST(GpuContraction, RefusesMisalignedElements) {
   std::vector programs(4, fused_linear({64, 64, 64}).program);
-  std::get<detail::Matmul>(programs[0].contraction.value()).left.alignment = 2;
+  programs[0].call->operands[0].alignment = 2;
   programs[1].inputs[0].alignment = 1;
-  programs[2].outputs[1].operand.alignment = 2;
+  programs[2].outputs[1].array.alignment = 2;
   programs[3] = summed_rows({{8}, {8}}, DType::float32).program;
   programs[3].inputs[0].alignment = 1;
   for (const detail::Program& program : programs) {
-    EXPECT_TRUE(
-        throws([&] { return detail::cuda_candidates(program, 0); }, "multiples of their size"));
+    EXPECT_TRUE(throws([&] { return gpu_candidates(program); }, "multiples of their size"));
   }
 }
 

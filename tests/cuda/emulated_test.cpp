@@ -10,9 +10,9 @@
 #include <map>
 #include <stdexcept>
 
-#include "cuda/contraction/candidates.hpp"
+#include "cuda/candidates.hpp"
+#include "cuda/gpu_code.hpp"
 #include "cuda/samples.hpp"
-#include "cuda/scatter_add.hpp"
 #include "support/contraction_examples.hpp"
 #include "support/emulator.hpp"
 #include "support/program_check.hpp"
@@ -31,11 +31,14 @@ namespace tilery::test {
 namespace {
 
 using detail::emitter::GpuCode;
+using examples::P;
 
 class EmulatedKernel final : public detail::Executable {
  public:
-  explicit EmulatedKernel(GpuCode code, int shared_bytes = 0)
-      : code_(std::move(code)), shared_bytes_(shared_bytes) {
+  explicit EmulatedKernel(GpuCode code)
+      : code_(std::move(code)),
+        shared_bytes_(
+            code_.stage_bytes == 0 ? 0 : detail::pipeline_bytes(code_.stage_bytes, 2, 194 * 1024)) {
     static std::map<std::string, void (*)(const void*)> compiled;
     enter_ = compiled[code_.source];
     if (enter_ != nullptr) return;
@@ -67,31 +70,30 @@ class EmulatedKernel final : public detail::Executable {
     }
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const override { return code_.workspace_bytes; }
-
  private:
   GpuCode code_;
   int shared_bytes_;
   void (*enter_)(const void*) = nullptr;
 };
 
-std::unique_ptr<detail::Executable> load(GpuCode code) {
-  return std::make_unique<EmulatedKernel>(std::move(code));
+void emulate(const Launches& launches, Memory& memory, const detail::Number* scalars,
+             void* bad_index) {
+  std::vector<void*> buffers;
+  for (auto& buffer : memory) buffers.push_back(buffer.data());
+  std::vector<std::byte> scratch(scratch_bytes_of(launches), std::byte{0xff});
+  for (const detail::Launch& launch : launches) {
+    EmulatedKernel(dynamic_cast<const GpuCode&>(*launch.code))
+        .run({buffers.data(), scalars, scratch.data(), nullptr, bad_index});
+  }
 }
 
-const BackEnd emulated{
-    [](const detail::Program& program) {
-      if (program.contraction)
-        return detail::emitter::scatter_add_candidates(program, hopper, load);
-      return one_a_schedule(detail::emitter::list_candidates(
-          program, {.multiprocessors = 1, .compute_capability = 90}, load));
-    },
-    [](const detail::Executable& executable, Memory& memory, const detail::Number* scalars) {
-      std::vector<void*> buffers;
-      for (auto& buffer : memory) buffers.push_back(buffer.data());
-      std::vector<std::byte> workspace(executable.workspace_bytes(), std::byte{0xff});
-      executable.run({buffers.data(), scalars, workspace.data()});
-    }};
+const BackEnd emulated{[](const detail::Program& program) {
+                         return one_a_schedule(detail::emitter::list_candidates(
+                             program, program.call ? hopper : detail::emitter::Machine{1, 90}));
+                       },
+                       [](const Launches& launches, Memory& memory, const detail::Number* scalars) {
+                         emulate(launches, memory, scalars, nullptr);
+                       }};
 
 TEST(EmulatedPrograms, EveryScheduleMatchesTheOracle) {
   std::set<std::string> schedules;
@@ -101,14 +103,9 @@ TEST(EmulatedPrograms, EveryScheduleMatchesTheOracle) {
 
 TEST(EmulatedPrograms, ContractionsMatchTheOracle) {
   using namespace examples;
-  const auto load_pipeline = [](const detail::emitter::PipelineKernel& kernel) {
-    const int bytes = detail::pipeline_bytes(kernel.stage_bytes, 2, 194 * 1024);
-    return std::make_unique<EmulatedKernel>(kernel, bytes);
-  };
   std::string wanted;
   const auto candidates = [&](const detail::Program& program) {
-    auto all =
-        detail::emitter::list_contractions(program, {{3, 80}, 163 * 1024}, load, load_pipeline);
+    auto all = detail::emitter::list_candidates(program, {3, 80, 163 * 1024});
     std::erase_if(all, [&](const detail::Candidate& each) { return each.schedule != wanted; });
     return one_a_schedule(all);
   };
@@ -123,13 +120,49 @@ TEST(EmulatedPrograms, ContractionsMatchTheOracle) {
   }
 }
 
+TEST(EmulatedPrograms, OnlyRealLanesReportABadIndex) {
+  for (const int64 last : {5, 0}) {
+    // Lanes past the edge load 0, and so work out the index -1.
+    Example e("take", {131});
+    const int given = e.input({DType::int64}, [&](int64 i, int64) { return i == 130 ? last : 1; });
+    const int index = e.checked(e.apply(P::sub, given, e.constant(1, DType::int64)), 9);
+    e.output(e.lookup(index, {DType::float32, {0}}, 9, 1));
+    std::array<int64, 2> record = {};
+    const auto run = [&](const Launches& launches, Memory& memory, const detail::Number* scalars) {
+      emulate(launches, memory, scalars, record.data());
+    };
+    check({emulated.candidates, run}, e);
+    EXPECT_EQ(record, (last == 0 ? std::array{detail::IndexRule{1, 0, 9}.code(), int64{-1}}
+                                 : std::array<int64, 2>{}));
+  }
+}
+
+TEST(EmulatedPrograms, TheLastRowPrevailsInAScatter) {
+  for (const int64 rows : {9, 300}) {
+    Example e("scatter", {7, 3, 8});
+    const auto entry = [](int64, int64 row) { return static_cast<double>(row * row % 11 - 2); };
+    e.call({&detail::scatter_family(),
+            {0, 0, 7},
+            {e.factor({rows, 3, 8}, {DType::float16}), e.factor({rows}, {DType::int32}, entry)}},
+           DType::float16);
+    e.output(0, {DType::float16, {8, 56, 1}});
+    Memory expected = e.memory;
+    const detail::StridedArray& table = e.program.outputs[0].array;
+    for (int64 i = 0; i < rows * 24; ++i) {
+      const auto row = static_cast<int64>(entry(0, i / 24));
+      if (row < 0 || row >= 7) continue;
+      std::memcpy(&expected[table.buffer][2 * offset_of(table, row * 24 + i % 24)],
+                  &e.memory[0][2 * i], 2);
+    }
+    emulated.run(emulated.candidates(e.program).front().launches(), e.memory, nullptr);
+    EXPECT_EQ(e.memory, expected) << rows;
+  }
+}
+
 TEST(EmulatedPrograms, ScatterAddsMatchTheOracle) {
   const bool full = std::getenv("TILERY_TEST_FULL") != nullptr;  // NOLINT(concurrency-mt-unsafe)
   const auto family = full ? examples::scatter_adds : examples::few_scatter_adds;
-  family([](Example example) {
-    example.program.name = "shared";
-    check(emulated, example);
-  });
+  family([](const Example& example) { check(emulated, example); });
 }
 
 }  // namespace

@@ -14,10 +14,9 @@ using namespace examples;
 
 constexpr int shards = 16;
 
-const BackEnd on_gpu{[](const detail::Program& program) {
-                       return one_a_schedule(detail::cuda_candidates(program, 0));
-                     },
-                     run_on_gpu};
+const BackEnd on_gpu{
+    [](const detail::Program& program) { return one_a_schedule(gpu_candidates(program)); },
+    run_on_gpu};
 
 // Adding 0.1 one term at a time would be wrong by 1e-2 here.
 void long_sums(const Visit& visit) {

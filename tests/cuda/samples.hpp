@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "cuda/candidates.hpp"
+#include "support/program_check.hpp"
 #include "support/program_examples.hpp"
 
 namespace tilery::test {
 
-inline constexpr detail::emitter::Hardware hopper{132, 90};
+inline constexpr detail::emitter::Machine hopper{132, 90, 227 << 10};
 
 /// The best guess for each schedule.
 inline std::vector<detail::Candidate> one_a_schedule(std::vector<detail::Candidate> candidates) {
@@ -31,7 +32,7 @@ inline std::set<std::string> every_schedule() {
 /// The shape of a norm's backward pass: a result for each element, and two sums over the rows.
 inline Example summed_rows(const examples::Box& box, DType dtype) {
   using namespace examples;
-  Example e("summed", box.kept, box.swept);
+  Example e("summed", box.parallel, box.reduced);
   const int x = e.input({dtype, box.strides});
   const int product = e.apply(P::mul, x, e.input({dtype}));
   const int scaled = e.apply(P::mul, product, e.input({DType::float32, e.by_row()}));
@@ -73,7 +74,7 @@ inline void samples(const examples::Visit& visit) {
   using namespace examples;
   for (const Box& box : std::vector<Box>{
            {{70, 72}, {}, {1, 70}}, {{9, 2000}, {}, {1, 9}}, {{3, 5, 16}, {}, {16, 64, 1}}}) {
-    Example e("add", box.kept);
+    Example e("add", box.parallel);
     const int sum =
         e.apply(P::add, e.input({DType::bfloat16}), e.input({DType::bfloat16, box.strides}));
     e.output(sum, {DType::bfloat16});
@@ -110,6 +111,9 @@ inline void samples(const examples::Visit& visit) {
   visit(bias);
 
   visit(picked_exponentials(9003));
+  bounded_loads(visit);
+  visit(bits_of_floats());
+  visit(swinging_products(true));
 
   Example soft("softmax", {3}, {9001});
   soft.output(softmax(soft, soft.input({DType::bfloat16})), {DType::bfloat16});
@@ -128,7 +132,7 @@ inline void samples(const examples::Visit& visit) {
   visit(search);
 
   for (const Box& box : std::vector<Box>{{{3}, {9001}}, {{24}, {500}, {1, 24}}}) {
-    Example e("cumsum", box.kept, box.swept);
+    Example e("cumsum", box.parallel, box.reduced);
     e.output(e.scan(R::sum, e.input({DType::int32, box.strides})), {DType::int32, box.strides});
     visit(e);
   }

@@ -6,6 +6,7 @@
 
 #include <tilery/core/error.hpp>
 
+#include "cuda/emit.hpp"
 #include "cuda/samples.hpp"
 
 namespace tilery::test {
@@ -14,16 +15,11 @@ namespace {
 using namespace detail::emitter;
 
 /// A softmax of contiguous memory, along its rows or its columns.
-detail::Program softmax_of(int64 kept, int64 swept, bool columns, DType dtype = DType::bfloat16) {
+detail::Program softmax_of(int64 rows, int64 length, bool columns, DType dtype = DType::bfloat16) {
   Example e("softmax", {2}, {2});
   e.output(examples::softmax(e, e.input({dtype})), {dtype});
   detail::Program program = e.program;
-  program.kept = {kept};
-  program.swept = {swept};
-  for (detail::Operand* x : {program.inputs.data(), &program.outputs[0].operand}) {
-    x->kept = {columns ? 1 : swept};
-    x->swept = {columns ? kept : 1};
-  }
+  resize(program, {rows, length}, {columns ? 1 : length, columns ? rows : 1});
   return program;
 }
 
@@ -31,8 +27,8 @@ TEST(GpuTilings, FewKernelsServeAllLengths) {
   for (const DType dtype : {DType::bfloat16, DType::float32}) {
     std::map<std::pair<std::string, int64>, std::set<std::string>> sources;
     for (int64 length = 2; length <= 65536; length += 1 + length / 200) {
-      const auto best = list_candidates(softmax_of(512, length, false, dtype), hopper, {}).front();
-      sources[{best.schedule, std::gcd(length, 16 / size_of(dtype))}].insert(best.source());
+      const auto best = list_candidates(softmax_of(512, length, false, dtype), hopper).front();
+      sources[{best.schedule, std::gcd(length, 16 / size_of(dtype))}].insert(listing_of(best));
     }
     for (const auto& [key, kernels] : sources) {
       EXPECT_LE(kernels.size(), 40) << key.first << ", multiples of " << key.second;
@@ -43,29 +39,29 @@ TEST(GpuTilings, FewKernelsServeAllLengths) {
 TEST(GpuTilings, EverySizeHasALegalLaunchThatCoversIt) {
   const Extents lengths{2,         3, 17, 100, 768, 4096, 50257, 131072, 2000003, int64{1} << 27,
                         5000000001};
-  for (const Hardware hardware : {hopper, Hardware{108, 80}}) {
+  for (const Machine& machine : {Machine{132, 90, 0, 14 << 20}, Machine{108, 80, 0, 14 << 20}}) {
     for (const bool columns : {false, true}) {
-      for (const int64 kept : lengths) {
-        for (const int64 swept : lengths) {
-          if (kept > (int64{1} << 36) / swept) continue;
+      for (const int64 rows : lengths) {
+        for (const int64 length : lengths) {
+          if (rows > (int64{1} << 36) / length) continue;
           SCOPED_TRACE(testing::Message()
-                       << kept << " of " << swept << (columns ? " columns" : ""));
-          const detail::Program program = softmax_of(kept, swept, columns);
+                       << rows << " of " << length << (columns ? " columns" : ""));
+          const detail::Program program = softmax_of(rows, length, columns);
           const Matrix matrix = matrix_of(program);
-          const auto tilings = tilings_for(program, matrix, passes_of(program), hardware);
+          const auto tilings = tilings_for(program, matrix, passes_of(program), machine);
           ASSERT_FALSE(tilings.empty());
-          EXPECT_LE(emit(program, tilings[0]).workspace_bytes,
-                    std::max<int64>(16 << 20, kept * swept * 4 / 100));
+          EXPECT_LE(emit(program, tilings[0]).scratch_bytes,
+                    std::max<int64>(16 << 20, rows * length * 4 / 100));
           for (const Tiling& tiling : tilings) {
             const Matrix seen = matrix_of(program, tiling.generic);
-            EXPECT_LE(tiling.cluster, hardware.max_cluster());
+            EXPECT_LE(tiling.cluster, machine.max_cluster());
             EXPECT_TRUE(tiling.kind != Tiling::Kind::held ||
                         tiling.tiles(seen, seen.reduction_axis) == 1);
             const auto [x, y, z] = emit(program, tiling).grids.back();
             EXPECT_TRUE(int64{x} * tiling.cluster < int64{1} << 31 && y < 65536 && z < 65536);
             EXPECT_GE(
                 seen.reduction_axis == 0 ? int64{x} * tiling.cols : int64{y} * z * tiling.rows,
-                kept);
+                rows);
           }
         }
       }
@@ -119,7 +115,7 @@ TEST(GpuTilings, SmallShapesShareOneKernel) {
   for (const int64 length : {2, 7, 16, 50}) {
     for (const bool columns : {false, true}) {
       sources.insert(
-          list_candidates(softmax_of(length + 3, length, columns), hopper, {}).front().source());
+          listing_of(list_candidates(softmax_of(length + 3, length, columns), hopper).front()));
     }
   }
   EXPECT_EQ(sources.size(), 1);

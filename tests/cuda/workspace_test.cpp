@@ -1,49 +1,39 @@
-// An operator's workspace is at most the larger of 16 MB and 1% of the bytes that it moves. Calls
+// An operator can meet a workspace limit of 16 MB, or of 1% of the bytes that it moves. Calls
 // are only planned, so any size will do and no GPU is needed.
 
 #include <gtest/gtest.h>
 
 #include <deque>
 
+#include "cpu/candidates.hpp"
 #include "cuda/samples.hpp"
-#include "cuda/scatter_add.hpp"
 #include "exec/trace.hpp"
 #include "ops/operator.hpp"
-#include "plan/execution_plan.hpp"
+#include "plan/memory.hpp"
 #include "support/scatter_examples.hpp"
 
 namespace tilery::test {
 namespace {
 
 using detail::Argument;
-using detail::ArrayType;
 using detail::element_count;
+using detail::StridedArray;
 using Role = detail::Parameter::Role;
 
-class Unloaded final : public detail::Executable {
- public:
-  explicit Unloaded(const detail::emitter::GpuCode& code) : bytes_(code.workspace_bytes) {}
-  void run(const detail::Bindings& /*bindings*/) const override { FAIL(); }
-  [[nodiscard]] std::size_t workspace_bytes() const override { return bytes_; }
-
- private:
-  std::size_t bytes_;
-};
-
-std::unique_ptr<detail::Executable> load(const detail::emitter::GpuCode& code) {
-  return std::make_unique<Unloaded>(code);
-}
-
-int64 workspace_of(const detail::Program& program, Device device) {
-  const auto candidates = device.is_cpu() ? detail::cpu_candidates(program)
-                                          : detail::emitter::list_candidates(program, hopper, load);
-  return static_cast<int64>(candidates.front().build()->workspace_bytes());
+/// What the kernels of a stage ask for, if they are told of a limit.
+int64 scratch_of(const detail::Program& program, Device device, int64 limit) {
+  detail::emitter::Machine machine = hopper;
+  machine.scratch_limit = limit;
+  const auto candidates = device.is_cpu() ? detail::evaluator::list_candidates(
+                                                program, detail::evaluator::instruction_set())
+                                          : detail::emitter::list_candidates(program, machine);
+  return scratch_bytes_of(candidates.front().launches());
 }
 
 /// A call on a matrix, along one axis or, for -1, along all.
 class Call {
  public:
-  Call(const detail::Operator& op, const ArrayType& x, int axis, Device device)
+  Call(const detail::Operator& op, const StridedArray& x, int axis, Device device)
       : axes_{std::max(axis, 0)}, device_(device) {
     for (const detail::Parameter& parameter : op.row.parameters) {
       if (parameter.role == Role::arrays) arguments.push_back(array(x));
@@ -55,12 +45,12 @@ class Call {
   int64 bytes = 0;
 
  private:
-  Argument array(const ArrayType& type) {
+  Argument array(const StridedArray& type) {
     bytes += element_count(type.shape) * size_of(type.dtype);
     return &tensors_.emplace_back(detail::placeholder(type, device_));
   }
 
-  Argument argument_for(const detail::Parameter& parameter, const ArrayType& x, int axis) {
+  Argument argument_for(const detail::Parameter& parameter, const StridedArray& x, int axis) {
     switch (parameter.role) {
       case Role::follower:
         return array({x.dtype, {x.shape[1]}, {1}});
@@ -93,18 +83,21 @@ class Call {
   Device device_;
 };
 
-void expect_small_workspace(const detail::Operator& op, const ArrayType& x, int axis,
+void expect_small_workspace(const detail::Operator& op, const StridedArray& x, int axis,
                             Device device) {
   const Call call(op, x, axis, device);
   const detail::TracedCall traced = trace_call(op, call.arguments, {}, {});
-  const auto plan = plan_graph(op.name(), traced.graph, traced.arguments, traced.outputs, device);
   int64 moved = call.bytes;
-  for (const ArrayType& y : traced.outputs) moved += element_count(y.shape) * size_of(y.dtype);
-  int64 most = 0;
-  for (const auto& stage : plan.stages) {
-    most = std::max(most, workspace_of(std::get<detail::ProgramCall>(stage).program, device));
-  }
-  EXPECT_LE(plan.workspace_bytes + most, std::max<int64>(16'000'000, moved / 100))
+  for (const StridedArray& y : traced.outputs) moved += element_count(y.shape) * size_of(y.dtype);
+  const int64 limit = std::max<int64>(16'000'000, moved / 100);
+  const auto plan =
+      plan_graph(op.name(), traced.graph, traced.arguments, traced.outputs, device, limit);
+  std::vector<int64> scratch(plan.stages.size());
+  const int64 room = limit - place_memory(plan, scratch).workspace_bytes;
+  std::ranges::transform(plan.stages, scratch.begin(), [&](const detail::Stage& stage) {
+    return scratch_of(stage.program, device, room / 8 * 7);
+  });
+  EXPECT_LE(place_memory(plan, scratch).workspace_bytes, limit)
       << op.name() << " of " << name_of(x.dtype) << " " << x.shape[0] << "x" << x.shape[1]
       << " with a row stride of " << x.strides[0] << ", axis " << axis
       << (device.is_cpu() ? ", on a CPU" : ", on a GPU");
@@ -116,14 +109,17 @@ TEST(Workspace, IsSmallForEveryMemoryBoundOperator) {
                                  {9000001, 130}, {200000000, 2}, {50000000, 1}};
   int checked = 0;
   for (const detail::Operator* op : detail::operator_table()) {
-    if (op->family == "matrix") continue;
-    const bool sweeps = std::ranges::any_of(op->row.parameters, [](const detail::Parameter& p) {
+    // These have rules for their shapes that a matrix and a vector do not meet.
+    const std::set<std::string> others = {"bitcast", "gather",        "index_copy", "pad",
+                                          "scatter", "slice_scatter", "unfold"};
+    if (op->family == "matrix" || others.contains(op->name())) continue;
+    const bool has_axis = std::ranges::any_of(op->row.parameters, [](const detail::Parameter& p) {
       return p.role == Role::axes || p.role == Role::axis;
     });
     const DType dtype = op->row.typing.accepts(DType::bfloat16) ? DType::bfloat16 : DType::int8;
     for (const Dims& shape : shapes) {
       for (const Dims& strides : {Dims{shape[1], 1}, Dims{1, shape[0]}}) {
-        for (int axis = sweeps ? -1 : 1; axis <= 1; ++axis, ++checked) {
+        for (int axis = has_axis ? -1 : 1; axis <= 1; ++axis, ++checked) {
           expect_small_workspace(*op, {dtype, shape, strides}, axis, Device::cpu());
           expect_small_workspace(*op, {dtype, shape, strides}, axis, Device::cuda(0));
         }
@@ -136,14 +132,11 @@ TEST(Workspace, IsSmallForEveryMemoryBoundOperator) {
 TEST(Workspace, IsSmallForTheGradientOfAnEmbedding) {
   for (const auto& [rows, columns] : {std::pair{32768, 4096}, {500000, 130}, {4000000, 8192}}) {
     detail::Program program = examples::scatter_add({2, 2, 2, 2, DType::bfloat16}).program;
-    auto& work = std::get<detail::ScatterAdd>(program.contraction.value());
-    work.indices.shape = {rows};
-    work.rows.shape = {rows, columns};
-    program.kept = {128256, columns};
-    const auto candidates = detail::emitter::scatter_add_candidates(program, hopper, load);
-    EXPECT_LE(candidates.front().build()->workspace_bytes(),
-              std::max<int64>(16'000'000, int64{2} * rows * columns / 100))
-        << rows << "x" << columns;
+    program.call->operands[0].shape = {rows};
+    program.call->operands[1].shape = {rows, columns};
+    resize(program, {128256, columns});
+    const int64 limit = std::max<int64>(16'000'000, int64{2} * rows * columns / 100);
+    EXPECT_LE(scratch_of(program, Device::cuda(0), limit), limit) << rows << "x" << columns;
   }
 }
 

@@ -1,5 +1,7 @@
 // The tuner, on candidates that are wrong or slow on purpose.
 #include "exec/tuner.hpp"
+#include "cpu/candidates.hpp"
+#include "plan/program_builder.hpp"
 
 #include <gtest/gtest.h>
 
@@ -15,7 +17,7 @@ namespace {
 constexpr int length = 1000;
 
 /// Copies the first `count` elements, after a pause.
-class Copier final : public Executable {
+class Copier final : public evaluator::CpuKernel {
  public:
   Copier(int count, int milliseconds) : count_(count), pause_(milliseconds) {}
 
@@ -24,7 +26,6 @@ class Copier final : public Executable {
     std::copy_n(static_cast<float*>(bindings.buffers[0]), count_,
                 static_cast<float*>(bindings.buffers[1]));
   }
-  [[nodiscard]] std::size_t workspace_bytes() const override { return 0; }
 
  private:
   int count_;
@@ -34,21 +35,24 @@ class Copier final : public Executable {
 using Tuner = test::ScratchCache;
 
 TEST_F(Tuner, DropsAWrongCandidateAndRemembersTheWinner) {
-  Program program{"copy",   {length},
-                  {},       {{DType::float32, 0, 0, 16, {1}, {}}},
-                  {Step()}, {{{DType::float32, 1, 0, 16, {1}, {}}, 0}}};
+  const auto copy_of = [](int count) {
+    return copy_program("copy", {DType::float32, {count}, {1}},
+                        {DType::float32, {count}, {1}, 16, 1});
+  };
+  Program program = copy_of(length);
   int builds = 0;
   const auto candidate = [&](const char* name, int count, int milliseconds) {
-    return Candidate{"test", name, {}, [=, &builds] {
-                       ++builds;
-                       return std::make_unique<Copier>(count, milliseconds);
-                     }};
+    return evaluator::make_candidate(program, "test", name,
+                                     [=, &builds](const Program&, std::string*) {
+                                       ++builds;
+                                       return std::make_unique<Copier>(count, milliseconds);
+                                     });
   };
   const std::array candidates = {candidate("misses one", length - 1, 0),
                                  candidate("right", length, 1)};
   EXPECT_EQ(tuned_choice(program, candidates, Device::cpu(), nullptr), 1);
   EXPECT_EQ(tuning_usage().results, 1U);
-  program.kept = {length + 1};
+  program = copy_of(length + 1);
   EXPECT_EQ(tuned_choice(program, candidates, Device::cpu(), nullptr), 1);
   EXPECT_EQ(builds, 2);
 }

@@ -53,12 +53,13 @@ void expect_one_pass(const std::vector<Program>& programs, int arrays, const cha
                      std::int64_t elements = rows * cols) {
   ASSERT_EQ(programs.size(), 1);
   const auto floor = static_cast<double>(2 * arrays * elements);
-  EXPECT_NEAR(static_cast<double>(bytes_moved(programs[0])), floor, floor / 100);
-  const detail::Candidate best = list_candidates(programs[0], hopper, {}).front();
+  EXPECT_NEAR(static_cast<double>(footprint_of(programs[0]).bytes), floor, floor / 100);
+  const detail::Candidate best = list_candidates(programs[0], hopper).front();
   EXPECT_EQ(best.schedule, schedule) << best.configuration;
   TILERY_NEEDS_NVRTC();
-  const detail::Cubin cubin = detail::compile_cubin(best.source(), "sm_90a");
-  EXPECT_EQ(cubin.spilled_bytes, 0) << best.source();
+  const detail::Cubin cubin =
+      detail::compile_cubin(best.launches().front().code->listing(), "sm_90a");
+  EXPECT_EQ(cubin.spilled_bytes, 0) << listing_of(best);
 }
 
 TEST(Backward, NormsSumTheirWeightGradientsInTheSameKernel) {

@@ -3,6 +3,8 @@
 
 #include <tilery/operators.hpp>
 
+#include "families/attention/attention.hpp"
+#include "families/matmul/matmul.hpp"
 #include "guarantees.hpp"
 
 namespace tilery::test {
@@ -11,13 +13,10 @@ namespace {
 using detail::Matmul;
 using detail::Program;
 
-const Matmul& matmul_of(const Program& program) {
-  return std::get<Matmul>(program.contraction.value());
-}
+Matmul matmul_of(const Program& program) { return Matmul(program); }
 
 std::int64_t contractions(const std::vector<Program>& programs) {
-  return std::ranges::count_if(programs,
-                               [](const Program& each) { return each.contraction.has_value(); });
+  return std::ranges::count_if(programs, [](const Program& each) { return each.call.has_value(); });
 }
 
 Expr heads(const Expr& x, std::int64_t size) {
@@ -30,23 +29,23 @@ TEST(Epilogue, BatchesFoldIntoRows) {
   const auto programs =
       programs_for(plain, {array({4, 3, 50, 32}), array({24, 32}).permute({1, 0})});
   ASSERT_EQ(programs.size(), 1);
-  EXPECT_EQ(programs[0].kept, (Extents{600, 24}));
+  EXPECT_EQ(programs[0].shape, (Dims{600, 24}));
   EXPECT_EQ(matmul_of(programs[0]).left.strides, (Dims{32, 1}));
   EXPECT_EQ(matmul_of(programs[0]).right.strides, (Dims{1, 32}));
-  EXPECT_EQ(bytes_moved(programs[0]), 2 * ((600 * 32) + (24 * 32) + (600 * 24)));
+  EXPECT_EQ(footprint_of(programs[0]).bytes, 2 * ((600 * 32) + (24 * 32) + (600 * 24)));
 }
 
 TEST(Epilogue, ABatchOfVectorsIsAMatrix) {
   const Tensor last_tokens = array({8, 5, 32}).slice(1, 4, 5);
-  EXPECT_EQ(programs_for(plain, {last_tokens, array({32, 24})})[0].kept, (Extents{8, 24}));
-  EXPECT_EQ(programs_for(plain, {array({24, 32}), array({8, 32, 1})})[0].kept, (Extents{24, 8}));
+  EXPECT_EQ(programs_for(plain, {last_tokens, array({32, 24})})[0].shape, (Dims{8, 24}));
+  EXPECT_EQ(programs_for(plain, {array({24, 32}), array({8, 32, 1})})[0].shape, (Dims{24, 8}));
 }
 
 TEST(Epilogue, ABroadcastFactorIsOnlyStrides) {
   const auto body = [](const Expr& a, const Expr& b) { return matmul(exp(a), b); };
   const auto programs = programs_for(body, {array({80, 32}), array({6, 32, 24})});
   ASSERT_EQ(programs.size(), 2);
-  EXPECT_EQ(programs[0].kept, Extents{80 * 32});
+  EXPECT_EQ(programs[0].shape, Dims{80 * 32});
   EXPECT_EQ(matmul_of(programs[1]).left.strides, (Dims{0, 32, 1}));
   EXPECT_EQ(matmul_of(programs[1]).left.dtype, DType::bfloat16);
 }
@@ -59,7 +58,7 @@ TEST(Epilogue, TakesAllThePointwiseWork) {
   const auto programs =
       programs_for(body, {array({4, 50, 32}), array({24, 32}), array({24}), array({4, 50, 24})});
   ASSERT_EQ(programs.size(), 1);
-  EXPECT_EQ(programs[0].kept, (Extents{200, 24}));
+  EXPECT_EQ(programs[0].shape, (Dims{200, 24}));
   EXPECT_EQ(programs[0].outputs.size(), 2);
 }
 
@@ -71,16 +70,16 @@ TEST(Epilogue, SplitColumnsBecomeABatchOnlyIfTilesStayFull) {
     return programs_for(body, {array({2, 70, 32}), array({256, 32}), array({70, size})});
   };
   ASSERT_EQ(programs(64).size(), 1);
-  EXPECT_EQ(programs(64)[0].kept, (Extents{2, 4, 70, 64}));
+  EXPECT_EQ(programs(64)[0].shape, (Dims{2, 4, 70, 64}));
   ASSERT_EQ(programs(8).size(), 2);
-  EXPECT_EQ(programs(8)[0].kept, (Extents{140, 256}));
+  EXPECT_EQ(programs(8)[0].shape, (Dims{140, 256}));
 }
 
-TEST(Epilogue, AReductionReadsTheProductUnrounded) {
+TEST(Epilogue, AReductionReadsTheProductRounded) {
   const auto body = [](const Expr& a, const Expr& b) { return softmax(matmul(a, b)); };
   const auto programs = programs_for(body, {array({50, 32}), array({32, 24})});
   ASSERT_EQ(programs.size(), 2);
-  EXPECT_EQ(programs[0].outputs[0].operand.dtype, DType::float32);
+  EXPECT_EQ(programs[0].outputs[0].array.dtype, DType::bfloat16);
 }
 
 TEST(Epilogue, NoProductIsComputedTwice) {
@@ -119,10 +118,10 @@ TEST(Epilogue, AttentionReadsAndWritesViews) {
   };
   const auto programs = programs_for(body, {array({2, 50, 64}), array({128, 64}), array({64, 64})});
   ASSERT_EQ(programs.size(), 3);
-  const auto& middle = std::get<detail::Attention>(programs[1].contraction.value());
+  const auto& middle = detail::Attention(programs[1]);
   EXPECT_EQ(middle.values.strides, (Dims{50 * 128, 16, 128, 1}));
   EXPECT_EQ(middle.values.offset, 96);
-  EXPECT_EQ(programs[1].outputs[0].operand.dtype, DType::bfloat16);
+  EXPECT_EQ(programs[1].outputs[0].array.dtype, DType::bfloat16);
 }
 
 TEST(Epilogue, AttentionHasNone) {
@@ -134,7 +133,7 @@ TEST(Epilogue, AttentionHasNone) {
   EXPECT_EQ(contractions(programs), 1);
   EXPECT_EQ(programs[0].steps.size(), 1);
   ASSERT_EQ(programs[0].outputs.size(), 1);
-  EXPECT_EQ(programs[0].outputs[0].operand.dtype, DType::float32);
+  EXPECT_EQ(programs[0].outputs[0].array.dtype, DType::bfloat16);
 }
 
 TEST(Epilogue, AConvolutionKeepsItsFourAxes) {
@@ -144,8 +143,8 @@ TEST(Epilogue, AConvolutionKeepsItsFourAxes) {
   const Tensor image = array({1, 10, 12, 8}).permute({0, 3, 1, 2});
   const auto programs = programs_for(body, {image, array({6, 8, 3, 3}), array({6})});
   ASSERT_EQ(programs.size(), 1);
-  EXPECT_EQ(programs[0].kept, (Extents{1, 5, 12, 6}));
-  EXPECT_EQ(programs[0].outputs[0].operand.kept, (Extents{0, 72, 6, 1}));
+  EXPECT_EQ(programs[0].shape, (Dims{1, 5, 12, 6}));
+  EXPECT_EQ(programs[0].outputs[0].array.strides, (Dims{0, 72, 6, 1}));
 }
 
 }  // namespace

@@ -15,17 +15,16 @@ TEST(Partition, MergesAxesAndFollowsMemory) {
   const auto body = [](const Expr& x) { return softmax(x, {.axis = 0}); };
   const auto programs = programs_for(body, {array({8, 16, 1024}).permute({2, 1, 0})});
   ASSERT_EQ(programs.size(), 1);
-  EXPECT_EQ(programs[0].kept, Extents{128});
-  EXPECT_EQ(programs[0].swept, Extents{1024});
-  EXPECT_EQ(programs[0].outputs[0].operand.swept, Extents{1});
+  EXPECT_EQ(programs[0].shape, (Dims{128, 1024}));
+  EXPECT_EQ(programs[0].parallel_rank, 1);
+  EXPECT_EQ(programs[0].outputs[0].array.strides, (Dims{1024, 1}));
 }
 
-TEST(Partition, OnlyAPositionKeepsSweptAxesInOrder) {
+TEST(Partition, OnlyAPositionKeepsReducedAxesInOrder) {
   const Tensor transposed = array({30, 50}).permute({1, 0});
-  EXPECT_EQ(programs_for([](const Expr& x) { return sum(x); }, {transposed})[0].swept,
-            Extents{1500});
-  EXPECT_EQ(programs_for([](const Expr& x) { return argmax(x); }, {transposed})[0].swept,
-            (Extents{50, 30}));
+  EXPECT_EQ(programs_for([](const Expr& x) { return sum(x); }, {transposed})[0].shape, Dims{1500});
+  EXPECT_EQ(programs_for([](const Expr& x) { return argmax(x); }, {transposed})[0].shape,
+            (Dims{50, 30}));
 }
 
 TEST(Partition, EmptyResultsRunNothing) {
@@ -66,11 +65,11 @@ TEST(Partition, RowsAndColumnsPart) {
   EXPECT_EQ(programs_for(both, {array({256, 256})}).size(), 2);
 }
 
-TEST(Partition, ValuesCrossACutUnrounded) {
+TEST(Partition, ValuesCrossACutInTheirOwnDtype) {
   const auto programs =
       programs_for([](const Expr& x) { return max(mean(x, rows)); }, {array({64, 512})});
   ASSERT_EQ(programs.size(), 2);
-  EXPECT_EQ(programs[0].outputs[0].operand.dtype, DType::float32);
+  EXPECT_EQ(programs[0].outputs[0].array.dtype, DType::bfloat16);
 }
 
 TEST(Partition, CrossEntropyReadsItsLogitsOnce) {
@@ -79,7 +78,7 @@ TEST(Partition, CrossEntropyReadsItsLogitsOnce) {
   };
   const auto programs = programs_for(loss, {array({64, 5000}), array({64}, DType::int64)});
   ASSERT_EQ(programs.size(), 2);
-  EXPECT_EQ(programs[1].swept, Extents{64});
+  EXPECT_EQ(programs[1].row_length(), 64);
 }
 
 TEST(Partition, ALongChainRepeatsLittleWork) {

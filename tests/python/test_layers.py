@@ -6,8 +6,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 # Each may include those before it. `interface` is the compiled library's public headers.
 HEADER_ONLY = ["core", "math", "layout", "transform", "tile", "kernels"]
-COMPILED = ["interface", "runtime", "graph", "ops", "gradient", "plan", "cpu", "cuda", "exec"]
-LAYERS = [*HEADER_ONLY, *COMPILED, "bindings"]
+CORE = ["interface", "runtime", "graph", "gradient", "plan", "cpu", "cuda"]
+LAYERS = [*HEADER_ONLY, *CORE, "families", "ops", "exec", "bindings"]
 
 
 def layer_of(name):
@@ -35,3 +35,13 @@ def test_no_layer_includes_a_later_one():
 
 def test_the_back_ends_know_nothing_of_each_other():
     assert not [pair for pair in includes() if set(map(layer_of, pair)) == {"cpu", "cuda"}]
+
+
+def test_the_graph_the_planner_and_the_executor_name_no_family():
+    families = [folder.name for folder in (ROOT / "src/families").iterdir()]
+    assert "matmul" in families
+    names = re.compile("|".join(families), re.I)
+    for layer in ("graph", "gradient", "plan", "exec"):
+        paths = list((ROOT / "src" / layer).iterdir())
+        assert paths
+        assert not [path.name for path in paths if names.search(path.read_text())]

@@ -6,6 +6,8 @@
 #include <tilery/kernel.hpp>
 
 #include "exec/tuner.hpp"
+#include "families/matmul/matmul.hpp"
+#include "plan/program_builder.hpp"
 #include "processes.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/files.hpp"
@@ -55,19 +57,18 @@ TEST_F(TuningFile, OfTheFirstReleaseStillKnowsAUsersKernel) {
 }
 
 TEST_F(TuningFile, OfTheFirstReleaseStillKnowsAnOperator) {
-  Program program;
-  program.name = "tilery_exp";
-  program.kept = {1000};
-  program.inputs = {{DType::bfloat16, 0, 0, 16, {1}, {}}};
-  program.steps = {Step(), {Step::Kind::pointwise, DType::float32, {0, -1, -1}, 0, Pointwise::exp}};
-  program.outputs = {{{DType::float32, 1, 0, 16, {1}, {}}, 1}};
+  const StridedArray x{DType::bfloat16, {1000}, {1}};
+  ProgramBuilder builder("tilery_exp", x.shape);
+  builder.store({DType::float32, x.shape, x.strides, 16, 1},
+                builder.apply(Pointwise::exp, builder.load(x)));
+  Program program = std::move(builder).finish();
   // None can be built, so timing them would throw.
   const Candidate candidates[] = {
-      {"test", "new", {}, {}}, {"test", "stored", {}, {}}, {"test", "with a matmul", {}, {}}};
+      {"test", "new", {}}, {"test", "stored", {}}, {"test", "with a matmul", {}}};
   EXPECT_EQ(tuned_choice(program, candidates, Device::cpu(), nullptr), 1U);
-  program.contraction = Matmul{{DType::float16, 0, 0, 8, {8, 64}, {64, 1}},
-                               {DType::float16, 0, 0, 8, {64, 8}, {1, 64}},
-                               true};
+  program.call = {&matmul_family(),
+                  {1},
+                  {{DType::float16, {8, 64}, {64, 1}, 8}, {DType::float16, {64, 8}, {1, 64}, 8}}};
   EXPECT_EQ(tuned_choice(program, candidates, Device::cpu(), nullptr), 2U);
 }
 

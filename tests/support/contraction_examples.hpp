@@ -10,6 +10,9 @@
 #include <utility>
 #include <vector>
 
+#include "families/attention/attention.hpp"
+#include "families/convolution/convolution.hpp"
+#include "families/matmul/matmul.hpp"
 #include "support/program_builder.hpp"
 #include "support/program_examples.hpp"
 
@@ -60,9 +63,11 @@ inline Example matmul_product(const MatmulShape& s) {
   const auto factor = [&](const Extents& shape, bool turned) {
     return e.factor(shape, {s.dtype, turned ? transposed(shape) : Extents{}, s.shift});
   };
-  e.contract(detail::Matmul{factor(batched(s.m, s.k), s.left_transposed),
-                            factor(batched(s.k, s.n), s.right_transposed), s.tf32},
-             s.dtype);
+  e.call({&detail::matmul_family(),
+          {s.tf32 ? 1 : 0},
+          {factor(batched(s.m, s.k), s.left_transposed),
+           factor(batched(s.k, s.n), s.right_transposed)}},
+         s.dtype);
   return e;
 }
 
@@ -77,7 +82,7 @@ inline Example matmul(const MatmulShape& s) {
 inline Example fused_linear(const MatmulShape& s) {
   Example e = matmul_product(s);
   const DType dtype = size_of(s.dtype) == 1 ? DType::bfloat16 : s.dtype;
-  Extents along_columns(e.program.kept.size());
+  Extents along_columns(e.program.shape.size());
   along_columns.back() = 1;
   const int scaled = e.apply(P::mul, 0, e.scalar(0.125, compute_type(dtype)));
   const int h = e.apply(P::add, scaled, e.input({dtype, along_columns}));
@@ -112,12 +117,12 @@ inline Example convolution(const ConvolutionShape& s) {
   const auto factor = [&](const Extents& shape, bool last) {
     return e.factor(shape, {s.dtype, last ? laid_out(shape, {0, 2, 3, 1}) : Extents{}});
   };
-  int value = e.contract(
-      detail::Convolution{
-          factor(s.image, s.channels_last),
-          factor({s.filters, s.image[1], s.window[0], s.window[1]}, s.filters_channels_last),
-          s.stride, s.padding, s.dilation},
-      s.dtype);
+  int value =
+      e.call({&detail::convolution_family(),
+              detail::ConvolutionOptions{s.stride, s.padding, s.dilation}.attributes(),
+              {factor(s.image, s.channels_last),
+               factor({s.filters, s.image[1], s.window[0], s.window[1]}, s.filters_channels_last)}},
+             s.dtype);
   if (s.fused) {
     value = e.apply(P::add, value, e.input({s.dtype, {0, 0, 0, 1}}));
     value = e.apply(P::clamp_min, value, e.constant(0, compute_type(s.dtype)));
@@ -151,18 +156,18 @@ inline Example attention(const AttentionShape& s) {
     });
   };
   const Extents shape{s.batch, s.heads, s.queries, s.size};
-  detail::Attention work{.queries = e.factor(shape, {s.dtype, laid_out(shape, s.order)}),
-                         .keys = cached(s.size),
-                         .values = cached(s.value_size),
-                         .key_lengths = {},
-                         .causal = s.causal};
+  detail::Call work{
+      &detail::attention_family(),
+      {s.causal ? 1 : 0},
+      {e.factor(shape, {s.dtype, laid_out(shape, s.order)}), cached(s.size), cached(s.value_size)},
+      {0}};
   if (!s.key_lengths.empty()) {
-    work.key_lengths = e.factor({s.batch}, {s.length_dtype}, [&](int64, int64 i) {
+    work.operands.push_back(e.factor({s.batch}, {s.length_dtype}, [&](int64, int64 i) {
       return static_cast<double>(s.key_lengths[i]);
-    });
+    }));
   }
   e.scalars.push_back({.real = s.scale});
-  e.output(e.contract(work, s.dtype), {s.dtype, laid_out(box, s.order)});
+  e.output(e.call(work, s.dtype), {s.dtype, laid_out(box, s.order)});
   return e;
 }
 
@@ -204,7 +209,7 @@ inline void epilogues(const Visit& visit) {
   Example e = matmul_product({.m = 50, .n = 41, .k = 24, .batch = {3}});
   const int by_row = e.apply(P::mul, 0, e.input({DType::float32, {0, 1, 0}}));
   const int scaled = e.apply(P::mul, by_row, e.input({DType::float16, {1, 0, 0}}));
-  e.output(scaled, {DType::float32, transposed(e.program.kept)});
+  e.output(scaled, {DType::float32, transposed(listed(e.program.shape))});
   e.output(e.apply(P::less, scaled, e.constant(1)), {DType::boolean});
   visit(e);
 }

@@ -13,6 +13,7 @@
 
 #include <tilery/core/convert.hpp>
 
+#include "graph/promotion.hpp"
 #include "plan/program.hpp"
 
 namespace tilery::test {
@@ -30,14 +31,8 @@ auto with_type(DType dtype, F f) {
   __builtin_unreachable();
 }
 
-inline bool is_real(DType dtype) {
-  return with_type(dtype, []<class T>(T) { return detail::is_float<T>; });
-}
-
-inline DType compute_type(DType dtype) {
-  if (size_of(dtype) == 8) return dtype;
-  return is_real(dtype) ? DType::float32 : DType::int32;
-}
+using detail::graph::compute_type;
+using detail::graph::is_real;
 
 inline int64 product(const Extents& extents) {
   int64 size = 1;
@@ -45,18 +40,25 @@ inline int64 product(const Extents& extents) {
   return size;
 }
 
-/// In elements from the operand's buffer.
-inline int64 offset_of(const detail::Program& program, const detail::Operand& operand, int64 row,
-                       int64 position) {
-  const auto walk = [](const Extents& extents, const Extents& strides, int64 index) {
-    int64 offset = 0;
-    for (auto axis = std::ssize(extents) - 1; axis >= 0; index /= extents[axis--]) {
-      offset += index % extents[axis] * strides[axis];
-    }
-    return offset;
-  };
-  return operand.offset + walk(program.kept, operand.kept, row) +
-         walk(program.swept, operand.swept, position);
+inline Extents listed(const Dims& dims) { return {dims.begin(), dims.end()}; }
+
+/// In elements from the array's buffer, of the element at a row-major index.
+inline int64 offset_of(const detail::StridedArray& array, int64 index) {
+  int64 offset = array.offset;
+  for (int axis = array.shape.size() - 1; axis >= 0; index /= array.shape[axis--]) {
+    offset += index % array.shape[axis] * array.strides[axis];
+  }
+  return offset;
+}
+
+/// Changes a program's size without its memory, for tests that only plan it. Every array gets
+/// `strides`, if there are any.
+inline void resize(detail::Program& program, const Dims& shape, const Dims& strides = {}) {
+  program.shape = shape;
+  for (detail::StridedArray* array : arrays_of(program)) {
+    array->shape = shape;
+    if (!strides.empty()) array->strides = strides;
+  }
 }
 
 /// An input's value at each (row, position).
@@ -64,20 +66,21 @@ using Filler = std::function<double(int64, int64)>;
 
 struct Placement {
   DType dtype = DType::float32;
-  Extents strides = {};  ///< The kept axes' and then the swept ones'; row-major if empty.
+  Extents strides = {};  ///< The parallel axes' and then the reduced ones'; row-major if empty.
   int64 shift = 0;       ///< Elements past a 16-byte boundary.
 };
 
 /// A program and its memory. Steps are named by the numbers that these functions return.
 class Example {
  public:
-  Example(std::string name, Extents kept, Extents swept = {}) {
+  Example(std::string name, const Extents& parallel, const Extents& reduced = {}) {
     program.name = std::move(name);
-    program.kept = std::move(kept);
-    program.swept = std::move(swept);
+    program.shape = parallel;
+    program.parallel_rank = program.shape.size();
+    for (const int64 extent : reduced) program.shape.push_back(extent);
   }
 
-  /// Row-major strides for an operand that has only the kept axes, or only the swept ones.
+  /// Row-major strides for an operand that has only the parallel axes, or only the reduced ones.
   [[nodiscard]] Extents by_row() const { return compact(true, false); }
   [[nodiscard]] Extents by_position() const { return compact(false, true); }
 
@@ -91,37 +94,74 @@ class Example {
 
   /// Reads a random table of `extent` entries that lie `stride` apart.
   int lookup(int indices, const Placement& placement, int64 extent, int64 stride) {
-    detail::Operand entry = allocate(placement, (extent - 1) * stride);
+    detail::StridedArray entry = allocate(placement, (extent - 1) * stride);
     program.inputs.push_back(entry);
     for (int64 i = 0; i < extent; ++i, entry.offset += stride) fill(entry, {});
     return step({.kind = Kind::lookup,
                  .type = compute_type(placement.dtype),
                  .args = {indices, -1, -1},
                  .slot = static_cast<int>(program.inputs.size()) - 1,
-                 .extent = extent,
+                 .range = {0, extent},
                  .stride = stride});
   }
 
-  /// An array for a contraction to read. A `filler` takes (row, position): the last axis is the
+  /// An array for a call to read. A `filler` takes (row, position): the last axis is the
   /// position, and all others together the row.
-  detail::Factor factor(const Extents& shape, const Placement& placement = {},
-                        const Filler& filler = {}) {
+  detail::StridedArray factor(const Extents& shape, const Placement& placement = {},
+                              const Filler& filler = {}) {
     Example own("", {shape.begin(), shape.end() - 1}, {shape.back()});
     own.random_.seed(random_());
     own.input(placement, filler);
     memory.push_back(std::move(own.memory[0]));
-    const detail::Operand& operand = own.program.inputs[0];
-    Dims strides = operand.kept;
-    strides.push_back(operand.swept[0]);
-    return {operand.dtype,  static_cast<int>(memory.size()) - 1,
-            operand.offset, operand.alignment,
-            shape,          strides};
+    detail::StridedArray array = own.program.inputs[0];
+    array.buffer = static_cast<int>(memory.size()) - 1;
+    return array;
   }
 
-  /// Must be the first step. `dtype` is that of the factors.
-  int contract(const detail::Contraction& contraction, DType dtype) {
-    program.contraction = contraction;
-    return step({.kind = Kind::product, .type = compute_type(dtype)});
+  /// Must be the first step. `dtype` is that of the operands.
+  int call(const detail::Call& call, DType dtype) {
+    program.call = call;
+    return step({.kind = Kind::result, .type = compute_type(dtype)});
+  }
+
+  /// An affine function of the indices.
+  int coordinate(const Extents& strides, int64 first = 0, DType type = DType::int32) {
+    program.inputs.push_back({DType::int32, program.shape, strides, 16, detail::no_memory, first});
+    return step({.kind = Kind::coordinate,
+                 .type = type,
+                 .slot = static_cast<int>(program.inputs.size()) - 1});
+  }
+
+  /// Reads a new input `shift` elements further on, and gives 0 where that strays outside it.
+  int shifted(int64 shift, const Placement& placement = {}) {
+    const int load = input(placement);
+    detail::StridedArray& array = program.inputs.back();
+    const int64 count = product(listed(program.shape));
+    program.steps[load].kind = Kind::bounded_load;
+    program.steps[load].range = {array.offset, array.offset + count};
+    array.offset += shift;
+    const int place = coordinate(compact(true, true), shift);
+    const int inside = shift < 0
+                           ? apply(detail::Pointwise::less_equal, constant(0, DType::int32), place)
+                           : apply(detail::Pointwise::less, place,
+                                   scalar(static_cast<double>(count), DType::int32));
+    return apply(detail::Pointwise::select, inside, load, constant(0, type_of(load)));
+  }
+
+  int checked(int indices, int64 extent) {
+    return step({.kind = Kind::check,
+                 .type = DType::int64,
+                 .args = {indices, -1, -1},
+                 .slot = 1,
+                 .range = {0, extent}});
+  }
+
+  int bitcast(int value, DType from, DType to) {
+    return step({.kind = Kind::bitcast,
+                 .type = compute_type(to),
+                 .args = {value, -1, -1},
+                 .from = from,
+                 .through = to});
   }
 
   int constant(double value, DType type = DType::float32) {
@@ -189,17 +229,13 @@ class Example {
     return static_cast<int>(program.steps.size()) - 1;
   }
 
-  [[nodiscard]] Extents extents() const {
-    Extents all = program.kept;
-    all.insert(all.end(), program.swept.begin(), program.swept.end());
-    return all;
-  }
+  [[nodiscard]] Extents extents() const { return listed(program.shape); }
 
-  [[nodiscard]] Extents compact(bool kept, bool swept) const {
+  [[nodiscard]] Extents compact(bool parallel, bool reduced) const {
     Extents strides = extents();
     int64 stride = 1;
     for (auto axis = std::ssize(strides) - 1; axis >= 0; --axis) {
-      const bool has = axis < std::ssize(program.kept) ? kept : swept;
+      const bool has = axis < program.parallel_rank ? parallel : reduced;
       const int64 extent = std::exchange(strides[axis], has ? stride : 0);
       if (has) stride *= extent;
     }
@@ -207,7 +243,7 @@ class Example {
   }
 
   /// The buffer ends with the last element, so that a sanitizer sees any read past it.
-  detail::Operand allocate(const Placement& placement, int64 extra) {
+  detail::StridedArray allocate(const Placement& placement, int64 extra) {
     const Extents all = extents();
     const Extents strides = placement.strides.empty() ? compact(true, true) : placement.strides;
     int64 offset = placement.shift;
@@ -218,23 +254,18 @@ class Example {
     }
     const int size = size_of(placement.dtype);
     memory.emplace_back((offset + span) * size, std::byte{0x5a});
-    const auto swept = strides.begin() + std::ssize(program.kept);
-    return {placement.dtype,
-            static_cast<int>(memory.size()) - 1,
-            offset,
-            static_cast<int>(std::gcd<int64>(offset * size, 16)),
-            {strides.begin(), swept},
-            {swept, strides.end()}};
+    return {placement.dtype, all, strides, 16, static_cast<int>(memory.size()) - 1, offset};
   }
 
-  void fill(const detail::Operand& operand, const Filler& filler) {
+  void fill(const detail::StridedArray& operand, const Filler& filler) {
     const double spread = is_real(operand.dtype) ? 1 : 9;
     with_type(operand.dtype, [&]<class T>(T) {
-      for (int64 row = 0; row < product(program.kept); ++row) {
-        for (int64 i = 0; i < product(program.swept); ++i) {
+      for (int64 row = 0; row < program.rows(); ++row) {
+        for (int64 i = 0; i < program.row_length(); ++i) {
           const double drawn = filler ? filler(row, i) : spread * normal_(random_);
           const T value = detail::convert<T>(detail::is_same<T, bool> && drawn < 0 ? 0 : drawn);
-          std::memcpy(&memory[operand.buffer][offset_of(program, operand, row, i) * sizeof(T)],
+          std::memcpy(&memory[operand.buffer]
+                             [offset_of(operand, row * program.row_length() + i) * sizeof(T)],
                       &value, sizeof(T));
         }
       }

@@ -10,32 +10,40 @@
 #include <string>
 #include <vector>
 
-#include "plan/executable.hpp"
+#include "plan/launch.hpp"
 #include "support/program_contraction.hpp"
 #include "support/program_oracle.hpp"
 
 namespace tilery::test {
 
+using Launches = std::vector<detail::Launch>;
+
+inline std::string listing_of(const detail::Candidate& candidate) {
+  std::string text;
+  for (const detail::Launch& launch : candidate.launches()) text += launch.code->listing();
+  return text;
+}
+
 /// All that a back end supplies.
 struct BackEnd {
   std::function<std::vector<detail::Candidate>(const detail::Program&)> candidates;
-  /// Runs on these buffers, or on copies that it then brings back, with a workspace of its own.
-  std::function<void(const detail::Executable&, Memory&, const detail::Number* scalars)> run;
+  /// Runs on these buffers, or on copies that it then brings back, with scratch memory of its own.
+  std::function<void(const Launches&, Memory&, const detail::Number* scalars)> run;
 };
 
 class Checker {
  public:
   explicit Checker(const Example& example) : example_(example) {
     const detail::Program& program = example.program;
-    std::map<std::pair<const detail::Operand*, int64>, Expected> sums;
-    const int64 rows = product(program.kept);
+    std::map<std::pair<const detail::StridedArray*, int64>, Expected> sums;
+    const int64 rows = program.rows();
     const oracle::Row products = oracle::contracted(example);
     for (int64 row = 0; row < rows; ++row) {
       const std::vector<oracle::Row> values =
           oracle::evaluate(example, row, products.empty() ? Expected{} : products.at(row));
       for (const auto& [operand, step, summed] : program.outputs) {
-        const bool by_row = !operand.swept.empty() && operand.swept.back() == 0;
-        for (int64 i = 0; i < (by_row ? 1 : product(program.swept)); ++i) {
+        const bool by_row = program.is_per_row(operand);
+        for (int64 i = 0; i < (by_row ? 1 : program.row_length()); ++i) {
           Expected value = values[step][i];
           if (summed) {
             Expected& sum = sums[{&operand, i}];
@@ -44,7 +52,7 @@ class Checker {
             if (row + 1 < rows) continue;
             value = sum;
           }
-          elements_.push_back({&operand, offset_of(program, operand, row, i), row, i,
+          elements_.push_back({&operand, offset_of(operand, row * program.row_length() + i), row, i,
                                oracle::converted(value, example.type_of(step), operand.dtype)});
         }
       }
@@ -54,7 +62,7 @@ class Checker {
   /// Also fails if a byte outside the outputs has changed.
   [[nodiscard]] testing::AssertionResult matches(Memory memory) const {
     for (const Element& element : elements_) {
-      const detail::Operand& operand = *element.operand;
+      const detail::StridedArray& operand = *element.operand;
       const Expected& want = element.expected;
       const Expected got = oracle::read(memory, operand, element.offset);
       const bool same = !is_real(operand.dtype) ? got.integer == want.integer
@@ -77,7 +85,7 @@ class Checker {
 
  private:
   struct Element {
-    const detail::Operand* operand;
+    const detail::StridedArray* operand;
     int64 offset, row, position;
     Expected expected;
   };
@@ -93,12 +101,12 @@ inline std::set<std::string> check(const BackEnd& back_end, const Example& examp
   std::set<std::string> schedules;
   for (const detail::Candidate& candidate : back_end.candidates(program)) {
     Memory memory = example.memory;
-    back_end.run(*candidate.build(), memory, example.scalars.data());
+    back_end.run(candidate.launches(), memory, example.scalars.data());
     EXPECT_TRUE(checker.matches(std::move(memory)))
-        << program.name << ", kept " << testing::PrintToString(program.kept) << ", swept "
-        << testing::PrintToString(program.swept) << ", by " << candidate.schedule << " ("
+        << program.name << ", shape " << to_string(program.shape) << " with "
+        << program.parallel_rank << " parallel" << ", by " << candidate.schedule << " ("
         << candidate.configuration << ")\n"
-        << candidate.source();
+        << listing_of(candidate);
     schedules.insert(candidate.schedule);
   }
   EXPECT_FALSE(schedules.empty()) << program.name << " has no candidate";

@@ -3,30 +3,21 @@
 
 #include <algorithm>
 #include <cmath>
-#include <variant>
 #include <vector>
 
+#include "families/attention/attention.hpp"
+#include "families/convolution/convolution.hpp"
+#include "families/matmul/matmul.hpp"
+#include "families/scatter/scatter.hpp"
 #include "support/program_oracle.hpp"
 
 namespace tilery::test::oracle {
 
 /// A factor's elements in row-major order.
-inline std::vector<double> elements_of(const Example& example, const detail::Factor& factor) {
-  const detail::Program box{.name = {},
-                            .kept = {factor.shape.begin(), factor.shape.end()},
-                            .swept = {},
-                            .inputs = {},
-                            .steps = {},
-                            .outputs = {}};
-  const detail::Operand operand{factor.dtype,
-                                factor.buffer,
-                                factor.offset,
-                                1,
-                                {factor.strides.begin(), factor.strides.end()},
-                                {}};
-  std::vector<double> elements(product(box.kept));
+inline std::vector<double> elements_of(const Example& example, const detail::StridedArray& factor) {
+  std::vector<double> elements(detail::element_count(factor.shape));
   for (int64 i = 0; i < std::ssize(elements); ++i)
-    elements[i] = read(example.memory, operand, offset_of(box, operand, i, 0)).real;
+    elements[i] = read(example.memory, factor, offset_of(factor, i)).real;
   return elements;
 }
 
@@ -76,7 +67,7 @@ inline Row contracted(const Example& example, const detail::Matmul& matmul) {
 inline Row contracted(const Example& example, const detail::Convolution& c) {
   const std::vector<double> image = elements_of(example, c.image);
   const std::vector<double> filters = elements_of(example, c.filters);
-  const Extents& box = example.program.kept;
+  const Dims& box = example.program.shape;
   const Dims& extents = c.image.shape;
   const Dims& window = c.filters.shape;
   const int64 depth = window[1] * window[2] * window[3];
@@ -134,7 +125,7 @@ inline Row contracted(const Example& example, const detail::Attention& a) {
   const std::vector<double> queries = elements_of(example, a.queries);
   const std::vector<double> keys = elements_of(example, a.keys);
   const std::vector<double> values = elements_of(example, a.values);
-  const Extents& box = example.program.kept;
+  const Dims& box = example.program.shape;
   const int64 capacity = a.keys.shape[2];
   const int64 size = a.keys.shape[3];
   const std::vector<double> lengths =
@@ -156,7 +147,7 @@ inline Row contracted(const Example& example, const detail::Attention& a) {
 inline Row contracted(const Example& example, const detail::ScatterAdd& scatter) {
   const std::vector<double> indices = elements_of(example, scatter.indices);
   const std::vector<double> rows = elements_of(example, scatter.rows);
-  const Extents& box = example.program.kept;
+  const Dims& box = example.program.shape;
   std::vector<Sum> sums(box[0] * box[1]);
   for (int64 row = 0; row < std::ssize(indices); ++row) {
     const auto entry = static_cast<int64>(indices[row]);
@@ -171,9 +162,14 @@ inline Row contracted(const Example& example, const detail::ScatterAdd& scatter)
 
 /// The product at each index of the box, in row-major order. Empty if there is no contraction.
 inline Row contracted(const Example& example) {
-  if (!example.program.contraction) return {};
-  return std::visit([&](const auto& contraction) { return contracted(example, contraction); },
-                    *example.program.contraction);
+  const detail::Program& program = example.program;
+  if (!program.call) return {};
+  const detail::Family* family = program.call->family;
+  if (family == &detail::matmul_family()) return contracted(example, detail::Matmul(program));
+  if (family == &detail::attention_family()) return contracted(example, detail::Attention(program));
+  if (family == &detail::convolution_family())
+    return contracted(example, detail::Convolution(program));
+  return contracted(example, detail::ScatterAdd(program));
 }
 
 }  // namespace tilery::test::oracle

@@ -22,7 +22,7 @@ inline constexpr DType dtypes[] = {TILERY_DETAIL_DTYPES(TILERY_ROW)};
 #undef TILERY_ROW
 
 struct Box {
-  Extents kept, swept, strides = {};
+  Extents parallel, reduced, strides = {};
 };
 
 /// Rows short and long, few and many, along memory and across it, on one axis and on several.
@@ -110,7 +110,7 @@ inline void strided_pointwise(const Visit& visit) {
                                  {{50, 3, 2, 2}, {}, {1, 0, 50, 100}}};
   for (const Box& box : layouts) {
     for (const DType dtype : {DType::uint8, DType::bfloat16, DType::float32, DType::float64}) {
-      Example e("strided", box.kept);
+      Example e("strided", box.parallel);
       const int sum = e.apply(P::add, e.input({dtype, {}, 3}), e.input({dtype, box.strides}));
       const bool broadcasts = std::ranges::count(box.strides, 0) > 0;
       e.output(sum, {dtype, broadcasts ? Extents{} : box.strides, 1});
@@ -138,8 +138,8 @@ inline void in_place(const Visit& visit) {
 inline void reductions(const Visit& visit) {
   for (const Box& box : boxes()) {
     for (const DType type : compute_types) {
-      if (product(box.kept) * product(box.swept) > 20000 && type != DType::float32) continue;
-      Example e("reduce", box.kept, box.swept);
+      if (product(box.parallel) * product(box.reduced) > 20000 && type != DType::float32) continue;
+      Example e("reduce", box.parallel, box.reduced);
       const int x = e.input({type, box.strides});
       for (const R reduction : {R::sum, R::max, R::min, R::argmax, R::argmin})
         e.row_output(e.reduce(reduction, x));
@@ -156,14 +156,14 @@ inline void reductions(const Visit& visit) {
 inline void special_rows(const Visit& visit) {
   for (const Box& box :
        std::vector<Box>{{{18}, {5}}, {{18}, {131}}, {{6}, {9003}}, {{18}, {1003}, {1, 18}}}) {
-    const int64 n = box.swept[0];
+    const int64 n = box.reduced[0];
     const Filler filler = [n](int64 row, int64 i) -> double {
       const bool marked = i == n - 1 || i == n / 2 + row % 2;
       const double kinds[6][2] = {{1, NAN}, {NAN, -HUGE_VAL}, {NAN, NAN}, {-HUGE_VAL, -HUGE_VAL},
                                   {0, 1},   {-HUGE_VAL, 0}};
       return kinds[row % 6][marked ? 1 : 0];
     };
-    Example e("special", box.kept, box.swept);
+    Example e("special", box.parallel, box.reduced);
     const int x = e.input({DType::float32, box.strides}, filler);
     for (const R reduction : {R::max, R::min, R::argmax, R::argmin, R::nanargmax, R::nanargmin})
       e.row_output(e.reduce(reduction, x));
@@ -175,11 +175,11 @@ inline void special_rows(const Visit& visit) {
 inline void normalisations(const Visit& visit) {
   for (const Box& box : boxes()) {
     for (const DType dtype : {DType::float32, DType::bfloat16}) {
-      Example soft("softmax", box.kept, box.swept);
+      Example soft("softmax", box.parallel, box.reduced);
       soft.output(softmax(soft, soft.input({dtype, box.strides, 1})), {dtype, box.strides});
       visit(soft);
 
-      Example norm("add_layer_norm", box.kept, box.swept);
+      Example norm("add_layer_norm", box.parallel, box.reduced);
       const int sum = norm.apply(P::add, norm.input({dtype, box.strides}), norm.input({dtype}));
       norm.output(layer_norm(norm, sum, dtype), {dtype});
       norm.output(sum, {dtype, box.strides});
@@ -192,12 +192,12 @@ inline void normalisations(const Visit& visit) {
 inline void scans(const Visit& visit) {
   for (const Box& box : boxes()) {
     for (const DType type : {DType::float32, DType::int64}) {
-      Example e("cumsum", box.kept, box.swept);
+      Example e("cumsum", box.parallel, box.reduced);
       e.output(e.apply(P::neg, e.scan(R::sum, e.apply(P::abs, e.input({type, box.strides})))),
                {type, box.strides});
       visit(e);
     }
-    Example e("cumprod", box.kept, box.swept);
+    Example e("cumprod", box.parallel, box.reduced);
     e.output(e.scan(R::prod, e.input({DType::float64, box.strides},
                                      [](int64, int64 i) { return i % 2 == 0 ? -1.01 : 0.99; })),
              {DType::float64});
@@ -208,7 +208,7 @@ inline void scans(const Visit& visit) {
 /// Positions, lookups, and reductions of values that do not vary along the row or between rows.
 inline void indexing(const Visit& visit) {
   for (const Box& box : boxes()) {
-    Example e("pick", box.kept, box.swept);
+    Example e("pick", box.parallel, box.reduced);
     const int target =
         e.input({DType::int64, e.by_row()}, [](int64 row, int64) { return row % 5; });
     const int chosen = e.apply(P::equal, e.position(), target);
@@ -221,7 +221,7 @@ inline void indexing(const Visit& visit) {
     e.output(target, {DType::int16});
     visit(e);
 
-    Example ramp("positions_alone", box.kept, box.swept);
+    Example ramp("positions_alone", box.parallel, box.reduced);
     ramp.output(ramp.apply(P::add, ramp.cast(ramp.position(), DType::float32),
                            ramp.input({DType::float32, box.strides})));
     visit(ramp);
@@ -247,7 +247,7 @@ inline void random_programs(const Visit& visit, int count) {
       {{9}, {45}}, {{90}, {4}}, {{2}, {4500}}, {{40}, {70}, {1, 40}}, {{3, 5}, {2, 21}}};
   for (int n = 0; n < count; ++n) {
     const Box& box = shapes[n % shapes.size()];
-    Example e("random" + std::to_string(n), box.kept, box.swept);
+    Example e("random" + std::to_string(n), box.parallel, box.reduced);
     std::vector<int> values{e.input({DType::float32, box.strides})};
     values.push_back(e.apply(P::sub, values[0], e.reduce(R::max, values[0])));
     const auto operand = [&] {
@@ -272,6 +272,36 @@ inline void random_programs(const Visit& visit, int count) {
     e.output(values[random() % values.size()]);
     visit(e);
   }
+}
+
+/// What a concatenation becomes in its reader: loads that stray, chosen by coordinates.
+inline void bounded_loads(const Visit& visit) {
+  for (const int64 shift : {-16, 3}) {
+    Example e("shifted", {37, 200});
+    e.output(e.apply(P::add, e.shifted(shift, {DType::bfloat16}),
+                     e.cast(e.coordinate({-2, 5}, 9), DType::float32)));
+    visit(e);
+  }
+  Example rows("shifted_sums", {5, 3}, {9, 24});
+  const int weights = rows.cast(rows.coordinate({1, 0, 2, -1}, 0, DType::int64), DType::float32);
+  rows.row_output(rows.reduce(R::sum, rows.apply(P::mul, rows.shifted(240), weights)));
+  visit(rows);
+}
+
+inline Example bits_of_floats() {
+  Example e("bitcast", {300});
+  const int bits = e.bitcast(e.input({DType::float16}), DType::float16, DType::uint16);
+  const int halved = e.apply(P::shift_right, bits, e.constant(1, DType::int32));
+  e.output(e.bitcast(halved, DType::uint16, DType::bfloat16));
+  return e;
+}
+
+/// Rows whose alternate factors are so large and so small that no lane's own product is finite.
+inline Example swinging_products(bool scans) {
+  Example e("swinging", {3}, {3000});
+  const int x = e.input({}, [](int64, int64 i) { return i % 2 == 0 ? 0x1p90 : 0x1p-90; });
+  scans ? e.output(e.scan(R::prod, x)) : e.row_output(e.reduce(R::prod, x));
+  return e;
 }
 
 }  // namespace tilery::test::examples

@@ -29,7 +29,7 @@ Expected widened(T value) {
   return {detail::convert<double>(value), detail::convert<int64>(value)};
 }
 
-inline Expected read(const Memory& memory, const detail::Operand& operand, int64 offset) {
+inline Expected read(const Memory& memory, const detail::StridedArray& operand, int64 offset) {
   return with_type(operand.dtype, [&]<class T>(T value) {
     std::memcpy(static_cast<void*>(&value), &memory[operand.buffer].at(offset * sizeof(T)),
                 sizeof(T));
@@ -40,8 +40,9 @@ inline Expected read(const Memory& memory, const detail::Operand& operand, int64
 /// Rounding is monotonic, so the ends of the error's interval bound the result.
 inline Expected converted(const Expected& x, DType from, DType to) {
   return with_type(to, [&]<class T>(T) {
-    Expected result =
-        widened(is_real(from) ? detail::convert<T>(x.real) : detail::convert<T>(x.integer));
+    const T whole = from == DType::uint64 ? detail::convert<T>(static_cast<uint64>(x.integer))
+                                          : detail::convert<T>(x.integer);
+    Expected result = widened(is_real(from) ? detail::convert<T>(x.real) : whole);
     if (x.error == 0) return result;
     if (!is_real(from)) return Expected{result.real, result.integer, HUGE_VAL};
     for (const double end : {x.real - x.error, x.real + x.error}) {
@@ -49,6 +50,19 @@ inline Expected converted(const Expected& x, DType from, DType to) {
           std::fmax(result.error, std::abs(widened(detail::convert<T>(end)).real - result.real));
     }
     return result;
+  });
+}
+
+/// Of a value that is exact.
+inline Expected reinterpreted(const Expected& x, DType from, DType to) {
+  uint64 bits = 0;
+  with_type(from, [&]<class T>(T) {
+    const T value = is_real(from) ? detail::convert<T>(x.real) : detail::convert<T>(x.integer);
+    std::memcpy(&bits, &value, sizeof value);
+  });
+  return with_type(to, [&]<class T>(T value) {
+    std::memcpy(static_cast<void*>(&value), &bits, sizeof value);
+    return widened(value);
   });
 }
 
@@ -119,7 +133,7 @@ inline double real_result(Pointwise pointwise, double a, double b, double c) {
 }
 
 /// Wider than any operand, so that wrapping is left to the caller.
-inline __int128 integer_result(Pointwise pointwise, __int128 a, __int128 b, __int128 c) {
+inline __int128 integer_result(Pointwise pointwise, int bits, __int128 a, __int128 b, __int128 c) {
   const auto quotient = [&] { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); };
   switch (pointwise) {
     case Pointwise::bit_not:
@@ -130,6 +144,12 @@ inline __int128 integer_result(Pointwise pointwise, __int128 a, __int128 b, __in
       return a | b;
     case Pointwise::bit_xor:
       return a ^ b;
+    case Pointwise::shift_left:
+      return b < 0 || b >= bits ? 0 : a << b;
+    case Pointwise::shift_right:
+      return a >> (b < 0 || b >= bits ? bits : b);
+    case Pointwise::multiply_high:
+      return a * b >> bits;
     case Pointwise::floor_divide:
       return b == 0 ? 0 : quotient();
     case Pointwise::remainder:
@@ -162,8 +182,8 @@ inline double ulps_allowed(Pointwise pointwise) {
 inline Expected applied(const Step& step, DType type, const Expected& a, const Expected& b,
                         const Expected& c) {
   if (!is_real(type)) {
-    const auto wide =
-        static_cast<int64>(integer_result(step.pointwise, a.integer, b.integer, c.integer));
+    const auto wide = static_cast<int64>(
+        integer_result(step.pointwise, 8 * size_of(type), a.integer, b.integer, c.integer));
     return converted({0, wide, a.error + b.error + c.error}, DType::int64, step.type);
   }
   Expected result{real_result(step.pointwise, a.real, b.real, c.real)};
@@ -228,7 +248,7 @@ inline Row scanned(Reduction reduction, DType type, Row row) {
 inline std::vector<Row> evaluate(const Example& example, int64 row,
                                  const Expected& contracted = {}) {
   const detail::Program& program = example.program;
-  const int64 length = product(program.swept);
+  const int64 length = program.row_length();
   std::vector<Row> values;
   for (const Step& step : program.steps) {
     const int last = step.args[step.args[1] < 0 ? 0 : 1];
@@ -248,7 +268,7 @@ inline std::vector<Row> evaluate(const Example& example, int64 row,
           return number(step.constant);
         case Step::Kind::length:
           return converted(widened(length), DType::int64, step.type);
-        case Step::Kind::product:
+        case Step::Kind::result:
           return contracted;
         case Step::Kind::position:
           return widened(i);
@@ -256,13 +276,20 @@ inline std::vector<Row> evaluate(const Example& example, int64 row,
           return applied(step, from, arg(0), arg(1), arg(2));
         case Step::Kind::cast:
           return converted(converted(arg(0), from, step.through), step.through, step.type);
+        case Step::Kind::bitcast:
+          return converted(reinterpreted(arg(0), step.from, step.through), step.through, step.type);
+        case Step::Kind::check:
+          return arg(0);
         default:
-          const detail::Operand& input = program.inputs[step.slot];
+          const detail::StridedArray& input = program.inputs[step.slot];
           const int64 index = arg(0).integer;
-          if (step.kind == Step::Kind::lookup && (index < 0 || index >= step.extent)) return {};
-          return converted(
-              read(example.memory, input, offset_of(program, input, row, i) + index * step.stride),
-              input.dtype, step.type);
+          const int64 offset = offset_of(input, row * length + i) + index * step.stride;
+          const auto outside = [&](int64 x) { return x < step.range.begin || x >= step.range.end; };
+          if (step.kind == Step::Kind::coordinate) return widened(offset);
+          if (step.kind == Step::Kind::bounded_load && outside(offset)) return {};
+          if (step.kind == Step::Kind::lookup && outside(index))
+            return {is_real(step.type) ? NAN : 0};
+          return converted(read(example.memory, input, offset), input.dtype, step.type);
       }
     };
     Row result(length);

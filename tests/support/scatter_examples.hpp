@@ -1,6 +1,7 @@
 // Programs that are a ScatterAdd.
 #pragma once
 
+#include "families/scatter/scatter.hpp"
 #include "support/contraction_examples.hpp"
 
 namespace tilery::test::examples {
@@ -22,9 +23,11 @@ inline Example scatter_add(const ScatterShape& s) {
     return static_cast<double>(s.distinct == 2 ? (i < 3 ? -1 : 0)
                                                : i * i * 7 % 1009 % s.distinct - 1);
   };
-  e.contract(detail::ScatterAdd{e.factor({s.rows}, {DType::int64}, index),
-                                e.factor({s.rows, s.columns}, {s.dtype, laid(s.rows), 1})},
-             s.dtype);
+  e.call({&detail::scatter_add_family(),
+          {s.entries},
+          {e.factor({s.rows}, {DType::int64}, index),
+           e.factor({s.rows, s.columns}, {s.dtype, laid(s.rows), 1})}},
+         s.dtype);
   e.output(0, {s.dtype, laid(s.entries)});
   return e;
 }

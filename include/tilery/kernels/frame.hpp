@@ -42,6 +42,32 @@ struct Repeating {
 template <class Index, int A>
 struct Positions {};
 
+/// An operand that may stray outside its array. Only the offsets [begin, end) are read, and any
+/// other element is arbitrary. The view's alignment divides both.
+template <int Varies, class V>
+struct Straying {
+  static constexpr int varies = Varies;
+  V view;
+  int64 begin;
+  int64 end;
+};
+
+/// Stands for `first` plus each element's offset in a view that has no memory. Within an aligned
+/// run of `Run` columns, those offsets are `step` apart.
+template <int Varies, int Run, class T, class V>
+struct Coordinates {
+  static constexpr int varies = Varies;
+  V view;
+  int64 first;
+  int64 step;
+};
+
+/// Stands for whether each element lies inside the matrix.
+template <int Varies>
+struct Inside {
+  static constexpr int varies = Varies;
+};
+
 /// A view whose promises the host has checked.
 template <int Alignment, int Divisor, class T, class Map>
 TILERY_KERNEL View<T, Map, Alignment, Divisor> promised(T* data, const Map& map) {
@@ -60,6 +86,16 @@ TILERY_KERNEL Table<Varies, V> table(const V& view) {
 template <int Varies, int Run, class V>
 TILERY_KERNEL Repeating<Varies, Run, V> repeating(const V& view) {
   return {view};
+}
+
+template <int Varies, class V>
+TILERY_KERNEL Straying<Varies, V> straying(const V& view, int64 begin, int64 end) {
+  return {view, begin, end};
+}
+
+template <int Varies, int Run, class T, class V>
+TILERY_KERNEL Coordinates<Varies, Run, T, V> coordinates(const V& view, int64 first, int64 step) {
+  return {view, first, step};
 }
 
 /// position == wanted, in the position's own width. What is done to `wanted` is done once a row.
@@ -147,15 +183,56 @@ class Frame {
   TILERY_KERNEL auto fetch(const Repeating<Varies, Run, V>& x, const Index& at) const {
     using X = WholeLike<typename V::value_type, Form<Varies>>;
     constexpr int together = gcd(Run, X::Storage_::spread.run(1));
+    return by_runs<X, Varies, together>(at, [&](auto& values, int v, const Index& where) {
+      const auto value = *address_or_start(x.view, where);
+      TILERY_UNROLL
+      for (int i = 0; i < together; ++i) values.set(v + i, value);
+    });
+  }
+
+  template <int Varies, class V>
+  TILERY_KERNEL auto fetch(const Straying<Varies, V>& x, const Index& at) const {
+    using T = typename V::value_type;
+    using X = WholeLike<T, Form<Varies>>;
+    constexpr int together = access_width<T>(gcd(V::alignment_, X::Storage_::spread.run(1)));
+    return by_runs<X, Varies, together>(at, [&](auto& values, int v, const Index& where) {
+      const int64 offset = x.view.addressing_.locate(where).offset;
+      const bool inside =
+          static_cast<uint64>(offset - x.begin) < static_cast<uint64>(x.end - x.begin);
+      read_vector<together>(values, v, x.view.data_ + (inside ? offset : x.begin));
+    });
+  }
+
+  template <int Varies, int Run, class T, class V>
+  TILERY_KERNEL auto fetch(const Coordinates<Varies, Run, T, V>& x, const Index& at) const {
+    using X = WholeLike<T, Form<Varies>>;
+    using Word = Bits<sizeof(T)>;
+    constexpr int together = gcd(Run, X::Storage_::spread.run(1));
+    return by_runs<X, Varies, together>(at, [&](auto& values, int v, const Index& where) {
+      const auto first = static_cast<Word>(x.first + x.view.addressing_.locate(where).offset);
+      TILERY_UNROLL
+      for (int i = 0; i < together; ++i)
+        values.set(v + i, static_cast<T>(first + i * static_cast<Word>(x.step)));
+    });
+  }
+
+  template <int Varies>
+  TILERY_KERNEL auto fetch(Inside<Varies> /*inside*/, const Index& at) const {
+    const Index first = origin<Varies>(at);
+    return generate<Form<Varies>>([&](const Point<2>& point) {
+      return first[0] + point[0] < lengths_[0] && first[1] + point[1] < lengths_[1];
+    });
+  }
+
+  /// A tile in which fill(values, v, coordinate) has set each `Run` of this thread's values.
+  template <class X, int Varies, int Run, class Fill>
+  TILERY_KERNEL X by_runs(const Index& at, const Fill& fill) const {
     const ThreadCoordOf<X> coord;
     const Index first = origin<Varies>(at);
     X tile;
     TILERY_UNROLL
-    for (int v = 0; v < X::Storage_::values; v += together) {
-      const Index where{{first[0] + coord.point(v)[0], first[1] + coord.point(v)[1]}};
-      const auto value = *address_or_start(x.view, where);
-      TILERY_UNROLL
-      for (int i = 0; i < together; ++i) tile.values_.set(v + i, value);
+    for (int v = 0; v < X::Storage_::values; v += Run) {
+      fill(tile.values_, v, Index{{first[0] + coord.point(v)[0], first[1] + coord.point(v)[1]}});
     }
     return tile;
   }

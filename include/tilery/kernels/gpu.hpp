@@ -12,6 +12,7 @@
 #include <tilery/tile/cuda/scan.hpp>
 
 #include <tilery/kernels/pointwise.hpp>
+#include <tilery/kernels/steps.hpp>
 
 namespace tilery::detail::kernels {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tilery/core/convert.hpp>
+#include <tilery/core/limits.hpp>
 #include <tilery/tile/cuda/registers.hpp>
 
 namespace tilery::detail::kernels {
@@ -27,11 +28,13 @@ struct Entry {
   }
 };
 
-/// Zero for an index outside. It reads even then, since loads under branches would not be merged.
+/// NaN, or for integers 0, if the index is outside. It reads even then, since loads under branches
+/// would not be merged.
 template <class T, class Stored, int Width>
 TILERY_KERNEL T look_up(Entry<Stored, Width> entry, int64 index, int64 extent, int64 stride) {
   const bool inside = static_cast<uint64>(index) < static_cast<uint64>(extent);
   const T value = convert<T>(entry.at((inside ? index : 0) * stride));
+  if constexpr (is_float<T>) return inside ? value : quiet_nan<T>();
   return inside ? value : T{};
 }
 

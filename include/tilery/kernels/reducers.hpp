@@ -1,7 +1,9 @@
-// Reducers that save a sweep its passes: several side by side, and softmax's two as one.
+// Reducers that generated kernels use: several in one pass, softmax's two as one, and a product
+// that cannot overflow on its way.
 #pragma once
 
 #include <tilery/math/rounding.hpp>
+#include <tilery/math/scaled.hpp>
 #include <tilery/tile/cuda/reduce.hpp>
 #include <tilery/tile/map.hpp>
 #include <tilery/tile/reducers.hpp>
@@ -41,6 +43,11 @@ struct Each {
 template <class... Ts, class... Combines>
 TILERY_KERNEL Reducer<Tuple<Ts...>, Each<Combines...>> together(Reducer<Ts, Combines>... reducers) {
   return {Tuple<Ts...>(reducers.identity...), {}};
+}
+
+template <class T>
+TILERY_KERNEL Reducer<Scaled<T>, MultiplyScaled> multiplying_scaled() {
+  return {{T(1), 0}, {}};
 }
 
 /// Of some values x: their maximum, and the sum of exp(x - maximum). One value alone is {x, 1}.

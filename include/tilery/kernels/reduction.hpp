@@ -21,10 +21,10 @@ struct Parts {
   int64 tiles = 1;  ///< Along the axis, for each block.
   int64 count = 1;
   int64 launch = 0;
-  uint8* workspace = nullptr;
+  uint8* scratch = nullptr;
 };
 
-/// Which pass a call is, and the offset of its partial results in the workspace.
+/// Which pass a call is, and the offset of its partial results in the scratch.
 struct Pass {
   int number;
   int64 offset = 0;
@@ -206,11 +206,11 @@ class ReductionSchedule : public PointwiseSchedule<Framed, How == Traversal::hel
   /// The first `count` parts' results, as a matrix with parts along the axis.
   template <class R>
   TILERY_KERNEL auto partials(Pass pass, int64 count) const {
-    auto* data = reinterpret_cast<typename R::State*>(parts_.workspace + pass.offset);
-    const int64 kept = this->lengths_[1 - A];
-    const auto extents = tilery::make_tuple(A == 0 ? count : kept, A == 0 ? kept : count);
+    auto* data = reinterpret_cast<typename R::State*>(parts_.scratch + pass.offset);
+    const int64 rows = this->lengths_[1 - A];
+    const auto extents = tilery::make_tuple(A == 0 ? count : rows, A == 0 ? rows : count);
     return promised<1, 1>(
-        data, make_layout(extents, tilery::make_tuple(A == 0 ? kept : parts_.count, Int<1>{})));
+        data, make_layout(extents, tilery::make_tuple(A == 0 ? rows : parts_.count, Int<1>{})));
   }
 
   template <class R>

@@ -28,6 +28,9 @@ inline Argument to_argument(std::nullopt_t /*absent*/) { return {}; }
 inline Argument to_argument(const Tensor& x) { return x.defined() ? Argument(&x) : Argument(); }
 inline Argument to_argument(const Expr& x) { return &x; }
 inline Argument to_argument(Fixed x) { return x; }
+inline Argument to_argument(const std::optional<std::int64_t>& x) {
+  return x ? Argument(Fixed{*x}) : Argument();
+}
 inline Argument to_argument(const Axes& x) {
   return x.listed_ ? Argument(&*x.listed_) : Argument();
 }

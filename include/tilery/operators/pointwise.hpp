@@ -46,6 +46,11 @@ X astype(const X& x, DType dtype, const Options& options = {}) {
   return detail::call_operator<"astype">(options, x, dtype);
 }
 
+template <detail::TensorOrExpr X>
+X bitcast(const X& x, DType dtype, const Options& options = {}) {
+  return detail::call_operator<"bitcast">(options, x, dtype);
+}
+
 struct ClampOptions {
   Value min = {};
   Value max = {};

@@ -65,7 +65,10 @@
   X(logical_xor, logical, "logical_xor", 1, bit_xor(x, y), "Whether exactly one is 0.") \
   X(bitwise_and, bitwise, "bitwise_and", 1, bit_and(x, y), "The bits set in both.") \
   X(bitwise_or, bitwise, "bitwise_or", 1, bit_or(x, y), "The bits set in either.") \
-  X(bitwise_xor, bitwise, "bitwise_xor", 1, bit_xor(x, y), "The bits set in exactly one.")
+  X(bitwise_xor, bitwise, "bitwise_xor", 1, bit_xor(x, y), "The bits set in exactly one.") \
+  X(bitwise_left_shift, integers, "bitwise_left_shift", 1, shift_left(x, y), "x shifted left by y bits. A count outside the dtype's width gives 0.") \
+  X(bitwise_right_shift, integers, "bitwise_right_shift", 1, shift_right(x, y), "x shifted right by y bits, and filled with its sign.") \
+  X(multiply_high, integers, "", 1, high_half(call.dtype, x, y), "The upper half of the product that has twice the dtype's width.")
 
 // The reductions that take only axes, written on `x` and `axes`.
 #define TILERY_DETAIL_REDUCTIONS(X) \

@@ -45,7 +45,7 @@ FlatCaller::FlatCaller(const FlatFunction& callee, std::span<PyObject* const> gi
   stream = exchange_.stream();
 }
 
-const Tensor& FlatCaller::allocate(std::size_t /*index*/, const detail::ArrayType& type,
+const Tensor& FlatCaller::allocate(std::size_t /*index*/, const detail::StridedArray& type,
                                    Device /*device*/) {
   return results_.emplace_back(exchange_.empty(type.shape, type.strides, type.dtype)).tensor;
 }

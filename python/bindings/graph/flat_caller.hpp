@@ -9,7 +9,7 @@
 
 #include "bindings/exchange.hpp"
 #include "exec/caller.hpp"
-#include "ops/function.hpp"
+#include "graph/function.hpp"
 
 namespace tilery::python {
 
@@ -28,7 +28,8 @@ class FlatCaller final : public detail::Caller {
   FlatCaller(const FlatFunction& callee, std::span<PyObject* const> given, nb::handle out,
              Purpose purpose = Purpose::call);
 
-  const Tensor& allocate(std::size_t index, const detail::ArrayType& type, Device device) override;
+  const Tensor& allocate(std::size_t index, const detail::StridedArray& type,
+                         Device device) override;
   void* workspace(std::size_t bytes, Device /*device*/) override {
     return exchange_.workspace(bytes);
   }

@@ -12,15 +12,7 @@ class Parameter:
 
 @type_check_only
 class Plannable:
-    def plan(
-        self,
-        tune: bool,
-        kernels: dict[str, object],
-        candidate: int,
-        stream: int,
-        /,
-        *arguments: object,
-    ) -> PlannedCall: ...
+    def plan(self, choices: dict[str, object], /, *arguments: object) -> PlannedCall: ...
 
 class Operator(Plannable):
     name: str
@@ -46,6 +38,7 @@ class PlannedCall:
     outputs: list[tuple[list[int], str, str]]
     workspace_bytes: int
     schedules: list[list[str]]
+    chosen: list[str]
     def call(self, out: object, *arguments: object) -> Any: ...
     def try_call(self, out: object, *arguments: object) -> Any: ...
     def check(self, *arguments: object) -> None: ...

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <tilery/core/convert.hpp>
+#include <tilery/core/limits.hpp>
 #include <tilery/tile/cpu/simd.hpp>
 
 #include "cpu/routines.hpp"
@@ -96,6 +97,40 @@ void convert_lines(const Instruction& instruction, const TileState& current) {
       convert_line<To, From>(in.splat ? 1 : width, out, from);
     }
     if (in.splat) repeat_first(width, out);
+  }
+}
+
+/// To the nearest bfloat16, ties to even, without leaving the lanes of a float.
+struct RoundToBfloat16 : Batched<float> {
+  template <class V>
+  V operator()(V x) const {
+    using L = Lanes<V>;
+    using Word = typename L::Word;
+    const Word bits = L::to_word(x);
+    const Word rounded = (bits + Word(0x7fffU) + ((bits >> 16) & Word(1U))) & Word(0xffff0000U);
+    return L::select(x == x, L::from_word(rounded), V(quiet_nan<float>()));
+  }
+};
+
+/// Rounds floats to a narrow dtype and widens them again, in one pass.
+template <class Narrow>
+TILERY_DETAIL_FLATTEN void round_lines(const Instruction& instruction, const TileState& current) {
+  if constexpr (is_same<Narrow, bfloat16>) {
+    map_lines<RoundToBfloat16, float, float>(instruction, current);
+  } else {
+    constexpr int lanes = simd::lanes<float>;
+    const int64 width = current.extents[instruction.width];
+    for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+      const auto round = [out = current.at<float>(instruction.out, line),
+                          in = current.at<float>(instruction.in[0], line)](int64 i, int64 n) {
+        Narrow narrow[lanes];
+        simd::convert(n, narrow, in + i);
+        simd::convert(n, out + i, +narrow);
+      };
+      int64 i = 0;
+      for (; i + lanes <= width; i += lanes) round(i, lanes);
+      round(i, width - i);
+    }
   }
 }
 

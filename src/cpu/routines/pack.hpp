@@ -7,7 +7,7 @@
 #include <tilery/core/convert.hpp>
 #include <tilery/tile/cpu/simd_matmul.hpp>
 
-#include "cpu/contraction/routines.hpp"
+#include "cpu/matrix_routines.hpp"
 
 namespace tilery::detail::evaluator {
 

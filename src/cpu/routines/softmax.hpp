@@ -8,7 +8,7 @@
 #include <tilery/math/exponential.hpp>
 #include <tilery/tile/cpu/simd.hpp>
 
-#include "cpu/contraction/routines.hpp"
+#include "cpu/matrix_routines.hpp"
 
 namespace tilery::detail::evaluator {
 

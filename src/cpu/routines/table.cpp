@@ -1,21 +1,22 @@
 // Instantiates every routine for the instruction set that this file is compiled for, and names the
-// table TILERY_ROUTINES. Arithmetic exists for the four compute types; only conversions see the
+// table TILERY_ROUTINES. Arithmetic exists for the five compute types; only conversions see the
 // rest.
 
 #include <tilery/core/floats.hpp>
 #include <tilery/math/functions.hpp>
 
-#include "cpu/contraction/routines.hpp"
+#include "cpu/matrix_routines.hpp"
 #include "cpu/routines.hpp"
 #include "cpu/routines/elementwise.hpp"
 #include "cpu/routines/patterns.hpp"
+#include "cpu/routines/product.hpp"
 #include "cpu/routines/reduce.hpp"
 
 namespace tilery::detail::evaluator {
 
-// In contractions.cpp, as compiled for the same set.
-extern const ContractionRoutines<float> float32_contractions;
-extern const ContractionRoutines<double> float64_contractions;
+// In matrix.cpp, as compiled for the same set.
+extern const MatrixRoutines<float> float32_matrices;
+extern const MatrixRoutines<double> float64_matrices;
 
 namespace {
 
@@ -23,7 +24,7 @@ template <class T>
 constexpr int slot_of = static_cast<int>(dtype_of<T>);
 
 template <class T>
-constexpr bool computes = is_one_of<T, float, double, int32, int64>;
+constexpr bool computes = is_one_of<T, float, double, int32, int64, uint64>;
 
 template <class From, class To>
 constexpr Routine conversion() {
@@ -82,7 +83,12 @@ constexpr void list_reductions(Routines& routines) {
     return routines.reductions[static_cast<int>(reduction)][slot_of<T>];
   };
   entry(Reduction::sum) = scanning<Folding<fn::Add, T, Wide>>();
-  entry(Reduction::prod) = scanning<Folding<fn::Mul, T, Wide>>();
+  if constexpr (is_float<T>) {
+    entry(Reduction::prod) = scanning<Multiplying<T>>();
+    entry(Reduction::prod).finish = Multiplying<T>::finish;
+  } else {
+    entry(Reduction::prod) = scanning<Folding<fn::Mul, T, T>>();
+  }
   entry(Reduction::max) = reducing<Folding<fn::Maximum, T, T>>();
   entry(Reduction::min) = reducing<Folding<fn::Minimum, T, T>>();
   entry(Reduction::argmax) = reducing<Finding<fn::Maximum, T>>();
@@ -104,11 +110,13 @@ constexpr void list_type(Routines& routines) {
 constexpr Routines list_routines() {
   Routines routines{.transpose = {transpose_tile<uint8>, transpose_tile<uint16>,
                                   transpose_tile<uint32>, transpose_tile<uint64>},
-                    .float32_contractions = &float32_contractions,
-                    .float64_contractions = &float64_contractions};
+                    .float32_matrices = &float32_matrices,
+                    .float64_matrices = &float64_matrices};
 #define TILERY_ROW(enumerator, type, name) list_type<type>(routines);
   TILERY_DETAIL_DTYPES(TILERY_ROW)
 #undef TILERY_ROW
+  routines.round[slot_of<half>] = round_lines<half>;
+  routines.round[slot_of<bfloat16>] = round_lines<bfloat16>;
   list_patterns(routines);
   return routines;
 }

@@ -6,7 +6,7 @@
 #include <tilery/math/arithmetic.hpp>
 #include <tilery/tile/cpu/simd_matmul.hpp>
 
-#include "cpu/contraction/routines.hpp"
+#include "cpu/matrix_routines.hpp"
 
 namespace tilery::detail::evaluator {
 

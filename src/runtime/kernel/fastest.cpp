@@ -1,16 +1,15 @@
 // ty::fastest: times several kernels on copies of their arguments, and remembers the winner.
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <limits>
 
 #include <tilery/kernel.hpp>
 
 #include "runtime/cache_entry.hpp"
-#include "runtime/gpu.hpp"
 #include "runtime/kernel/parameter.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/message.hpp"
+#include "runtime/tuner.hpp"
 #include "runtime/tuning_file.hpp"
 
 namespace tilery {
@@ -85,15 +84,7 @@ double milliseconds(const KernelTrial& trial, Device device) {
     const auto run = [&, &arguments = copies.fresh()] {
       trial.kernel.launch(trial.options, arguments);
     };
-    if (device.is_cuda()) {
-      best = std::min(best, time_on_gpu(device.index(), trial.options.stream, run));
-    } else {
-      const auto start = std::chrono::steady_clock::now();
-      run();
-      const std::chrono::duration<double, std::milli> spent =
-          std::chrono::steady_clock::now() - start;
-      best = std::min(best, spent.count());
-    }
+    best = std::min(best, milliseconds_of(device, trial.options.stream, run));
   }
   return best;
 }
@@ -122,26 +113,17 @@ std::string describe(const KernelTrial& trial, const Specialization& form) {
 std::size_t fastest(std::span<const KernelTrial> trials) {
   if (trials.empty()) throw_error(Error::Kind::value, "fastest: there are no trials");
   std::string work;
-  std::vector<std::string> labels;
-  std::vector<Device> devices;
+  std::vector<Contender> contenders;
   for (const KernelTrial& trial : trials) {
     const Specialization form = specialize(trial.kernel.entry(), trial.options, trial.arguments);
-    devices.push_back(form.device);
-    labels.push_back(join(labels.size(), ": ", trial.kernel.entry()));
+    contenders.push_back({join(contenders.size(), ": ", trial.kernel.entry()), form.device,
+                          trial.options.stream,
+                          [&trial, device = form.device] { return milliseconds(trial, device); }});
     work += describe(trial, form) + (form.device.is_cuda() ? " gpu" : " cpu");
   }
-  const TuningKey key = {tuned_device_name(devices[0]), trials[0].kernel.entry(), checksum(work)};
-  const auto time = [&]() -> std::optional<Timed> {
-    std::vector<double> times;
-    for (std::size_t i = 0; i < trials.size(); ++i) {
-      if (devices[i].is_cuda() && is_capturing(devices[i].index(), trials[i].options.stream)) {
-        return std::nullopt;
-      }
-      times.push_back(milliseconds(trials[i], devices[i]));
-    }
-    return Timed{static_cast<std::size_t>(std::ranges::min_element(times) - times.begin())};
-  };
-  return choose_winner(key, labels, time).value_or(0);
+  const TuningKey key = {tuned_device_name(contenders[0].device), trials[0].kernel.entry(),
+                         checksum(work)};
+  return tune(key, contenders).value_or(0);
 }
 
 }  // namespace tilery

@@ -1,6 +1,7 @@
 // Finds the compiled form of a ty::Kernel that suits a call, and starts it.
 #include <tilery/kernel.hpp>
 
+#include "runtime/bad_index.hpp"
 #include "runtime/kernel/launcher.hpp"
 #include "runtime/message.hpp"
 #include "runtime/once_map.hpp"
@@ -28,6 +29,7 @@ Kernel::Kernel(std::string source, std::string entry)
 
 void Kernel::launch(const KernelOptions& options, std::span<const KernelArgument> arguments) const {
   const detail::Specialization form = detail::specialize(entry(), options, arguments);
+  if (form.device.is_cuda()) detail::report_bad_index(form.device.index(), options.stream);
   const auto compile = [&] { return detail::make_launcher(source(), entry(), form); };
   state_->launchers.get(form, compile)(options, arguments);
 }

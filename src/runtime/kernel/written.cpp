@@ -43,7 +43,7 @@ bool writes(const std::string& source, const std::string& entry, Specialization 
 std::vector<std::size_t> written_parameters(const std::string& source, const std::string& entry,
                                             const Specialization& form) {
   std::vector<std::atomic<bool>> answers(form.parameters.size());
-  parallel_jobs(answers.size(), most_compilers,
+  parallel_jobs(answers.size(), most_compilers(),
                 [&](std::size_t i) { answers[i] = writes(source, entry, form, i); });
   std::vector<std::size_t> positions;
   for (std::size_t i = 0; i < answers.size(); ++i) {

@@ -17,10 +17,13 @@ ROWS = {row.name: row for row in operators.table() if row.family != "matrix"}
 NOT_DIFFERENTIABLE = set(
     """isnan isinf isfinite logical_not bitwise_not eq ne lt le gt ge logical_and logical_or
     logical_xor bitwise_and bitwise_or bitwise_xor argmax argmin nanargmax nanargmin all any
-    count_nonzero""".split()  # noqa: SIM905
+    count_nonzero bitcast bitwise_left_shift bitwise_right_shift multiply_high positions""".split()  # noqa: SIM905
 )
 POSITIVE = {"sqrt", "rsqrt", "log", "log2", "log10", "log1p", "pow", "reciprocal"}
 TARGET = torch.tensor([3, -100, 0, 6, 3])
+# Each repeats an index, whose first use a store then loses.
+ROWS_OF = torch.tensor([4, 0, 4])
+PLACES = torch.tensor([[6, 1, 6], [0, 0, 2]])
 
 # What the operator and its twin are given, where the manifest's twin is not enough.
 SPECIAL = {
@@ -33,6 +36,29 @@ SPECIAL = {
     "astype": (lambda x, y: ty.astype(x, "float64").to(x.dtype), lambda x, y: x.double()),
     "concat": (lambda x, y: ty.concat([x, y[None], x], 0), lambda x, y: torch.cat([x, y[None], x])),
     "take": (lambda x, y: ty.take(x, TARGET.to(x.device) % 7, 1), lambda x, y: x[:, TARGET % 7]),
+    "index_select": (
+        lambda x, y: ty.index_select(x, ROWS_OF.to(x.device)),
+        lambda x, y: x[ROWS_OF],
+    ),
+    "gather": (lambda x, y: ty.gather(x, PLACES.to(x.device), 1), lambda x, y: x.gather(1, PLACES)),
+    "index_copy": (
+        lambda x, y: ty.index_copy(x, ROWS_OF.to(x.device), x[:3] * y),
+        lambda x, y: x.index_copy(0, ROWS_OF[1:], x[1:3] * y),
+    ),
+    "scatter": (
+        lambda x, y: ty.scatter(x, PLACES[:1].to(x.device), y[:3], 1),
+        lambda x, y: x.scatter(1, PLACES[:1, 1:], y[None, 1:3]),
+    ),
+    "pad": (
+        lambda x, y: ty.pad(x, (2, -1, 0, 3), 1.5),
+        lambda x, y: F.pad(x, (2, -1, 0, 3), value=1.5),
+    ),
+    "roll": (lambda x, y: ty.roll(x, -9), lambda x, y: x.roll(-9, -1)),
+    "unfold": (lambda x, y: ty.unfold(x, 3, 2), lambda x, y: x.unfold(-1, 3, 2)),
+    "slice_scatter": (
+        lambda x, y: ty.slice_scatter(x, y, 0, 1, None, 3),
+        lambda x, y: x.slice_scatter(y.expand(2, 7), 0, 1, None, 3),
+    ),
     "var": (lambda x, y: ty.var(x, 0, correction=1), lambda x, y: x.var(0)),
     "std": (lambda x, y: ty.std(x, 1, correction=1), lambda x, y: x.std(1)),
     "vector_norm": (lambda x, y: ty.vector_norm(x, 1, ord=3), lambda x, y: x.norm(3, 1)),

@@ -66,9 +66,12 @@ def _concat(arrays, dim=0):
     return ty.concat(arrays, dim)
 
 
-def _take(x, dim, index):
-    result = ty.take(x, index.reshape(-1), dim)
-    return result if x.dim() else result.reshape(())
+def _take_with(function):
+    def adapted(x, dim, index):
+        result = function(x, index.reshape(-1), dim)
+        return result if x.dim() else result.reshape(())
+
+    return adapted
 
 
 def _copy(x, memory_format=torch.preserve_format):
@@ -79,6 +82,26 @@ def _copy(x, memory_format=torch.preserve_format):
 
 def _float32_eps(dtype):
     return torch.finfo(torch.promote_types(dtype, torch.float32)).eps
+
+
+def _pad(x, widths, mode="constant", value=None):
+    return ty.pad(x, widths, 0 if value is None else value)
+
+
+def _roll(x, shifts, dims=None):
+    if dims is None:
+        return ty.roll(x.reshape(-1), shifts).reshape(x.shape)
+    for shift, axis in zip(shifts, dims, strict=True) if type(dims) is tuple else [(shifts, dims)]:
+        x = ty.roll(x, shift, axis)
+    return x
+
+
+def _scatter(x, dim, index, source, reduce=None):
+    if reduce is not None:
+        raise NotOfferedError("reduce")
+    if torch.is_tensor(source):
+        source = source[tuple(map(slice, index.shape))]
+    return ty.scatter(x, index, source, dim)
 
 
 ADAPTERS = {
@@ -95,6 +118,12 @@ ADAPTERS = {
     "cross_entropy": _cross_entropy,
     "where": _where,
     "concat": _concat,
-    "take": _take,
+    "take": _take_with(ty.take),
+    "index_select": _take_with(ty.index_select),
+    "gather": lambda x, dim, index: ty.gather(x, index, dim),
+    "index_copy": lambda x, dim, index, source: ty.index_copy(x, index, source, dim),
+    "scatter": _scatter,
+    "pad": _pad,
+    "roll": _roll,
     "copy": _copy,
 }

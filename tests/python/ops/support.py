@@ -98,7 +98,7 @@ def plans_by_schedule(function, *arguments, **options):
     later = sorted(set(everything if FULL or on_cpu else firsts) - {0})
     plans = [first, *map(plan, later)]
     for stage, names in enumerate(offered):
-        assert {each.kernels[stage].schedule for each in plans} == set(names)
+        assert {each._planned.chosen[stage] for each in plans} == set(names)
     return plans
 
 

@@ -119,7 +119,6 @@ def test_tuning_checks_its_candidates(device, capfd):
         ([(1, 2, 3, 8), (1, 2, 3, 4), (1, 2, 3, 4)], "(1, 2, 3, 8) and k float32 (1, 2, 3, 4)"),
         ([(1, 3, 3, 8), (1, 2, 3, 8), (1, 2, 3, 8)], "must be a multiple of those of k"),
         ([(1, 2, 3, 8), (1, 2, 3, 8), (1, 2, 4, 8)], "(1, 2, 3, 8) and v float32 (1, 2, 4, 8)"),
-        ([(1, 1, 1, 257)] * 3, "at most 256"),
     ],
 )
 def test_mismatched_shapes_are_both_shown(shapes, text):

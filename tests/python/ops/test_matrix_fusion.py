@@ -24,7 +24,7 @@ def check_fused(device, function, *arguments, kernels):
     given = to_device(arguments, device)
     expected = tree_leaves(rounding_between_operators(function, dtype)(*widened(arguments)))
     for plan in plans_by_schedule(ty.fuse(function), *given):
-        assert len(plan.kernels) == kernels, plan
+        assert len(plan._planned.chosen) == kernels, plan
         for got, exact in zip(tree_leaves(plan(*given)), expected, strict=True):
             assert_near(got, exact, str(plan.kernels))
 
@@ -134,7 +134,7 @@ def saved_by(function, *shapes):
     inputs = [randn(*shape).requires_grad_() for shape in shapes]
     y = function(*inputs)
     saved = [x.detach() for x in y.grad_fn.saved_tensors]
-    backward = y.grad_fn.derivative.backward.plan(False, {}, -1, 0, *saved, torch.ones_like(y))
+    backward = y.grad_fn.derivative.backward.plan({}, *saved, torch.ones_like(y))
     return [tuple(x.shape) for x in saved], backward
 
 
@@ -164,17 +164,6 @@ def test_the_gradient_of_float8_is_computed_in_bfloat16():
     a = torch.ones(4, 4).to(torch.float8_e4m3fn).requires_grad_()
     ty.fuse(lambda a: ty.astype(ty.matmul(a, a.detach()), "float32") * 2**-11)(a).sum().backward()
     assert (a.grad.float() == 2**-9).all()
-
-
-@pytest.mark.parametrize(("name", "count"), [("conv2d", 2), ("attention", 3)])
-def test_what_has_no_gradient_says_so(name, count):
-    x = randn(2, 2, 2, 2).requires_grad_()
-    with pytest.raises(RuntimeError, match=f"{name} has no gradient"):
-        getattr(ty, name)(*[x] * count).sum().backward()
-    # Work beside it can still train.
-    frozen = ty.fuse(lambda x: getattr(ty, name)(*[x.detach()] * count) * x.sum())
-    frozen(x).sum().backward()
-    assert_near(x.grad, getattr(ty, name)(*[x.detach()] * count).sum().expand_as(x), name)
 
 
 def random_epilogue(seed):

@@ -236,7 +236,28 @@ def test_an_index_out_of_range_never_reads_astray(device):
         with pytest.raises(ValueError, match=r"cross_entropy: target must lie in \[0, 3\), got -5"):
             ty.cross_entropy(table, far)
     else:
-        assert ty.take(table, far).sum(1).tolist() == [3, 0, 0, 0]
-        losses = ty.cross_entropy(table, far, reduction="none")
-        assert losses.isnan().tolist() == [False, True, True, True]
-        assert ty.cross_entropy(table, far).isnan()
+        for call, expected in [
+            (lambda: ty.take(table, far)[:, 0], [False, True, True, True]),
+            (lambda: ty.cross_entropy(table, far, reduction="none"), [False, True, True, True]),
+            (lambda: ty.cross_entropy(table, far), True),
+        ]:
+            assert call().isnan().tolist() == expected
+            with pytest.raises(ValueError, match="must lie in"):
+                ty.synchronize(table)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("length", [58, 100_000])
+def test_a_product_does_not_overflow_on_its_way(dtype, length, device):
+    counting = torch.arange(length, dtype=dtype, device=device)
+    assert ty.prod(counting) == 0
+    assert not ty.cumprod(counting, 0).any()
+
+    large = 2.0 ** (100 if dtype == torch.float32 else 900)
+    swinging = torch.tensor([large, 1 / large], dtype=dtype, device=device).repeat(3, length // 2)
+    for x, axis in [(swinging, 1), (swinging.T.contiguous(), 0)]:
+        assert ty.prod(x, axis).tolist() == [1, 1, 1]
+        assert torch.equal(ty.cumprod(x, axis), x.clamp(min=1))
+    assert ty.prod(swinging[0, ::2]) == math.inf
+    assert ty.prod(swinging[0, 1::2]) == 0
+    assert ty.prod(torch.tensor([math.inf, 2, 0], dtype=dtype, device=device)).isnan()

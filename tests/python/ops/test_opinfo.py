@@ -20,6 +20,7 @@ from .support import DTYPES, FULL, map_tensors, mismatch, name_of, rounded, summ
 
 ENTRIES = {entry["name"]: entry for entry in manifest()}
 WITHOUT_OPINFO = {"astype", "bias_relu", "nanargmax", "nanargmin"}
+WITHOUT_OPINFO |= {"bitcast", "multiply_high", "positions", "unfold"}  # See test_movement.py.
 # These have bounds of their own, in test_matrix_opinfo.py.
 MATRIX = {name for name, entry in ENTRIES.items() if entry["family"] == "matrix"}
 # The only reasons for which a sample may go unchecked.
@@ -31,6 +32,7 @@ NOT_OFFERED = {
     "cumprod": {"dtype"},
     "where": {"complex"},
     "concat": {"empty arrays of another rank"},
+    "scatter": {"reduce"},
     "cross_entropy": {"weight", "probabilities"},
 }
 
@@ -40,7 +42,7 @@ def opinfo(name):
     from torch.testing._internal.common_methods_invocations import op_db
 
     wanted = (ENTRIES[name]["torch"] or "").removeprefix("torch.")
-    plain = ("", "no_rounding_mode")
+    plain = ("", "no_rounding_mode", "constant")
     return next((op for op in op_db if op.name == wanted and op.variant_test_name in plain), None)
 
 

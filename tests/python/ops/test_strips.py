@@ -14,7 +14,8 @@ def test_cross_entropy(device, batch, classes, reduction):
     logits = torch.randn(*batch[:-1], batch[-1] + 1, classes, device=device)[..., :-1, :]
     target = torch.randint(-1, classes, batch, device=device)
     options = {"ignore_index": -1, "reduction": reduction}
-    plan = ty.plan(ty.cross_entropy, logits, target, **options)
+    plan = ty.plan(ty.cross_entropy, logits, target, workspace_limit=16_000_000, **options)
+    assert len(ty.plan(ty.cross_entropy, logits, target, **options).kernels) == 2
     assert len(plan.kernels) > 3
     assert plan.workspace_bytes < 16_000_000
 
@@ -37,5 +38,16 @@ def test_rows_that_are_read_in_another_order_are_not_mixed_up(device):
     x = torch.randint(9, (2001, 2003, 2), device=device)
     weights = torch.randint(9, (2003, 2001), device=device)
     peaks = x.amax(-1).T
-    assert spread(x, weights) == ((peaks * weights).sum(), (peaks - weights).min())
-    assert ty.plan(spread, x, weights).workspace_bytes < 16_000_000
+    plan = ty.plan(spread, x, weights, workspace_limit=16_000_000)
+    assert plan(x, weights) == ((peaks * weights).sum(), (peaks - weights).min())
+    assert plan.workspace_bytes <= 16_000_000
+
+
+def test_a_limit_that_cannot_be_met_is_refused(device):
+    x = ty.Spec((512, 512), "float32", device)
+    cube = ty.fuse(lambda x: x @ x @ x)
+    assert ty.plan(cube, x, workspace_limit=2**20).workspace_bytes == 2**20
+    with pytest.raises(
+        ValueError, match="needs 1048576 bytes of workspace, but workspace_limit is 9"
+    ):
+        ty.plan(cube, x, workspace_limit=9)

@@ -44,7 +44,7 @@ def test_a_path_stays_one_argument_of_the_compiler(tmp_path, monkeypatch):
     ty.Kernel(DOUBLE, "Double")(x, grid=1)
     assert (x == 2).all()
     assert [path.name for path in tmp_path.iterdir()] == [odd]
-    assert [path.suffix for path in (tmp_path / odd).iterdir()] == [".tilery"]
+    assert {path.suffix for path in (tmp_path / odd).iterdir()} == {".tilery"}
 
 
 FUSED = """

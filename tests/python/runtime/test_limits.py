@@ -46,11 +46,6 @@ def test_a_function_that_never_ends_is_stopped(monkeypatch):
         ty.fuse(function)(np.ones(2))
 
 
-def test_head_size():
-    with pytest.raises(ValueError, match="a head must be at most 256"):
-        ty.attention(*[np.ones((1, 1, 1, 257))] * 3)
-
-
 def test_layout_modes():
     assert ty.layout.rank(Layout((1,) * 63)) == 63
     with pytest.raises(ValueError, match="more than 64 modes"):

@@ -88,7 +88,7 @@ def test_the_current_stream_is_seen():
         (lambda: np.ma.zeros(2), TypeError, "masked"),
         (lambda: np.zeros(2).view(Metres), TypeError, "own __array_ufunc__ would be ignored"),
         (lambda: torch.zeros(2).as_subclass(Seconds), TypeError, "own __torch_function__"),
-        (lambda: torch.zeros(2, dtype=torch.uint16), TypeError, "uint16"),
+        (lambda: torch.zeros(2, dtype=torch.complex128), TypeError, "complex128"),
         (lambda: torch.zeros((1,) * 17), ValueError, "17 axes"),
         (lambda: torch.zeros(2, device="meta"), TypeError, "not a plain"),
         (lambda: torch.eye(2).to_sparse(), TypeError, "not a plain"),

@@ -162,7 +162,7 @@ TEST_F(Driver, AFirstCallLeavesACaptureValid) {
   fake_driver().capturing = false;
 }
 
-TEST_F(Driver, KernelsThatAreBuiltParallelJobsLeaveACaptureValid) {
+TEST_F(Driver, KernelsThatAreBuiltInParallelLeaveACaptureValid) {
   const Spec logits = {{4096, 1000}, DType::float32, Device::cuda(1)};
   const Spec targets = {{4096}, DType::int64, Device::cuda(1)};
   const int modules = fake_driver().modules;
@@ -172,7 +172,8 @@ TEST_F(Driver, KernelsThatAreBuiltParallelJobsLeaveACaptureValid) {
   EXPECT_FALSE(fake_driver().capture_invalidated);
   ASSERT_EQ(made.kernels.size(), 2U);
   EXPECT_EQ(fake_driver().modules - modules, 2);
-  EXPECT_NE(made.kernels[0].source().find(" tilery_cross_entropy("), std::string::npos);
+  EXPECT_TRUE(made.kernels[0].name.starts_with("tilery_rows_held_")) << made.kernels[0].name;
+  EXPECT_NE(made.kernels[0].source().find(" " + made.kernels[0].name + "("), std::string::npos);
 }
 
 TEST_F(Driver, APipelinedArgumentArrivesAsTheKernelDeclaresIt) {

@@ -79,6 +79,7 @@ Result launch(const LaunchConfig* config, Function function, void** parameters, 
     }
   }
   if (fake_thread().on_launch) fake_thread().on_launch(parameters);
+  ++fake_driver().launches;
   fake_thread().launched = *config;
   fake_thread().launched_in = current();
   fake_thread().attributes.assign(config->attributes, config->attributes + config->attribute_count);
@@ -113,6 +114,11 @@ Functions make_functions() {
   f.MemFree = [](Address address) {
     return unsafe_in_capture() == success ? release(address) : invalid_context;
   };
+  f.MemHostAlloc = [](void** memory, std::size_t, unsigned) {
+    alignas(16) static std::int64_t records[2][2];
+    *memory = records[current_device()];
+    return unsafe_in_capture();
+  };
   f.MemPoolCreate = [](Pool*, const PoolProperties*) { return unsafe_in_capture(); };
   f.MemPoolSetAttribute = [](Pool, int, void*) { return unsafe_in_capture(); };
   f.MemAllocFromPoolAsync = [](Address* address, std::size_t bytes, Pool, Stream) {
@@ -130,6 +136,16 @@ Functions make_functions() {
     return unsafe_in_capture();
   };
   f.StreamIsCapturing = [](Stream, int* status) { return give(status, +fake_driver().capturing); };
+  f.StreamCreate = [](Stream* stream, unsigned) {
+    return give(stream, reinterpret_cast<Stream>(&contexts));
+  };
+  f.StreamBeginCapture = [](Stream, int) { return needs_context(); };
+  f.StreamEndCapture = [](Stream, Graph*) { return needs_context(); };
+  f.GraphInstantiateWithFlags = [](GraphExec*, Graph, unsigned long long) {
+    return ++fake_driver().live_graphs, success;
+  };
+  f.GraphExecDestroy = [](GraphExec) { return --fake_driver().live_graphs, success; };
+  f.GraphLaunch = [](GraphExec, Stream) { return ++fake_driver().graph_launches, needs_context(); };
   f.ModuleLoadData = [](Module*, const void*) { return unsafe_in_capture(); };
   f.ModuleGetFunction = [](Function* function, Module, const char*) {
     *function = &functions[fake_driver().modules++];

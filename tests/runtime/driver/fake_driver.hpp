@@ -17,6 +17,9 @@ struct FakeDriver {
   std::atomic<int> starts = 0;
   std::atomic<int> modules = 0;
   std::atomic<int> live_allocations = 0;
+  std::atomic<int> launches = 0;
+  std::atomic<int> live_graphs = 0;
+  std::atomic<int> graph_launches = 0;
   std::atomic<bool> capturing = false;
   std::atomic<bool> capturing_elsewhere = false;  ///< Some other stream is, in the global mode.
   std::atomic<bool> capture_invalidated = false;

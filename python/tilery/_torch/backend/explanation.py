@@ -43,7 +43,7 @@ class _Observer:
         self.found._lines.append(f"{name} graph")
 
     def add_launch(self, graph: Graph, arguments: list[Any]) -> None:
-        kernels = graph.function.plan(False, {}, -1, 0, *arguments).kernels
+        kernels = graph.function.plan({}, *arguments).kernels
         types = symbolic.value_types(graph, arguments)
         flops = sum(
             _flops(node, kind, types) for node, kind in zip(graph.nodes, types, strict=True)

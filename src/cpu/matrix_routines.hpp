@@ -1,0 +1,105 @@
+// The routines that the families' matrix kernels are made of, for a compute type T and one
+// instruction set.
+#pragma once
+
+#include <cstddef>
+
+#include <tilery/core/config.hpp>
+#include <tilery/core/traits.hpp>
+#include <tilery/tile/cpu/product.hpp>
+
+#include "cpu/routines.hpp"
+
+namespace tilery::detail::evaluator {
+
+using simd::Product;
+using simd::Strided;
+
+/// A matrix as it is stored, at any alignment. Strides are in bytes.
+struct Block {
+  const std::byte* data = nullptr;
+  int64 rows = 0;
+  int64 columns = 0;
+  int64 pitch = 0;
+  int64 step = 0;
+
+  [[nodiscard]] const std::byte* at(int64 i, int64 j) const {
+    return data + (i * pitch + j * step);
+  }
+  [[nodiscard]] Block transposed() const { return {data, columns, rows, step, pitch}; }
+
+  /// Nothing, unless one side is contiguous for elements of `size` bytes.
+  [[nodiscard]] simd::Upcoming upcoming(int64 size) const {
+    if (step != size && pitch != size) return {};
+    const Block runs = step == size && (columns > 1 || pitch != size) ? *this : transposed();
+    const auto* first = reinterpret_cast<const char*>(data);
+    const int64 bytes = runs.columns * size;
+    if (runs.pitch == bytes) return {first, 1, runs.rows * bytes};
+    return {first, runs.rows, bytes, runs.pitch};
+  }
+};
+
+/// The softmax of some queries over the keys so far. Each array is indexed by query first.
+template <class T>
+struct Softmax {
+  int64 queries = 0;
+  int64 size = 0;         ///< Of a value.
+  T* greatest = nullptr;  ///< Of the scaled scores. Never -inf, so that it can be subtracted.
+  T* total = nullptr;     ///< Of the weights: 2 to the power of each scaled score, less `greatest`.
+  Strided<T> sums;        ///< Of the values, times their weights.
+
+  [[nodiscard]] Softmax part(int64 first, int64 count) const {
+    return {count, size, greatest + first, total + first, sums.from(first, 0)};
+  }
+};
+
+/// The next tile of a Softmax.
+template <class T>
+struct Scores {
+  Strided<T> scores;  ///< (query, key), contiguous along the same side as the sums.
+  int64 keys = 0;
+  T scale = 1;
+  const T* visible = nullptr;  ///< How many of these keys each query sees; null if it is all.
+};
+
+template <class T>
+struct MatrixRoutines {
+  using Multiply = void (*)(const Product<T>&);
+
+  /// Those that read one dtype.
+  struct Reader {
+    /// Widens to rows that are `pitch` apart.
+    void (*pack)(const Block& from, T* out, int64 pitch) = nullptr;
+    /// Widens to the panels that `multiply` takes, which are `pitch` apart.
+    void (*pack_panels)(const Block& from, T* out, int64 pitch) = nullptr;
+    /// These two suit a few rows, and read b once, where it lies.
+    Multiply dots = nullptr;    ///< b's columns are contiguous, as are a's rows.
+    Multiply stream = nullptr;  ///< b's rows are contiguous.
+  };
+
+  /// In each pair, [0] is for contiguous keys and values, and [1] for contiguous queries, whose
+  /// arrays are padded to whole vectors.
+  struct Attending {
+    /// Turns the scores to weights, and rescales the sums for those to be added.
+    void (*weigh)(const Softmax<T>&, const Scores<T>&) = nullptr;
+    /// Divides the sums by their total, unless that is zero.
+    void (*normalise)(const Softmax<T>&) = nullptr;
+  };
+
+  int64 lanes = 0;
+  int64 panel_width = 0;
+  Multiply multiply = nullptr;  ///< simd::multiply_panels
+  Reader readers[dtype_count] = {};
+  Attending attending[2] = {};
+};
+
+template <class T>
+const MatrixRoutines<T>& matrix_routines_of(const Routines& routines) {
+  if constexpr (is_same<T, float>) {
+    return *routines.float32_matrices;
+  } else {
+    return *routines.float64_matrices;
+  }
+}
+
+}  // namespace tilery::detail::evaluator

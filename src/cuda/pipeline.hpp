@@ -1,0 +1,58 @@
+// A generated kernel with a pipeline, and what the emitters of such kernels share.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cuda/gpu_code.hpp"
+#include "cuda/machine.hpp"
+
+namespace tilery::detail::emitter {
+
+/// How many stages fit, beside the largest scratch memory of a block unless wgmma is to serve.
+int stages_that_fit(const Machine& machine, int stage_bytes, bool warpgroups);
+
+/// Whether TMA can read tiles of this array.
+bool suits_tma(const StridedArray& array);
+
+/// Collects the text and the parameters of a GpuCode.
+class PipelineWriter {
+ public:
+  explicit PipelineWriter(const Machine& machine) : machine_(machine) {}
+
+  Parameters& parameters() { return kernel_.parameters; }
+  std::string pointer(const std::string& name, const StridedArray& array, bool writable = false);
+
+  /// A view through a layout. `data` and `extents` are expressions.
+  std::string view(const std::string& name, const std::string& data, const StridedArray& array,
+                   const std::vector<std::string>& extents);
+
+  /// Adds a pipelined argument of tiles of (rows, columns), given its view and its copier.
+  void add_argument(DType dtype, int rows, int columns, const std::string& view,
+                    const std::string& copier);
+  /// Likewise for a strided array, which TMA reads if it can.
+  void add_array(const std::string& name, const StridedArray& array,
+                 const std::vector<std::string>& extents, int rows, int columns, Traffic traffic,
+                 bool as_tf32 = false);
+  /// What to store tiles of (rows, columns) to, so that TMA writes them, if it can.
+  std::optional<std::string> tma_store(const std::string& name, const StridedArray& array,
+                                       const std::vector<std::string>& extents, int rows,
+                                       int columns);
+  /// The expression for the map's address.
+  std::string add_map(MapRecipe recipe);
+
+  /// `body` is a lambda of the block and the pipelined arguments.
+  GpuCode finish(const std::string& entry, const std::vector<std::string>& headers,
+                 const std::string& body, int consumers, std::int64_t blocks) &&;
+
+ private:
+  std::string add_map(const StridedArray& array, Panels panels, Traffic traffic,
+                      bool as_tf32 = false);
+
+  Machine machine_;
+  GpuCode kernel_;
+  std::string arguments_;
+};
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,314 @@
+// The loops of attention. With many queries both products are computed transposed: queries then lie
+// along vectors, so that the softmax never crosses lanes, and keys and values need no packing.
+
+#include "families/attention/cpu.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <numbers>
+
+#include "cpu/epilogue.hpp"
+#include "cpu/threads.hpp"
+
+namespace tilery::detail::evaluator {
+namespace {
+
+/// FMAs below which waking other threads costs more than it saves.
+constexpr double least_parallel_work = 1 << 16;
+
+template <class T>
+class Attender final : public CpuKernel {
+ public:
+  Attender(const Program& program, const AttentionTiling& tiling, const Routines& routines,
+           std::string* listing)
+      : attention_(program),
+        tiling_(tiling),
+        routines_(matrix_routines_of<T>(routines)),
+        reader_(routines_.readers[static_cast<int>(attention_.queries.dtype)]),
+        attending_(routines_.attending[tiling.is_decoding ? 0 : 1]),
+        epilogue_(program, routines, {most_rows(), value_size_, sums_.pitch, sums_.step}, listing) {
+    arena_.take<std::byte>(epilogue_.scratch_bytes());
+    state_at_ = arena_.take<T>(state_size_);
+    queries_at_ = arena_.take<T>(room_ * size_);
+    staged_at_ = arena_.take<T>(std::max(room_, tiling.keys) * size_);
+    values_at_ = arena_.take<T>(tiling.keys * value_size_);
+    scores_at_ = arena_.take<T>(tiling.keys * room_);
+    visible_at_ = arena_.take<T>(room_);
+  }
+
+  void run(const Bindings& bindings) const override {
+    const double work = static_cast<double>(blocks_ * most_rows() * (size_ + value_size_)) *
+                        static_cast<double>(attention_.keys.shape[2]);
+    const int threads = work < least_parallel_work ? 1 : thread_count();
+    const int64 parts = tiling_.parts;
+    T* saved = static_cast<T*>(bindings.scratch);
+    deal_tasks(blocks_ * parts, threads, [&](int64 index) {
+      const Task task = task_at(bindings, index / parts);
+      T* state = parts == 1 ? task.at(state_at_) : saved + index * state_size_;
+      attend(task, softmax_at(state, task), index % parts);
+      if (parts == 1) finish(task, softmax_at(state, task));
+    });
+    if (parts == 1) return;
+    deal_tasks(blocks_, threads, [&](int64 block) {
+      const Task task = task_at(bindings, block);
+      finish(task, merge(task, saved + block * parts * state_size_));
+    });
+  }
+
+  [[nodiscard]] int64 scratch_bytes() const override {
+    return tiling_.parts == 1 ? 0 : blocks_ * tiling_.parts * state_size_ * sizeof(T);
+  }
+
+ private:
+  /// Its rows are each head's queries in turn.
+  struct Task {
+    const Bindings& bindings;
+    std::byte* scratch;
+    int64 batch;
+    int64 key_head;
+    Span heads;
+    Span queries;
+    int64 keys;  ///< That count.
+
+    [[nodiscard]] int64 rows() const { return heads.size() * queries.size(); }
+    [[nodiscard]] T* at(int64 offset) const { return reinterpret_cast<T*>(scratch + offset); }
+  };
+
+  [[nodiscard]] int64 most_rows() const { return tiling_.heads * tiling_.queries; }
+
+  [[nodiscard]] int64 count_keys(const Bindings& bindings, int64 batch) const {
+    const int64 keys = attention_.keys.shape[2];
+    if (!attention_.key_lengths) return keys;
+    const StridedArray& lengths = *attention_.key_lengths;
+    const auto read = [&](auto length) -> int64 {
+      std::memcpy(&length,
+                  bindings.address_of(lengths) + batch * lengths.strides[0] * int64{sizeof length},
+                  sizeof length);
+      return length;
+    };
+    return std::clamp<int64>(lengths.dtype == DType::int32 ? read(int32{}) : read(int64{}), 0,
+                             keys);
+  }
+
+  /// Within a head the last queries come first, since under a causal mask they take longest.
+  [[nodiscard]] Task task_at(const Bindings& bindings, int64 block) const {
+    const int64 head = block / (query_blocks_ * head_blocks_);
+    const int64 batch = head / attention_.keys.shape[1];
+    const int64 key_head = head % attention_.keys.shape[1];
+    return {bindings,
+            thread_memory(arena_.bytes),
+            batch,
+            key_head,
+            Span{0, group_}
+                .moved(key_head * group_)
+                .piece(block / query_blocks_ % head_blocks_, tiling_.heads),
+            Span{0, queries_}.piece(query_blocks_ - 1 - block % query_blocks_, tiling_.queries),
+            count_keys(bindings, batch)};
+  }
+
+  [[nodiscard]] Softmax<T> softmax_at(T* state, const Task& task) const {
+    return {task.rows(),
+            value_size_,
+            state,
+            state + room_,
+            {state + 2 * room_, sums_.pitch, sums_.step}};
+  }
+
+  [[nodiscard]] static Block block_of(const StridedArray& array, const Task& task, int64 head,
+                                      Span rows) {
+    const int64 size = size_of(array.dtype);
+    const Dims& strides = array.strides;
+    const int64 offset = task.batch * strides[0] + head * strides[1] + rows.begin * strides[2];
+    return {task.bindings.address_of(array) + offset * size, rows.size(), array.shape[3],
+            strides[2] * size, strides[3] * size};
+  }
+
+  /// How many keys a query sees.
+  [[nodiscard]] int64 horizon(const Task& task, int64 query) const {
+    return attention_.causal ? std::max<int64>(task.keys - (queries_ - 1 - query), 0) : task.keys;
+  }
+
+  /// Cuts a tile of keys short where the last of `rows` stops seeing, and tells each row its share.
+  [[nodiscard]] Scores<T> mask(const Task& task, Span rows, Span keys) const {
+    const auto seen = [&](int64 query) {
+      return std::clamp<int64>(horizon(task, query) - keys.begin, 0, keys.size());
+    };
+    const Span queries = task.heads.size() == 1 ? rows.moved(task.queries.begin) : task.queries;
+    Scores<T> tile;
+    tile.keys = seen(queries.end - 1);
+    tile.scale = static_cast<T>(task.bindings.scalars[attention_.scale].real * std::numbers::log2e);
+    if (tile.keys == seen(queries.begin)) return tile;
+    T* visible = task.at(visible_at_);
+    std::fill_n(visible, round_up(rows.size(), routines_.lanes), T{});
+    for (int64 i = 0; i < rows.size(); ++i)
+      visible[i] =
+          static_cast<T>(seen(task.queries.begin + (rows.begin + i) % task.queries.size()));
+    tile.visible = visible;
+    return tile;
+  }
+
+  void attend(const Task& task, const Softmax<T>& softmax, int64 part) const {
+    std::fill_n(softmax.greatest, room_, std::numeric_limits<T>::lowest());
+    std::fill_n(softmax.total, state_size_ - room_, T{});
+    T* rows = task.at(tiling_.is_decoding ? queries_at_ : staged_at_);
+    for (int64 h = 0; h < task.heads.size(); ++h) {
+      reader_.pack(block_of(attention_.queries, task, task.heads.begin + h, task.queries),
+                   rows + h * task.queries.size() * size_, size_);
+    }
+    if (!tiling_.is_decoding) {
+      constexpr int64 bytes = sizeof(T);
+      routines_.readers[static_cast<int>(dtype_of<T>)].pack_panels(
+          {reinterpret_cast<std::byte*>(rows), size_, task.rows(), bytes, size_ * bytes},
+          task.at(queries_at_), size_ * routines_.panel_width);
+    }
+    const int64 seen = horizon(task, task.queries.end - 1);
+    const Span all = Span{0, seen}.piece(part, even_length(seen, tiling_.parts, 16));
+    for_pieces(all, tiling_.keys, [&](Span keys) {
+      if (tiling_.is_decoding) return decode(task, softmax, keys);
+      take_tile(task, softmax, keys, Span{keys.end, all.end}.piece(0, tiling_.keys));
+    });
+  }
+
+  void decode(const Task& task, const Softmax<T>& softmax, Span keys) const {
+    const Block k = block_of(attention_.keys, task, task.key_head, keys);
+    const Block v = block_of(attention_.values, task, task.key_head, keys);
+    const int64 bytes = size_of(attention_.keys.dtype);
+    Scores<T> tile = mask(task, {0, task.rows()}, keys);
+    tile.scores = {task.at(scores_at_), tiling_.keys};
+    reader_.dots({task.rows(),
+                  tile.keys,
+                  size_,
+                  tile.scores,
+                  {task.at(queries_at_), size_},
+                  k.data,
+                  k.pitch / bytes});
+    attending_.weigh(softmax, tile);
+    reader_.stream({task.rows(),
+                    value_size_,
+                    tile.keys,
+                    softmax.sums,
+                    {tile.scores.data, tile.scores.pitch},
+                    v.data,
+                    v.pitch / bytes,
+                    true});
+  }
+
+  /// Rows that lie far apart would crowd into a few sets of the cache, so those are copied too.
+  const T* compact(const StridedArray& array, const Task& task, Span keys, T* room) const {
+    const Block block = block_of(array, task, task.key_head, keys);
+    constexpr int64 bytes = sizeof(T);
+    if (array.dtype == dtype_of<T> && array.start_alignment() >= bytes && block.step == bytes &&
+        block.pitch == block.columns * bytes)
+      return reinterpret_cast<const T*>(block.data);
+    reader_.pack(block, room, block.columns);
+    return room;
+  }
+
+  /// Meanwhile, fetches some rows of `array`.
+  void multiply(Product<T> product, const Task& task, const StridedArray& array, Span keys) const {
+    if (keys.size() > 0)
+      product.upcoming = block_of(array, task, task.key_head, keys).upcoming(size_of(array.dtype));
+    routines_.multiply(product);
+  }
+
+  void take_tile(const Task& task, const Softmax<T>& softmax, Span keys, Span next) const {
+    const int64 width = routines_.panel_width;
+    const Strided<const T> k{compact(attention_.keys, task, keys, task.at(staged_at_)), size_};
+    const Strided<const T> v{compact(attention_.values, task, keys, task.at(values_at_)), 1,
+                             value_size_};
+    T* scores = task.at(scores_at_);
+    const int64 share = divide_up(next.size(), divide_up(task.rows(), width));
+    for_pieces({0, task.rows()}, width, [&](Span rows) {
+      Scores<T> tile = mask(task, rows, keys);
+      if (tile.keys == 0) return;
+      tile.scores = {scores, 1, width};
+      const int64 lanes = round_up(rows.size(), routines_.lanes);
+      const T* queries = task.at(queries_at_) + rows.begin * size_;
+      const Softmax<T> own = softmax.part(rows.begin, rows.size());
+      const Span fetched = next.piece(rows.begin / width, share);
+      multiply({tile.keys, lanes, size_, {scores, width}, k, queries}, task, attention_.keys,
+               fetched);
+      attending_.weigh(own, tile);
+      multiply({value_size_, lanes, tile.keys, {own.sums.data, own.sums.step}, v, scores, 0, true},
+               task, attention_.values, fetched);
+    });
+  }
+
+  /// Joins the later parts' states to the first, in order.
+  Softmax<T> merge(const Task& task, T* states) const {
+    const Softmax<T> all = softmax_at(states, task);
+    for (int64 part = 1; part < tiling_.parts; ++part) {
+      const Softmax<T> next = softmax_at(states + part * state_size_, task);
+      for (int64 i = 0; i < all.queries; ++i) {
+        const T greatest = std::max(all.greatest[i], next.greatest[i]);
+        const T kept = std::exp2(all.greatest[i] - greatest);
+        const T added = std::exp2(next.greatest[i] - greatest);
+        all.greatest[i] = greatest;
+        all.total[i] = all.total[i] * kept + next.total[i] * added;
+        for (int64 j = 0; j < value_size_; ++j)
+          *all.sums.at(i, j) = *all.sums.at(i, j) * kept + *next.sums.at(i, j) * added;
+      }
+    }
+    return all;
+  }
+
+  void finish(const Task& task, const Softmax<T>& softmax) const {
+    attending_.normalise(softmax);
+    const int64 first = (task.batch * attention_.queries.shape[1] + task.heads.begin) * queries_ +
+                        task.queries.begin;
+    epilogue_.run(task.bindings, task.scratch, softmax.sums.data, {first, first + task.rows()},
+                  {0, value_size_});
+  }
+
+  Attention attention_;
+  AttentionTiling tiling_;
+  const MatrixRoutines<T>& routines_;
+  const typename MatrixRoutines<T>::Reader& reader_;
+  const typename MatrixRoutines<T>::Attending& attending_;
+  int64 queries_ = attention_.queries.shape[2];
+  int64 size_ = attention_.queries.shape[3];
+  int64 value_size_ = attention_.values.shape[3];
+  int64 group_ = attention_.queries.shape[1] / attention_.keys.shape[1];
+  int64 head_blocks_ = divide_up(group_, tiling_.heads);
+  int64 query_blocks_ = divide_up(queries_, tiling_.queries);
+  int64 blocks_ =
+      attention_.keys.shape[0] * attention_.keys.shape[1] * head_blocks_ * query_blocks_;
+  /// Rows that each array has room for. The extra vector spreads the sums over the cache's sets.
+  int64 room_ = tiling_.is_decoding ? round_up(most_rows(), routines_.lanes)
+                                    : round_up(most_rows(), routines_.panel_width) + 16;
+  Strided<T> sums_{nullptr, tiling_.is_decoding ? value_size_ : 1, tiling_.is_decoding ? 1 : room_};
+  int64 state_size_ = 2 * room_ + (tiling_.is_decoding ? most_rows() : room_) * value_size_;
+  Epilogue epilogue_;
+  Arena arena_;
+  int64 state_at_ = 0;
+  int64 queries_at_ = 0;
+  int64 staged_at_ = 0;  ///< Queries on their way to panels, and then keys.
+  int64 values_at_ = 0;
+  int64 scores_at_ = 0;
+  int64 visible_at_ = 0;
+};
+
+}  // namespace
+
+std::vector<Candidate> attention_candidates(const Program& program, const InstructionSet& set) {
+  const DType type = program.steps[0].type;
+  const int64 lanes =
+      set.routines->float32_matrices->lanes * size_of(DType::float32) / size_of(type);
+  std::vector<Candidate> candidates;
+  for (const AttentionTiling& tiling : list_tilings(Attention(program), lanes)) {
+    const auto make = [=, routines = set.routines](
+                          const Program& own, std::string* listing) -> std::unique_ptr<CpuKernel> {
+      if (type == DType::float64)
+        return std::make_unique<Attender<double>>(own, tiling, *routines, listing);
+      return std::make_unique<Attender<float>>(own, tiling, *routines, listing);
+    };
+    candidates.push_back(
+        make_candidate(program, tiling.is_decoding ? "attention decoding" : "attention tiled",
+                       tiling.describe() + ", " + std::string(set.name), make));
+  }
+  return candidates;
+}
+
+}  // namespace tilery::detail::evaluator

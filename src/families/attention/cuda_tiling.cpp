@@ -1,0 +1,111 @@
+// Chooses the tiles of attention.
+#include <algorithm>
+
+#include "families/attention/cuda.hpp"
+#include "runtime/message.hpp"
+
+namespace tilery::detail::emitter {
+namespace {
+
+constexpr AttentionTiling shapes[] = {{128, 128, 256}, {128, 64, 256}, {64, 64, 128}, {64, 32, 128},
+                                      {32, 32, 128},   {16, 16, 128},  {16, 8, 128}};
+
+bool fits(const Attention& work, const AttentionTiling& tile, const Machine& machine, int stages) {
+  const DType dtype = work.queries.dtype;
+  const int elements =
+      (tile.rows + tile.keys) * padded(work.keys) + tile.keys * padded(work.values);
+  const int sums = tile.rows * (tile.keys * 3 / 2 + padded(work.values)) / tile.threads;
+  const int registers = machine.has_warpgroups_for(dtype) ? 180 : tile.threads > 128 ? 100 : 160;
+  return stages_that_fit(machine, elements * size_of(dtype), machine.has_warpgroups_for(dtype)) >=
+             stages &&
+         sums * (dtype == DType::float64 ? 2 : 1) <= registers;
+}
+
+/// The most heads of a group whose queries fill one tile together.
+int64 heads_in(int rows, int64 group, int64 queries) {
+  int64 heads = std::clamp<int64>(rows / queries, 1, group);
+  while (group % heads != 0) --heads;
+  return heads;
+}
+
+/// Counts in a lone block's steps through a tile of keys, of a little under a microsecond. `bytes`
+/// are the results of one part.
+double time_of(const AttentionTiling& tile, int64 tiles, int64 steps, int64 bytes, int blocks) {
+  constexpr double start = 3;
+  constexpr double merge = 8;
+  // With few queries, half of the multiprocessors already keep memory busy.
+  const double crowding = (tile.rows <= 64 ? 2.0 : 1.0) / blocks;
+  const auto wave = [&](int64 active) {
+    const double pace = std::max(1.0, crowding * static_cast<double>(active));
+    return active == 0 ? 0 : start + pace * static_cast<double>(divide_up(steps, tile.parts));
+  };
+  const int64 full = tiles * tile.parts / blocks;
+  return static_cast<double>(full) * wave(blocks) + wave(tiles * tile.parts % blocks) +
+         (tile.parts > 1 ? merge + static_cast<double>(tile.parts * bytes) / 1e6 : 0);
+}
+
+}  // namespace
+
+int padded(const StridedArray& array) {
+  const auto size = static_cast<int>(array.shape[3]);
+  return size <= 32 ? 32 : round_up(size, 64);
+}
+
+std::optional<StridedArray> with_packed_heads(StridedArray array, int64 count) {
+  const int head = array.shape.size() - 3;
+  if (count == 1) return array;
+  if (array.shape[head + 1] == 1) array.strides[head + 1] = array.strides[head];
+  if (array.strides[head] != array.shape[head + 1] * array.strides[head + 1]) return std::nullopt;
+  array.shape[head] /= count;
+  array.shape[head + 1] *= count;
+  array.strides[head] *= count;
+  return array;
+}
+
+std::string AttentionTiling::configuration() const {
+  return join(rows, " queries, ", keys, " keys, ", threads, " threads",
+              packed_heads > 1 ? ", heads stacked" : "",
+              parts > 1 ? join(", ", parts, " parts") : "");
+}
+
+std::vector<AttentionTiling> attention_tilings(const Program& program, const Machine& machine) {
+  const Attention work(program);
+  const int64 group = program.shape[1] / work.keys.shape[1];
+  const int64 queries = program.shape[2];
+  const bool packs =
+      with_packed_heads(work.queries, group) && with_packed_heads(program.outputs[0].array, group);
+  const int64 bytes = element_count(program.shape) / program.shape[3] * (program.shape[3] + 2) *
+                      size_of(program.steps[0].type);
+  std::vector<AttentionTiling> found;
+  const auto consider = [&](AttentionTiling tile) {
+    tile.packed_heads = packs ? heads_in(tile.rows, group, queries) : 1;
+    const int64 tiles = program.shape[0] * program.shape[1] / tile.packed_heads *
+                        divide_up<int64>(queries, tile.rows);
+    const int blocks = machine.multiprocessors;
+    const int64 steps = work.keys.shape[2] / tile.keys;
+    const auto time = [&](const AttentionTiling& t) {
+      return time_of(t, tiles, steps, bytes, blocks);
+    };
+    const int64 most = std::min({int64{blocks}, machine.scratch_limit / bytes, steps / 2});
+    AttentionTiling split = tile;
+    for (AttentionTiling next = tile; ++next.parts <= most;) {
+      if (split.parts == 1 || time(next) < time(split)) split = next;
+    }
+    const bool gains = time(split) < time(tile);
+    if (gains) found.push_back(split);
+    found.push_back(tile);
+    if (!gains && split.parts > 1 && tiles < blocks) found.push_back(split);
+  };
+  const auto usable = [&](const AttentionTiling& tile, int stages) {
+    const bool half_empty = tile.rows > 64 && queries * (packs ? group : 1) <= 64;
+    return !half_empty && fits(work, tile, machine, stages);
+  };
+  // One stage of a tile that the warps share by rows beats two of one that they do not.
+  for (const AttentionTiling& tile : shapes) {
+    if (found.size() < 3 && usable(tile, tile.keys > 32 ? 2 : 1)) consider(tile);
+  }
+  if (found.empty()) consider(shapes[std::size(shapes) - 1]);
+  return found;
+}
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,98 @@
+#include "families/convolution/convolution.hpp"
+
+#include <cstdlib>
+
+#include "families/matmul/matmul.hpp"
+#include "graph/memory_order.hpp"
+#include "graph/terms.hpp"
+#include "graph/views.hpp"
+#include "plan/axes.hpp"
+
+namespace tilery::detail {
+namespace graph {
+namespace {
+
+bool is_channels_last(const StridedArray& x) {
+  const std::int64_t pixel = std::abs(x.strides[x.shape[3] > 1 ? 3 : 2]);
+  return x.shape[1] > 1 && x.strides[1] != 0 && std::abs(x.strides[1]) < pixel;
+}
+
+Dims channels_last_strides(const Dims& shape) {
+  return compact_strides_like(shape, std::array{Dims{4, 1, 3, 2}});
+}
+
+class ConvolutionFamily final : public Family {
+ public:
+  ConvolutionFamily() : Family("convolution", {}) {}
+
+  [[nodiscard]] std::vector<Result> results(std::span<const Term> operands,
+                                            const Attributes& attributes) const override {
+    const Dims& image = operands[0]->shape;
+    const Dims& filters = operands[1]->shape;
+    const auto options = ConvolutionOptions::of(attributes);
+    return {{{image[0], filters[0], options.windows_along(0, image, filters),
+              options.windows_along(1, image, filters)},
+             operands[0]->type}};
+  }
+
+  /// Each window of the padded image is a row of one matrix, and each filter a column of the other.
+  [[nodiscard]] std::vector<Term> decompose(std::span<const Term> operands,
+                                            const Attributes& attributes) const override {
+    const auto options = ConvolutionOptions::of(attributes);
+    const Term& filters = operands[1];
+    Term x = operands[0];
+    for (int side = 0; side < 2; ++side) {
+      x = pad(x, 2 + side, options.padding[side], options.padding[side], constant(0, x->type));
+    }
+    for (int side = 0; side < 2; ++side) {
+      x = windows(x, 2 + side, filters->shape[2 + side], options.stride[side],
+                  options.dilation[side]);
+    }
+    const Term rows =
+        reshape(permute(x, {0, 2, 3, 1, 4, 5}), {x->shape[0], x->shape[2], x->shape[3], -1});
+    const Term columns = transposed(reshape(filters, {filters->shape[0], -1}));
+    return {permute(matmul(rows, columns, options.tf32), {0, 3, 1, 2})};
+  }
+
+  [[nodiscard]] Dims result_strides(const Dims& shape, const StridedArray& image) const override {
+    return is_channels_last(image) ? channels_last_strides(shape) : row_major_strides(shape);
+  }
+  [[nodiscard]] bool writes_well(const StridedArray& result) const override {
+    return result.strides[1] == 1 || result.strides[3] == 1;
+  }
+  /// TMA walks the windows of an image only if each pixel's channels are whole vectors.
+  [[nodiscard]] std::optional<Dims> better_strides(std::span<const StridedArray> operands,
+                                                   std::size_t index) const override {
+    const StridedArray& x = operands[index];
+    if (is_channels_last(x) || x.shape[1] * size_of(x.dtype) % 16 != 0) return std::nullopt;
+    return channels_last_strides(x.shape);
+  }
+  [[nodiscard]] std::optional<bool> arrange(Program& program, const IndexMap& map) const override {
+    return ResultAxes(program, map).keep_whole({0, 2, 3, 1});
+  }
+
+  [[nodiscard]] std::vector<Candidate> cpu_candidates(
+      const Program& program, const evaluator::InstructionSet& set) const override {
+    return evaluator::convolution_candidates(program, set);
+  }
+  [[nodiscard]] std::vector<Candidate> cuda_candidates(
+      const Program& program, const emitter::Machine& machine) const override {
+    return emitter::convolution_candidates(program, machine);
+  }
+  [[nodiscard]] std::string tuning_tag() const override { return "1"; }
+};
+
+}  // namespace
+
+Term convolution(const Term& image, const Term& filters, const ConvolutionOptions& options) {
+  return sum_of_products(convolution_family(), {image, filters}, options.attributes());
+}
+
+}  // namespace graph
+
+const Family& convolution_family() {
+  static const auto& family = *new graph::ConvolutionFamily;
+  return family;
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,90 @@
+// A convolution as a GEMM on a GPU, after copying what TMA could not read.
+#include <algorithm>
+#include <utility>
+
+#include "families/convolution/convolution.hpp"
+#include "families/convolution/windows.hpp"
+#include "families/matmul/cuda/candidates.hpp"
+
+namespace tilery::detail::emitter {
+namespace {
+
+Gemm gemm_of(const Program& program, const Machine& machine) {
+  const Convolution convolution(program);
+  Gemm gemm;
+  // Where each image's pixels are contiguous in the output, each image is a matrix of its own,
+  // unless it would leave most of a tile empty.
+  const Dims& shape = program.shape;
+  const bool by_image =
+      shape[3] > 1 && program.outputs[0].array.strides[3] != 1 && shape[1] * shape[2] >= 32;
+  gemm.batch_axes = axes_between(0, by_image ? 1 : 0, shape);
+  gemm.row_axes = axes_between(by_image ? 1 : 0, 3, shape);
+  gemm.column_axes = axes_between(3, 4, shape);
+  const StridedArray& filters = convolution.filters;
+  const Numbers broadcast(gemm.batch_axes.size());
+  const auto windows = [=](PipelineWriter& writer, int rows, int depth) {
+    return add_windows(writer, program, machine, rows, depth);
+  };
+  gemm.left = {convolution.image, broadcast, {}, {}, windows};
+  gemm.right = {filters, broadcast, side_of(filters, {0}), side_of(filters, {2, 3, 1})};
+  gemm.depth = length_of(gemm.right.depth);
+  gemm.tf32 = convolution.tf32;
+  // Windows copy fastest within one pixel.
+  const int size = size_of(filters.dtype);
+  for (const int bytes : {32, 64, 128}) {
+    if (filters.shape[1] * size % bytes == 0 && bytes / size >= 8) gemm.step_bytes = bytes;
+  }
+  return oriented(program, gemm);
+}
+
+Program some_images(Program program, int64 first, int64 count) {
+  std::vector<StridedArray*> arrays = arrays_of(program);
+  arrays.push_back(program.call->operands.data());
+  for (StridedArray* array : arrays) {
+    array->offset += first * array->strides[0];
+    array->shape[0] = count;
+  }
+  program.shape[0] = count;
+  return program;
+}
+
+/// Both operands go channels-last, if a pixel's channels are then whole vectors. There is one
+/// portion, unless the images are too many to copy at once under the machine's limit.
+std::vector<Portion> repack(const Program& program, const Machine& machine) {
+  const Dims channels_last = {0, 2, 3, 1};
+  const Convolution convolution(program);
+  const auto& [image, filters] = std::pair(convolution.image, convolution.filters);
+  Portion whole{{}, program};
+  const double work = static_cast<double>(program.rows()) *
+                      static_cast<double>(element_count(filters.shape) / filters.shape[0]);
+  if (work < least_repacked_work) return {whole};
+  if (!suits_tma(filters.permuted(channels_last)) || !side_of(filters, {2, 3, 1}).linear()) {
+    relocate(whole, 1, channels_last, 3, machine.scratch_limit / 4 * 3);
+  }
+
+  const int64 images = image.shape[0];
+  const int64 room = machine.scratch_limit - whole.reserved;
+  const int64 fit = (room - 256) / (element_count(image.shape) / images * size_of(image.dtype));
+  if (fit <= 0 || image.shape[1] * size_of(image.dtype) % 16 != 0 ||
+      suits_tma(image.distinct().permuted(channels_last))) {
+    return {whole};
+  }
+  const int64 each = divide_up(images, divide_up(images, fit));
+  std::vector<Portion> portions;
+  for (int64 first = 0; first < images; first += each) {
+    Portion& portion = portions.emplace_back(
+        Portion{std::exchange(whole.copies, {}),
+                some_images(whole.program, first, std::min(each, images - first)), whole.reserved});
+    relocate(portion, 0, channels_last, 1, room);
+  }
+  return portions;
+}
+
+}  // namespace
+
+std::vector<Candidate> convolution_candidates(const Program& program, const Machine& machine) {
+  const auto as_gemm = [machine](const Program& portion) { return gemm_of(portion, machine); };
+  return GemmWork{"convolution", repack(program, machine), as_gemm}.candidates(machine);
+}
+
+}  // namespace tilery::detail::emitter

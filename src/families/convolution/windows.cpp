@@ -1,0 +1,92 @@
+#include "families/convolution/windows.hpp"
+
+#include <tilery/kernels/windows.hpp>
+
+#include "families/convolution/convolution.hpp"
+#include "runtime/message.hpp"
+
+namespace tilery::detail::emitter {
+namespace {
+
+using kernels::Slide;
+
+Slide slide_of(const Program& program, const Convolution& convolution, int way) {
+  return {convolution.image.shape[2 + way], convolution.image.strides[2 + way],
+          program.shape[1 + way],           convolution.filters.shape[2 + way],
+          convolution.stride[way],          convolution.padding[way],
+          convolution.dilation[way]};
+}
+
+/// How far before the last pixel the last corner of a window may lie, negated.
+int64 last_corner(const Slide& s) { return s.padding - (s.taps - 1) * s.dilation; }
+
+/// A descriptor has 8 bits for each corner, and an instruction 8 for each tap's offset.
+bool suits_tma(const Slide& s) {
+  return s.stride <= 8 && s.padding <= 127 && last_corner(s) >= -128 &&
+         (s.taps - 1) * s.dilation <= 255;
+}
+
+MapRecipe recipe_for(const StridedArray& image, const Slide& y, const Slide& x, int rows,
+                     int depth) {
+  const auto describe = [=](const Encoders& encode, const void* data) {
+    const int size = size_of(image.dtype);
+    uint64 extents[4];
+    uint64 pitches[4];
+    for (int d = 0; d < 4; ++d) {
+      extents[d] = image.shape[3 - d];
+      pitches[d] = extents[d] == 1 ? 16 : image.strides[3 - d] * size;
+    }
+    const int first[] = {static_cast<int>(-x.padding), static_cast<int>(-y.padding)};
+    const int last[] = {static_cast<int>(last_corner(x)), static_cast<int>(last_corner(y))};
+    const uint32 steps[] = {1, static_cast<uint32>(x.stride), static_cast<uint32>(y.stride), 1};
+    TensorMap map{};
+    map.usable = encode.windows(map.opaque, unsigned_type(size), 4, data, extents, pitches + 1,
+                                first, last, depth, rows, steps, 0,
+                                swizzle_of({rows, depth * size}), l2_promotion(128), 0) == 0;
+    return map;
+  };
+  return {image, describe};
+}
+
+}  // namespace
+
+std::vector<std::string> add_windows(PipelineWriter& writer, const Program& program,
+                                     const Machine& machine, int rows, int depth) {
+  const Convolution convolution(program);
+  const Slide y = slide_of(program, convolution, 0);
+  const Slide x = slide_of(program, convolution, 1);
+  StridedArray image = convolution.image;
+  const int64 channels = image.shape[1];
+  image.shape = {image.shape[0], y.pixels, x.pixels, channels};
+  image.strides = {image.strides[0], y.pitch, x.pitch, image.strides[1]};
+
+  Parameters& parameters = writer.parameters();
+  const kernels::Windows windows{
+      kernels::windows_of(image.shape[0], image.strides[0], y, x, channels, image.strides[3])};
+  const std::string view = join("view_windows(", writer.pointer("image", image), ", ",
+                                parameters.object("Windows", "windows", windows), ")");
+  const bool large = element_count(image.shape) * size_of(image.dtype) >= least_safe_span;
+  const bool countable =
+      image.shape[0] * y.windows * x.windows < 1 << 30 && y.taps * x.taps * channels < 1 << 30;
+  if (!machine.has_tma() || !large || !countable || channels % depth != 0 || !suits_tma(image) ||
+      !suits_tma(y) || !suits_tma(x)) {
+    writer.add_argument(image.dtype, rows, depth, view, "ByThreads{}");
+    return {"kernels/windows"};
+  }
+  const auto way = [&](const std::string& name, const Slide& s) {
+    const std::string count = parameters.divisor(name + "_windows", s.windows);
+    const std::string stride = parameters.integer(name + "_stride", s.stride);
+    const std::string padding = parameters.integer(name + "_padding", s.padding);
+    const std::string dilation = parameters.integer(name + "_dilation", s.dilation);
+    return join(", {", count, ", ", stride, ", ", padding, ", ", dilation, "}");
+  };
+  std::string copier = "ByWindows{" + writer.add_map(recipe_for(image, y, x, rows, depth));
+  copier += way("y", y);
+  copier += way("x", x);
+  copier += ", " + parameters.divisor("x_taps", x.taps);
+  copier += ", " + parameters.divisor("channels", channels) + "}";
+  writer.add_argument(image.dtype, rows, depth, view, copier);
+  return {"kernels/window_copier", "kernels/windows"};
+}
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,57 @@
+// Matrix: one operand of a product, as (length x depth) on whichever side of it it stands.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include <tilery/dims.hpp>
+
+#include "cpu/candidates.hpp"
+#include "cpu/matrix_routines.hpp"
+#include "cpu/span.hpp"
+#include "families/matmul/matmul.hpp"
+
+namespace tilery::detail::evaluator {
+
+struct Matrix {
+  /// Takes a block, and how far into the wanted rows and depths it starts. One with no data is all
+  /// zeros, and only a left operand has those.
+  using Take = std::function<void(const Block&, int64, int64)>;
+
+  StridedArray array;  ///< Its leading axes are the batch's.
+  int64 length = 1;
+  int64 pitch = 0;  ///< In bytes, from one row to the next,
+  int64 step = 0;   ///< and along the depth.
+  /// If set, those strides hold only within blocks, and this covers any rectangle with them.
+  std::function<void(const std::byte* origin, Span rows, Span depths, const Take&)> cut = {};
+
+  [[nodiscard]] int64 size() const { return size_of(array.dtype); }
+  /// Whether it can be read where it lies.
+  [[nodiscard]] bool is_plain() const { return !cut && array.start_alignment() >= size(); }
+
+  [[nodiscard]] Block block(const std::byte* origin, Span rows, Span depths) const {
+    return {origin + (rows.begin * pitch + depths.begin * step), rows.size(), depths.size(), pitch,
+            step};
+  }
+
+  template <class F>
+  void for_blocks(const std::byte* origin, Span rows, Span depths, const F& take) const {
+    cut ? cut(origin, rows, depths, std::cref(take)) : take(block(origin, rows, depths), 0, 0);
+  }
+};
+
+/// For each index of the batch, left * right^T.
+struct Matrices {
+  Matrix left;
+  Matrix right;
+  Dims batch;
+  int64 batches = 1;
+  int64 depth = 1;
+  bool swapped = false;  ///< Whether `left` gives the box's columns, and `right` its rows.
+};
+
+/// `along` and `deep` are the axes of its length and of K.
+Matrix matrix_of(const StridedArray& array, int along, int deep);
+Matrices matrices_of(const Matmul& matmul);
+
+}  // namespace tilery::detail::evaluator

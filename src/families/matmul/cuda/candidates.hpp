@@ -1,0 +1,26 @@
+// The GPU's candidates for a product of matrices.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "families/matmul/cuda/blocking.hpp"
+#include "families/matmul/cuda/repack.hpp"
+
+namespace tilery::detail::emitter {
+
+/// A program as one or more GEMMs, for any family that can put its work so.
+struct GemmWork {
+  std::string family;  ///< Starts the name of each schedule.
+  std::vector<Portion> portions;
+  std::function<Gemm(const Program&)> gemm_of;
+
+  [[nodiscard]] std::vector<Blocking> blockings(const Machine& machine) const;
+  /// One for each blocking.
+  [[nodiscard]] std::vector<Candidate> candidates(const Machine& machine) const;
+};
+
+std::vector<Candidate> matmul_candidates(const Program& program, const Machine& machine);
+
+}  // namespace tilery::detail::emitter

@@ -1,0 +1,120 @@
+// Reading and writing at indices.
+#include "families/scatter/scatter.hpp"
+#include "graph/expr.hpp"
+#include "graph/terms.hpp"
+#include "graph/views.hpp"
+#include "ops/operator.hpp"
+
+namespace tilery::detail::graph {
+namespace {
+
+/// An array of rank 0 counts as a vector of one element.
+Term with_an_axis(const Term& x) { return x->shape.empty() ? reshape(x, {1}) : x; }
+
+Term checked_indices(OperatorCall& call, int axis, bool counts_from_end) {
+  const std::int64_t extent = with_an_axis(call[0])->shape[axis];
+  const Term indices =
+      checked(call[1], call.require_within(call[1], "indices", extent, counts_from_end));
+  if (!counts_from_end) return indices;
+  return select(less(indices, 0), indices + length(extent, DType::int64), indices);
+}
+
+template <bool CountsFromEnd>
+Term take(OperatorCall& call) {
+  const int axis = call.axis(2);
+  return lookup(call[0], checked_indices(call, axis, CountsFromEnd), axis);
+}
+
+/// The indices of gather and scatter, which name one element each.
+Term element_indices(OperatorCall& call, int axis) {
+  const Dims whole = with_an_axis(call[0])->shape;
+  const Dims own = with_an_axis(call[1])->shape;
+  bool fits = own.size() == whole.size();
+  for (int other = 0; fits && other < own.size(); ++other)
+    fits = other == axis || own[other] <= whole[other];
+  if (fits) return with_an_axis(checked_indices(call, axis, false));
+  throw_error(Error::Kind::value,
+              "indices must have the rank of x, and be no longer on any axis but ", axis,
+              ", got x ", call[0]->shape, " and indices ", call[1]->shape);
+}
+
+Term gather_elements(OperatorCall& call) {
+  const int axis = call.axis(2);
+  if (element_count(call[1]->shape) == 0) return zeros(call[1]->shape, call[0]->type);
+  return reshape(gather(with_an_axis(call[0]), element_indices(call, axis), axis), call[1]->shape);
+}
+
+Term scatter_elements(OperatorCall& call) {
+  const int axis = call.axis(3);
+  if (element_count(call[1]->shape) == 0) return call[0];
+  const Term x = with_an_axis(call[0]);
+  const Term indices = element_indices(call, axis);
+  const Term source = broadcast(call.stored(2), indices->shape);
+  const auto flat = [](const Term& each) { return reshape(each, {element_count(each->shape)}); };
+  const Term offsets = flat(flat_offsets(x->shape, indices, axis));
+  return reshape(scatter(flat(x), flat(source), offsets, 0, {0, 0, element_count(x->shape)}),
+                 call[0]->shape);
+}
+
+Term index_copy(OperatorCall& call) {
+  const int axis = call.axis(3);
+  const Term x = with_an_axis(call[0]);
+  if (call[1]->shape.size() > 1)
+    throw_error(Error::Kind::value, "indices must have rank 0 or 1, got ", call[1]->shape);
+  const Term source =
+      broadcast(call.stored(2), with_extent(x->shape, axis, element_count(call[1]->shape)));
+  // The kernel reads them as they were given, and checks them itself.
+  const Term indices = with_an_axis(ExprParts::term(*std::get<const Expr*>(call.arguments[1])));
+  const IndexRule rule = call.require_within(call[1], "indices", x->shape[axis]);
+  return reshape(scatter(x, source, indices, axis, rule), call[0]->shape);
+}
+
+}  // namespace
+
+Rows indexing_rows() {
+  const Parameter indices{"indices", Role::indices};
+  const Parameter source{"source", Role::filler};
+  const Parameter axis{"axis", Role::axis, "0"};
+  return {
+      {"take",
+       {{"table"}, indices, axis},
+       typing::general,
+       "index_select",
+       0,
+       "The table's entries along the axis at each index. Negative ones count from the end.",
+       take<true>},
+      {"index_select",
+       {{"x"}, indices, axis},
+       typing::general,
+       "index_select",
+       0,
+       "As take, but a negative index is an error.",
+       take<false>},
+      {"gather",
+       {{"x"}, indices, axis},
+       typing::general,
+       "gather",
+       0,
+       "For each index, the element of x at its place, but at that index along the axis.",
+       gather_elements},
+      {"index_copy",
+       {{"x"}, indices, source, axis},
+       typing::general,
+       "index_copy",
+       0,
+       "x with source's entries along the axis at each index, the last of equal ones. With out=x, "
+       "only "
+       "those are written.",
+       index_copy},
+      {"scatter",
+       {{"x"}, indices, source, axis},
+       typing::general,
+       "scatter",
+       0,
+       "x with each element of source where gather would read it, the last of several in row-major "
+       "order.",
+       scatter_elements},
+  };
+}
+
+}  // namespace tilery::detail::graph

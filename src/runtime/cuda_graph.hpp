@@ -1,0 +1,28 @@
+// Some launches, recorded as a CUDA graph, which the host can then start as one.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "runtime/driver.hpp"
+
+namespace tilery::detail {
+
+class CudaGraph {
+ public:
+  /// Records what `enqueue` puts on the stream that it is given, and runs none of it.
+  CudaGraph(int device, const std::function<void(Stream)>& enqueue);
+
+  /// Whether work for `stream` may go as a graph. It may not into another capture, nor in a green
+  /// context, whose share of the GPU a recorded kernel would ignore.
+  static bool serves(int device, Stream stream);
+
+  /// The graph may be destroyed while it runs.
+  void launch(Stream stream) const;
+
+ private:
+  const Gpu& gpu_;
+  std::shared_ptr<CUgraphExec_st> executable_;
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,134 @@
+// What the planner must do for large graphs: choose layouts, store what is cheaper stored, reuse
+// memory, and stay linear.
+
+#include <gtest/gtest.h>
+
+#include <tilery/operators.hpp>
+#include <tilery/plan.hpp>
+
+#include "guarantees.hpp"
+#include "support/errors.hpp"
+
+namespace tilery::test {
+namespace {
+
+using detail::Program;
+
+TEST(Layouts, AnImagesOrderDoesNotOutliveItsConvolution) {
+  const auto programs = programs_for(
+      [](Expr image, Expr filters, Expr weight) {
+        const Expr patches =
+            conv2d(image, filters, {}, {.stride = 4}).reshape({8, 64, 49}).permute({0, 2, 1});
+        Expr x = pad(patches, {0, 0, 1, 0});
+        for (int layer = 0; layer < 3; ++layer) x = x + linear(layer_norm(x), weight);
+        return sum(x, {.axis = 1});
+      },
+      {array({8, 3, 28, 28}), array({64, 3, 4, 4}), array({64, 64})});
+  int products = 0;
+  for (const Program& program : programs) {
+    if (!program.call || program.call->operands[0].shape.size() == 4) continue;
+    ++products;
+    EXPECT_EQ(program.call->operands[0].shape, (Dims{8 * 50, 64}));
+    for (const detail::StridedArray* x : arrays_of(program)) EXPECT_EQ(x->strides, (Dims{64, 1}));
+  }
+  EXPECT_EQ(products, 3);
+}
+
+TEST(Layouts, ImagesBetweenConvolutionsAreChannelsLast) {
+  const auto programs = programs_for([](Expr x, Expr w) { return conv2d(relu(conv2d(x, w)), w); },
+                                     {array({2, 16, 9, 9}), array({16, 16, 3, 3})});
+  ASSERT_EQ(programs.size(), 2U);
+  EXPECT_EQ(programs[1].call->operands[0].strides[1], 1);
+  EXPECT_EQ(programs[1].outputs[0].array.strides, (Dims{400, 5, 1, 25}));
+}
+
+TEST(Recomputing, AValueIsStoredOnlyIfThatMovesFewerBytes) {
+  const auto bytes_for = [](int terms) {
+    const auto both_ways = [terms](Expr all) {
+      Expr y = all.slice(0, 0, 1);
+      for (int i = 1; i < terms; ++i) y = y + all.slice(0, i, i + 1);
+      return std::pair(max(y, {.axis = 1}), max(y, {.axis = 2}));
+    };
+    std::int64_t bytes = 0;
+    for (const Program& program :
+         programs_for(both_ways, {array({8, 2048, 2048}, DType::float32)})) {
+      bytes += footprint_of(program).bytes;
+    }
+    return bytes / (2048 * 2048 * 4);
+  };
+  EXPECT_EQ(bytes_for(2), 2 + 2);
+  EXPECT_EQ(bytes_for(8), 8 + 1 + 1);
+}
+
+TEST(Recomputing, ACostlyTableIsNotComputedForEveryHead) {
+  const auto rotate = [](Expr x, Expr angles) { return x * cos(angles); };
+  const Tensor angles = array({2048, 128}, DType::float32);
+  EXPECT_EQ(programs_for(rotate, {array({64, 2048, 128}), angles}).size(), 2U);
+  EXPECT_EQ(programs_for(rotate, {array({2, 2048, 128}), angles}).size(), 1U);
+}
+
+struct Size {
+  double steps = 0;
+  double workspace = 0;
+};
+
+Size size_of_plan(const auto& body, const Tensor& x) {
+  Size size{0, static_cast<double>(plan(fuse(body), {x}).workspace_bytes)};
+  for (const Program& program : programs_for(body, {x})) {
+    size.steps += static_cast<double>(program.steps.size());
+    EXPECT_LE(std::ranges::count(program.steps, detail::Step::Kind::reduce, &detail::Step::kind),
+              8);
+  }
+  return size;
+}
+
+TEST(Scaling, AChainOfReductionsIsLinear) {
+  const auto chain = [](int count) {
+    return size_of_plan(
+        [count](Expr x) {
+          for (int i = 0; i < count; ++i) x = x / sum(x, {.axis = 0}) + 0.1;
+          return x;
+        },
+        array({20000, 64}, DType::float32));
+  };
+  const Size shorter = chain(100);
+  const Size longer = chain(400);
+  EXPECT_LT(longer.steps, 4.4 * shorter.steps);
+  EXPECT_LT(longer.workspace, 4 * 20000 * 64 * 4);
+}
+
+TEST(Scaling, NestedConcatenationsShareOneArray) {
+  for (const bool read : {false, true}) {
+    const auto nest = [read](int count) {
+      return size_of_plan(
+          [=](Expr x) {
+            Expr all = x;
+            for (int i = 0; i < count; ++i)
+              all = concat({all, read ? x + all.slice(0, -8, all.shape(0)) : x * i}, 0);
+            return sum(all, {.axis = 0});
+          },
+          array({8, 64}, DType::float32));
+    };
+    const Size shorter = nest(200);
+    const Size longer = nest(800);
+    EXPECT_LT(longer.steps, 4.4 * shorter.steps);
+    EXPECT_LT(longer.workspace, 1.1 * 801 * 8 * 64 * 4);
+  }
+}
+
+TEST(Memory, ADonatedArgumentServesAsWorkspace) {
+  const auto fourth = fuse([](Expr x, Expr w) { return matmul(matmul(matmul(x, w), w), w); });
+  std::vector<float> ones(64 * 64, 1);
+  const Tensor w = Tensor::from_pointer(ones.data(), {64, 64});
+  const Tensor x = mul(w, 1);
+  EXPECT_EQ(plan(fourth, {x, w}).workspace_bytes, 2 * x.bytes());
+  const auto frugal = plan(fourth, {x, w}, {.donated = {0}});
+  EXPECT_EQ(frugal.workspace_bytes, x.bytes());
+  EXPECT_TRUE(throws([&] { frugal(x, x); }, "argument 0 is donated"));
+  EXPECT_EQ(frugal(x, w).data<float>()[77], 64 * 64 * 64);
+  EXPECT_TRUE(
+      throws([&] { plan(fourth, {x, w}, {.donated = {2}}); }, "positions of array arguments"));
+}
+
+}  // namespace
+}  // namespace tilery::test
