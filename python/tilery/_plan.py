@@ -205,6 +205,7 @@ def make_plan(
     given = (tuple(arguments), dict(options))
     library = library or first_library(trees.leaves_of(given))
     choices = {"tune": tune, "kernels": kernels, "candidate": candidate, "library": library}
+    choices["workspace_limit"] = workspace_limit
     if (inner := function_behind(function)) is not None:
         call = PlannedFunction(Fused(inner), given, Spec, settings, library)
         made._planned, made._call = call.planned, _call_of_function(call)

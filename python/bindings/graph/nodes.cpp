@@ -9,7 +9,6 @@
 
 #include "graph/expr.hpp"
 #include "graph/terms.hpp"
-#include "graph/views.hpp"
 
 namespace tilery::python {
 namespace {
@@ -24,9 +23,9 @@ const Expr& at(std::span<const Expr> values, std::size_t position) {
 }
 
 Primitive primitive_named(std::string_view name) {
-  constexpr std::array names = {"input",      "reshape", "permute", "broadcast_to", "slice",
-                                "contiguous", "detach",  "gate",    "positions"};
-  static_assert(names.size() == static_cast<std::size_t>(Primitive::positions) + 1);
+  constexpr std::array names = {"input", "reshape",    "permute", "broadcast_to",
+                                "slice", "contiguous", "detach",  "gate"};
+  static_assert(names.size() == static_cast<std::size_t>(Primitive::gate) + 1);
   const auto* found = std::ranges::find(names, name);
   if (found == names.end()) detail::throw_error(Error::Kind::value, "no node is called ", name);
   return static_cast<Primitive>(found - names.begin());
@@ -133,13 +132,6 @@ Expr GraphNode::apply_primitive(std::span<const Expr> earlier) const {
     case Primitive::gate:
       return ExprParts::make(graph::gated(ExprParts::term(x), ExprParts::term(operand(1))),
                              x.dtype());
-    case Primitive::positions: {
-      const int axis = graph::checked_axis(integers_[0], x.rank());
-      Dims shape = Dims::filled(x.rank(), 1);
-      shape[axis] = x.shape(axis);
-      return ExprParts::make(graph::reshape(graph::positions(shape[axis]), shape), DType::int64)
-          .broadcast_to(x.shape());
-    }
     default:
       break;
   }

@@ -26,7 +26,6 @@ enum class Primitive : std::uint8_t {
   contiguous,    ///< None. Each result that is computed from this node is row-major.
   detach,        ///< None. No gradient passes.
   gate,          ///< None. The gradient passes only where the second operand is true.
-  positions,     ///< The axis.
 };
 
 class GraphNode {

@@ -124,6 +124,8 @@ class Builder:
     def number(self, number: object) -> int:
         # Numbers go by identity, so that the graph does not depend on which happen to be equal.
         if (index := self._numbers.get(id(number))) is None:
+            if type(number) is int and not -(2**63) <= number < 2**63:
+                raise UnsupportedError(f"an integer must fit int64, got {number}")
             index = self._numbers[id(number)] = self.input(number, number_type(number), "a number")
         return index
 

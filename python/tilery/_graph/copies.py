@@ -1,6 +1,5 @@
 """Copies that the array libraries agree on, made of views and the movement operators."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,12 +7,8 @@ from tilery._graph import ops, views
 from tilery._graph.builder import Builder, UnsupportedError, Value, integer, integers
 
 
-def positions(x: Value, axis: int) -> Value:
-    return x.builder.add("positions", [x], [axis])
-
-
 def arange(builder: Builder, count: int) -> Value:
-    return positions(builder.full([count], 0, "int64"), 0)
+    return ops.positions(builder.full([count], 0, "int64"), 0)
 
 
 def gated(x: Value, passes: Value) -> Value:
@@ -25,18 +20,11 @@ def stack(arrays: Sequence[Value], axis: int) -> Value:
     return ops.concat([views.expand_dims(array, axis) for array in arrays], axis)
 
 
-def slice_scatter(x: Value, source: Value, axis: int, start: int, stop: int, step: int) -> Value:
-    first, count = slice(start, stop, step).indices(x.shape[axis])[0], source.shape[axis]
-    if count == 0:
-        return ops.copy(x)
-    if step == 1:
-        before, _, after = views.split_at(x, [first, first + count], axis)
-        return ops.concat([part for part in (before, source, after) if part.shape[axis]], axis)
-    offsets = arange(x.builder, x.shape[axis]) - first
-    places = ops.floor_divide(offsets, step)
-    inside = ops.eq(places * step, offsets) & (places >= 0) & (places < count)
-    inside = views.reshape(inside, -1, *[1] * (x.ndim - axis - 1))
-    return ops.where(inside, ops.take(source, ops.clamp(places, 0, count - 1), axis), x)
+def checked_indices(indices: Value, extent: int) -> Value:
+    """Looking an index up among the positions checks it, and counts a negative one from the end."""
+    if "int" not in indices.dtype:
+        raise UnsupportedError("indexing by a mask")
+    return ops.take(arange(indices.builder, extent), indices)
 
 
 def roll(x: Value, shifts: Any, axes: Any) -> Value:
@@ -46,9 +34,7 @@ def roll(x: Value, shifts: Any, axes: Any) -> Value:
     if len(shifts) != len(axes):
         raise UnsupportedError(f"rolling by {len(shifts)} shifts along {len(axes)} axes")
     for shift, axis in zip(shifts, axes, strict=True):
-        extent = x.shape[views.checked_axis(axis, x.ndim)]
-        if extent > 0:
-            x = ops.concat(views.split_at(x, [-shift % extent], axis)[::-1], axis)
+        x = ops.roll(x, shift, axis)
     return ops.copy(x)
 
 
@@ -76,24 +62,22 @@ def _repeated(x: Value, count: int, axis: int, new_axis: int) -> Value:
     )
 
 
-def pad(x: Value, widths: Sequence[Sequence[int]], mode: str, value: Any = 0) -> Value:
-    """`widths` has a pair for each of the last axes. `mode` is spelt as NumPy spells it."""
-    if mode not in ("constant", "edge", "reflect", "wrap"):
+def pad_by_copies(x: Value, widths: Sequence[Sequence[int]], mode: str) -> Value:
+    """`widths` has a pair for each axis. `mode` is spelt as NumPy spells it."""
+    if mode not in ("edge", "reflect", "wrap"):
         raise UnsupportedError(f"padding in the mode {mode!r}")
-    for axis, (before, after) in enumerate(widths, x.ndim - len(widths)):
-        parts = [_border(x, axis, before, mode, value, True)] if before != 0 else []
-        parts += [x, _border(x, axis, after, mode, value, False)] if after != 0 else [x]
-        x = ops.concat(parts, axis) if len(parts) > 1 else x
+    for axis, (before, after) in enumerate(widths):
+        parts = [_border(x, axis, before, mode, True)] if before != 0 else []
+        parts += [x, _border(x, axis, after, mode, False)] if after != 0 else [x]
+        x = ops.concat(parts, axis)
     return ops.copy(x)
 
 
-def _border(x: Value, axis: int, width: int, mode: str, value: Any, leads: bool) -> Value:
+def _border(x: Value, axis: int, width: int, mode: str, leads: bool) -> Value:
     extent, shape = x.shape[axis], (*x.shape[:axis], width, *x.shape[axis + 1 :])
-    if mode == "constant":
-        return x.builder.full(shape, value, x.dtype)
     length = 1 if mode == "edge" else width
     skipped = int(mode == "reflect")
-    if width < 0 or length > extent - skipped:
+    if length > extent - skipped:
         raise UnsupportedError(f"padding an extent of {extent} by {width} in the mode {mode!r}")
     start = skipped if leads != (mode == "wrap") else extent - skipped - length
     part = views.cut(x, axis, start, start + length)
@@ -103,29 +87,9 @@ def _border(x: Value, axis: int, width: int, mode: str, value: Any, leads: bool)
 def triangle(x: Value, diagonal: int, lower: bool) -> Value:
     if x.ndim < 2:
         raise UnsupportedError(f"the triangle of an array of rank {x.ndim}")
-    beyond, diagonal = positions(x, -1) - positions(x, -2), integer(diagonal)
+    beyond, diagonal = ops.positions(x, -1) - ops.positions(x, -2), integer(diagonal)
     kept = beyond <= diagonal if lower else beyond >= diagonal
     return ops.where(kept, x, x.builder.full((), 0, x.dtype))
-
-
-def index_select(x: Value, indices: Value, axis: int) -> Value:
-    extent = x.shape[views.checked_axis(axis, x.ndim)] if x.ndim else 1
-    return ops.take(x, ops.where(indices < 0, indices - extent, indices), axis)
-
-
-def gather(x: Value, indices: Value, axis: int) -> Value:
-    """No index may be negative. Along each other axis, `indices` covers the start of `x`."""
-    axis = views.checked_axis(axis, x.ndim)
-    others = [other for other in range(x.ndim) if other != axis]
-    if indices.ndim != x.ndim or any(indices.shape[a] > x.shape[a] for a in others):
-        raise ValueError(f"indices of shape {indices.shape} do not fit {x.shape}")
-    indices = indices.to("int64")
-    offsets = indices * math.prod(x.shape[axis + 1 :])
-    for other in others:
-        offsets += positions(indices, other) * math.prod(x.shape[other + 1 :])
-    # An index outside its own axis must not land in another row.
-    inside = (indices >= 0) & (indices < (x.shape[axis] if x.ndim else 1))
-    return ops.take(views.reshape(x, -1), ops.where(inside, offsets, math.prod(x.shape)))
 
 
 def take_at(x: Value, indices: Mapping[int, Value]) -> Value:
@@ -137,8 +101,17 @@ def take_at(x: Value, indices: Mapping[int, Value]) -> Value:
         return ops.take(x, indices[first], first)
     offsets: Any = 0
     for axis, along in indices.items():
-        # Looking an index up among the positions checks it, and counts a negative one from the end.
-        offsets = offsets * x.shape[axis] + ops.take(arange(x.builder, x.shape[axis]), along)
+        offsets = offsets * x.shape[axis] + checked_indices(along, x.shape[axis])
     if axes[-1] - first >= len(axes):
         x, first = views.move_axes(x, axes, range(len(axes))), 0
     return ops.take(views.merge_axes(x, first, first + len(axes)), offsets, first)
+
+
+def put_at(x: Value, indices: Value, source: Value, axis: int) -> Value:
+    """`x` after an assignment at an array of integers along one axis."""
+    if indices.dtype == "uint8":
+        raise UnsupportedError("indexing by a mask")
+    shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+    entries = views.merge_axes(views.broadcast_to(source, shape), axis, axis + indices.ndim)
+    places = views.reshape(checked_indices(indices, x.shape[axis]), entries.shape[axis])
+    return ops.index_copy(x, places, entries, axis)

@@ -1,6 +1,6 @@
 """Elementwise functions that both array libraries have, and that are no operators of tilery's.
 
-Each takes two arrays of one dtype.
+Each takes arrays of one dtype.
 """
 
 from tilery._graph import ops
@@ -23,3 +23,14 @@ def fmod(x: Value, y: Value) -> Value:
         return ops.where(x < 0, -size, ops.where(ops.eq(x, 0) & ops.eq(size, 0), x, size))
     left = ops.remainder(x, y)
     return ops.where(ops.ne(left, 0) & ops.ne(x < 0, y < 0), left - y, left)
+
+
+def signbit(x: Value) -> Value:
+    if not x.is_float:
+        return x < 0
+    wide = x.widened()
+    return ops.bitcast(wide, "int64" if wide.dtype == "float64" else "int32") < 0
+
+
+def copysign(x: Value, y: Value) -> Value:
+    return ops.where(signbit(y), -ops.abs(x), ops.abs(x))

@@ -8,11 +8,11 @@ import dataclasses
 import math
 from typing import Any
 
-from tilery._graph import copies, ops, views
+from tilery._graph import ops, views
 from tilery._graph.builder import UnsupportedError, Value
 
 _Step = tuple[str, tuple[Any, ...]]
-_VIEW_NODES = ("reshape", "permute", "broadcast_to", "slice", "detach")
+VIEW_NODES = ("reshape", "permute", "broadcast_to", "slice", "unfold", "detach")
 
 
 @dataclasses.dataclass(slots=True, eq=False)
@@ -45,7 +45,7 @@ class View:
         index: Any = value.index
         while index != own:
             name, operands, attributes = nodes[index]
-            if name not in _VIEW_NODES:
+            if name not in VIEW_NODES:
                 return None
             steps.append((name, attributes))
             index = operands[0]
@@ -75,9 +75,9 @@ def _put_back(step: _Step, part: Value, parent: Value) -> Value:
     if name == "permute":
         return views.move_axes(part, range(part.ndim), attributes)
     if name == "slice":
-        return copies.slice_scatter(parent, part, *attributes)
+        return ops.slice_scatter(parent, part, *attributes)
     if name == "detach":
         raise UnsupportedError("writing through a view that has no gradient")
-    if math.prod(part.shape) != math.prod(parent.shape):
-        raise UnsupportedError("writing to a broadcast array")
+    if name == "unfold" or math.prod(part.shape) != math.prod(parent.shape):
+        raise UnsupportedError("writing through a view that may hold an element twice")
     return views.reshape(part, parent.shape)

@@ -5,6 +5,7 @@ copies its nodes.
 """
 
 import contextlib
+import functools
 import logging
 import math
 import operator
@@ -114,6 +115,19 @@ def _record_for_any_floats(call: Call) -> Fragment:
     return first
 
 
+def _fake_mode(shapes: Any) -> FakeTensorMode:
+    mode = FakeTensorMode(shape_env=shapes, allow_fallback_kernels=False)
+    # A call is run only once for each form, so the mode's own cache would only cost time.
+    mode.cache_enabled = False
+    return mode
+
+
+@functools.lru_cache(maxsize=16)
+def _plain_fake_mode(thread: int) -> FakeTensorMode:
+    """A mode takes longer to make than to use, and no two threads may be inside one."""
+    return _fake_mode(None)
+
+
 def _record(call: Call, floats: Sequence[float]) -> Fragment:
     with torch._C.DisableTorchFunction(), _disable_current_modes():
         layouts = [x._layout if isinstance(x, Operand) else Layout.of(x) for x in call.tensors]
@@ -141,7 +155,7 @@ def _record(call: Call, floats: Sequence[float]) -> Fragment:
         with (
             torch.inference_mode(False),
             torch.no_grad(),
-            FakeTensorMode(shape_env=shapes, allow_fallback_kernels=False),
+            _fake_mode(shapes) if shapes else _plain_fake_mode(threading.get_ident()),
         ):
             fakes = [
                 torch.empty_strided(x.shape, x.strides, dtype=x.dtype, device=x.device)

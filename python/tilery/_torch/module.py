@@ -64,5 +64,11 @@ def _delegate(name: str, chains: bool) -> None:
 # The wrapped module's class may have its own ways to do these.
 for _name in ("train", "_apply"):
     _delegate(_name, chains=True)
-for _name in ("state_dict", "load_state_dict", "_load_from_state_dict"):
+for _name in (
+    "state_dict",
+    "load_state_dict",
+    "_load_from_state_dict",
+    "register_buffer",
+    "register_parameter",
+):
     _delegate(_name, chains=False)

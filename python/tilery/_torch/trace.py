@@ -16,9 +16,11 @@ from tilery._torch.tracer import CPU, TorchTracer
 from tilery._trace import trees
 from tilery._trace.launch import NewArray
 from tilery._trace.number import ACTIVE, Slot, Traced
-from tilery._trace.trace import Trace
+from tilery._trace.trace import Trace, real
 from tilery._trace.tracer import Tracer
 
+# What these give can write to a tensor's memory, and no mode sees that.
+_EXPOSING = ("numpy", "__array__", "__dlpack__", "data_ptr", "untyped_storage", "storage")
 _NOWHERE = torch.device("meta")
 _DTYPES = {getattr(torch, name) for name in ROWS["copy"].dtypes}
 
@@ -57,6 +59,7 @@ class TorchTrace(Trace):
         self.trains = torch.is_grad_enabled()
         """Whether the graph that is being built is to have gradients."""
         self.met_function = False
+        self._exposed: set[int] = set()
         self.guards[torch.get_default_dtype] = (
             torch.get_default_dtype,
             None,
@@ -252,6 +255,7 @@ class TorchTrace(Trace):
         ):
             return
         self.pool.is_reusable = False
+        self._note_exposure(function, arguments)
         if self.is_read((arguments, options)):
             try:
                 is_harmless = (
@@ -273,12 +277,24 @@ class TorchTrace(Trace):
         try:
             with torch._C.DisableTorchFunction():
                 found, fragment = calls.fragment_for(function, arguments, options, self.floats_vary)
+                if self._exposed and any(map(self._is_exposed, found.tensors)):
+                    raise UnsupportedError("a call on a tensor whose memory was given out")
                 if not fragment.results and not fragment.writes:
                     return fragment.returned
                 return calls.splice(self, found, fragment)
         except UnsupportedError as error:
             reason = str(error)
-        return self.fall_back(function, arguments, options, reason)
+        result = self.fall_back(function, arguments, options, reason)
+        self._note_exposure(function, arguments)
+        return result
+
+    def _note_exposure(self, function: Any, arguments: Any) -> None:
+        if getattr(function, "__name__", "") in _EXPOSING:
+            with torch._C.DisableTorchFunction():
+                self._exposed.add(modes.storage_of(real(arguments[0])))
+
+    def _is_exposed(self, tensor: Any) -> bool:
+        return isinstance(x := real(tensor), torch.Tensor) and modes.storage_of(x) in self._exposed
 
     def needs(self, result: Result, returned: Any) -> bool:
         """Whether anything may read that one of a call's results."""

@@ -125,6 +125,7 @@ class _Run:
         self._trace, self._is_closed, self._specs = trace, is_closed, specs
         self._leaves = list(trace.pool.values)
         self._copies = trees.Copies()
+        self._tagged: list[Tracer] = []
         self._results: list[tuple[weakref.ref[Tracer], Value, NewArray]] = []
 
     def record(self, function: Any, given: Given, names: Iterator[str]) -> Recording | Finished:
@@ -132,6 +133,8 @@ class _Run:
         with self._trace.running():
             # The list has the only reference, so that it can be dropped to find who else has one.
             returned = [function(*arguments, **options)]
+        if not self._is_closed:
+            self._tagged = list(filter(_is_tagged, trees.leaves_of((arguments, options))))
         del arguments, options
         with self._trace.paused():
             return self._conclude(returned)
@@ -139,7 +142,7 @@ class _Run:
     def _conclude(self, boxed: list[Any]) -> Recording | Finished:
         trace = self._trace
         fits = all(map(self._fits_graph, trees.leaves_of(boxed)))
-        if not fits or trace.has_flushed or self._copies.changed():
+        if not fits or self._tagged or trace.has_flushed or self._copies.changed():
             return self._finish(boxed)
         returned = trees.map_leaves(trace.lift, boxed.pop())
         leaves = trees.leaves_of(returned)
@@ -171,6 +174,7 @@ class _Run:
         """A real array, or an object that may hold tracers, is no part of any graph."""
         if isinstance(leaf, Tracer):
             self._trace.begin_step([leaf])
+            return not leaf._user_attributes()
         if isinstance(leaf, Traced) or trees.is_constant(leaf) or trees.is_numpy_scalar(leaf):
             return True
         is_symbolic = type(leaf).__name__ in ("SymInt", "SymFloat", "SymBool", "Size")
@@ -232,11 +236,19 @@ class _Run:
             types,
         )
 
+    def _pass_attributes(self) -> None:
+        for tracer in self._trace.live_tracers():
+            for name, value in tracer._user_attributes().items():
+                setattr(tracer._source, name, self._copies.restore(real, value))
+                delattr(tracer, name)
+        self._tagged.clear()
+
     def _finish(self, returned: list[Any]) -> Finished:
         """Runs what is left. The list has the only reference to what the function returned."""
         trace = self._trace
         self._results.clear()
         trace.flush("keeping an array, or returning one that was not computed from the arguments,")
+        self._pass_attributes()
         reals = self._copies.restore(real, returned.pop())
         self._copies.write_back(real)
         self._copies = trees.Copies()
@@ -253,6 +265,10 @@ class _Run:
         if any(reference() is not None for reference in references):
             raise TypeError(_KEPT)
         return Finished(reals)
+
+
+def _is_tagged(leaf: object) -> bool:
+    return isinstance(leaf, Tracer) and bool(leaf._user_attributes())
 
 
 def _arranger(returned: Any, count: int) -> Callable[[Sequence[object]], Any]:

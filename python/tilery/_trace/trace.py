@@ -15,7 +15,7 @@ from typing import Any
 
 from tilery import _foreign
 from tilery._core.trace import overlaps
-from tilery._graph import ops
+from tilery._graph import copies, ops
 from tilery._graph.builder import Builder, TooLargeError, UnsupportedError, Value, kind_of_number
 from tilery._graph.graph import Graph, ValueType, dtype_name
 from tilery._graph.memory import View
@@ -310,8 +310,11 @@ class Trace:
             elif type(where) is Value and (where.dtype, where.shape) == ("bool", whole.shape):
                 element = indexing.assigned(self.builder.full((), 0, whole.dtype), source)
                 root = self.write(x, ops.where(where, element, whole))
+            elif type(where) is Value and whole.ndim > 0:
+                entries = indexing.assigned(indexing.index(whole, where), source)
+                root = self.write(x, copies.put_at(whole, where, entries, 0))
             else:
-                raise UnsupportedError("assigning at an array of indices")
+                raise UnsupportedError("assigning at several arrays of indices")
         except TooLargeError:
             raise
         except _REFUSALS as error:

@@ -58,6 +58,10 @@ class Tracer(Traced):
         self._source, self._view, self._origin = array, None, None
         self._type = self._trace.type_of(array)
 
+    def _user_attributes(self) -> dict[str, Any]:
+        """Those that the function has set on it, and that the real array must get."""
+        return {name: value for name, value in vars(self).items() if name[0] != "_"}
+
     def _operate(self, method: str, *operands: Any) -> Any:
         """What the special method of that name does, with the operands in their written order."""
         return self._trace.apply_python(method, operands)
@@ -147,5 +151,15 @@ for _method in OPERATORS:
 for _method in ARITHMETIC:
     setattr(Tracer, f"__r{_method}__", _operator(_method, reflected=True))
     setattr(Tracer, f"__i{_method}__", _operator(f"i{_method}"))
-for _function in (bool, int, float, complex, operator.index, operator.contains, round, format):
+for _function in (
+    bool,
+    int,
+    float,
+    complex,
+    operator.index,
+    operator.contains,
+    round,
+    format,
+    divmod,
+):
     setattr(Tracer, f"__{_function.__name__}__", _reading(_function))

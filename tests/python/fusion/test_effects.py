@@ -103,6 +103,16 @@ def test_a_tensor_that_is_kept_and_returned_is_one_object():
     assert (y is kept[1], y.tolist(), kept[0].data_ptr()) == (True, [2, 2], x.data_ptr())
 
 
+def test_an_attribute_that_the_function_sets_on_a_tensor():
+    def function(x):
+        y = x * 2
+        x.seen, y.origin = True, x + 1
+        return y
+
+    y = ty.fuse(function)(x := torch.ones(1))
+    assert (x.seen, type(y.origin), y.origin.item()) == (True, torch.Tensor, 2)
+
+
 def test_an_ndarray_that_the_function_keeps_is_an_error():
     kept = []
     with pytest.raises(TypeError, match="kept one of its arrays"):
@@ -214,6 +224,12 @@ def test_fused_functions_and_plans_are_copied_and_pickled():
         with pytest.raises(ValueError, match="x was planned as"):
             copies_of(plan)[1](x[:1])
     assert copies_of(ty.plan(ty.sum, x[None], 0))[1](x[None]).tolist() == [1, 1]
+
+
+def test_a_copy_of_a_plan_keeps_its_workspace_limit():
+    x = np.ones((64, 64))
+    plan = ty.plan(ty.exp, x, workspace_limit=0)
+    assert [other._recipe[2]["workspace_limit"] for other in copies_of(plan)] == [0, 0]
 
 
 def test_a_pickled_function_loads_in_another_process():

@@ -60,14 +60,15 @@ def test_random_numbers_are_torchs():
     torch.testing.assert_close(draw(ty.fuse(function)), draw(function))
 
 
-def test_an_ndarray_that_was_given_out_is_read_when_it_is_used():
+@pytest.mark.parametrize("lib", [np, torch])
+def test_an_array_that_was_given_out_is_read_when_it_is_used(lib):
     def function(x):
         alias = np.asarray(x)
         y = x * 2
         alias[:] = 0
         return y + x
 
-    assert ty.fuse(function)(np.ones(2)).tolist() == [2, 2]
+    assert ty.fuse(function)(lib.ones(2)).tolist() == [2, 2]
 
 
 def test_out_takes_the_results():

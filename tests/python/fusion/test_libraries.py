@@ -1,5 +1,6 @@
 """Inside a fused function, each library's calls give what they give outside one."""
 
+import copy
 import inspect
 import warnings
 
@@ -82,6 +83,7 @@ NUMPY_CALLS = [
         np.linalg.norm(y, 1),
         np.take(x, np.array([5, -1]), 1),
     ),
+    lambda x, y: (copy.copy(x), copy.deepcopy(x + y)),
     lambda x, y: (np.vstack([x, y]), np.hstack([x, x]), np.hstack([y, y[0]]), np.outer(x, y)),
     lambda x, y: (np.diff(x), np.diff(x > 0, 2, 0), np.clip(x, -1000, 1000), np.clip(x, 0, 1e300)),
     lambda x, y: (
@@ -244,3 +246,18 @@ def test_cupy_on_its_current_stream():
 )
 def test_numpy_contractions(function):
     assert all(agree(function, *samples(dtype)) for dtype in ("float32", "float64"))
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.uint32, np.uint64])
+def test_unsigned_arrays(dtype):
+    most = int(np.iinfo(dtype).max)
+
+    def function(x, seed):
+        mixed = ((x ^ (x >> 7)) * (most - 4) + seed) << 3
+        return mixed, mixed > x, mixed // 3, mixed.max(), x.sum(), x / 2, x + x.astype(np.int8)
+
+    x, fused = np.array([0, 1, 77, most // 2, most], dtype), ty.fuse(function)
+    for seed in (dtype(5), dtype(most)):
+        for got, expected in zip(fused(x, seed), function(x, seed), strict=True):
+            np.testing.assert_array_equal(got, expected, strict=True)
+    assert ty.fuse(lambda x: x.flip(0).double())(torch.from_numpy(x))[0] == float(most)

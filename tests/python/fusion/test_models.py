@@ -3,7 +3,6 @@
 Dynamo takes some seconds for each, so by default only two go through the backend.
 """
 
-import copy
 import os
 
 import pytest
@@ -111,13 +110,7 @@ def test_through_the_backend(name, device):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_through_fuse(name, device):
-    if "Image" not in name and "Whisper" not in name:
-        return check(name, ty.fuse, device)
-    # tilery's convolution and attention have no gradients.
-    model, given = make(name, device)
-    with torch.no_grad():
-        losses = [call(**given).loss for call in (ty.fuse(copy.deepcopy(model)), model)]
-    return torch.testing.assert_close(*losses, atol=1e-3, rtol=1e-3)
+    check(name, ty.fuse, device)
 
 
 def test_a_vision_transformer_is_one_graph(device, monkeypatch):

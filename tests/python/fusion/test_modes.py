@@ -148,7 +148,6 @@ def test_modules_give_contiguous_results():
         assert module(x).is_contiguous()
 
 
-@pytest.mark.falls_back
 def test_unsigned_sums_and_flips_of_rank_zero():
     x = np.full(3, 200, np.uint8)
     total = ty.fuse(lambda x: x.sum())(x)

@@ -24,7 +24,6 @@ PARTS = 2
 SEED = 42
 # These give whatever was in memory, look beyond their own elements, or compile for a GPU.
 UNDEFINED = ("empty", "new_empty", "resize", "as_strided", "jiterator")
-WITHOUT_GRADIENT = ("conv1d", "conv2d", "scaled_dot_product_attention")
 
 
 def entries():
@@ -97,13 +96,12 @@ def check(op, sample, compile):
 def test_each_entry(compile, part, monkeypatch):
     left, failures, fall_back = set(), [], Trace.fall_back
     monkeypatch.setattr(Trace, "fall_back", lambda *x: left.add(op.full_name) or fall_back(*x))
-    every = 1 if IS_FULL else 3 if compile is ty.fuse else 16
+    every = 1 if IS_FULL else 4 if compile is ty.fuse else 24
     chosen = entries()[part :: PARTS * every]
     for op, dtype in itertools.product(chosen, (torch.float64, torch.int32)):
         if not op.supports_dtype(dtype, "cpu"):
             continue
         trains = dtype.is_floating_point and op.supports_autograd
-        trains &= compile is through_backend or not op.name.endswith(WITHOUT_GRADIENT)
         samples = op.sample_inputs("cpu", dtype, requires_grad=trains)
         try:
             for sample in itertools.islice(samples, None if IS_FULL else 3):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from numpy.lib.stride_tricks import sliding_window_view
 
 import tilery as ty
 
@@ -22,10 +23,16 @@ TORCH_COPIES = [
     lambda x, y: (F.embedding((y > 2).int(), x), F.embedding((x > 0).long() * 3, x, -1)),
     lambda x, y: F.embedding(torch.arange(4), x, 1).amax(0),
     lambda x, y: (x[x.argmin(0)], x[1:, None, -x.argmax(1)], x[..., torch.tensor([[0], [0]]), :]),
+    lambda x, y: (
+        x.unfold(1, 3, 2),
+        x.index_copy(0, y[:2].argmax()[None], y[None]),
+        x.scatter(1, x.argmax(1, True), 7),
+    ),
     lambda x, y: torch.arange(12.0).view(6, 2)[x.argmax(1)] * y[:2],
     lambda x, y: x.masked_fill(torch.arange(6) > torch.arange(4)[:, None], 0) * x.new_ones(6),
 ]
 NUMPY_COPIES = [
+    lambda x, y: (sliding_window_view(x, (2, 3)), sliding_window_view(x, 4, -1).max(-1)),
     lambda x, y: (np.roll(x, -1), np.roll(x, 3, 0), np.tile(y, (2, 1)), np.tile(x, 2)),
     lambda x, y: (np.repeat(x, 2), x.repeat(2, -1), np.tril(x, 1), np.triu(x > 0), x.T.copy()),
     lambda x, y: (np.pad(x, 1), np.pad(y, (2, 0), constant_values=3), x[np.array([-1, 0])]),
@@ -49,10 +56,10 @@ def test_numpy_copies(function):
     assert all(agree(function, *samples(dtype)) for dtype in ("int8", "float32"))
 
 
-@pytest.mark.parametrize("index", [-1, 3])
+@pytest.mark.parametrize("index", [-1, -100, 3])
 def test_an_index_that_torch_refuses_is_refused(index):
     for function in (lambda x, i: x.gather(1, i), lambda x, i: F.embedding(i, x)):
-        with pytest.raises(ValueError, match="take: indices"):
+        with pytest.raises(ValueError, match=rf"indices must lie in \[0, 3\), got {index}$"):
             ty.fuse(function)(torch.ones(3, 3), torch.tensor([[0], [index]]))
 
 

@@ -21,6 +21,7 @@ BODIES = [
     "row = x[1]; x += 1; return row * 2",
     "h = x + y; row = h[2]; h *= 2; row -= 1; return h, row * 1",
     "h = lib.zeros_like(x); h[:, 1:] = x[:, :-1]; h[0] = y[0]; return h",
+    "x[y[:, :1].argmax(0) - 4] = y[1]; x[x.argmin(0)] = 2",
     "x[x > 0] = 0; return x * y",
     "lib.add(x, y, out=y); return y - x",
     "x[None, ..., 1] = y[:, 2]; x[2:2] = 5",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tilery._graph import copies, ops, views
+from tilery._graph import ops, views
 from tilery._graph.builder import UnsupportedError, Value
 from tilery._torch.aten.table import Lowering, Output, lowering
 
@@ -79,9 +79,7 @@ def _class_weights(target: Value, weight: Any, ignore_index: int, dtype: str) ->
     counts = ops.ne(target, ignore_index)
     if weight is None:
         return counts.to(dtype)
-    return ops.where(counts, copies.index_select(weight, ops.where(counts, target, 0), 0), 0).to(
-        dtype
-    )
+    return ops.where(counts, ops.index_select(weight, ops.where(counts, target, 0), 0), 0).to(dtype)
 
 
 @lowering("nll_loss_forward nll_loss2d_forward")
@@ -100,7 +98,7 @@ def _nll_loss(
         return ops.cross_entropy(rows, target, ignore_index=ignore_index, reduction=name), total
     counts = ops.ne(target, ignore_index)
     classes = views.expand_dims(ops.where(counts, target, 0), axis)
-    picked = views.reshape(copies.gather(x, classes, axis), target.shape)
+    picked = views.reshape(ops.gather(x, classes, axis), target.shape)
     losses = ops.where(counts, -picked.widened() * weights, 0)
     if reduction == _NONE:
         return losses, total
@@ -125,5 +123,5 @@ def _nll_loss_backward(
     scale = views.expand_dims(scale / total.widened() if reduction == _MEAN else scale, axis)
     target = views.expand_dims(target, axis)
     return ops.where(
-        ops.eq(copies.positions(x, axis), target) & ops.ne(target, ignore_index), scale, 0
+        ops.eq(ops.positions(x, axis), target) & ops.ne(target, ignore_index), scale, 0
     )

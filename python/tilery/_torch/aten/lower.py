@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from tilery._graph import ops, views
 from tilery._graph.builder import Builder, UnsupportedError, Value
 from tilery._graph.graph import ValueType, dtype_name
-from tilery._graph.memory import View
+from tilery._graph.memory import VIEW_NODES, View
 from tilery._torch.aten import layers, matrix, movement, pointwise, reductions  # noqa: F401  They fill the table.
 from tilery._torch.aten.table import TABLE, WHOLE, Output
 from tilery._trace import trees
@@ -119,14 +119,7 @@ class Lowerer(TorchDispatchMode):
             return view
         value = value.to(dtype_name(tensor.dtype))
         # Only a view may seem to be one, so anything else ends in a node that computes.
-        is_new = value.node[0] not in (
-            "input",
-            "reshape",
-            "permute",
-            "broadcast_to",
-            "slice",
-            "detach",
-        )
+        is_new = value.node[0] not in ("input", *VIEW_NODES)
         return View(value if is_new else ops.copy(value))
 
     def _decompose(

@@ -6,7 +6,7 @@ from typing import Any
 
 from tilery._graph import copies, ops, views
 from tilery._graph.builder import UnsupportedError, Value
-from tilery._torch.aten.table import TABLE, Output, lowering
+from tilery._torch.aten.table import TABLE, WHOLE, Output, lowering
 
 lowering("view.default _unsafe_view _reshape_alias squeeze unsqueeze")(
     lambda out, x, *_: views.reshape(x, out.shape)
@@ -41,7 +41,7 @@ def _slice(out: Output, x: Value, dim: int, *bounds: Any) -> Value:
 @lowering("slice_scatter")
 def _slice_scatter(out: Output, x: Value, source: Value, dim: int, *bounds: Any) -> Value:
     axis = views.checked_axis(dim, x.ndim)
-    return copies.slice_scatter(x, source.to(x.dtype), axis, *_bounds(*bounds))
+    return ops.slice_scatter(x, source.to(x.dtype), axis, *_bounds(*bounds))
 
 
 @lowering("select_scatter")
@@ -68,25 +68,35 @@ def _cat(out: Output, tensors: Sequence[Value], dim: int) -> Value:
     return ops.concat(parts, dim)
 
 
-@lowering("constant_pad_nd")
-def _constant_pad(out: Output, x: Value, widths: Sequence[int], value: Any) -> Value:
-    pairs = list(zip(widths[::2], widths[1::2], strict=True))[::-1]
-    for axis, (before, after) in enumerate(pairs, -len(pairs)):
-        if before < 0 or after < 0:
-            x = views.cut(x, axis, max(-before, 0), x.shape[axis] - max(-after, 0))
-    return copies.pad(x, [(max(a, 0), max(b, 0)) for a, b in pairs], "constant", value)
+TABLE["constant_pad_nd"] = lambda out, x, widths, value: ops.pad(x, widths, out.array(value))
+TABLE["unfold"] = lambda out, x, dim, size, step: ops.unfold(x, size, step, dim)
+TABLE["index_copy"] = lambda out, x, dim, index, source: ops.index_copy(x, index, source, dim)
+TABLE["scatter.value"] = lambda out, x, dim, index, value: ops.scatter(
+    x, index, out.array(value), dim
+)
+
+
+# Their indices often repeat, and PyTorch then gives a gradient to each value that was overwritten.
+WHOLE.update(["max_unpool2d", "max_unpool3d"])
+
+
+@lowering("scatter.src")
+def _scatter(out: Output, x: Value, dim: int, index: Value, source: Value) -> Value:
+    for axis, extent in enumerate(index.shape):
+        source = views.cut(source, axis, 0, extent)
+    return ops.scatter(x, index, source, dim)
 
 
 @lowering("index_select")
 def _index_select(out: Output, x: Value, dim: int, index: Value) -> Value:
-    return views.reshape(copies.index_select(x, index, dim), out.shape)
+    return views.reshape(ops.index_select(x, index, dim), out.shape)
 
 
 @lowering("gather")
 def _gather(out: Output, x: Value, dim: int, index: Value, sparse_grad: bool) -> Value:
     if sparse_grad:
         raise UnsupportedError("a sparse gradient")
-    return copies.gather(x, index, dim)
+    return ops.gather(x, index, dim)
 
 
 @lowering("embedding")
@@ -95,7 +105,7 @@ def _embedding(
 ) -> Value:
     if scales or sparse:
         raise UnsupportedError("scale_grad_by_freq or sparse")
-    rows = copies.index_select(weight, indices, 0)
+    rows = ops.index_select(weight, indices, 0)
     if padding < 0:
         return rows
     # A max that read the gate directly would take it for the list of its ties.
@@ -111,9 +121,11 @@ def _index(out: Output, x: Value, indices: Sequence[Any]) -> Value:
 def _index_put(
     out: Output, x: Value, indices: Sequence[Any], values: Value, accumulate: bool
 ) -> Value:
-    mask = indices[0]
-    if len(indices) != 1 or mask is None or mask.dtype != "bool" or values.ndim != 0:
-        raise UnsupportedError("assigning at an array of indices")
+    (axis, mask), *others = [(axis, each) for axis, each in enumerate(indices) if each is not None]
+    if not others and not accumulate and mask.dtype != "bool":
+        return copies.put_at(x, mask, values, axis)
+    if others or axis != 0 or mask.dtype != "bool" or values.ndim != 0:
+        raise UnsupportedError("adding at an array of indices, or assigning at several")
     if mask.shape != x.shape[: mask.ndim]:
         raise UnsupportedError("a mask of another shape")
     mask = views.reshape(mask, (*mask.shape, *[1] * (x.ndim - mask.ndim)))
@@ -124,4 +136,4 @@ def _index_put(
 def _one_hot(out: Output, classes: Value, count: int) -> Value:
     # Looking a class up among the positions checks it.
     positions = copies.arange(out.builder, out.shape[-1])
-    return ops.eq(views.expand_dims(copies.index_select(positions, classes, 0), -1), positions)
+    return ops.eq(views.expand_dims(ops.index_select(positions, classes, 0), -1), positions)

@@ -4,7 +4,6 @@ from typing import Any
 
 from tilery._graph import copies, formulas, ops, views
 from tilery._graph.builder import UnsupportedError, Value
-from tilery._graph.graph import ROWS
 from tilery._torch.aten.table import TABLE, Lowering, Output, lowering
 
 _NARROW = ("float16", "bfloat16")
@@ -29,11 +28,10 @@ _IN_DTYPE = """neg abs sign reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 
     clamp_min clamp_max lerp leaky_relu softplus hardtanh"""
 _AS_GIVEN = """isnan isinf logical_not logical_and logical_or logical_xor eq ne lt le gt ge gelu
     masked_fill"""
-TABLE.update({name: _in_dtype(name) for name in _IN_DTYPE.split() if name in ROWS})
+TABLE.update({name: _in_dtype(name) for name in _IN_DTYPE.split()})
 TABLE.update({name: _as_given(name) for name in _AS_GIVEN.split()})
 TABLE.update({"sgn": TABLE["sign"], "round.default": _in_dtype("round")})
-if "bitwise_left_shift" in ROWS:
-    TABLE.update(__lshift__=TABLE["bitwise_left_shift"], __rshift__=TABLE["bitwise_right_shift"])
+TABLE.update(__lshift__=TABLE["bitwise_left_shift"], __rshift__=TABLE["bitwise_right_shift"])
 
 
 def _summands(out: Output, *operands: Any) -> list[Any]:
@@ -81,8 +79,11 @@ def _div(out: Output, x: Any, y: Any, rounding_mode: str | None = None) -> Any:
     return ops.trunc(x / y) if x.is_float else ops.floor_divide(x - formulas.fmod(x, y), y)
 
 
-for _name in ("fmax", "fmin", "fmod"):
+for _name in ("fmax", "fmin", "fmod", "copysign"):
     TABLE[_name] = lambda out, x, y, name=_name: getattr(formulas, name)(out.array(x), out.array(y))
+
+
+TABLE["signbit"] = lambda out, x: formulas.signbit(x)
 
 
 @lowering("where.self")

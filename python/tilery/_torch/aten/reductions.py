@@ -50,7 +50,7 @@ def _add_extreme(name: str, extreme: Lowering, position: Lowering) -> None:
         indices = position(x, dim, keepdims=True)
         if x.ndim > 0:
             # Among ties, the whole gradient goes to the index that is returned.
-            x = copies.gated(x, ops.eq(copies.positions(x, dim), indices))
+            x = copies.gated(x, ops.eq(ops.positions(x, dim), indices))
         return extreme(x, dim, keepdims=keepdim), views.reshape(indices, out.shape)
 
 

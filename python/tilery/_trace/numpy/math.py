@@ -12,7 +12,7 @@ import numpy as np
 
 from tilery._graph import formulas, ops
 from tilery._graph.builder import UnsupportedError, Value
-from tilery._graph.graph import ROWS
+from tilery._trace.number import Number
 from tilery._trace.numpy.oracle import (
     TABLE,
     Oracle,
@@ -32,7 +32,19 @@ def _in_dtype(operands: Any, dtype: str) -> list[Any]:
     if arrays and dtype in ("float16", "bfloat16"):
         full = arrays[0].builder.full
         operands = [x if x is None or type(x) is Value else full((), x, dtype) for x in operands]
+    if arrays and dtype == "uint64":
+        operands = [x if type(x) is Value else _as_uint64(arrays[0], x) for x in operands]
     return converted(operands, dtype)
+
+
+def _signed(number: Any) -> int:
+    return (int(number) + 2**63) % 2**64 - 2**63
+
+
+def _as_uint64(like: Value, number: Any) -> Value:
+    """A number reaches a kernel as an int64, so a larger one goes as the same bits."""
+    bits = number._pool.formula(_signed, [number]) if type(number) is Number else _signed(number)
+    return like.builder.full((), bits, "uint64")
 
 
 def _arithmetic(name: str, operator: Function, count: int) -> Translation:
@@ -97,9 +109,8 @@ BINARY |= {"subtract": ops.sub, "multiply": ops.mul, "divide": ops.div, "power":
 BINARY |= {"float_power": ops.pow}
 BINARY |= {"fmax": _of_arrays(formulas.fmax), "fmin": _of_arrays(formulas.fmin)}
 BINARY |= {"fmod": _of_arrays(formulas.fmod), "heaviside": _of_arrays(_heaviside)}
-BINARY |= {"logaddexp": _of_arrays(_logaddexp)}
-if "bitwise_left_shift" in ROWS:
-    BINARY |= {"left_shift": ops.bitwise_left_shift, "right_shift": ops.bitwise_right_shift}
+BINARY |= {"logaddexp": _of_arrays(_logaddexp), "copysign": _of_arrays(formulas.copysign)}
+BINARY |= {"left_shift": ops.bitwise_left_shift, "right_shift": ops.bitwise_right_shift}
 COMPARISONS: dict[str, Function] = {"equal": ops.eq, "not_equal": ops.ne, "less": ops.lt}
 COMPARISONS |= {"less_equal": ops.le, "greater": ops.gt, "greater_equal": ops.ge}
 
@@ -108,6 +119,7 @@ TABLE.update({name: _arithmetic(name, operator, 2) for name, operator in BINARY.
 TABLE.update({name: _comparison(operator) for name, operator in COMPARISONS.items()})
 for _name in "isnan isinf isfinite logical_not logical_and logical_or logical_xor".split():  # noqa: SIM905
     TABLE[_name] = without_oracle(getattr(ops, _name))
+TABLE["signbit"] = without_oracle(formulas.signbit)
 
 
 @translation

@@ -1,5 +1,6 @@
 """The tracers and traces for NumPy's and CuPy's arrays, and for JAX's."""
 
+import copy
 import functools
 import math
 import operator
@@ -44,6 +45,11 @@ class ArrayTracer(Tracer):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def __deepcopy__(self, memo: object = None) -> Any:
+        return self._trace.translate(copy.copy, ops.copy, (self,))
+
+    __copy__ = __deepcopy__
 
 
 class NumpyTracer(ArrayTracer):

@@ -98,7 +98,20 @@ def _pad(
     widths = np.broadcast_to(pad_width, (x.ndim, 2))
     if widths.dtype.kind != "i" or (widths < 0).any() or getattr(constant_values, "ndim", 0) != 0:
         raise UnsupportedError(f"padding by {pad_width} with {constant_values}")
-    return copies.pad(x, widths.tolist(), mode, constant_values)
+    if mode != "constant":
+        return copies.pad_by_copies(x, widths.tolist(), mode)
+    value = indexing.assigned(x.builder.full((), 0, x.dtype), constant_values)
+    return ops.pad(x, widths[::-1].ravel().tolist(), value)
+
+
+@translation
+def _sliding_window_view(ask: Oracle, x: Value, window_shape: Any, axis: Any = None) -> Value:
+    axes = [
+        views.checked_axis(a, x.ndim) for a in (range(x.ndim) if axis is None else integers(axis))
+    ]
+    for size, along in zip(integers(window_shape), axes, strict=True):
+        x = ops.unfold(x, size, 1, along)
+    return x
 
 
 @translation
@@ -109,9 +122,8 @@ def _take_along_axis(ask: Oracle, x: Value, indices: Value, axis: Any = -1) -> A
     pairs = enumerate(zip(x.shape, indices.shape, strict=True))
     shape = [n if a == axis or m == 1 else m for a, (m, n) in pairs]
     x = views.broadcast_to(x, [*shape[:axis], x.shape[axis], *shape[axis + 1 :]])
-    # Looking an index up among the positions checks it, and counts a negative one from the end.
-    indices = ops.take(copies.arange(x.builder, x.shape[axis]), indices)
-    return copies.gather(x, views.broadcast_to(indices, shape), axis)
+    indices = copies.checked_indices(indices, x.shape[axis])
+    return ops.gather(x, views.broadcast_to(indices, shape), axis)
 
 
 @translation
