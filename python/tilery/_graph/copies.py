@@ -20,11 +20,12 @@ def stack(arrays: Sequence[Value], axis: int) -> Value:
     return ops.concat([views.expand_dims(array, axis) for array in arrays], axis)
 
 
-def checked_indices(indices: Value, extent: int) -> Value:
-    """Looking an index up among the positions checks it, and counts a negative one from the end."""
+def from_the_front(indices: Value, extent: int) -> Value:
+    """Counts each negative index from the end. One that is out of range stays as it was given."""
     if "int" not in indices.dtype:
         raise UnsupportedError("indexing by a mask")
-    return ops.take(arange(indices.builder, extent), indices)
+    indices = indices.to("int64")
+    return ops.where((indices < 0) & (indices >= -extent), indices + extent, indices)
 
 
 def roll(x: Value, shifts: Any, axes: Any) -> Value:
@@ -101,7 +102,8 @@ def take_at(x: Value, indices: Mapping[int, Value]) -> Value:
         return ops.take(x, indices[first], first)
     offsets: Any = 0
     for axis, along in indices.items():
-        offsets = offsets * x.shape[axis] + checked_indices(along, x.shape[axis])
+        # Looking an index up among the positions checks it, and counts a negative one from the end.
+        offsets = offsets * x.shape[axis] + ops.take(arange(x.builder, x.shape[axis]), along)
     if axes[-1] - first >= len(axes):
         x, first = views.move_axes(x, axes, range(len(axes))), 0
     return ops.take(views.merge_axes(x, first, first + len(axes)), offsets, first)
@@ -113,5 +115,5 @@ def put_at(x: Value, indices: Value, source: Value, axis: int) -> Value:
         raise UnsupportedError("indexing by a mask")
     shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
     entries = views.merge_axes(views.broadcast_to(source, shape), axis, axis + indices.ndim)
-    places = views.reshape(checked_indices(indices, x.shape[axis]), entries.shape[axis])
+    places = views.reshape(from_the_front(indices, x.shape[axis]), entries.shape[axis])
     return ops.index_copy(x, places, entries, axis)

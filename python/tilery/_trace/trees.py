@@ -78,24 +78,35 @@ _native.set_scan_hooks(is_sequence, _describe)
 
 def rebuilt(sequence: Any, items: list[Any]) -> Any:
     kind = type(sequence)
-    return tuple.__new__(kind, items) if hasattr(kind, "_fields") else kind(items)
+    is_named = kind is not tuple and hasattr(kind, "_fields")
+    return tuple.__new__(kind, items) if is_named else kind(items)
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     """Meets the leaves in the order in which the compiled `scan` does."""
-    if type(value) is dict:
-        return {name: map_leaves(function, item) for name, item in value.items()}
-    if not is_sequence(value):
-        return function(value)
-    return rebuilt(value, [map_leaves(function, item) for item in value])
+    kind = type(value)
+    if kind is dict:
+        return {name: map_leaves(function, item) for name, item in value.items()} if value else {}
+    if kind is tuple or (issubclass(kind, (tuple, list)) and is_sequence(value)):
+        return rebuilt(value, [map_leaves(function, item) for item in value])
+    return function(value)
 
 
 def leaves_of(value: Any) -> list[Any]:
-    if type(value) is dict:
-        value = value.values()
-    elif not is_sequence(value):
-        return [value]
-    return [leaf for item in value for leaf in leaves_of(item)]
+    leaves: list[Any] = []
+    _collect([value], leaves)
+    return leaves
+
+
+def _collect(items: Any, leaves: list[Any]) -> None:
+    for item in items:
+        kind = type(item)
+        if kind is tuple or (issubclass(kind, (tuple, list)) and is_sequence(item)):
+            _collect(item, leaves)
+        elif kind is dict:
+            _collect(item.values(), leaves)
+        else:
+            leaves.append(item)
 
 
 def outs_for(results: Any, out: Any, is_result: Callable[[object], bool]) -> list[Any]:

@@ -201,3 +201,9 @@ def test_saved_tensors_are_freed_as_the_backward_pass_goes(monkeypatch):
         loss.backward()
         assert alive[-1] < alive[0] / 2
         saved.clear()
+
+
+@pytest.mark.gpu
+def test_a_scalar_on_the_cpu_is_read_at_each_call():
+    compiled, x = whole(lambda x, scale: x * scale + x * (scale + 1)), torch.ones(2, device="cuda")
+    assert [compiled(x, torch.tensor(scale))[0].item() for scale in (2.0, 3.0, 4.0)] == [5, 7, 9]

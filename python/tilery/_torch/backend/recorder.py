@@ -147,7 +147,8 @@ class Recorder(TorchTrace):
         return shape, strides if modes.have_same_order(shape, strides, dense) else dense, dtype
 
     def as_number(self, tensor: Any) -> Any:
-        self.make_real([tensor], None)
+        # The change of device has flushed whatever computed it.
+        self._make_view(tensor)
         number = self.call_real(torch.Tensor.item, (real(tensor),), {})
         # Equal integers may be one object, and a graph knows its numbers by identity.
         number = type("Scalar", (type(number + 0),), {})(number)
@@ -178,7 +179,7 @@ class Recorder(TorchTrace):
         target = self._node.target
         namespace = getattr(target, "namespace", "")
         if (
-            reason is not None
+
             and namespace not in ("tilery", *_COLLECTIVES)
             and not _is_free(target)
         ):

@@ -1,5 +1,6 @@
 """Asks the library itself for the dtype of a result, so that no promotion rule is restated."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -58,8 +59,18 @@ def ask_numpy(name: str, *operands: Any, **options: Any) -> str:
     # NumPy 1 promotes by the values of scalars, which a graph does not have.
     if np.__version__.startswith("1."):
         raise RuntimeError(f"{name} needs NumPy 2 in a fused function, got {np.__version__}")
+    if not options and all(type(x) in (Value, float) for x in operands):
+        return _ask_of_dtypes(name, *[x.dtype if type(x) is Value else None for x in operands])
     with np.errstate(all="ignore"):
         return dtype_name(getattr(np, name)(*trees.map_leaves(sample, operands), **options).dtype)
+
+
+@functools.lru_cache(maxsize=1024)
+def _ask_of_dtypes(name: str, *dtypes: str | None) -> str:
+    """Most calls have only arrays and floats, for which None stands, and no value then counts."""
+    samples = [1.0 if dtype is None else np.ones(1, numpy_dtype(dtype)) for dtype in dtypes]
+    with np.errstate(all="ignore"):
+        return dtype_name(getattr(np, name)(*samples).dtype)
 
 
 def ask_jax(name: str, *operands: Any, **options: Any) -> str:

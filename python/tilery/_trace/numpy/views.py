@@ -122,7 +122,7 @@ def _take_along_axis(ask: Oracle, x: Value, indices: Value, axis: Any = -1) -> A
     pairs = enumerate(zip(x.shape, indices.shape, strict=True))
     shape = [n if a == axis or m == 1 else m for a, (m, n) in pairs]
     x = views.broadcast_to(x, [*shape[:axis], x.shape[axis], *shape[axis + 1 :]])
-    indices = copies.checked_indices(indices, x.shape[axis])
+    indices = copies.from_the_front(indices, x.shape[axis])
     return ops.gather(x, views.broadcast_to(indices, shape), axis)
 
 
