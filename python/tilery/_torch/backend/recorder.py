@@ -178,11 +178,7 @@ class Recorder(TorchTrace):
     def make_real(self, tracers: Sequence[Tracer], reason: object) -> None:
         target = self._node.target
         namespace = getattr(target, "namespace", "")
-        if (
-
-            and namespace not in ("tilery", *_COLLECTIVES)
-            and not _is_free(target)
-        ):
+        if namespace not in ("tilery", *_COLLECTIVES) and not _is_free(target):
             self._on_fallback(Fallback(str(target), str(reason), place_of(self._node)))
         # A collective overlaps the kernels before its wait only if those have been launched.
         is_pure = (
