@@ -2,9 +2,12 @@
 
 import dataclasses
 import functools
+import inspect
 import itertools
+import sys
 import weakref
 from collections.abc import Sequence
+from types import FrameType
 from typing import Any
 
 import torch
@@ -12,6 +15,8 @@ import torch
 from tilery._core import graph as _native
 from tilery._graph.builder import number_type
 from tilery._graph.graph import Graph, ValueType, dtype_name
+
+_GRAD = inspect.unwrap(torch.autograd.grad).__code__
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,11 +109,67 @@ def require_whole_gradients(context: Any, name: str, cotangents: Sequence[Any]) 
         result = reference()
         is_watched = result is not None and (result.retains_grad or result._backward_hooks)
         if is_watched and any(cotangents[other] is not None for other in others):
-            raise RuntimeError(
-                f"{name}: a result has retain_grad or a hook, but another result is computed from "
-                "it, so part of its gradient never leaves the kernel; call retain_grad or "
-                "register_hook inside the function, or compute the other result outside it"
-            )
+            raise _partial_gradient(name, "has retain_grad or a hook")
+
+
+def _partial_gradient(name: str, reason: str) -> RuntimeError:
+    return RuntimeError(
+        f"{name}: a result {reason}, but another result is computed from it, so part of its "
+        "gradient never leaves the kernel; call retain_grad or register_hook inside the function, "
+        "or compute the other result outside it"
+    )
+
+
+def guard_inner_results(graph: Graph, results: Sequence[torch.Tensor]) -> None:
+    """`torch.autograd.grad` can take a result's cotangent without running the node's backward pass.
+    It does run the hooks of the node's tensors, so each result that is computed from others gets
+    one. Call this once the results have their node.
+    """
+    for position, sources in _sources(graph).items():
+        result = results[position]
+        if (node := result.grad_fn) is not None:
+            hook = functools.partial(_refuse_grad_of, graph.name, weakref.ref(node), sources)
+            # This is register_hook, but only the node keeps the hook. On the tensor it would pass
+            # for the user's, and pickling would warn of it.
+            result._backward_hooks = {0: hook}
+            node._register_hook_dict(result)
+            result._backward_hooks = None
+
+
+@functools.lru_cache(maxsize=1024)
+def _sources(graph: Graph) -> dict[int, list[int]]:
+    """For each result that is computed from others, which those are."""
+    sources: dict[int, list[int]] = {}
+    for own, others in _feeds(graph).items():
+        for other in others:
+            sources.setdefault(other, []).append(own)
+    return sources
+
+
+def _refuse_grad_of(
+    name: str, node: weakref.ref[Any], sources: list[int], cotangent: torch.Tensor | None
+) -> None:
+    for x in _inputs_of_running_grads() if cotangent is not None else ():
+        # An input is a tensor or a GradientEdge.
+        owner = x.grad_fn if isinstance(x, torch.Tensor) else x.node
+        if owner is node() and x.output_nr in sources:
+            raise _partial_gradient(name, "is among the inputs of torch.autograd.grad")
+
+
+def _inputs_of_running_grads() -> list[Any]:
+    """The engine does not say what it was asked for, so this reads it from the stack of the caller.
+    That may be any thread, since a GPU's backward pass runs on one of its own.
+    """
+    inputs: list[Any] = []
+    frame: FrameType | None
+    for frame in sys._current_frames().values():
+        while frame is not None:
+            if frame.f_code is _GRAD:
+                given = frame.f_locals["inputs"]
+                # Another thread's call may not have made a tuple of its inputs yet.
+                inputs += given if type(given) is tuple else ()
+            frame = frame.f_back
+    return inputs
 
 
 def _in_memory(cotangent: torch.Tensor | None) -> torch.Tensor | None:

@@ -145,6 +145,7 @@ def run(graph: Graph, arguments: Sequence[Any], handle: str) -> list[torch.Tenso
         [arguments[slot] for slot in slots] for slots in (graph.arrays, graph.numbers)
     )
     results: list[torch.Tensor] = _run(text, arrays, numbers, sizes)
+    autograd.guard_inner_results(graph, results)
     return results
 
 

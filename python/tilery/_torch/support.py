@@ -68,6 +68,7 @@ def run(
         return _run_registered(graph, outs, arguments, handle)
     if trains:
         results: Sequence[Any] = autograd.Fused.apply(graph, plan and plan.launch, *arguments)  # type: ignore[no-untyped-call]
+        autograd.guard_inner_results(graph, results)
         return results
     return plan.launch(graph, outs, arguments) if plan else graph.function.call(outs, *arguments)
 

@@ -1,11 +1,15 @@
 """A fused function does all that it would do unfused, and its trace never outlives what it read."""
 
 import builtins
+import contextlib
 import copy
+import gc
 import itertools
 import pickle
 import subprocess
 import sys
+import warnings
+import weakref
 from typing import NamedTuple
 
 import numpy as np
@@ -188,6 +192,60 @@ def test_a_kept_tensor_never_shows_part_of_its_gradient():
     kept[0].retain_grad()
     with pytest.raises(RuntimeError, match="another result is computed from it"):
         loss.backward()
+    loss = ty.fuse(lambda x: kept.append(x * 2) or kept[1].square().sum())(x)
+    with pytest.raises(RuntimeError, match="another result is computed from it"):
+        torch.autograd.grad(loss + kept[1].sum(), kept[1])
+
+
+@ty.fuse
+def hidden_and_loss(x):
+    h = x * 2
+    return h, (h * h).sum()
+
+
+@pytest.mark.parametrize("mode", [contextlib.nullcontext, lambda: FlopCounterMode(display=False)])
+def test_autograd_grad_never_gives_part_of_a_gradient(mode, device):
+    x = torch.tensor([1.0, 2], device=device, requires_grad=True)
+    with mode():
+        h, loss = hidden_and_loss(x)
+    loss += 1
+    for inputs in (h, [h, x], iter([x, h]), torch.autograd.graph.get_gradient_edge(h)):
+        with pytest.raises(RuntimeError, match="another result is computed from it"):
+            torch.autograd.grad(loss + h.sum(), inputs, retain_graph=True)
+    with pytest.raises(RuntimeError, match="another result is computed from it"):
+        torch.autograd.grad(loss, h, allow_unused=True)
+
+
+def test_autograd_grad_gives_each_gradient_that_is_whole(device):
+    def grad(output, *inputs):
+        return [g.tolist() for g in torch.autograd.grad(output, inputs, retain_graph=True)]
+
+    x = torch.tensor([1.0, 2], device=device, requires_grad=True)
+    (h, loss), (other, _) = hidden_and_loss(x), hidden_and_loss(x)
+    assert grad(loss + h.sum(), x) == [[10, 18]]
+    assert grad(3 * loss + h.sum(), loss, x) == [3, [26, 50]]
+    assert grad(h.sum(), h, x) == [[1, 1], [2, 2]]
+    assert grad(loss + other.sum(), other, x) == [[1, 1], [10, 18]]
+
+
+def test_results_that_feed_each_other_are_plain_tensors():
+    chain = ty.fuse(lambda x: (a := x * 2, b := a * a, b.sum()))
+    x, seen = torch.tensor([1.0, 2], requires_grad=True), []
+    results = chain(x)
+    with warnings.catch_warnings(action="error"):
+        pickle.dumps(results)
+    results[2].register_hook(seen.append)
+    results[2].backward()
+    assert (x.grad.tolist(), seen) == ([8, 16], [1])
+    gc.disable()
+    try:
+        results = chain(x)
+        torch.autograd.grad(results[2], x)
+        references = list(map(weakref.ref, (*results, results[0].grad_fn)))
+        del results
+        assert [reference() for reference in references] == [None] * 4
+    finally:
+        gc.enable()
 
 
 @pytest.mark.falls_back
