@@ -14,7 +14,7 @@ from tilery._core.operators import PlannedCall
 from tilery._graph.builder import Value
 from tilery._graph.graph import Graph
 from tilery._graph.memory import View
-from tilery._trace import trees
+from tilery._trace import aliases, trees
 from tilery._trace.guards import Guard
 from tilery._trace.launch import NewArray
 from tilery._trace.libraries import library_of, support_for
@@ -130,6 +130,8 @@ class _Run:
 
     def record(self, function: Any, given: Given, names: Iterator[str]) -> Recording | Finished:
         arguments, options = self._tracers_for(given, names)
+        if not self._is_closed and self._trace.library in ("numpy", "cupy"):
+            self._expose_aliases(function, trees.leaves_of((arguments, options)))
         with self._trace.running():
             # The list has the only reference, so that it can be dropped to find who else has one.
             returned = [function(*arguments, **options)]
@@ -138,6 +140,14 @@ class _Run:
         del arguments, options
         with self._trace.paused():
             return self._conclude(returned)
+
+    def _expose_aliases(self, function: Any, leaves: list[Any]) -> None:
+        """The function may write to an argument's memory without going through its tracer."""
+        tracers = [x for x in leaves if isinstance(x, Tracer) and trees.is_array(x._source)]
+        roots = [function, *(x for x in leaves if not isinstance(x, Tracer))]
+        found = aliases.reachable([x._source for x in tracers], roots)
+        for tracer, is_reachable in zip(tracers, found, strict=True):
+            tracer._is_exposed = is_reachable
 
     def _conclude(self, boxed: list[Any]) -> Recording | Finished:
         trace = self._trace
