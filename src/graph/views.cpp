@@ -30,7 +30,7 @@ Term view(const Term& x, const Dims& shape, IndexMap map) {
   return Term(Node(std::move(operation), {x}));
 }
 
-/// Zero fits any dtype.
+/// Whether a part is all zeros. Those fit any dtype, so they have no say in a result's storage.
 bool is_zero(const Term& x) {
   const Term& source = x->kind == Kind::view ? x->operands[0] : x;
   return source->kind == Kind::constant && bits_of(source->value) == 0;
@@ -73,7 +73,9 @@ Range range_of(const Term& x, int axis, std::int64_t start, std::int64_t stop, s
 void add_remainder(std::vector<Term>& parts, const Term& x, int axis, std::int64_t begin,
                    std::int64_t end) {
   constexpr std::size_t most_parts = 64;  // which keeps a long run's graph linear in its length
-  const Term& joined = x->kind == Kind::applied ? x->operands[0] : x;
+  // Any other operator's record must stay in the graph, for its checks and for a user's kernel.
+  const bool assigned = x->kind == Kind::applied && x->application->name == "slice_scatter";
+  const Term& joined = assigned ? x->operands[0] : x;
   if (joined->kind != Kind::concat || joined->axis != axis ||
       joined->operands.size() > most_parts) {
     return parts.push_back(slice(x, axis, begin, end, 1));

@@ -22,7 +22,9 @@ Term checked_indices(OperatorCall& call, int axis, bool counts_from_end) {
 template <bool CountsFromEnd>
 Term take(OperatorCall& call) {
   const int axis = call.axis(2);
-  return lookup(call[0], checked_indices(call, axis, CountsFromEnd), axis);
+  // A uint64 of 2^63 or more is read as a negative int64, but does not count from the end.
+  const bool wraps = std::get<const Expr*>(call.arguments[1])->dtype() == DType::uint64;
+  return lookup(call[0], checked_indices(call, axis, CountsFromEnd && !wraps), axis);
 }
 
 /// The indices of gather and scatter, which name one element each.
@@ -103,8 +105,7 @@ Rows indexing_rows() {
        "index_copy",
        0,
        "x with source's entries along the axis at each index, the last of equal ones. With out=x, "
-       "only "
-       "those are written.",
+       "only those are written.",
        index_copy},
       {"scatter",
        {{"x"}, indices, source, axis},

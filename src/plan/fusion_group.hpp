@@ -18,8 +18,8 @@ class FusionGroup {
     int node = 0;
     int map = 0;
     bool computed = false;  ///< Otherwise it is loaded from the node's home.
-    /// Uses. A lookup has only its index, and a part of a concatenation that is never reached has
-    /// -1.
+    /// The uses that it reads. A lookup lists only its index. A concatenation lists -1 for each
+    /// part that the kernel never reaches.
     std::vector<int> operands = {};
     int rounds = 0;  ///< The most reductions between it and a result.
   };
@@ -65,7 +65,7 @@ class FusionGroup {
   Domain domain;
   std::vector<Use> uses;
   std::vector<Store> stores;
-  int parameters = 0;  ///< Arrays and scalars read.
+  int parameters = 0;  ///< The arrays and numbers that it reads or writes.
   bool reduces = false;
   bool scans = false;
   bool ordered = false;  ///< Something depends on the order within a row.

@@ -1,6 +1,6 @@
 // Chooses the strides of each value. A pass from the inputs gives PyTorch's. A pass from the
-// outputs then hands each call's wishes back to the values that it reads, and the first pass runs
-// again.
+// outputs then hands the strides that each call prefers, its wishes, back to the values that it
+// reads. Last, the first pass runs again with those wishes granted.
 #include <algorithm>
 #include <cstdlib>
 

@@ -88,7 +88,7 @@ class Lowering {
     return context_.partition.homes[node].value();
   }
 
-  /// A store converts anyway.
+  /// The use to write for a store. A last cast to the array's dtype is left to the store itself.
   [[nodiscard]] int without_final_cast(const FusionGroup::Store& store) const {
     const Graph::Vertex& node = vertex(store.use);
     const bool repeats = !store.summed && group_.uses[store.use].computed &&
@@ -96,7 +96,7 @@ class Lowering {
     return repeats ? group_.uses[store.use].operands[0] : store.use;
   }
 
-  /// In the order of the graph.
+  /// The uses that the stores depend on, in the order of the graph.
   [[nodiscard]] std::vector<int> needed_by(const Stores& stores) const {
     std::vector<int> order(group_.uses.size());
     std::iota(order.begin(), order.end(), 0);
@@ -204,7 +204,7 @@ class Lowering {
       }
       start += context_.graph.nodes[node.operands[i]].shape[node.axis];
     }
-    // A concatenation in a part of another may be reached nowhere that counts.
+    // A concatenation in a part of another may be reached only where its value is discarded.
     return chosen >= 0 ? chosen : builder_.constant(0, node.type);
   }
 

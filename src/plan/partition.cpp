@@ -22,15 +22,23 @@ constexpr std::size_t joinable_stores = 8;
 /// elements would otherwise compute it for each. That takes a GPU as long as another launch does.
 constexpr std::int64_t least_hoisted_size = std::int64_t{1} << 22;
 
+/// Whether a kernel must be given an array or a number to compute such a node.
+bool needs_parameter(Kind kind) {
+  return kind == Kind::scalar || kind == Kind::position || kind == Kind::concat ||
+         kind == Kind::lookup || kind == Kind::check;
+}
+
+/// One use of a node in one kernel.
 struct Site {
   int group = 0;
   int use = 0;
 };
 
+/// A place that a node's value must be written to.
 struct Request {
   StridedArray to;
-  bool overwritten =
-      false;  ///< A call then changes it in place, so no other reader may rely on it.
+  /// A call then changes it in place, so no other reader may rely on it.
+  bool overwritten = false;
 };
 
 /// What the users of a node ask of it.
@@ -78,9 +86,7 @@ class Partitioner {
   Site site(int group, int node, int map) {
     const auto [use, fresh] = partition_.groups[group].use(node, map);
     if (fresh) demands_[node].sites.push_back({group, use});
-    const Kind kind = graph_.nodes[node].kind;
-    if (fresh && (is_in_memory(node) || kind == Kind::scalar || kind == Kind::position ||
-                  kind == Kind::concat)) {
+    if (fresh && (is_in_memory(node) || needs_parameter(graph_.nodes[node].kind))) {
       ++partition_.groups[group].parameters;
     }
     return {group, use};
@@ -185,7 +191,23 @@ class Partitioner {
   void store_at(Site site) {
     for (const Request& store : std::exchange(demands_[at(site).node].stores, {})) {
       partition_.groups[site.group].stores.push_back({site.use, store.to, at(site).map});
+      ++partition_.groups[site.group].parameters;
     }
+  }
+
+  /// If a node goes to more places than one kernel should write, gives all but one to kernels of
+  /// their own. Otherwise a concatenation that repeats a part would multiply its stores at each
+  /// level of nesting.
+  void spread_stores(int node) {
+    std::vector<Request>& stores = demands_[node].stores;
+    if (stores.size() <= joinable_stores) return;
+    const std::vector<Request> all = std::exchange(stores, {});
+    for (const Request& store : std::span(all).subspan(1)) {
+      stores.push_back(store);
+      if (stores.size() == joinable_stores || &store == &all.back())
+        store_at(open_new(node, false));
+    }
+    stores.push_back(all.front());
   }
 
   /// Lets a sum down the columns, such as a norm's weight gradient, join a kernel along the rows.
@@ -240,7 +262,7 @@ class Partitioner {
     request(index, {home}, -1);
   }
 
-  /// For a kernel that writes only to the node's home, from which all its users then read it.
+  /// Leaves the node one store, to its home. All its users and other stores then read that.
   void serve_from_home(int node) {
     Demand& demand = demands_[node];
     for (const Site& user : demand.sites) load_at(user);
@@ -261,7 +283,7 @@ class Partitioner {
     store_at(open_new(node, true));
   }
 
-  /// For a call that takes no epilogue.
+  /// Gives a call that takes no epilogue a kernel of its own.
   void visit_closed(int node) {
     serve_from_home(node);
     if (demands_[node].stores.empty()) return;
@@ -319,13 +341,14 @@ class Partitioner {
       demand.pinned = true;
     }
     if (demand.sites.empty() && demand.stores.empty() && !demand.pinned) return;
+    spread_stores(node);
     if (vertex.kind == Kind::result) return visit_result(node);
     if (vertex.kind == Kind::call && !vertex.family->traits.takes_epilogue)
       return visit_closed(node);
     if (input_.alone.contains(node)) return visit_alone(node);
     // A concatenation waits, since one of its stores may serve as its home.
     if (vertex.kind != Kind::concat) forward_stores(node);
-    // These may turn out to be loads, so the kernel that stores them must be a site like any other.
+    // An input or a reshape may have to be loaded, so its store is a site like any other.
     if ((is_in_memory(node) || vertex.kind == Kind::reshape) && !demand.stores.empty()) {
       store_at(open(node, false));
     }

@@ -29,12 +29,12 @@ struct Step {
     /// value is arbitrary: a `select` on some coordinate discards it.
     bounded_load,
     coordinate,  ///< inputs[slot], which has `no_memory`: an affine function of the box's indices.
-    lookup,    ///< inputs[slot] moved by int64 args[0] times `stride`; outside `range`, NaN or else
-               ///< 0.
-    scalar,    ///< Bindings::scalars[slot], which may change from call to call.
-    constant,  ///< `constant`, which compiled code may contain: never an extent or a user's value.
-    length,    ///< The number of elements in a row.
-    position,  ///< The int64 row-major position in the row, as the arg reductions count it.
+    lookup,      ///< inputs[slot] moved by int64 args[0] times `stride`. An index outside `range`
+                 ///< gives NaN, or 0 for integers.
+    scalar,      ///< Bindings::scalars[slot], which may change from call to call.
+    constant,   ///< `constant`, which compiled code may contain: never an extent or a user's value.
+    length,     ///< The number of elements in a row.
+    position,   ///< The int64 row-major position in the row, as the arg reductions count it.
     pointwise,  ///< `pointwise` of args.
     cast,       ///< args[0] converted to `through`, then widened to `type`.
     bitcast,    ///< args[0] converted to `from`, read as a `through`, then widened to `type`.

@@ -67,8 +67,8 @@ struct Member {
     return true;
   }
 
-  /// Rows [begin, end), both multiples of the slowest stride. The buffers in `local` hold only
-  /// those.
+  /// The same kernel for rows [begin, end), which are multiples of the slowest stride. The buffers
+  /// in `local` hold only those rows.
   [[nodiscard]] Member part(int64 begin, int64 end, const std::set<int>& local) const {
     Member result = *this;
     const int axis = slowest();
@@ -175,7 +175,7 @@ class Cutter {
   }
 
  private:
-  /// Both can be cut at its multiples.
+  /// The number of rows at whose multiples both kernels can be cut.
   static int64 grain(const Member& a, const Member& b) {
     return std::lcm(a.numbering[a.slowest()], b.numbering[b.slowest()]);
   }

@@ -116,6 +116,45 @@ TEST(Scaling, NestedConcatenationsShareOneArray) {
   }
 }
 
+/// The most arrays that any one kernel reads or writes.
+std::size_t most_arrays(const auto& body, const std::vector<Tensor>& inputs) {
+  std::size_t most = 0;
+  for (const Program& program : programs_for(body, inputs))
+    most = std::max(most, arrays_of(program).size());
+  return most;
+}
+
+TEST(Scaling, NoKernelHasVeryManyArrays) {
+  const Tensor x = array({600, 4}, DType::float32);
+  const auto repeated = [](Expr y) { return concat(std::vector<Expr>(600, y + 1), 0); };
+  EXPECT_LT(most_arrays(repeated, {x}), 140U);
+
+  const auto every_step = [](Expr y) {
+    std::vector<Expr> steps;
+    for (int i = 0; i < 600; ++i) steps.push_back(y = y * y);
+    return concat(steps, 0);
+  };
+  EXPECT_LT(most_arrays(every_step, {x}), 140U);
+
+  const auto many_tables = [](Expr tables, Expr indices) {
+    Expr total = take(tables, indices);
+    for (int i = 1; i < 600; ++i) total = total + take(tables.slice(0, i, 600), indices);
+    return total;
+  };
+  EXPECT_LT(most_arrays(many_tables, {x, array({3}, DType::int64)}), 140U);
+}
+
+TEST(Scaling, RepeatedDoublingIsLinear) {
+  const auto doubled = [](Expr x) {
+    for (int i = 0; i < 16; ++i) x = concat({x, x}, 0);
+    return x;
+  };
+  std::size_t stores = 0;
+  for (const Program& program : programs_for(doubled, {array({2, 4})}))
+    stores += program.outputs.size();
+  EXPECT_LT(stores, 16U * 8);
+}
+
 TEST(Memory, ADonatedArgumentServesAsWorkspace) {
   const auto fourth = fuse([](Expr x, Expr w) { return matmul(matmul(matmul(x, w), w), w); });
   std::vector<float> ones(64 * 64, 1);

@@ -16,7 +16,7 @@ constexpr int threads = 256;
 /// With more rows, looking at all the later indices would take longer than two more launches.
 constexpr int64 most_unvoted_rows = 64;
 
-/// The elements in a word.
+/// How many elements the widest word holds that both arrays can be moved in.
 int64 run_of(const RowScatter& work) {
   int64 run = std::gcd(16 / size_of(work.table.dtype), work.source.shape.back());
   for (const StridedArray* array : {&work.source, &work.table}) {

@@ -31,6 +31,13 @@ def test_it_is_named_once_and_the_device_stays_usable(name, bad, count, device):
     ty.synchronize(x)
 
 
+def test_an_unsigned_index_never_counts_from_the_end(device):
+    x = torch.ones(4, device=device)
+    indices = torch.tensor([1, -1], device=device).view(torch.uint64)
+    with pytest.raises(ValueError, match=r"take: indices must lie in \[0, 4\)"):
+        ty.synchronize(ty.take(x, indices))
+
+
 def test_lanes_past_the_edge_report_nothing(device):
     before = ty.fuse(lambda x, i: ty.index_select(x, i - 1).sum(0))
     for count, width in [(1, 1), (131, 1), (131, 70), (70_001, 8)]:

@@ -138,6 +138,22 @@ def test_the_last_of_equal_indices_prevails(rows, dtype, size, device):
     assert torch.equal(cache.cpu(), expected)
 
 
+def test_a_part_that_is_repeated_at_every_level(device):
+    def hadamard(on, x):
+        for _ in range(7):
+            x = on.concat([on.concat([x, x], 1), on.concat([x, -x], 1)], 0)
+        return x
+
+    x = torch.arange(6.0, device=device).view(2, 3)
+    assert torch.equal(ty.fuse(lambda x: hadamard(ty, x @ x.T))(x), hadamard(torch, x @ x.T))
+
+
+def test_an_assignment_keeps_the_checks_of_its_operand():
+    assign = ty.fuse(lambda x: ty.slice_scatter(ty.pad(x, (1, 1), 300), 7, 0, 1, 2))
+    with pytest.raises(ValueError, match="value must lie in uint8's range"):
+        assign(np.zeros(4, np.uint8))
+
+
 def test_a_value_is_intact_for_readers_after_an_indexed_store(device):
     def twice(x, i, j):
         first = ty.index_copy(x + 1, i, 7)
