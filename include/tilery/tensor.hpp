@@ -24,7 +24,15 @@ class Tensor {
   Tensor(const Tensor&) = default;
   Tensor& operator=(const Tensor&) = default;
   /// Leaves `other` undefined.
-  Tensor(Tensor&& other) noexcept { *this = std::move(other); }
+  Tensor(Tensor&& other) noexcept
+      : data_(std::exchange(other.data_, nullptr)),
+        owner_(std::move(other.owner_)),
+        size_(std::exchange(other.size_, 0)),
+        device_(other.device_),
+        dtype_(other.dtype_),
+        defined_(std::exchange(other.defined_, false)),
+        shape_(other.shape_),
+        strides_(other.strides_) {}
   Tensor& operator=(Tensor&& other) noexcept {
     data_ = std::exchange(other.data_, nullptr);
     owner_ = std::exchange(other.owner_, nullptr);
@@ -93,6 +101,8 @@ class Tensor {
                                   std::int64_t offset = 0) const;
 
  private:
+  Tensor(const Dims& shape, const Dims& strides) : shape_(shape), strides_(strides) {}
+
   [[nodiscard]] int checked(const char* function, std::int64_t axis) const;
   void require_defined(const char* function) const;
   void require_dtype(DType wanted) const;

@@ -68,7 +68,7 @@ Tensor Tensor::empty(const Dims& shape, DType dtype, Device device) {
 
 Tensor Tensor::from_pointer(const void* data, const Dims& shape, const Dims& strides, DType dtype,
                             Device device, std::shared_ptr<void> owner) {
-  Tensor tensor;
+  Tensor tensor(shape, strides);
   tensor.size_ = count_elements(shape);
   if (shape.size() != strides.size()) {
     throw_error(Error::Kind::value, "Tensor: each axis needs one stride, but got the shape ", shape,
@@ -87,8 +87,6 @@ Tensor Tensor::from_pointer(const void* data, const Dims& shape, const Dims& str
   tensor.device_ = device;
   tensor.dtype_ = dtype;
   tensor.defined_ = true;
-  tensor.shape_ = shape;
-  tensor.strides_ = strides;
   return tensor;
 }
 
