@@ -75,7 +75,7 @@ Term index_copy(OperatorCall& call) {
 
 Rows indexing_rows() {
   const Parameter indices{"indices", Role::indices};
-  const Parameter source{"source", Role::filler};
+  const Parameter source{"source", Role::filler, "", true};
   const Parameter axis{"axis", Role::axis, "0"};
   return {
       {"take",

@@ -107,7 +107,7 @@ Rows movement_rows() {
        }},
       {"slice_scatter",
        {{"x"},
-        {"source", Role::filler},
+        {"source", Role::filler, "", true},
         {"axis", Role::axis, "0"},
         {"start", Role::axis, "None"},
         {"stop", Role::axis, "None"},

@@ -45,6 +45,12 @@ def number_type(number: object) -> ValueType:
     return ValueType((), _NUMBER_DTYPES[kind], True)
 
 
+def fits_integer(number: Any, dtype: str) -> bool:
+    bits = int(dtype.partition("int")[2])
+    least = 0 if dtype.startswith("u") else -(2 ** (bits - 1))
+    return bool(least <= number < least + 2**bits)
+
+
 def _arithmetic(name: str, reflected: bool = False) -> Callable[["Value", Any], "Value"]:
     if reflected:
         return lambda self, other: self.builder.apply(name, other, self)

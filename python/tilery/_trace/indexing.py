@@ -3,7 +3,7 @@
 from typing import Any
 
 from tilery._graph import copies, views
-from tilery._graph.builder import UnsupportedError, Value
+from tilery._graph.builder import UnsupportedError, Value, fits_integer
 
 
 def _items(key: Any) -> list[Any]:
@@ -37,15 +37,9 @@ def assigned(target: Value, value: Any) -> Value:
     """What `target[...] = value` stores."""
     if type(value) is not Value:
         # NumPy raises an error where an integer cannot hold the number, and a cast would not.
-        if not target.is_float and target.dtype != "bool" and not _fits(value, target.dtype):
+        if not target.is_float and target.dtype != "bool" and not fits_integer(value, target.dtype):
             raise UnsupportedError(f"assigning {value!r} to {target.dtype}")
         return target.builder.full(target.shape, value, target.dtype)
     while value.ndim > target.ndim and value.shape[0] == 1:
         value = views.without_axes(value, [0])
     return views.broadcast_to(value.to(target.dtype), target.shape)
-
-
-def _fits(number: Any, dtype: str) -> bool:
-    bits = int(dtype.partition("int")[2])
-    least = 0 if dtype.startswith("u") else -(2 ** (bits - 1))
-    return bool(least <= number < least + 2**bits)

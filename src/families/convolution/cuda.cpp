@@ -55,8 +55,8 @@ std::vector<Portion> repack(const Program& program, const Machine& machine) {
   const Convolution convolution(program);
   const auto& [image, filters] = std::pair(convolution.image, convolution.filters);
   Portion whole{{}, program};
-  const double work = static_cast<double>(program.rows()) *
-                      static_cast<double>(element_count(filters.shape) / filters.shape[0]);
+  const std::int64_t depth = element_count(filters.shape) / filters.shape[0];
+  const double work = static_cast<double>(program.rows()) * static_cast<double>(depth);
   if (work < least_repacked_work) return {whole};
   if (!suits_tma(filters.permuted(channels_last)) || !side_of(filters, {2, 3, 1}).linear()) {
     relocate(whole, 1, channels_last, 3, machine.scratch_limit / 4 * 3);

@@ -93,3 +93,20 @@ def test_a_function_that_uses_both_devices():
         torch.testing.assert_close(fused(x, scale), function(x, scale))
         assert scaled(x, scale).equal(x * scale)
     assert len(ty.plan(scaled, x, scale).kernels) == 1
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        lambda x, value: x.scatter(0, torch.tensor([1]), value),
+        lambda x, value: x.index_fill(0, torch.tensor([1]), value),
+        lambda x, value: F.pad(x, (1, 1), value=value),
+        lambda x, value: torch.full_like(x, value) + x,
+        lambda x, value: torch.where(x > 1, x, value),
+    ],
+)
+def test_a_number_that_an_integer_cannot_hold_is_refused_as_in_torch(fill):
+    x, fused = torch.arange(4, dtype=torch.uint8), ty.fuse(fill)
+    assert torch.equal(fused(x, 255), fill(x, 255))
+    with pytest.raises(RuntimeError, match="without overflow"):
+        fused(x, 300)

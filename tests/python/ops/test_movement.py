@@ -238,3 +238,15 @@ def test_bitcast_keeps_every_bit(real, whole, device):
 def test_bad_arguments(call, words):
     with pytest.raises((ValueError, TypeError), match=words):
         call(np.ones((2, 3)))
+
+
+def test_a_number_to_store_must_fit_the_dtype():
+    x, where = np.zeros(3, np.uint8), np.array([1])
+    for store in (
+        lambda value: ty.slice_scatter(x, value, 0, 1, 2),
+        lambda value: ty.scatter(x, where, value),
+        lambda value: ty.index_copy(x, where, value),
+    ):
+        assert store(255).tolist() == [0, 255, 0]
+        with pytest.raises(ValueError, match="source must lie in uint8's range"):
+            store(300)

@@ -8,7 +8,7 @@ no lowering, or whose lowering raises UnsupportedError, goes to PyTorch's own de
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tilery._graph.builder import Builder, Value
+from tilery._graph.builder import Builder, UnsupportedError, Value, fits_integer
 from tilery._graph.graph import Shape
 from tilery._trace.guards import Guard
 
@@ -31,13 +31,23 @@ class Output(NamedTuple):
     guards: list[Guard]
 
     def full(self, value: Any) -> Value:
-        return self.builder.full(self.shape, value, self.dtype)
+        return self.builder.full(self.shape, self._storable(value), self.dtype)
 
     def array(self, operand: Any) -> Value:
         """A tensor or a number, as an array of the result's dtype."""
         if type(operand) is Value:
             return operand.to(self.dtype)
-        return self.builder.full((), operand, self.dtype)
+        return self.builder.full((), self._storable(operand), self.dtype)
+
+    def _storable(self, number: Any) -> Any:
+        """PyTorch raises an error where an integer cannot hold the number, and a cast would not."""
+        if type(number) not in (int, float) or "int" not in self.dtype:
+            return number
+        # It does let a negative number wrap around to an unsigned one.
+        size = abs(number) if self.dtype.startswith("u") and type(number) is int else number
+        if not fits_integer(size, self.dtype) or number != int(number):
+            raise UnsupportedError(f"filling {self.dtype} with {number!r}")
+        return number
 
     def setting(self, read: Callable[[], bool]) -> bool:
         """Reads one of torch's settings. The graph then holds only while that does."""
