@@ -92,6 +92,7 @@ std::string Arithmetic::type(int step) const {
 
 Leaf Arithmetic::leaf(int step) const {
   const Step& s = program_.steps[step];
+  if (kept_.contains(step)) return {"kept" + to_string(step), type(step)};
   if (s.kind == Kind::position) return positions();
   if (s.kind == Kind::result) return {"product", type(step)};
   if (s.kind == Kind::check) return {"inside" + to_string(step), "bool"};
@@ -106,13 +107,23 @@ std::vector<Leaf> Arithmetic::leaves(const std::vector<int>& steps) const {
   std::vector<Leaf> found;
   for (const int step : steps) {
     const Step& s = program_.steps[step];
-    if (!is_leaf(s) && s.kind != Kind::lookup && s.kind != Kind::check) continue;
+    const bool reads_tile =
+        is_leaf(s) || kept_.contains(step) || s.kind == Kind::lookup || s.kind == Kind::check;
+    if (!reads_tile) continue;
     if (std::ranges::find(found, leaf(step)) == found.end()) found.push_back(leaf(step));
   }
   return found;
 }
 
+bool Arithmetic::is_assembly(int step) const {
+  const Step& s = program_.steps[step];
+  return s.type == DType::float32 &&
+         (s.kind == Kind::cast ? graph::is_real(s.through) && size_of(s.through) < 4
+                               : may_approximate(program_, s));
+}
+
 std::string Arithmetic::expression(int step) const {
+  if (kept_.contains(step)) return leaf(step).name;
   const Step& s = program_.steps[step];
   const std::string to = "convert<" + type(step) + ">(";
   const auto truth = [&] { return program_.inputs[s.slot].dtype == DType::boolean ? " != 0" : ""; };

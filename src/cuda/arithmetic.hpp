@@ -1,6 +1,7 @@
 // Writes a Program's steps as the scalar functions that a schedule applies.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,12 @@ class Arithmetic {
   [[nodiscard]] Leaf leaf(int step) const;
   [[nodiscard]] Leaf positions() const { return {"position", index_}; }
 
+  /// Whether the step is inline assembly, which the compiler never merges across a branch.
+  [[nodiscard]] bool is_assembly(int step) const;
+  /// From now on the step is a leaf: a tile holds its values.
+  void keep(int step) { kept_.insert(step); }
+  [[nodiscard]] const std::set<int>& kept() const { return kept_; }
+
   /// A lambda of `leaves` that computes `steps` and returns `results`.
   [[nodiscard]] std::string function(const std::vector<Leaf>& leaves, const std::vector<int>& steps,
                                      const std::vector<std::string>& results) const;
@@ -63,6 +70,7 @@ class Arithmetic {
   Parameters& parameters_;
   std::string length_;
   std::string index_;
+  std::set<int> kept_;
 };
 
 }  // namespace tilery::detail::emitter

@@ -29,6 +29,7 @@ class Writer {
     declare_schedule();
     operands_.declare(program_, matrix_, arithmetic_);
     operands_.hold();
+    choose_kept();
     if (persists()) start_loop();
     int pass = 0;
     for (const std::vector<int>& steps : passes_.reductions) {
@@ -92,6 +93,30 @@ class Writer {
     }
     line((axis_ < 0 ? "PointwiseSchedule<" : "ReductionSchedule<") + comma_separated(types) +
          "> schedule(" + comma_separated(values) + ")");
+  }
+
+  /// The compiler shares plain arithmetic between the passes over a held tile, but not assembly.
+  void choose_kept() {
+    const bool has_room = tiling_.holds() && tiling_.values_per_thread() <= most_widened;
+    if (axis_ < 0 || !has_room || tiling_.shifted || passes_.scan >= 0) return;
+    std::vector<bool> candidates = varying(program_, matrix_, axis_);
+    for (int step = 0; step < std::ssize(candidates); ++step)
+      candidates[step] = candidates[step] && arithmetic_.is_assembly(step);
+    to_keep_ = shared_steps(program_, passes_, candidates);
+  }
+
+  /// What a scalar function of these roots computes, once the tiles that it reads have been made.
+  std::vector<int> steps_for(const std::vector<int>& roots) {
+    for (const int step : needed_by(program_, roots, arithmetic_.kept())) {
+      if (to_keep_.erase(step) == 0) continue;
+      const std::vector<int> steps = needed_by(program_, {step}, arithmetic_.kept());
+      const std::vector<Leaf> leaves = arithmetic_.leaves(steps);
+      const std::string function = arithmetic_.function(leaves, steps, {Arithmetic::value(step)});
+      arithmetic_.keep(step);
+      line("const auto ", arithmetic_.leaf(step).name, " = schedule.compute(", function,
+           operands_.arguments(leaves, 0), ")");
+    }
+    return needed_by(program_, roots, arithmetic_.kept());
   }
 
   [[nodiscard]] bool persists() const { return tiling_.kind == Kind::persistent; }
@@ -167,7 +192,7 @@ class Writer {
       terms.push_back(online ? arithmetic_.online_term(step) : arithmetic_.term(step));
       searches = searches || is_search(program_.steps[step]);
     }
-    const std::vector<int> steps = needed_by(program_, roots);
+    const std::vector<int> steps = steps_for(roots);
     std::vector<Leaf> leaves = arithmetic_.leaves(steps);
     if (searches && std::ranges::count(leaves, arithmetic_.positions()) == 0) {
       leaves.push_back(arithmetic_.positions());
@@ -203,7 +228,7 @@ class Writer {
     std::vector<std::string> results;
   };
 
-  [[nodiscard]] Stores stores_of(const std::vector<int>& outputs) const {
+  Stores stores_of(const std::vector<int>& outputs) {
     std::vector<int> roots;
     std::vector<std::string> targets;
     std::vector<std::string> results;
@@ -212,7 +237,7 @@ class Writer {
       targets.push_back("out" + to_string(i));
       results.push_back(Arithmetic::result(program_.outputs[i]));
     }
-    return {one_or_tuple(targets), needed_by(program_, roots), results};
+    return {one_or_tuple(targets), steps_for(roots), results};
   }
 
   void store(const std::string& method, int pass, const std::vector<int>& outputs) {
@@ -265,6 +290,7 @@ class Writer {
   int axis_;
   GpuCode result_;
   Arithmetic arithmetic_;
+  std::set<int> to_keep_;  ///< Steps that become tiles just before their first use.
   Body body_;
   Operands operands_{tiling_, result_.parameters, body_};
 };

@@ -12,9 +12,6 @@ namespace {
 
 using std::to_string;
 
-/// With more values than this, a thread keeps a held tile packed and widens it again for each pass.
-constexpr int most_widened = 48;
-
 }  // namespace
 
 void Operands::declare(const Program& program, const Matrix& matrix, const Arithmetic& arithmetic) {

@@ -12,6 +12,9 @@
 
 namespace tilery::detail::emitter {
 
+/// With more values than this, a thread keeps a held tile packed and widens it again for each pass.
+inline constexpr int most_widened = 48;
+
 /// The statements of a kernel.
 struct Body {
   void line(const auto&... parts) { ((text += "  ") += ... += parts) += ";\n"; }

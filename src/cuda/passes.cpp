@@ -54,15 +54,43 @@ bool is_leaf(const Step& step) {
          step.kind == reduce || step.kind == scan || step.kind == result;
 }
 
-std::vector<int> needed_by(const Program& program, const std::vector<int>& roots) {
+std::vector<int> needed_by(const Program& program, const std::vector<int>& roots,
+                           const std::set<int>& kept) {
   const std::vector<bool> live = live_items(program.steps.size(), roots, [&](int step) {
-    return is_leaf(program.steps[step]) ? Step().args : program.steps[step].args;
+    const bool is_given = is_leaf(program.steps[step]) || kept.contains(step);
+    return is_given ? Step().args : program.steps[step].args;
   });
   std::vector<int> steps;
   for (int step = 0; step < std::ssize(live); ++step) {
     if (live[step]) steps.push_back(step);
   }
   return steps;
+}
+
+std::set<int> shared_steps(const Program& program, const Passes& passes,
+                           const std::vector<bool>& candidates) {
+  // For each step, the scalar functions that would compute it.
+  std::vector<std::set<int>> users(program.steps.size());
+  int function = 0;
+  for (const std::vector<int>& reductions : passes.reductions) {
+    for (const int step : reductions) users[program.steps[step].args[0]].insert(function);
+    ++function;
+  }
+  for (const int i : passes.full_outputs) users[program.outputs[i].step].insert(function);
+  for (const int i : passes.summed_outputs) users[program.outputs[i].step].insert(++function);
+
+  std::set<int> shared;
+  for (int step = static_cast<int>(users.size()) - 1; step >= 0; --step) {
+    if (is_leaf(program.steps[step])) continue;
+    if (candidates[step] && users[step].size() > 1) {
+      shared.insert(step);
+      users[step] = {++function};
+    }
+    for (const int arg : program.steps[step].args) {
+      if (arg >= 0) users[arg].insert(users[step].begin(), users[step].end());
+    }
+  }
+  return shared;
 }
 
 }  // namespace tilery::detail::emitter

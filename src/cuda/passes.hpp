@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "graph/promotion.hpp"
@@ -36,8 +37,13 @@ int maximum_under(const Program& program, const Step& step);
 /// Whether a step is a tile that the schedule hands to scalar functions, and not computed by them.
 bool is_leaf(const Step& step);
 
-/// The steps that `roots` need, in order, with nothing from behind a leaf.
-std::vector<int> needed_by(const Program& program, const std::vector<int>& roots);
+/// The steps that `roots` need, in order, with nothing from behind a leaf or one of `kept`.
+std::vector<int> needed_by(const Program& program, const std::vector<int>& roots,
+                           const std::set<int>& kept = {});
+
+/// The fewest of `candidates` to keep as tiles, so that no two passes compute the same candidate.
+std::set<int> shared_steps(const Program& program, const Passes& passes,
+                           const std::vector<bool>& candidates);
 
 /// Whether a step multiplies floats along the row, and so keeps an exponent beside them.
 inline bool is_scaled(const Step& step) {

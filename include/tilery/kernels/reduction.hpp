@@ -43,6 +43,13 @@ class ReductionSchedule : public PointwiseSchedule<Framed, How == Traversal::hel
                                   Parts parts = {})
       : Base(block, rows, cols), parts_(parts) {}
 
+  /// The tile of f(xs...), for several passes to read.
+  template <class F, class... Xs>
+    requires(How == Traversal::held && !Base::shifted)
+  TILERY_KERNEL auto compute(const F& f, const Xs&... xs) const {
+    return this->template mapped<-1>(index(0), f, xs...);
+  }
+
   /// The reduction of f(xs...) along the axis. A split one is right only in later launches.
   template <class R, class F, class... Xs>
   TILERY_KERNEL auto reduce(Pass pass, const R& reducer, const F& f, const Xs&... xs) const {
