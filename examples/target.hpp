@@ -94,7 +94,7 @@ auto vectorised(const View& view) {
 }
 
 inline std::string label(const char* name, ty::int64 rows, ty::int64 cols) {
-  return name + (" " + std::to_string(rows)) + "x" + std::to_string(cols);
+  return std::string(name) + " " + std::to_string(rows) + "x" + std::to_string(cols);
 }
 
 /// An element may be off by `absolute` plus `relative` times its right value.

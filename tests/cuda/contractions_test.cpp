@@ -70,7 +70,8 @@ TEST(GpuContraction, RefusesMisalignedElements) {
   programs[3] = summed_rows({{8}, {8}}, DType::float32).program;
   programs[3].inputs[0].alignment = 1;
   for (const detail::Program& program : programs) {
-    EXPECT_TRUE(throws([&] { return gpu_candidates(program); }, "multiples of their size"));
+    const auto list = [&] { return detail::emitter::list_candidates(program, hopper); };
+    EXPECT_TRUE(throws(list, "multiples of their size"));
   }
 }
 

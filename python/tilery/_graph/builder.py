@@ -205,7 +205,7 @@ class Builder:
         raise TooLargeError(f"a function may have at most {MOST_NODES} nodes")
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=1024)
 def infer(name: str, types: tuple[ValueType | None, ...], attributes: tuple[Any, ...]) -> ValueType:
     """The type of a node whose operands have those types. It raises whatever a call would."""
     present = iter(range(len(types)))
