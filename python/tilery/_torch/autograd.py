@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import inspect
 import itertools
 import sys
 import weakref
@@ -16,7 +15,7 @@ from tilery._core import graph as _native
 from tilery._graph.builder import number_type
 from tilery._graph.graph import Graph, ValueType, dtype_name
 
-_GRAD = inspect.unwrap(torch.autograd.grad).__code__
+_RUN_ENGINE = torch.autograd.graph._engine_run_backward.__code__
 
 
 @dataclasses.dataclass(frozen=True)
@@ -164,10 +163,9 @@ def _inputs_of_running_grads() -> list[Any]:
     frame: FrameType | None
     for frame in sys._current_frames().values():
         while frame is not None:
-            if frame.f_code is _GRAD:
-                given = frame.f_locals["inputs"]
-                # Another thread's call may not have made a tuple of its inputs yet.
-                inputs += given if type(given) is tuple else ()
+            if frame.f_code is _RUN_ENGINE:
+                # They follow the cotangents, retain_graph and create_graph.
+                inputs += itertools.chain.from_iterable(frame.f_locals["args"][3:4])
             frame = frame.f_back
     return inputs
 
