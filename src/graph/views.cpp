@@ -71,10 +71,11 @@ Range range_of(const Term& x, int axis, std::int64_t start, std::int64_t stop, s
 /// Adds x[begin:end] to `parts`. It looks through an earlier assignment along the same axis, so
 /// that a run of assignments is one concatenation, and no value in between need be stored.
 void add_remainder(std::vector<Term>& parts, const Term& x, int axis, std::int64_t begin,
-                   std::int64_t end) {
+                   std::int64_t end, std::string_view assignment) {
   constexpr std::size_t most_parts = 64;  // which keeps a long run's graph linear in its length
   // Any other operator's record must stay in the graph, for its checks and for a user's kernel.
-  const bool assigned = x->kind == Kind::applied && x->application->name == "slice_scatter";
+  const bool assigned = x->kind == Kind::applied && x->application->name == assignment &&
+                        x->application->checks.empty();
   const Term& joined = assigned ? x->operands[0] : x;
   if (joined->kind != Kind::concat || joined->axis != axis ||
       joined->operands.size() > most_parts) {
@@ -264,7 +265,7 @@ Term pad(const Term& x, int axis, std::int64_t before, std::int64_t after, const
 }
 
 Term with_slice(const Term& x, const Term& source, int axis, std::int64_t start, std::int64_t stop,
-                std::int64_t step) {
+                std::int64_t step, std::string_view assignment) {
   const Range range = range_of(x, axis, start, stop, step);
   if (range.count == 0) return x;
   const std::int64_t stride = std::abs(range.step);
@@ -275,7 +276,7 @@ Term with_slice(const Term& x, const Term& source, int axis, std::int64_t start,
   const std::int64_t end = first + (groups * stride);
 
   std::vector<Term> parts;
-  add_remainder(parts, x, axis, 0, first);
+  add_remainder(parts, x, axis, 0, first, assignment);
   if (stride == 1) {
     parts.push_back(values);
   } else {
@@ -286,7 +287,7 @@ Term with_slice(const Term& x, const Term& source, int axis, std::int64_t start,
     parts.push_back(reshape(concat(group, axis + 1), with_extent(x->shape, axis, end - first)));
     parts.push_back(slice(values, axis, groups, range.count, 1));
   }
-  add_remainder(parts, x, axis, end + range.count - groups, x->shape[axis]);
+  add_remainder(parts, x, axis, end + range.count - groups, x->shape[axis], assignment);
   return concat(parts, axis);
 }
 

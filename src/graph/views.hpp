@@ -40,8 +40,9 @@ Term positions_along(const Dims& shape, int axis);
 Term concat(std::span<const Term> parts, int axis);
 /// With `fill`, which has rank 0, before and after it. A negative width cuts instead.
 Term pad(const Term& x, int axis, std::int64_t before, std::int64_t after, const Term& fill);
-/// x, with `source` in the place of a slice, whose shape it has.
+/// x, with `source` in the place of a slice, whose shape it has. `assignment` names the operator
+/// that does this, so that a run of its calls can become one concatenation.
 Term with_slice(const Term& x, const Term& source, int axis, std::int64_t start, std::int64_t stop,
-                std::int64_t step);
+                std::int64_t step, std::string_view assignment);
 
 }  // namespace tilery::detail::graph

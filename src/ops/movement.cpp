@@ -53,7 +53,7 @@ Term slice_scatter(OperatorCall& call) {
   const std::int64_t start = integer(call, 3, step < 0 ? far : 0);
   const std::int64_t stop = integer(call, 4, step < 0 ? -far : far);
   const Term source = broadcast(call.stored(1), slice(call[0], axis, start, stop, step)->shape);
-  return with_slice(call[0], source, axis, start, stop, step);
+  return with_slice(call[0], source, axis, start, stop, step, "slice_scatter");
 }
 
 Term positions_in(OperatorCall& call) {

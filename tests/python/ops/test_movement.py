@@ -250,3 +250,6 @@ def test_a_number_to_store_must_fit_the_dtype():
         assert store(255).tolist() == [0, 255, 0]
         with pytest.raises(ValueError, match="source must lie in uint8's range"):
             store(300)
+    twice = ty.fuse(lambda x, a: ty.slice_scatter(ty.slice_scatter(x, a, 0, 1, 2), 1, 0, 2, 3))
+    with pytest.raises(ValueError, match="source must lie in uint8's range"):
+        twice(x, 300)
