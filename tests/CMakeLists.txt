@@ -1,8 +1,8 @@
 # Each folder's sources make the program test_<folder>, unless it has a CMakeLists.txt of its own.
 # In any folder, each file in failures/ must fail to compile.
 
-set(header_only core layout transform math tile kernels)
-set(both_back_ends tile kernels)
+set(header_only core layout transform math tile kernels fusion)
+set(both_back_ends tile kernels fusion)
 
 tilery_subfolders(folders)
 list(REMOVE_ITEM folders fuzz install python support)

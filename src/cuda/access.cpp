@@ -31,7 +31,7 @@ int element_bytes(const Program& program, const Matrix& matrix) {
   return std::max(bytes, 2);
 }
 
-/// Whether every vector of every lookup is one or more 16-byte loads: see kernels/lookup.hpp.
+/// Whether every vector of every lookup is one or more 16-byte loads: see fusion/lookup.hpp.
 bool looks_up_vectors(const Program& program, const Matrix& matrix, int vector) {
   const std::vector<bool> varies = varying(program, matrix, 1);
   return matrix.cols % vector == 0 && std::ranges::all_of(program.steps, [&](const Step& step) {

@@ -9,7 +9,7 @@ namespace tilery::detail::emitter {
 
 struct Access {
   int vector = 1;            ///< The neighbours along the columns that a thread moves at once.
-  bool shifted = false;      ///< See kernels/shifted.hpp.
+  bool shifted = false;      ///< See fusion/shifted.hpp.
   std::int64_t vectors = 1;  ///< In a row.
   int element_bytes = 2;     ///< The registers that an element of the matrix takes.
   bool looks_up = false;

@@ -55,8 +55,8 @@ class Writer {
 
   [[nodiscard]] std::string includes() const {
     std::string text;
-    if (tiling_.shifted) text += "#include <tilery/kernels/shifted.hpp>\n";
-    if (axis_ >= 0) text += "#include <tilery/kernels/reduction.hpp>\n";
+    if (tiling_.shifted) text += "#include <tilery/fusion/shifted.hpp>\n";
+    if (axis_ >= 0) text += "#include <tilery/fusion/reduction.hpp>\n";
     if (body_.text.find("as_matrix") != std::string::npos) {
       text += "#include <tilery/core/fast_divide.hpp>\n#include <tilery/transform/as_matrix.hpp>\n";
     }

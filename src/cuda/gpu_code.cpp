@@ -124,7 +124,7 @@ std::shared_ptr<const Executable> GpuCode::load(int device) const {
 void GpuCode::define(std::string name, std::string_view includes, std::string_view body,
                      int resident) {
   entry = std::move(name);
-  source = join("#include <tilery/kernels/gpu.hpp>\n", includes, kernel_namespaces,
+  source = join("#include <tilery/fusion/gpu.hpp>\n", includes, kernel_namespaces,
                 parameters.declaration(), "\nextern \"C\" __global__ void __launch_bounds__(",
                 threads, resident > 0 ? join(", ", resident) : "", ") ", entry,
                 "(const Parameters p) {\n", body, "}\n");

@@ -122,7 +122,7 @@ GpuCode PipelineWriter::finish(const std::string& entry, const std::vector<std::
     throw_error(Error::Kind::value, "the result has ", blocks,
                 " tiles, but a GPU takes fewer than 2^31: split the batch");
   }
-  std::string text;
+  std::string text = "#include <tilery/fusion/pipelined.hpp>\n";
   for (const std::string& header : headers) text += join("#include <tilery/", header, ".hpp>\n");
   const std::string maps =
       join(", const __grid_constant__ Array<TensorMap, ", kernel_.maps.size(), "> maps");

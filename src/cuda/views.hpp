@@ -8,7 +8,7 @@
 
 namespace tilery::detail::emitter {
 
-/// The template argument that says along which axes an operand varies: see kernels/frame.hpp.
+/// The template argument that says along which axes an operand varies: see fusion/frame.hpp.
 std::string variation(bool rows, bool cols);
 std::string variation(const MatrixOperand& x, const Matrix& matrix, bool output);
 

@@ -17,7 +17,7 @@ endfunction()
 # Everything in a subfolder is header-only, and so is the <tilery/NAME.hpp> that gathers a subfolder.
 set(include ${PROJECT_SOURCE_DIR}/include)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${include} ${include}/tilery/*.hpp)
-list(FILTER headers INCLUDE REGEX "^tilery/(core|layout|transform|math|tile|kernels)[/.]")
+list(FILTER headers INCLUDE REGEX "^tilery/(core|layout|transform|math|tile|kernels|fusion)[/.]")
 tilery_embed(embedded_tilery ${include} ${headers})
 
 file(GLOB_RECURSE headers RELATIVE ${tilery_xsimd_include} ${tilery_xsimd_include}/xsimd/*)

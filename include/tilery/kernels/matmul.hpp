@@ -2,8 +2,8 @@
 // product after another from pipelined factors, and hands it to an epilogue.
 #pragma once
 
+#include <tilery/fusion/pipelined.hpp>
 #include <tilery/kernels/async_wgmma.hpp>
-#include <tilery/kernels/pipelined.hpp>
 #include <tilery/kernels/tile_order.hpp>
 
 namespace tilery::detail::kernels {

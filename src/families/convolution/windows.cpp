@@ -86,7 +86,7 @@ std::vector<std::string> add_windows(PipelineWriter& writer, const Program& prog
   copier += ", " + parameters.divisor("x_taps", x.taps);
   copier += ", " + parameters.divisor("channels", channels) + "}";
   writer.add_argument(image.dtype, rows, depth, view, copier);
-  return {"kernels/window_copier", "kernels/windows"};
+  return {"fusion/window_copier", "kernels/windows"};
 }
 
 }  // namespace tilery::detail::emitter

@@ -1,8 +1,8 @@
-// Instantiates kernels/scatter_add.hpp, after a kernel that fills the table with zeros.
+// Instantiates fusion/scatter_add.hpp, after a kernel that fills the table with zeros.
 #include <algorithm>
 
 #include <tilery/core/arithmetic.hpp>
-#include <tilery/kernels/scatter_stages.hpp>
+#include <tilery/fusion/scatter_stages.hpp>
 
 #include "cuda/candidates.hpp"
 #include "cuda/gpu_code.hpp"
@@ -83,7 +83,7 @@ class ScatterWriter {
     add_launch(divide_up<int64>(stages.rows, blocks_.height()) * across);
 
     const std::string body = statements(result.parameters, first, stages, skipped);
-    result.define("tilery_scatter_add", "#include <tilery/kernels/scatter_add.hpp>\n", body);
+    result.define("tilery_scatter_add", "#include <tilery/fusion/scatter_add.hpp>\n", body);
     return result;
   }
 

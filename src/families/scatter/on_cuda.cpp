@@ -1,4 +1,4 @@
-// Instantiates kernels/scatter.hpp, which moves the widest words that both arrays allow.
+// Instantiates fusion/scatter.hpp, which moves the widest words that both arrays allow.
 #include <numeric>
 
 #include <tilery/core/arithmetic.hpp>
@@ -77,7 +77,7 @@ Launch launch_for(const Program& program, const std::string& configuration) {
   body += join("  scatter.write<", votes ? "true" : "false", ">(thread, ",
                parameters.divisor("columns", columns), ", source, table);\n");
   code.define("tilery_scatter",
-              "#include <tilery/kernels/scatter.hpp>\n#include <tilery/transform/as_matrix.hpp>\n",
+              "#include <tilery/fusion/scatter.hpp>\n#include <tilery/transform/as_matrix.hpp>\n",
               body);
 
   Launch launch = launch_of(std::move(code), program, "scatter", configuration);

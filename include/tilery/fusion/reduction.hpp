@@ -7,8 +7,8 @@
 //             its blocks' parts for pass n, after joining the partial results of earlier passes
 #pragma once
 
-#include <tilery/kernels/pointwise.hpp>
-#include <tilery/kernels/reducers.hpp>
+#include <tilery/fusion/pointwise.hpp>
+#include <tilery/fusion/reducers.hpp>
 #include <tilery/tile/reduce.hpp>
 #include <tilery/tile/scan.hpp>
 

@@ -7,7 +7,7 @@
 // Tiles cover the body, and so need no mask inside a vector. One small tile holds head and tail.
 #pragma once
 
-#include <tilery/kernels/frame.hpp>
+#include <tilery/fusion/frame.hpp>
 #include <tilery/tile/cuda/storage.hpp>
 
 namespace tilery::detail::kernels {

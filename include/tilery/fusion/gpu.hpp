@@ -11,8 +11,8 @@
 #include <tilery/tile/cuda/reduce.hpp>
 #include <tilery/tile/cuda/scan.hpp>
 
-#include <tilery/kernels/pointwise.hpp>
-#include <tilery/kernels/steps.hpp>
+#include <tilery/fusion/pointwise.hpp>
+#include <tilery/fusion/steps.hpp>
 
 namespace tilery::detail::kernels {
 

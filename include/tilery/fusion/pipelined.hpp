@@ -2,7 +2,7 @@
 #pragma once
 
 #include <tilery/core/fast_divide.hpp>
-#include <tilery/kernels/gpu.hpp>
+#include <tilery/fusion/gpu.hpp>
 #include <tilery/tile/cuda/mma.hpp>
 #include <tilery/tile/cuda/pipeline.hpp>
 

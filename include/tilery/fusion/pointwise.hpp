@@ -1,7 +1,7 @@
 // The pointwise schedule: each block maps one tile of its inputs to one tile of its outputs.
 #pragma once
 
-#include <tilery/kernels/frame.hpp>
+#include <tilery/fusion/frame.hpp>
 #include <tilery/tile/cuda/intrinsics.hpp>
 
 namespace tilery::detail::kernels {

@@ -1,7 +1,7 @@
 // The copier with which TMA walks the chain of windows.hpp itself, in its im2col mode.
 #pragma once
 
-#include <tilery/kernels/pipelined.hpp>
+#include <tilery/fusion/pipelined.hpp>
 
 namespace tilery::detail::kernels {
 

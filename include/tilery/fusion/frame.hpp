@@ -5,7 +5,7 @@
 // at their own view, and reductions take their validity from `bounds`.
 #pragma once
 
-#include <tilery/kernels/lookup.hpp>
+#include <tilery/fusion/lookup.hpp>
 #include <tilery/tile/block.hpp>
 #include <tilery/tile/cuda/intrinsics.hpp>
 #include <tilery/tile/cuda/storage.hpp>

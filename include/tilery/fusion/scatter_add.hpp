@@ -11,7 +11,7 @@
 
 #include <tilery/tile/block.hpp>
 
-#include <tilery/kernels/scatter_stages.hpp>
+#include <tilery/fusion/scatter_stages.hpp>
 
 namespace tilery::detail::kernels {
 

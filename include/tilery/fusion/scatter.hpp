@@ -7,7 +7,7 @@
 #pragma once
 
 #include <tilery/core/fast_divide.hpp>
-#include <tilery/kernels/steps.hpp>
+#include <tilery/fusion/steps.hpp>
 #include <tilery/tile/atomic.hpp>
 #include <tilery/tile/cuda/intrinsics.hpp>
 
