@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tilery/operators/activations.hpp>
+#include <tilery/operators/attention.hpp>
 #include <tilery/operators/matrix.hpp>
 #include <tilery/operators/movement.hpp>
 #include <tilery/operators/normalization.hpp>

@@ -1,48 +1,16 @@
-// Matmul, convolution and attention: the rules for their shapes and dtypes.
+// Matmul and convolution: the rules for their shapes and dtypes.
 #include <algorithm>
-#include <cmath>
 
-#include "families/attention/attention.hpp"
 #include "families/convolution/convolution.hpp"
 #include "families/matmul/matmul.hpp"
 #include "graph/expr.hpp"
 #include "graph/promotion.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
-#include "ops/operator.hpp"
+#include "ops/operands.hpp"
 
 namespace tilery::detail::graph {
 namespace {
-
-const Expr& given(const OperatorCall& call, std::size_t index) {
-  return *std::get<const Expr*>(call.arguments[index]);
-}
-
-/// "weight float32 (3, 4)", say.
-std::string shown(const OperatorCall& call, std::size_t index) {
-  const Expr& x = given(call, index);
-  return join(call.parameters[index].name, " ", x.dtype(), " ", x.shape());
-}
-
-/// Shows arguments `first` and `second` if they break the rule.
-void require(bool holds, const OperatorCall& call, std::size_t first, std::size_t second,
-             std::string_view rule, Error::Kind kind = Error::Kind::value) {
-  if (!holds) throw_error(kind, rule, ", got ", shown(call, first), " and ", shown(call, second));
-}
-
-/// Of the first `count` arguments, but for absent ones.
-void require_one_dtype(const OperatorCall& call, std::size_t count) {
-  for (std::size_t index = 1; index < count; ++index) {
-    require(!call[index] || given(call, index).dtype() == call.dtype, call, 0, index,
-            "the dtypes must be the same", Error::Kind::type);
-  }
-}
-
-Term operand(const OperatorCall& call, std::size_t index) {
-  return as_operand(call[index], call.dtype);
-}
-
-bool flag(const OperatorCall& call, std::size_t index) { return call.fixed(index).real() != 0; }
 
 /// By NumPy's rules: a vector is a matrix of one row on the left, and of one column on the right.
 Term product(const OperatorCall& call, const Term& a, const Term& b, bool tf32) {
@@ -125,37 +93,6 @@ Term conv2d_graph(OperatorCall& call) {
   return reshape(result, std::span(result->shape.end() - x.size(), result->shape.end()));
 }
 
-Term scale_of(const OperatorCall& call) {
-  const double size = static_cast<double>(std::max<std::int64_t>(call[0]->shape[3], 1));
-  if (!call[4]) return convert(literal(1 / std::sqrt(size)), compute_type(call.dtype));
-  if (call[4]->kind == Operation::Kind::scalar) return call[4];
-  throw_error(Error::Kind::type,
-              "scale must be a number as it was given, got an operator's result");
-}
-
-Term key_lengths_of(const OperatorCall& call) {
-  if (!call[5]) return {};
-  const Expr& lengths = given(call, 5);
-  require(lengths.shape() == Dims{call[1]->shape[0]}, call, 1, 5,
-          "key_lengths must have one element for each entry of the batch");
-  return cast(ExprParts::term(lengths), compute_type(lengths.dtype()));
-}
-
-Term attention_graph(OperatorCall& call) {
-  require_one_dtype(call, 3);
-  const Dims& q = call[0]->shape;
-  const Dims& k = call[1]->shape;
-  const Dims& v = call[2]->shape;
-  require(q.size() == 4 && k.size() == 4 && q[0] == k[0] && q[3] == k[3], call, 0, 1,
-          "q and k must be (batch, heads, length, size), with one batch and one size");
-  require(k[1] == 0 ? q[1] == 0 : q[1] % k[1] == 0, call, 0, 1,
-          "the heads of q must be a multiple of those of k");
-  require(v.size() == 4 && std::equal(k.begin(), k.end() - 1, v.begin()), call, 1, 2,
-          "v must have the batch, heads and length of k");
-  return attention(operand(call, 0), operand(call, 1), operand(call, 2), scale_of(call),
-                   key_lengths_of(call), flag(call, 3));
-}
-
 }  // namespace
 
 Rows matrix_rows() {
@@ -191,19 +128,6 @@ Rows matrix_rows() {
        2,
        "Slides each filter over (images, channels, height, width), and adds the bias.",
        conv2d_graph},
-      {"attention",
-       {{"q"},
-        {"k", Role::follower},
-        {"v", Role::follower},
-        {"causal", Role::flag, "False"},
-        {"scale", Role::number, "None"},
-        {"key_lengths", Role::indices, "None"}},
-       typing::wide_floats,
-       "nn.functional.scaled_dot_product_attention",
-       2,
-       "softmax(scale * q @ k.mT) @ v over (batch, heads, length, size). If causal, the last query "
-       "lines up with the last key.",
-       attention_graph},
   };
 }
 

@@ -171,6 +171,7 @@ Rows normalization_rows();
 Rows movement_rows();
 Rows indexing_rows();
 Rows matrix_rows();
+Rows attention_rows();
 }  // namespace graph
 
 }  // namespace tilery::detail

@@ -22,6 +22,7 @@ const std::vector<const Operator*>* gather() {
   add("movement", graph::movement_rows());
   add("movement", graph::indexing_rows());
   add("matrix", graph::matrix_rows());
+  add("matrix", graph::attention_rows());
   return table;
 }
 

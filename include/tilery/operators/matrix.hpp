@@ -1,4 +1,4 @@
-// The operators that sum products: matmul, convolution and attention. In a fused function, the
+// The operators that sum products: matmul and convolution. In a fused function, the
 // pointwise work after a matmul or a convolution joins its kernel.
 #pragma once
 
@@ -52,21 +52,6 @@ X conv2d(const X& x, const X& weight, const Value& bias = {}, const Conv2dOption
   return detail::call_operator<"conv2d">(options, x, weight, bias, both(options.stride),
                                          both(options.padding), both(options.dilation),
                                          detail::Fixed{options.tf32});
-}
-
-struct AttentionOptions {
-  bool causal = false;     ///< The last query lines up with the last key that counts.
-  Value scale = {};        ///< By default 1 / sqrt(size).
-  Value key_lengths = {};  ///< Integers: how many keys count in each entry of the batch.
-  Tensor out = {};
-  Stream stream = nullptr;
-};
-
-/// Over (batch, heads, length, size). Neighbouring heads of `q` may share a head of `k` and `v`.
-template <detail::TensorOrExpr X>
-X attention(const X& q, const X& k, const X& v, const AttentionOptions& options = {}) {
-  return detail::call_operator<"attention">(options, q, k, v, detail::Fixed{options.causal},
-                                            options.scale, options.key_lengths);
 }
 
 }  // namespace tilery

@@ -13,7 +13,7 @@ from tilery._graph import ops, views
 from tilery._graph.builder import Builder, UnsupportedError, Value
 from tilery._graph.graph import ValueType, dtype_name
 from tilery._graph.memory import VIEW_NODES, View
-from tilery._torch.aten import layers, matrix, movement, pointwise, reductions  # noqa: F401  They fill the table.
+from tilery._torch.aten import attention, layers, matrix, movement, pointwise, reductions  # noqa: F401  They fill the table.
 from tilery._torch.aten.table import TABLE, WHOLE, Output
 from tilery._trace import trees
 from tilery._trace.guards import Guard
