@@ -35,7 +35,7 @@ def stub() -> str:
         "# ruff: noqa",
         "# fmt: off",
         "from collections.abc import Sequence",
-        "from typing import TypeVar",
+        "from typing import Any, TypeVar",
         "",
         'Array = TypeVar("Array")',
         "",

@@ -20,14 +20,17 @@ namespace {
 
 using detail::PlannedCall;
 
-/// Checks a node, whose operands are positions in `types`, and gives its shape and dtype.
-nb::tuple infer(nb::handle node, const nb::tuple& types) {
+/// Checks a node, whose operands are positions in `types`, and gives each result's shape and dtype.
+nb::list infer(nb::handle node, const nb::tuple& types) {
   std::vector<Expr> operands;
   for (const nb::handle type : types) {
     operands.push_back(leaf_of(type, 0, static_cast<int>(operands.size())));
   }
-  const Expr result = GraphNode(node).evaluate(operands);
-  return nb::make_tuple(to_tuple(result.shape()), name_of(result.dtype()));
+  nb::list found;
+  for (const Expr& result : GraphNode(node).evaluate(operands)) {
+    found.append(nb::make_tuple(to_tuple(result.shape()), name_of(result.dtype())));
+  }
+  return found;
 }
 
 nb::list call(const detail::Dispatcher& dispatcher, const FlatFunction& callee, nb::handle out,

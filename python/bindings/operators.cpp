@@ -22,9 +22,9 @@ using detail::Parameter;
 using detail::PlannedCall;
 
 std::string_view role_name(const Parameter& parameter) {
-  constexpr std::array names = {"array", "arrays", "operand", "array", "operand", "number",
-                                "array", "array",  "integer", "axes",  "pair",    "axis",
-                                "flag",  "number", "choice",  "dtype"};
+  constexpr std::array names = {"array", "arrays", "operand", "array",  "operand", "number",
+                                "array", "array",  "array",   "seed",   "integer", "axes",
+                                "pair",  "axis",   "flag",    "number", "choice",  "dtype"};
   static_assert(names.size() == static_cast<std::size_t>(Parameter::Role::dtype) + 1);
   return names[static_cast<std::size_t>(parameter.role)];
 }
@@ -86,6 +86,8 @@ void bind_table(nb::module_& module) {
   nb::class_<Parameter>(module, "Parameter")
       .def_ro("name", &Parameter::name)
       .def_ro("default", &Parameter::fallback)
+      .def_ro("needed_with", &Parameter::needed_with)
+      .def_ro("positional", &Parameter::positional)
       .def_prop_ro("role", role_name)
       .def_prop_ro("is_traced", &Parameter::is_traced)
       .def_prop_ro("is_option", &Parameter::is_option);
@@ -96,6 +98,7 @@ void bind_table(nb::module_& module) {
       .def_prop_ro("dtypes", dtypes_of)
       .def_prop_ro("torch", [](const Operator& self) { return self.row.torch; })
       .def_prop_ro("flops", [](const Operator& self) { return self.row.flops; })
+      .def_prop_ro("results", [](const Operator& self) { return self.row.results; })
       .def_prop_ro("summary", [](const Operator& self) { return self.row.summary; })
       .def(
           "try_call",

@@ -55,15 +55,36 @@ PythonCaller::PythonCaller(const detail::Operator& definition, const nb::args& g
     usual ? usual_arguments_[index] = argument : more_arguments_.emplace_back(argument);
   }
   arguments = usual ? std::span(usual_arguments_).first(index) : std::span(more_arguments_);
-  if (!out.is_none()) outs = {&result_.emplace(exchange_.output(out)).tensor, 1};
+  if (definition.row.results != 1 && is_sequence(out)) {
+    read_outs(out);
+  } else if (!out.is_none()) {
+    outs = {&result_.emplace(exchange_.output(out)).tensor, 1};
+  }
   stream = exchange_.stream();
+}
+
+void PythonCaller::read_outs(nb::handle sequence) {
+  for (const nb::handle item : sequence) {
+    const Array& array = result_ ? more_results_.emplace_back(exchange_.output(item))
+                                 : result_.emplace(exchange_.output(item));
+    several_outs_.push_back(array.tensor);
+  }
+  outs = several_outs_;
+}
+
+nb::object PythonCaller::finish_all() {
+  nb::list objects;
+  objects.append(exchange_.finish(std::move(result_.value())));
+  for (Array& result : more_results_) objects.append(exchange_.finish(std::move(result)));
+  return nb::tuple(objects);
 }
 
 Argument PythonCaller::read(const Parameter& parameter, nb::handle object, const nb::args& given) {
   if (object.is_none()) return {};
   switch (parameter.role) {
     case Role::operand:
-    case Role::filler: {
+    case Role::filler:
+    case Role::seed: {
       if (planning_ && nb::isinstance<Placeholder>(object)) return read_array(parameter, object);
       // As in PyTorch, a NumPy scalar beside an array is a number.
       const Framework framework = framework_of(object);
@@ -142,8 +163,10 @@ void PythonCaller::refuse(const Parameter& parameter, const char* rule, nb::hand
                       rule, ", got ", nb::inst_name(object).c_str());
 }
 
-const Tensor& PythonCaller::allocate(std::size_t /*index*/, const detail::StridedArray& type,
+const Tensor& PythonCaller::allocate(std::size_t index, const detail::StridedArray& type,
                                      Device /*device*/) {
+  if (index > 0)
+    return more_results_.emplace_back(exchange_.empty(type.shape, type.strides, type.dtype)).tensor;
   return result_.emplace(exchange_.empty(type.shape, type.strides, type.dtype)).tensor;
 }
 

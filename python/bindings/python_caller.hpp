@@ -5,6 +5,7 @@
 #include <nanobind/nanobind.h>
 
 #include <forward_list>
+#include <list>
 #include <optional>
 #include <vector>
 
@@ -32,13 +33,17 @@ class PythonCaller final : public detail::Caller {
   void* workspace(std::size_t bytes, Device device) override;
   void wait_for(const std::function<void()>& work) override;
 
-  /// Once the work is queued.
-  nb::object finish() { return exchange_.finish(std::move(result_.value())); }
+  /// Once the work is queued. Several results are a tuple.
+  nb::object finish() {
+    return more_results_.empty() ? exchange_.finish(std::move(result_.value())) : finish_all();
+  }
 
  private:
   /// Few operators have more, and those of the others go on the heap.
   static constexpr std::size_t usual_count = 4;
 
+  void read_outs(nb::handle sequence);
+  nb::object finish_all();
   detail::Argument read(const detail::Parameter& parameter, nb::handle object,
                         const nb::args& given);
   detail::Argument read_array(const detail::Parameter& parameter, nb::handle object);
@@ -60,6 +65,8 @@ class PythonCaller final : public detail::Caller {
   std::forward_list<Dims> more_axes_;
   nb::object kept_;  ///< What an argument borrows from, if not from the caller's own object.
   std::optional<Array> result_;
+  std::list<Array> more_results_;
+  std::vector<Tensor> several_outs_;
 };
 
 /// What is behind a Python plan, of an operator or of a fused function. `stream`, if not 0, is

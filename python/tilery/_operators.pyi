@@ -2,11 +2,11 @@
 # ruff: noqa
 # fmt: off
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Array = TypeVar("Array")
 
-__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "multiply_high", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bitcast", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "copy", "concat", "pad", "roll", "unfold", "slice_scatter", "positions", "take", "index_select", "gather", "index_copy", "scatter", "matmul", "linear", "conv2d", "attention"]
+__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "multiply_high", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bitcast", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "copy", "concat", "pad", "roll", "unfold", "slice_scatter", "positions", "take", "index_select", "gather", "index_copy", "scatter", "cummax", "cummin", "rand_like", "randn_like", "randint_like", "dropout", "matmul", "linear", "conv2d", "attention"]
 
 def neg(x: Array, *, out: Array | None = None) -> Array:
     """-x. Matches torch.neg."""
@@ -224,6 +224,18 @@ def index_copy(x: Array, indices: Array, source: Array | float, axis: int = 0, *
     """x with source's entries along the axis at each index, the last of equal ones. With out=x, only those are written. Matches torch.index_copy."""
 def scatter(x: Array, indices: Array, source: Array | float, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
     """x with each element of source where gather would read it, the last of several in row-major order. Matches torch.scatter."""
+def cummax(x: Array, axis: int | None = None, *, dim: int | None = None, out: tuple[Array, Array] | None = None) -> tuple[Array, Array]:
+    """The greatest of each element and those before it, and its last position. Matches torch.cummax."""
+def cummin(x: Array, axis: int | None = None, *, dim: int | None = None, out: tuple[Array, Array] | None = None) -> tuple[Array, Array]:
+    """The least of each element and those before it, and its last position. Matches torch.cummin."""
+def rand_like(x: Array, *, seed: Array | int | None = None, offset: int = 0, out: Array | None = None) -> Array:
+    """Uniform numbers from 0 to under 1, with x's shape and dtype. Matches torch.rand_like."""
+def randn_like(x: Array, *, seed: Array | int | None = None, offset: int = 0, out: Array | None = None) -> Array:
+    """Normal numbers of mean 0 and variance 1, with x's shape and dtype. Matches torch.randn_like."""
+def randint_like(x: Array, low: int, high: int, *, seed: Array | int | None = None, offset: int = 0, out: Array | None = None) -> Array:
+    """Uniform integers from low to under high, with x's shape and dtype. Matches torch.randint_like."""
+def dropout(x: Array, p: float = 0.5, *, seed: Array | int | None = None, offset: int = 0, out: Array | None = None) -> Array:
+    """x / (1 - p), but 0 where rand_like's float32 number is less than p. Matches torch.nn.functional.dropout."""
 def matmul(a: Array, b: Array, *, tf32: bool = False, out: Array | None = None) -> Array:
     """The matrix product over the last two axes. The others broadcast, and either may be a vector. Matches torch.matmul."""
 def linear(x: Array, weight: Array, bias: Array | None = None, *, tf32: bool = False, out: Array | None = None) -> Array:

@@ -144,7 +144,7 @@ def _slow_path_of(name: str, planned: _core.PlannedCall, settings: Settings) -> 
 
             return compiler.deliver(compiler.call_planned_operator(handle, name, *arguments), out)
         launcher = Launcher(
-            lambda *_: [planned.call(out, *arguments)],
+            lambda *_: trees.leaves_of(planned.call(out, *arguments)),
             lambda *_: settings.check(*arguments),
             settings,
         )

@@ -17,6 +17,7 @@ _ANNOTATIONS = {
     "arrays": "Sequence[Array]",
     "operand": "Array | float",
     "number": "float",
+    "seed": "Array | int",
     "integer": "int",
     "axes": "int | Sequence[int]",
     "pair": "int | Sequence[int]",
@@ -25,7 +26,8 @@ _ANNOTATIONS = {
     "choice": "str",
     "dtype": "object",
 }
-_KEYWORD_ONLY = {"number", "integer", "pair", "flag", "choice"}
+_RESULTS = {0: "Any", 1: "Array"}
+_KEYWORD_ONLY = {"number", "seed", "integer", "pair", "flag", "choice"}
 _TORCH_NAMES = {"axis": "dim", "keepdims": "keepdim"}
 
 
@@ -54,7 +56,7 @@ def _default(parameter: Parameter) -> str:
 
 def _is_keyword_only(operator: Operator, parameter: Parameter) -> bool:
     """Whether it is an option, or comes after one."""
-    roles = [each.role for each in operator.parameters]
+    roles = ["" if each.positional else each.role for each in operator.parameters]
     place = [each.name for each in operator.parameters].index(parameter.name)
     return not _KEYWORD_ONLY.isdisjoint(roles[: place + 1])
 
@@ -78,8 +80,9 @@ def header(operator: Operator, defaults: Mapping[str, str] | None = None) -> str
         groups[_is_keyword_only(operator, parameter)].append(text)
         if alias := _TORCH_NAMES.get(parameter.name):
             aliases.append(_declaration(alias, parameter.role, "None", typed=True))
-    declarations = [*groups[0], *groups[1], *aliases, "out: Array | None = None"]
-    return f"def {operator.name}({', '.join(declarations)}) -> Array:"
+    result = _RESULTS.get(operator.results, f"tuple[{', '.join(['Array'] * operator.results)}]")
+    declarations = [*groups[0], *groups[1], *aliases, f"out: {result} | None = None"]
+    return f"def {operator.name}({', '.join(declarations)}) -> {result}:"
 
 
 def docstring(operator: Operator) -> str:
@@ -111,6 +114,13 @@ def define(
                 f"        {name} = {alias}",
             ]
     names = ", ".join(parameter.name for parameter in operator.parameters)
+    for parameter in operator.parameters:
+        # A seed that is left out is drawn as it would be in a fused function.
+        if parameter.role == "seed" and slow_path:
+            lines += [
+                f"    if seed is None and {parameter.needed_with or True}:",
+                f"        return _slow_path(out, {names})",
+            ]
     lines += [
         f"    if _is_compiling() or (_result := _call(out, {names})) is NotImplemented:",
         f"        return _slow_path(out, {names})",
@@ -118,6 +128,7 @@ def define(
     ]
     # With a __name__ here, torch.compile would look for these in the module of that name.
     scope: dict[str, Any] = {
+        "Any": Any,
         "Array": Array,
         "Sequence": Sequence,
         "_call": call,

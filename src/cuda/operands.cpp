@@ -16,6 +16,7 @@ using std::to_string;
 
 void Operands::declare(const Program& program, const Matrix& matrix, const Arithmetic& arithmetic) {
   const int axis = matrix.reduction_axis;
+  draws_ = std::ranges::count(program.steps, Pointwise::philox, &Step::pointwise) != 0;
   std::set<std::string> seen;
   for (int step = 0; step < std::ssize(program.steps); ++step) {
     const Step& s = program.steps[step];
@@ -61,9 +62,15 @@ void Operands::declare_input(const Step& step, const MatrixOperand& x, const Mat
   } else if (step.kind == Step::Kind::coordinate) {
     const int64 run =
         x.cols.linear() ? tiling_.vector : std::gcd(tiling_.vector, x.cols.extents.back());
+    // Neighbours can then share the rounds of Philox.
+    const auto is_aligned = [&](int64 distance) { return distance % run == 0; };
+    const bool counts = draws_ && !tiling_.generic && x.cols.fastest_stride() == 1 &&
+                        is_aligned(offset) && std::ranges::all_of(x.rows.strides, is_aligned) &&
+                        std::all_of(x.cols.strides.begin(), x.cols.strides.end() - 1, is_aligned);
     declare(x, matrix, name,
-            join("coordinates<", form, ", ", run, ", ", type_name(x.operand->dtype), ">"), false,
-            numbers(offset, x.cols.fastest_stride()));
+            join("coordinates<", form, ", ", run, ", ", type_name(x.operand->dtype),
+                 counts ? ", true>" : ">"),
+            false, numbers(offset, x.cols.fastest_stride()));
   } else if (const int run = x.repeats(tiling_.vector); run > 1) {
     declare(x, matrix, name, join("repeating<", form, ", ", run, ">"), false);
   } else {

@@ -54,6 +54,7 @@ class Operands {
   std::map<std::string, std::string> sources_;  // What is passed for each leaf that is not held.
   std::vector<std::string> held_;
   std::vector<std::string> packed_;
+  bool draws_ = false;  ///< Whether the program draws random numbers.
 };
 
 }  // namespace tilery::detail::emitter

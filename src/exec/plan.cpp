@@ -16,7 +16,7 @@ using Role = Parameter::Role;
 Planned default_of(const Parameter& parameter) {
   const std::string text(parameter.fallback);
   if (text.empty() || text == "None") return std::nullopt;
-  if (text == "False") return false;
+  if (text == "False" || text == "True") return text == "True";
   if (text.front() == '"') return text.substr(1, text.size() - 2).c_str();
   if (text.find_first_of(".e") == std::string::npos) return std::stoll(text);
   double value = 0;
@@ -120,12 +120,16 @@ PlanBase::PlanBase(std::string_view name, std::span<const Planned> arguments,
 
 void PlanBase::call(std::span<const Argument> arguments, std::span<Tensor> results,
                     Stream stream) const {
+  if (results.size() != outputs.size()) {
+    throw_error(Error::Kind::type, planned_->function().name(), ": has ", outputs.size(),
+                " results, so it needs a Plan<std::array<Tensor, ", outputs.size(), ">>");
+  }
   const std::vector<Planned>& planned = planned_->arguments();
   CallArray<Argument> storage(std::max(planned.size(), arguments.size()));
   const std::span<Argument> all = storage.span();
   std::ranges::copy(arguments, all.begin());
   // Each number that stands for a list needs one of its own. No operator has more.
-  std::array<Dims, 3> lists;
+  std::array<Dims, 4> lists;
   std::size_t used = 0;
   for (std::size_t index = 0; index < planned.size(); ++index) {
     const auto* number = std::get_if<Scalar>(&all[index]);

@@ -4,6 +4,7 @@
 
 #include "graph/promotion.hpp"
 #include "plan/launch.hpp"
+#include "runtime/message.hpp"
 
 namespace tilery {
 namespace detail {
@@ -101,6 +102,10 @@ std::shared_ptr<const Family> replacement_family(const std::string& name, Replac
 }
 
 Term replaced(const Node& applied, const Family& family) {
+  if (applied.application->results > 1) {
+    throw_error(Error::Kind::value, "a kernel cannot replace ", applied.application->name,
+                ", which has several results");
+  }
   std::vector<Term> operands(applied.operands.begin() + 1,
                              applied.operands.end() - std::ssize(applied.application->checks));
   Attributes attributes = {static_cast<std::int64_t>(applied.application->dtype)};

@@ -98,7 +98,7 @@ Term pointwise_vjp(const Term& y, std::size_t operand, const Term& g) {
     // Steps, and what takes or gives no float. No default, so that a new primitive needs a rule.
     case P::sign: case P::floor: case P::ceil: case P::round: case P::trunc: case P::floor_divide:
     case P::bit_not: case P::bit_and: case P::bit_or: case P::bit_xor:
-    case P::shift_left: case P::shift_right: case P::multiply_high:
+    case P::shift_left: case P::shift_right: case P::multiply_high: case P::philox:
     case P::equal: case P::not_equal: case P::less: case P::less_equal:
       break;
   }

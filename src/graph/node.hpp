@@ -43,6 +43,7 @@ struct Application {
   std::string_view name;
   DType dtype = DType::float32;  ///< Of the result.
   std::vector<NumberCheck> checks;
+  std::size_t results = 1;  ///< How many the operator gave, of which this is one.
 };
 
 class Family;

@@ -54,6 +54,7 @@ namespace tilery::detail {
   X(shift_left, ShiftLeft, 2, integers, same)       \
   X(shift_right, ShiftRight, 2, integers, same)     \
   X(multiply_high, MultiplyHigh, 2, integers, same) \
+  X(philox, PhiloxWord, 2, integers, same)          \
   X(equal, Equal, 2, any, truth)                    \
   X(not_equal, NotEqual, 2, any, truth)             \
   X(less, Less, 2, any, truth)                      \
@@ -86,8 +87,8 @@ constexpr const PointwiseFacts& facts_of(Pointwise primitive) {
 }
 
 /// max and min propagate NaN. The arg forms give an int64: the first NaN, else the lowest index
-/// among ties; their nan forms skip NaN, and give 0 when there is nothing else. Scans take sum and
-/// prod.
+/// among ties; their nan forms skip NaN, and give 0 when there is nothing else. Scans take the
+/// first four.
 enum class Reduction : std::uint8_t { sum, prod, max, min, argmax, argmin, nanargmax, nanargmin };
 
 }  // namespace tilery::detail

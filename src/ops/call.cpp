@@ -13,6 +13,30 @@ int OperatorCall::axis(std::size_t index) const {
   return graph::checked_axis(fixed(index).integer(), terms[0]->shape.size());
 }
 
+Dims OperatorCall::sizes(std::size_t index, int count, std::int64_t least) const {
+  // This keeps the products of such sizes far from overflowing.
+  constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
+  const Dims& given = *std::get<const Dims*>(arguments[index]);
+  const auto fits = [&](std::int64_t size) { return size >= least && size <= most; };
+  if ((given.size() != 1 && given.size() != count) || !std::ranges::all_of(given, fits)) {
+    throw_error(Error::Kind::value, parameters[index].name, " must be 1 or ", count,
+                " integers from ", least, " to ", most, ", got ", given);
+  }
+  return given.size() == count ? given : Dims::filled(count, given[0]);
+}
+
+DType OperatorCall::dtype_of(std::size_t index) const {
+  const auto* value = std::get_if<Scalar>(&arguments[index]);
+  return value != nullptr ? Expr(*value).dtype() : std::get<const Expr*>(arguments[index])->dtype();
+}
+
+graph::RandomStream OperatorCall::random_stream(std::size_t index) const {
+  if (!has(index)) throw_error(Error::Kind::type, "seed must be given");
+  if (element_count(terms[index]->shape) != 1)
+    throw_error(Error::Kind::value, "seed must have one element, got shape ", terms[index]->shape);
+  return {graph::reshape(terms[index], {}), terms[index + 1]};
+}
+
 Term OperatorCall::stored(std::size_t index) const { return graph::cast(terms[index], dtype); }
 
 int OperatorCall::choice(std::size_t index, std::initializer_list<std::string_view> choices) const {

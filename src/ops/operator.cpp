@@ -41,6 +41,8 @@ const char* unmet_rule(Role role, const Expr& value) {
       return value.dtype() == DType::boolean ? nullptr : "a bool array";
     case Role::indices:
       return integer && !number ? nullptr : "an integer array";
+    case Role::seed:
+      return integer ? nullptr : "an integer or an integer array";
     case Role::index:
       return integer && number ? nullptr : "an integer";
     default:
@@ -126,7 +128,7 @@ NumberCheck range_check(std::string_view function, std::string_view parameter, D
 
 Term as_term(OperatorCall& call, Reads reads, const Traced& x, bool any_int64) {
   const Parameter& parameter = *x.parameter;
-  if (parameter.role == Role::mask) return x.term();
+  if (parameter.role == Role::own || parameter.role == Role::mask) return x.term();
   if (parameter.role > Role::mask) return graph::convert(x.term(), DType::int64);
   if (reads == Reads::truths) return graph::truth(x.term());
   // No compute type holds both a uint64 and a negative number, to compare them.
@@ -139,7 +141,7 @@ Term as_term(OperatorCall& call, Reads reads, const Traced& x, bool any_int64) {
                                     : as_value(x, call.dtype);
 }
 
-Expr apply(const Operator& definition, std::span<const Argument> arguments) {
+std::vector<Expr> apply(const Operator& definition, std::span<const Argument> arguments) {
   const OperatorRow& row = definition.row;
   if (arguments.size() < row.parameters.size()) {
     throw_error(Error::Kind::value, row.parameters[0].name, " must not be empty");
@@ -159,28 +161,34 @@ Expr apply(const Operator& definition, std::span<const Argument> arguments) {
   for (const Traced& x : traced)
     call.terms[x.index] = as_term(call, row.typing.reads, x, any_int64);
 
-  Term value = row.graph(call);
-  const DType dtype = row.typing.result.value_or(call.dtype);
-  // Fusing changes no meaning, so the result is rounded or wrapped as if it had been stored. Only a
-  // float8 waits for a cast or a store: three bits are too few to compute with.
-  if (dtype != compute_type(dtype) && !graph::is_float8(dtype))
-    value = graph::as_operand(value, dtype);
+  const Term first = row.graph(call);
+  std::vector<std::pair<Term, DType>> values = std::move(call.more_results);
+  values.emplace(values.begin(), first, row.typing.result.value_or(call.dtype));
 
   // A kernel that replaces the operator would read its arguments from memory, in their own dtypes.
-  std::vector<Term> operands = {value};
+  std::vector<Term> operands(1);
   for (const Traced& x : traced) {
     operands.push_back(x.is_weak() ? x.term() : graph::cast(x.term(), x.value.dtype()));
   }
   operands.insert(operands.end(), call.subjects.begin(), call.subjects.end());
-  auto application =
-      std::make_shared<Application>(Application{row.name, dtype, std::move(call.checks)});
-  const Term result(Node({.kind = Operation::Kind::applied,
-                          .type = value->type,
-                          .storage = value->storage,
-                          .shape = value->shape,
-                          .application = std::move(application)},
-                         std::move(operands)));
-  return ExprParts::make(result, dtype, std::ranges::all_of(traced, &Traced::is_weak));
+  std::vector<Expr> results;
+  for (const auto& [exact, dtype] : values) {
+    // Fusing changes no meaning, so a result is rounded or wrapped as if it had been stored. Only a
+    // float8 waits for a cast or a store: three bits are too few to compute with.
+    const bool rounds = dtype != compute_type(dtype) && !graph::is_float8(dtype);
+    const Term& value = operands[0] = rounds ? graph::as_operand(exact, dtype) : exact;
+    auto application =
+        std::make_shared<Application>(Application{row.name, dtype, call.checks, values.size()});
+    const Term result(Node({.kind = Operation::Kind::applied,
+                            .type = value->type,
+                            .storage = value->storage,
+                            .shape = value->shape,
+                            .application = std::move(application)},
+                           operands));
+    results.push_back(
+        ExprParts::make(result, dtype, std::ranges::all_of(traced, &Traced::is_weak)));
+  }
+  return results;
 }
 
 }  // namespace
@@ -193,7 +201,7 @@ bool Typing::accepts(DType dtype) const {
 }
 
 std::vector<Expr> Operator::trace(std::span<const Argument> arguments) const {
-  return {naming_errors(name(), [&] { return apply(*this, arguments); })};
+  return naming_errors(name(), [&] { return apply(*this, arguments); });
 }
 
 const Parameter& Operator::parameter(std::size_t index, std::size_t count) const {

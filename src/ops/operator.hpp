@@ -8,6 +8,7 @@
 
 #include "graph/function.hpp"
 #include "graph/node.hpp"
+#include "graph/random.hpp"
 #include "runtime/bad_index.hpp"
 
 namespace tilery::detail {
@@ -23,12 +24,14 @@ struct Parameter {
     filler,    ///< An array or a number.
     number,
     // These keep types of their own.
+    own,      ///< An array of any dtype: see OperatorCall::dtype_of.
     mask,     ///< A bool array.
     indices,  ///< An integer array, as int64.
+    seed,     ///< An integer, or an array of one, as int64. The index "offset" comes next.
     index,    ///< An integer, as int64.
     // These decide which graph it is.
     axes,
-    pair,  ///< One integer, or one for the height and one for the width.
+    pair,  ///< One integer, or one for each spatial axis.
     axis,  ///< Or any other single integer.
     flag,
     order,  ///< A real number.
@@ -42,6 +45,10 @@ struct Parameter {
   std::string_view fallback = {};
   /// A finite number must lie within the result dtype's range.
   bool bounded = false;
+  /// Python draws a seed that is left out, unless this names a parameter that is given as 0.
+  std::string_view needed_with = {};
+  /// Python takes it by position too, though it is an option.
+  bool positional = false;
 
   [[nodiscard]] bool is_traced() const { return role < Role::axes; }
   [[nodiscard]] bool is_list() const { return role == Role::axes || role == Role::pair; }
@@ -92,6 +99,15 @@ struct OperatorCall {
   [[nodiscard]] Scalar fixed(std::size_t index) const {
     return std::get<Fixed>(arguments[index]).value;
   }
+  [[nodiscard]] bool has(std::size_t index) const {
+    return !std::holds_alternative<std::monostate>(arguments[index]);
+  }
+  /// A list with `count` entries, or one entry that stands for them all. Each is `least` or more.
+  [[nodiscard]] Dims sizes(std::size_t index, int count, std::int64_t least) const;
+  /// Of a traced argument, as it was given.
+  [[nodiscard]] DType dtype_of(std::size_t index) const;
+  /// From the seed at `index` and the offset after it.
+  [[nodiscard]] graph::RandomStream random_stream(std::size_t index) const;
   /// The argument, rounded as it would be by being written into the result.
   [[nodiscard]] Term stored(std::size_t index) const;
   /// Checked against the rank of the first argument.
@@ -101,6 +117,9 @@ struct OperatorCall {
                            std::initializer_list<std::string_view> choices) const;
   /// The argument as it was given, if it is a number and no array.
   [[nodiscard]] Term number(std::size_t index) const;
+
+  /// Adds a result after the one that the graph returns. It is rounded to `own`.
+  void also(const Term& result, DType own) { more_results.emplace_back(result, own); }
 
   /// `check` sees the value of `subject`, which has rank 0, before anything is written. One that
   /// has to be computed is checked only on a CPU, where that needs no waiting.
@@ -117,8 +136,10 @@ struct OperatorCall {
   DType dtype = DType::boolean;  ///< Of the result, unless the typing or the graph says otherwise.
   std::vector<Term> subjects = {};
   std::vector<NumberCheck> checks = {};
+  std::vector<std::pair<Term, DType>> more_results = {};
 };
 
+/// An operator whose name starts with an underscore serves the ATen table, and is not public.
 struct OperatorRow {
   std::string_view name;
   std::vector<Parameter> parameters;
@@ -129,7 +150,15 @@ struct OperatorRow {
   std::string_view summary;
   Term (*graph)(OperatorCall& call) = nullptr;
   bool fills_out = false;
+  /// For signatures: how many results it has, or 0 if that depends on a flag.
+  int results = 1;
 };
+
+/// The row of an operator whose graph calls OperatorCall::also.
+inline OperatorRow with_results(int count, OperatorRow row) {
+  row.results = count;
+  return row;
+}
 
 class Operator final : public Function {
  public:
@@ -164,12 +193,22 @@ namespace graph {
 using Role = Parameter::Role;
 using Rows = std::vector<OperatorRow>;
 
+inline constexpr Parameter seed_parameter{"seed", Role::seed, "None"};
+inline constexpr Parameter offset_parameter{"offset", Role::index, "0"};
+
 Rows pointwise_rows();
 Rows activation_rows();
 Rows reduction_rows();
 Rows normalization_rows();
 Rows movement_rows();
 Rows indexing_rows();
+Rows accumulation_rows();
+Rows channel_norm_rows();
+Rows pooling_rows();
+Rows resampling_rows();
+Rows sorting_rows();
+Rows random_rows();
+Rows sampling_rows();
 Rows matrix_rows();
 Rows attention_rows();
 }  // namespace graph

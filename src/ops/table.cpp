@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include <tilery/operators/results.hpp>
+
 #include "graph/expr.hpp"
 #include "ops/operator.hpp"
 
@@ -21,6 +23,8 @@ const std::vector<const Operator*>* gather() {
   add("normalization", graph::normalization_rows());
   add("movement", graph::movement_rows());
   add("movement", graph::indexing_rows());
+  add("sorting", graph::sorting_rows());
+  add("random", graph::random_rows());
   add("matrix", graph::matrix_rows());
   add("matrix", graph::attention_rows());
   return table;
@@ -60,12 +64,17 @@ const Function& find_operator(std::string_view name) {
   throw_error(Error::Kind::value, "there is no operator \"", name, "\"; there are ", names);
 }
 
-Expr record(const Function& function, std::span<const Argument> arguments, const Tensor& out) {
-  if (out.defined()) {
+std::vector<Expr> record_all(const Function& function, std::span<const Argument> arguments,
+                             std::span<const Tensor> outs) {
+  if (std::ranges::any_of(outs, &Tensor::defined)) {
     throw_error(Error::Kind::value, function.name(),
                 ": out belongs to the call of a fused function, and not inside it");
   }
-  return function.trace(arguments).front();
+  return function.trace(arguments);
+}
+
+Expr record(const Function& function, std::span<const Argument> arguments, const Tensor& out) {
+  return record_all(function, arguments, {&out, 1}).front();
 }
 
 }  // namespace detail

@@ -23,6 +23,8 @@ using Stores = std::vector<FusionGroup::Store>;
 /// alignment. A pointwise program that counts along its last axis alone, as the gradient of cross
 /// entropy does, is given such rows.
 void count_along_rows(Program& program) {
+  // Random numbers need to know which positions are aligned, and only a coordinate says so.
+  if (std::ranges::count(program.steps, Pointwise::philox, &Step::pointwise) != 0) return;
   const auto step = std::ranges::find(program.steps, Step::Kind::coordinate, &Step::kind);
   if (std::ranges::count(program.steps, Step::Kind::coordinate, &Step::kind) != 1 ||
       step->type != DType::int64 || program.has(Step::Kind::bounded_load) ||

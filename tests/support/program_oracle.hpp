@@ -7,6 +7,8 @@
 #include <cstring>
 #include <vector>
 
+#include <tilery/math/philox.hpp>
+
 #include "support/program_builder.hpp"
 
 namespace tilery::test {
@@ -148,6 +150,8 @@ inline __int128 integer_result(Pointwise pointwise, int bits, __int128 a, __int1
       return b < 0 || b >= bits ? 0 : a << b;
     case Pointwise::shift_right:
       return a >> (b < 0 || b >= bits ? bits : b);
+    case Pointwise::philox:
+      return detail::philox_words(static_cast<uint64>(a), static_cast<uint64>(b) / 4)[b & 3];
     case Pointwise::multiply_high:
       return a * b >> bits;
     case Pointwise::floor_divide:

@@ -53,8 +53,9 @@ struct Straying {
 };
 
 /// Stands for `first` plus each element's offset in a view that has no memory. Within an aligned
-/// run of `Run` columns, those offsets are `step` apart.
-template <int Varies, int Run, class T, class V>
+/// run of `Run` columns, those offsets are `step` apart. If it `Counts`, they go up by 1 from a
+/// multiple of `Run`, and the compiler gets to see their low bits.
+template <int Varies, int Run, class T, bool Counts, class V>
 struct Coordinates {
   static constexpr int varies = Varies;
   V view;
@@ -93,8 +94,9 @@ TILERY_KERNEL Straying<Varies, V> straying(const V& view, int64 begin, int64 end
   return {view, begin, end};
 }
 
-template <int Varies, int Run, class T, class V>
-TILERY_KERNEL Coordinates<Varies, Run, T, V> coordinates(const V& view, int64 first, int64 step) {
+template <int Varies, int Run, class T, bool Counts = false, class V>
+TILERY_KERNEL Coordinates<Varies, Run, T, Counts, V> coordinates(const V& view, int64 first,
+                                                                 int64 step) {
   return {view, first, step};
 }
 
@@ -203,16 +205,18 @@ class Frame {
     });
   }
 
-  template <int Varies, int Run, class T, class V>
-  TILERY_KERNEL auto fetch(const Coordinates<Varies, Run, T, V>& x, const Index& at) const {
+  template <int Varies, int Run, class T, bool Counts, class V>
+  TILERY_KERNEL auto fetch(const Coordinates<Varies, Run, T, Counts, V>& x, const Index& at) const {
     using X = WholeLike<T, Form<Varies>>;
     using Word = Bits<sizeof(T)>;
     constexpr int together = gcd(Run, X::Storage_::spread.run(1));
     return by_runs<X, Varies, together>(at, [&](auto& values, int v, const Index& where) {
       const auto first = static_cast<Word>(x.first + x.view.addressing_.locate(where).offset);
       TILERY_UNROLL
-      for (int i = 0; i < together; ++i)
-        values.set(v + i, static_cast<T>(first + i * static_cast<Word>(x.step)));
+      for (int i = 0; i < together; ++i) {
+        values.set(v + i, static_cast<T>(Counts ? (first & ~Word{together - 1}) | i
+                                                : first + i * static_cast<Word>(x.step)));
+      }
     });
   }
 

@@ -8,5 +8,6 @@
 #include <tilery/math/exponential.hpp>
 #include <tilery/math/logarithm.hpp>
 #include <tilery/math/periodic.hpp>
+#include <tilery/math/philox.hpp>
 #include <tilery/math/unsigned.hpp>
 #include <tilery/math/whole.hpp>

@@ -2,27 +2,16 @@
 // the order of the blocks.
 #pragma once
 
+#include <tilery/math/philox.hpp>
 #include <tilery/tile/promotion.hpp>
 
 namespace tilery {
 namespace detail {
 
-/// Philox4x32-10, whose key is the seed, and whose counter's upper two words are zero.
 struct Philox {
   TILERY_KERNEL Tuple<uint32, uint32, uint32, uint32> operator()(uint64 seed,
                                                                  uint64 counter) const {
-    uint32 keys[] = {static_cast<uint32>(seed), static_cast<uint32>(seed >> 32)};
-    Array<uint32, 4> words{
-        {static_cast<uint32>(counter), static_cast<uint32>(counter >> 32), 0, 0}};
-    TILERY_UNROLL
-    for (int round = 0; round < 10; ++round) {
-      const uint64 first = uint64{0xd2511f53} * words[0];
-      const uint64 second = uint64{0xcd9e8d57} * words[2];
-      words = {{static_cast<uint32>(second >> 32) ^ words[1] ^ keys[0], static_cast<uint32>(second),
-                static_cast<uint32>(first >> 32) ^ words[3] ^ keys[1], static_cast<uint32>(first)}};
-      keys[0] += 0x9e3779b9;
-      keys[1] += 0xbb67ae85;
-    }
+    const Array<uint32, 4> words = philox_words(seed, counter);
     return tilery::make_tuple(words[0], words[1], words[2], words[3]);
   }
 };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "graph/expr.hpp"
 #include "graph/terms.hpp"
@@ -23,7 +24,7 @@ const Expr& at(std::span<const Expr> values, std::size_t position) {
 }
 
 Primitive primitive_named(std::string_view name) {
-  constexpr std::array names = {"input", "reshape",    "permute", "broadcast_to",
+  constexpr std::array names = {"input", "result",     "reshape", "permute", "broadcast_to",
                                 "slice", "contiguous", "detach",  "gate"};
   static_assert(names.size() == static_cast<std::size_t>(Primitive::gate) + 1);
   const auto* found = std::ranges::find(names, name);
@@ -91,11 +92,16 @@ bool GraphNode::is_row_major(const std::vector<bool>& earlier) const {
          std::ranges::any_of(operands_, [&](auto x) { return x && earlier.at(*x); });
 }
 
-Expr GraphNode::evaluate(std::span<const Expr> earlier) const {
-  return operator_ != nullptr ? apply_operator(earlier) : apply_primitive(earlier);
+std::optional<std::pair<std::size_t, std::size_t>> GraphNode::later_result() const {
+  if (primitive_ != Primitive::result || integers_.size() != 1) return std::nullopt;
+  return std::pair(operands_.at(0).value(), static_cast<std::size_t>(integers_[0]));
 }
 
-Expr GraphNode::apply_operator(std::span<const Expr> earlier) const {
+std::vector<Expr> GraphNode::evaluate(std::span<const Expr> earlier) const {
+  return operator_ != nullptr ? apply_operator(earlier) : std::vector{apply_primitive(earlier)};
+}
+
+std::vector<Expr> GraphNode::apply_operator(std::span<const Expr> earlier) const {
   std::vector<Argument> arguments(operands_.size() + attributes_.size());
   std::size_t operands = 0;
   for (std::size_t index = 0; index < arguments.size(); ++index) {
@@ -109,7 +115,7 @@ Expr GraphNode::apply_operator(std::span<const Expr> earlier) const {
     if (const auto* axes = std::get_if<Dims>(&attribute)) argument = axes;
     if (const auto* text = std::get_if<std::string>(&attribute)) argument = std::string_view(*text);
   }
-  return operator_->trace(arguments).front();
+  return operator_->trace(arguments);
 }
 
 Expr GraphNode::apply_primitive(std::span<const Expr> earlier) const {
@@ -149,10 +155,15 @@ GraphFunction::GraphFunction(std::string name, std::vector<std::string> names, n
 std::vector<Expr> GraphFunction::trace(std::span<const Argument> arguments) const {
   std::vector<Expr> values;
   values.reserve(nodes_.size());
+  std::map<std::size_t, std::vector<Expr>> several;
   for (const GraphNode& node : nodes_) {
     const std::optional<std::size_t> position = node.argument();
-    if (!position) {
-      values.push_back(node.evaluate(values));
+    if (const auto later = node.later_result()) {
+      values.push_back(at(several[later->first], later->second));
+    } else if (!position) {
+      std::vector<Expr> made = node.evaluate(values);
+      values.push_back(made.front());
+      if (made.size() > 1) several[values.size() - 1] = std::move(made);
     } else if (*position < arguments.size() &&
                std::holds_alternative<const Expr*>(arguments[*position])) {
       values.push_back(*std::get<const Expr*>(arguments[*position]));

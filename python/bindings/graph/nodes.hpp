@@ -19,6 +19,7 @@ namespace nb = nanobind;
 /// What a node can be besides an operator. Each comment lists the node's attributes.
 enum class Primitive : std::uint8_t {
   input,         ///< The position of the argument.
+  result,        ///< Which result of its operand it is. An operator's own node is result 0.
   reshape,       ///< The extents, of which one may be -1.
   permute,       ///< The axes.
   broadcast_to,  ///< The extents.
@@ -37,13 +38,15 @@ class GraphNode {
   [[nodiscard]] std::optional<std::size_t> argument() const;
   /// `earlier` has the answer for each earlier node.
   [[nodiscard]] bool is_row_major(const std::vector<bool>& earlier) const;
-  /// The node must not stand for an argument. `earlier` has the value of each earlier node.
-  [[nodiscard]] Expr evaluate(std::span<const Expr> earlier) const;
+  /// If it stands for a later result of an operator: the operator's node, and which result.
+  [[nodiscard]] std::optional<std::pair<std::size_t, std::size_t>> later_result() const;
+  /// The results of any other node. `earlier` has the value of each earlier one.
+  [[nodiscard]] std::vector<Expr> evaluate(std::span<const Expr> earlier) const;
 
  private:
   using Attribute = std::variant<std::monostate, detail::Fixed, Dims, std::string>;
 
-  [[nodiscard]] Expr apply_operator(std::span<const Expr> earlier) const;
+  [[nodiscard]] std::vector<Expr> apply_operator(std::span<const Expr> earlier) const;
   [[nodiscard]] Expr apply_primitive(std::span<const Expr> earlier) const;
 
   const detail::Operator* operator_ = nullptr;

@@ -7,6 +7,8 @@ class Parameter:
     name: str
     default: str
     role: str
+    needed_with: str
+    positional: bool
     is_traced: bool
     is_option: bool
 
@@ -21,6 +23,7 @@ class Operator(Plannable):
     dtypes: list[str]
     torch: str
     flops: int
+    results: int
     summary: str
     def try_call(self, out: object, *arguments: object) -> Any: ...
 

@@ -7,11 +7,24 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tilery._core import graph as _native
-from tilery._graph.graph import PARAMETERS, Graph, Node, Shape, ValueType, dtype_name, shared_graph
+from tilery._graph.graph import (
+    PARAMETERS,
+    SEEDS,
+    Graph,
+    Node,
+    Shape,
+    ValueType,
+    dtype_name,
+    shared_graph,
+)
 from tilery._graph.rewrites import pruned, relocated
 
 MOST_NODES = _native.max_nodes
 """The builder checks this limit too, so that a loop that runs away is stopped."""
+
+SEED, OFFSET = "the seed", "an offset"
+"""The names of the inputs that say which random numbers a graph draws."""
+_COUNTERS_PER_DRAW = 1 << 40
 
 _NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float64"}
 _SYMBOL_KINDS = {"SymBool": bool, "SymInt": int, "SymFloat": float}
@@ -85,6 +98,11 @@ class Value:
         assert index is not None
         return Value(self.builder, index)
 
+    def results(self) -> tuple["Value", ...]:
+        """All that the operator gave, of which this value is the first."""
+        later = range(1, len(self.builder.infer_all(self.node)))
+        return self, *(self.builder.add("result", [self], [position]) for position in later)
+
     def to(self, dtype: str) -> "Value":
         return self if self.dtype == dtype else self.builder.apply("astype", self, dtype)
 
@@ -112,6 +130,8 @@ class Finished(NamedTuple):
 
 
 class Builder:
+    seed_type = ValueType((), "int64")
+
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.types: list[ValueType] = []
@@ -119,6 +139,8 @@ class Builder:
         """For each input, the number, or whatever its maker wants to know it by."""
         self._inputs: list[tuple[int, str, bool]] = []
         self._numbers: dict[int, int] = {}
+        self._seed: int | None = None
+        self._draws = 0
 
     def input(self, source: object, kind: ValueType, name: str) -> int:
         self._inputs.append((index := len(self.nodes), name, kind.is_number))
@@ -134,6 +156,17 @@ class Builder:
                 raise UnsupportedError(f"an integer must fit int64, got {number}")
             index = self._numbers[id(number)] = self.input(number, number_type(number), "a number")
         return index
+
+    def seed(self) -> int:
+        """All of a graph's random numbers share one seed, which whoever runs the graph draws."""
+        if self._seed is None:
+            self._seed = self.input(SEED, self.seed_type, SEED)
+        return self._seed
+
+    def next_offset(self) -> int:
+        """The start of a range of the seed's counters that nothing else in the graph uses."""
+        self._draws += 1
+        return self.input((self._draws - 1) * _COUNTERS_PER_DRAW, number_type(0), OFFSET)
 
     def add(self, name: str, operands: Sequence[Any], attributes: Sequence[Any] = ()) -> Value:
         """Each operand is a Value, a number or None."""
@@ -151,6 +184,8 @@ class Builder:
         """Adds an operator. There is one argument for each of its parameters."""
         if name == "pow" and (cheaper := _simple_power(*arguments)) is not None:
             return cheaper
+        if name in SEEDS:
+            arguments = self._with_seed(name, arguments)
         operands: list[Any] = []
         attributes: list[Any] = []
         for parameter, argument in zip(PARAMETERS[name], arguments, strict=True):
@@ -162,6 +197,13 @@ class Builder:
             except TypeError as error:
                 raise TypeError(f"{name}: {parameter.name} {error}") from None
         return self.add(name, operands, attributes)
+
+    def _with_seed(self, name: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        place, switch = SEEDS[name]
+        if arguments[place] is not None or (switch is not None and not arguments[switch]):
+            return arguments
+        drawn = Value(self, self.seed()), Value(self, self.next_offset())
+        return *arguments[:place], *drawn, *arguments[place + 2 :]
 
     def full(self, shape: Sequence[int], value: object, dtype: str) -> Value:
         element = self.apply("astype", self.add("reshape", [value]), dtype)
@@ -187,6 +229,12 @@ class Builder:
 
     def infer(self, node: Node) -> ValueType:
         name, operands, attributes = node
+        if name == "result":
+            return self.infer_all(self.nodes[operands[0] or 0])[int(attributes[0])]
+        return self.infer_all(node)[0]
+
+    def infer_all(self, node: Node) -> tuple[ValueType, ...]:
+        name, operands, attributes = node
         return infer(name, tuple([x if x is None else self.types[x] for x in operands]), attributes)
 
     def finish(self, name: str, results: Sequence[int], kept: Sequence[int] = (0,)) -> Finished:
@@ -206,11 +254,14 @@ class Builder:
 
 
 @functools.lru_cache(maxsize=1024)
-def infer(name: str, types: tuple[ValueType | None, ...], attributes: tuple[Any, ...]) -> ValueType:
-    """The type of a node whose operands have those types. It raises whatever a call would."""
+def infer(
+    name: str, types: tuple[ValueType | None, ...], attributes: tuple[Any, ...]
+) -> tuple[ValueType, ...]:
+    """The types of a node's results, given its operands'. It raises whatever a call would."""
     present = iter(range(len(types)))
     operands = [kind and next(present) for kind in types]
-    return ValueType(*_native.infer((name, operands, attributes), tuple(filter(None, types))))
+    found = _native.infer((name, operands, attributes), tuple(filter(None, types)))
+    return tuple(ValueType(*each) for each in found)
 
 
 # A general power costs some forty instructions.

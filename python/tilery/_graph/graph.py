@@ -19,6 +19,20 @@ ROWS = {row.name: row for row in _table.table()}
 PARAMETERS = {name: row.parameters for name, row in ROWS.items()}
 
 
+def _seed_places(parameters: Sequence[_table.Parameter]) -> tuple[int, int | None]:
+    place = [each.role for each in parameters].index("seed")
+    switch = parameters[place].needed_with
+    return place, [each.name for each in parameters].index(switch) if switch else None
+
+
+SEEDS = {
+    name: _seed_places(parameters)
+    for name, parameters in PARAMETERS.items()
+    if any(each.role == "seed" for each in parameters)
+}
+"""Where an operator has its seed, and the parameter, if any, with which at 0 it draws nothing."""
+
+
 class ValueType(NamedTuple):
     shape: Shape
     dtype: str

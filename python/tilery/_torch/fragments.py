@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from tilery._graph.builder import SIMPLE_POWERS, Builder, UnsupportedError
+from tilery._graph.builder import OFFSET, SEED, SIMPLE_POWERS, Builder, UnsupportedError
 from tilery._graph.graph import Graph, ValueType, dtype_name
 from tilery._torch import modes, symbolic
 from tilery._trace import trees
@@ -101,8 +101,10 @@ class Fragment:
 
     def add_to(self, builder: Builder, tensors: list[int], floats: Sequence[object]) -> list[int]:
         """Takes the positions of the tensors' values in the builder, and gives the results'."""
-        for extra in self.extras:
-            if isinstance(extra, torch.Tensor):
+        for extra, name in zip(self.extras, self.graph.names[len(tensors) :], strict=True):
+            if name in (SEED, OFFSET):
+                tensors.append(builder.seed() if name == SEED else builder.next_offset())
+            elif isinstance(extra, torch.Tensor):
                 tensors.append(builder.input(extra, Layout.of(extra).value_type, "a constant"))
             else:
                 tensors.append(

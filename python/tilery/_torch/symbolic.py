@@ -6,6 +6,7 @@ that have no memory.
 """
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -42,7 +43,8 @@ def example_of(value: Any) -> Any:
 
 
 def is_reduction(name: str) -> bool:
-    return name in ROWS and any(parameter.role == "axes" for parameter in PARAMETERS[name])
+    is_in_family = name in ROWS and ROWS[name].family == "reduction"
+    return is_in_family and any(parameter.role == "axes" for parameter in PARAMETERS[name])
 
 
 def reduced_axes(node: Node, rank: int) -> set[int]:
@@ -87,14 +89,15 @@ _TWINS: dict[str, Any] = {
     "attention": lambda q, k, v, *_: q[..., :1].expand(*q.shape[:-1], v.shape[-1]),
 }
 """Each takes a node's operands and then its attributes. A node that has no twin and is neither
-pointwise nor a reduction has the shape of its first operand.
+pointwise nor a reduction has the shape of its first operand. A twin gives a tuple if the results
+have different shapes.
 """
 
 
-def _shape_of(node: Node, types: Sequence[ValueType | None]) -> Shape:
+def _shapes_of(node: Node, types: Sequence[ValueType | None]) -> list[Shape]:
     name, _, attributes = node
     if name in ROWS and ROWS[name].family == "pointwise":
-        return tuple(torch.broadcast_shapes(*(x.shape for x in types if x)))
+        return [tuple(torch.broadcast_shapes(*(x.shape for x in types if x)))]
     from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.utils._python_dispatch import _disable_current_modes
 
@@ -109,21 +112,23 @@ def _shape_of(node: Node, types: Sequence[ValueType | None]) -> Shape:
             x and torch.empty(x.shape, dtype=dtype) for x, dtype in zip(types, dtypes, strict=True)
         ]
         if not is_reduction(name):
-            return tuple(_TWINS.get(name, _first)(*given, *attributes).shape)
+            made = _TWINS.get(name, _first)(*given, *attributes)
+            return [tuple(each.shape) for each in trees.leaves_of(made)]
         x: Any = given[0]
         axes = list(reduced_axes(node, x.ndim))
-        return tuple((x.sum(axes, keepdim=attributes[1]) if axes else x).shape)
+        return [tuple((x.sum(axes, keepdim=attributes[1]) if axes else x).shape)]
 
 
 class SymbolicBuilder(Builder):
-    def infer(self, node: Node) -> ValueType:
+    def infer_all(self, node: Node) -> tuple[ValueType, ...]:
         name, operands, attributes = node
         types = [x if x is None else self.types[x] for x in operands]
         examples = tuple(x and x._replace(shape=example_of(x.shape)) for x in types)
         found = infer(name, examples, example_of(attributes))
         if shape_environment([attributes, [x.shape for x in types if x]]) is None:
             return found
-        return found._replace(shape=_shape_of(node, types))
+        shapes = itertools.cycle(_shapes_of(node, types))
+        return tuple(kind._replace(shape=next(shapes)) for kind in found)
 
     # A symbol cannot be hashed, so such a graph is never shared.
     _prune = staticmethod(functools.partial(pruned, Graph))

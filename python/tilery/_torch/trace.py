@@ -1,7 +1,8 @@
 """The trace of a function of tensors: its modes, its devices, and the real tensors it reads."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -74,6 +75,10 @@ class TorchTrace(Trace):
         self._read: list[tuple[torch.Tensor, int | None]] = []
         self._storages: list[int] = []
         return symbolic.SymbolicBuilder() if self._is_symbolic else Builder()
+
+    def seed_maker(self) -> Callable[[], Any]:
+        # A tensor on the graph's device is drawn anew by each replay of a CUDA graph.
+        return functools.partial(torch.randint, 2**63 - 1, (), device=self._graph_device or CPU)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

@@ -6,9 +6,11 @@ flushed: the graph so far is run for the tracers that are still alive, and a new
 """
 
 import contextlib
+import functools
 import itertools
 import math
 import operator
+import random
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -16,8 +18,16 @@ from typing import Any
 from tilery import _foreign
 from tilery._core.trace import overlaps
 from tilery._graph import copies, ops
-from tilery._graph.builder import Builder, TooLargeError, UnsupportedError, Value, kind_of_number
-from tilery._graph.graph import Graph, ValueType, dtype_name
+from tilery._graph.builder import (
+    SEED,
+    Builder,
+    TooLargeError,
+    UnsupportedError,
+    Value,
+    kind_of_number,
+    number_type,
+)
+from tilery._graph.graph import ROWS, Graph, ValueType, dtype_name
 from tilery._graph.memory import View
 from tilery._trace import indexing, trees
 from tilery._trace.guards import Guard
@@ -63,7 +73,13 @@ class Trace:
     # What a library may do in its own way.
 
     def new_builder(self) -> Builder:
-        return Builder()
+        builder = Builder()
+        builder.seed_type = number_type(0)
+        return builder
+
+    def seed_maker(self) -> Function:
+        """What draws the seed of each run of the graph, from the library's own generator."""
+        return functools.partial(random.getrandbits, 63)
 
     def running(self) -> contextlib.AbstractContextManager[object]:
         """The function runs inside this."""
@@ -217,11 +233,14 @@ class Trace:
 
     # Calls.
 
-    def apply(self, name: str, *arguments: Any) -> Tracer:
+    def apply(self, name: str, *arguments: Any) -> Any:
         """Records one of tilery's operators. There is one argument for each of its parameters."""
         values = self.prepare(name, self.read_all(arguments))
         value = self.builder.apply(name, *values)
-        return self.wrap(View(self.end_step(value)), [name, *trees.leaves_of(arguments)])
+        operands = [name, *trees.leaves_of(arguments)]
+        results = (value,) if ROWS[name].results == 1 else value.results()
+        made = tuple(self.wrap(View(self.end_step(result)), operands) for result in results)
+        return made[0] if len(made) == 1 else made
 
     def apply_python(self, method: str, operands: Sequence[Any]) -> Any:
         """Records the Python operator whose special method has that name."""
@@ -371,6 +390,9 @@ class Trace:
             else []
         )
         graph, sources, _ = self.builder.finish(self.name, [x.index for x in values], [0, *kept])
+        if SEED in graph.names:
+            with self.paused():
+                sources[graph.names.index(SEED)] = self.pool.formula(self.seed_maker(), [])
         for position in graph.numbers:
             cls = sources[position].__class__
             if cls not in (float, int, bool) and cls.__module__ != "torch":

@@ -89,8 +89,8 @@ constexpr void list_reductions(Routines& routines) {
   } else {
     entry(Reduction::prod) = scanning<Folding<fn::Mul, T, T>>();
   }
-  entry(Reduction::max) = reducing<Folding<fn::Maximum, T, T>>();
-  entry(Reduction::min) = reducing<Folding<fn::Minimum, T, T>>();
+  entry(Reduction::max) = scanning<Folding<fn::Maximum, T, T>>();
+  entry(Reduction::min) = scanning<Folding<fn::Minimum, T, T>>();
   entry(Reduction::argmax) = reducing<Finding<fn::Maximum, T>>();
   entry(Reduction::argmin) = reducing<Finding<fn::Minimum, T>>();
   entry(Reduction::nanargmax) = reducing<Finding<If<is_float<T>, SkipNan<true>, fn::Maximum>, T>>();

@@ -13,7 +13,9 @@ from tilery._core import operators
 
 from .support import assert_near, check_gradients
 
-ROWS = {row.name: row for row in operators.table() if row.family != "matrix"}
+# The other families have tests of their own, in ../ops.
+FAMILIES = ("pointwise", "reduction", "normalization", "movement")
+ROWS = {row.name: row for row in operators.table() if row.family in FAMILIES}
 NOT_DIFFERENTIABLE = set(
     """isnan isinf isfinite logical_not bitwise_not eq ne lt le gt ge logical_and logical_or
     logical_xor bitwise_and bitwise_or bitwise_xor argmax argmin nanargmax nanargmin all any

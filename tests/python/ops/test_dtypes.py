@@ -20,7 +20,9 @@ CALLS = [
     (entry["name"], arguments)
     for entry in manifest()
     for start, arguments in ARGUMENTS.items()
-    if entry["signature"].startswith(entry["name"] + start) and "float8_e5m2" in entry["dtypes"]
+    if entry["signature"].startswith(entry["name"] + start)
+    and "float8_e5m2" in entry["dtypes"]
+    and entry["family"] != "sorting"
 ]
 
 

@@ -86,6 +86,9 @@ class NumpyTrace(ArrayTrace):
     library = "numpy"
     tracer_type = NumpyTracer
 
+    def seed_maker(self) -> Function:
+        return functools.partial(np.random.randint, 2**63 - 1)
+
     def wrap(self, view: View, operands: Sequence[Any] = ()) -> Any:
         tracer: Any = super().wrap(view, operands)
         tracer._is_scalar = tracer.ndim == 0

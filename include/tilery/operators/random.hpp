@@ -1,0 +1,41 @@
+// The operators that draw random numbers. Those depend only on the seed, the offset and each
+// element's row-major position. A seed is an integer, or an integer array of one element on the
+// device: the replays of a CUDA graph draw anew if that array changes between them.
+#pragma once
+
+#include <tilery/operators/call.hpp>
+
+namespace tilery {
+
+struct RandomOptions {
+  Value offset = 0;  ///< The first of Philox's counters, each of which has four words.
+  Tensor out = {};
+  Stream stream = nullptr;
+};
+
+/// Only the shape and the dtype of `x` are read.
+template <detail::TensorOrExpr X>
+X rand_like(const X& x, const Value& seed, const RandomOptions& options = {}) {
+  return detail::call_operator<"rand_like">(options, x, seed, options.offset);
+}
+
+template <detail::TensorOrExpr X>
+X randn_like(const X& x, const Value& seed, const RandomOptions& options = {}) {
+  return detail::call_operator<"randn_like">(options, x, seed, options.offset);
+}
+
+/// From `low` to under `high`.
+template <detail::TensorOrExpr X>
+X randint_like(const X& x, std::int64_t low, std::int64_t high, const Value& seed,
+               const RandomOptions& options = {}) {
+  return detail::call_operator<"randint_like">(options, x, detail::Fixed{low}, detail::Fixed{high},
+                                               seed, options.offset);
+}
+
+/// `p` is the chance that an element becomes 0.
+template <detail::TensorOrExpr X>
+X dropout(const X& x, const Value& p, const Value& seed, const RandomOptions& options = {}) {
+  return detail::call_operator<"dropout">(options, x, p, seed, options.offset);
+}
+
+}  // namespace tilery
