@@ -1,6 +1,7 @@
 // The submodule tilery._core.trace: what `fuse` needs to decide at each call, at C++'s speed.
 #include "bindings/arrays/library.hpp"
 #include "bindings/bind.hpp"
+#include "bindings/trace/contents.hpp"
 #include "bindings/trace/fast_path.hpp"
 #include "bindings/trace/slow_path.hpp"
 
@@ -21,6 +22,10 @@ void bind_trace(nb::module_& parent) {
   module.def(
       "is_array", [](nb::handle x) { return framework_of(x) != Framework::none && !is_traced(x); },
       nb::arg().none());
+  nb::class_<Contents>(module, "Contents")
+      .def(nb::init<const nb::list&>())
+      .def("unchanged", &Contents::unchanged)
+      .def("objects", &Contents::objects);
 }
 
 }  // namespace tilery::python

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from tilery._graph.graph import Graph
-from tilery._torch import autograd, calls, modes
+from tilery._torch import autograd, calls, modes, prologue
 from tilery._torch.trace import TorchTrace
 from tilery._trace.settings import Launcher
 
@@ -18,6 +18,7 @@ TRACES = {"torch": TorchTrace}
 
 autocasting = modes.autocasting
 call = calls.call
+Prologue, ambient_state, is_unmoded = prologue.Prologue, prologue.ambient_state, prologue.is_unmoded
 
 
 def is_pure(function: object) -> bool:

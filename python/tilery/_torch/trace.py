@@ -13,6 +13,7 @@ from tilery._graph.graph import ROWS, Graph, ValueType
 from tilery._graph.memory import View
 from tilery._torch import autograd, calls, fragments, modes, symbolic
 from tilery._torch.fragments import Layout, Result
+from tilery._torch.prologue import Prologue
 from tilery._torch.tracer import CPU, TorchTracer
 from tilery._trace import trees
 from tilery._trace.launch import NewArray
@@ -38,10 +39,14 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         options = kwargs or {}
         if ACTIVE.get() is not self._trace:
             return function(*args, **options)
+        if prologue := self._trace.prologue:
+            prologue.explain(function)
         if TorchTracer in types:
             return self._trace.record(function, args, options)
         if not any(issubclass(kind, Traced) for kind in types):
             self._trace.before_torch_call(function, args, options)
+            if prologue:
+                return prologue.call(function, args, options)
         return function(*args, **options)
 
 
@@ -50,6 +55,8 @@ class TorchTrace(Trace):
     array_class = torch.Tensor
     floats_vary = True
     """Whether the floats that the function gives to torch may differ in the next call."""
+    prologue: Prologue | None = None
+    """Where a run that may be replayed keeps its calls on real tensors."""
 
     def __init__(self, name: str, leaves: Sequence[Any], is_planned: bool = False) -> None:
         sizes = [x.shape for x in leaves if isinstance(x, torch.Tensor) and modes.is_opaque(x)]
@@ -232,9 +239,12 @@ class TorchTrace(Trace):
             return self.view_of(tensor).read().index
         # A real tensor needs no copy, since each call that might write to it is seen.
         if (index := self._captured.get(id(tensor))) is None:
-            self.pool.is_reusable = False
+            self.note_captured(tensor)
             index = self._captured[id(tensor)] = self.input(tensor, None, kind, Tracer._name)
         return index
+
+    def note_captured(self, array: Any) -> None:
+        self.pool.is_reusable &= self.prologue is not None and isinstance(array, torch.Tensor)
 
     def snapshot(self, array: Any) -> View:
         if not isinstance(array, torch.Tensor):
@@ -248,6 +258,7 @@ class TorchTrace(Trace):
         return not {*map(modes.storage_of, tensors)}.isdisjoint(self._storages)
 
     def before_real_call(self, written: Sequence[Any]) -> None:
+        self.pool.is_reusable &= self.prologue is None
         with self.paused():
             is_read = self.is_read(written)
         if is_read:
@@ -259,7 +270,7 @@ class TorchTrace(Trace):
             name == "__get__" and function.__self__.__name__ != "data"
         ):
             return
-        self.pool.is_reusable = False
+        self.pool.is_reusable &= self.prologue is not None
         self._note_exposure(function, arguments)
         if self.is_read((arguments, options)):
             try:

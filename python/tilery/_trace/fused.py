@@ -12,7 +12,9 @@ from tilery._trace import guards, recording, trees
 from tilery._trace.launch import launch
 from tilery._trace.libraries import support_for
 from tilery._trace.number import ACTIVE, Traced
+from tilery._trace.observer import RUNNERS
 from tilery._trace.recording import Finished, Given, Recording, Result
+from tilery._trace.replays import Replays
 from tilery._trace.settings import Launcher
 from tilery._trace.trace import OUTLIVED, Trace
 
@@ -31,6 +33,7 @@ class Fused:
         """Those that a plan of this function has made."""
         self._dependencies: guards.Dependencies | None = None
         self._rebindings = 0
+        self._replays = Replays(function)
 
     def call(self, given: Given, out: object, plan: Launcher | None = None) -> Any:
         if (outer := ACTIVE.get()) is not None:
@@ -43,8 +46,11 @@ class Fused:
             key = (key, plan is None, is_watched and support_for("torch").autocasting())
 
         found = self.recordings.get(key)
-        if found is None or (arguments := arguments_for(found, leaves)) is None:
-            made, arguments = self._record(given, leaves, key, plan is not None, is_watched)
+        arguments: list[Any] | None
+        if found is None and out is None and (replay := self._replays.find(key, leaves)):
+            found, arguments = replay
+        elif found is None or (arguments := arguments_for(found, leaves)) is None:
+            made, arguments = self._record(given, leaves, key, out, plan is not None, is_watched)
             if isinstance(made, Finished):
                 return made.returned if out is None else _copy_into(self.name, made.returned, out)
             found = made
@@ -98,7 +104,13 @@ class Fused:
         return launch(found.graph, targets, arguments, plan, updates=out is None)
 
     def _record(
-        self, given: Given, leaves: list[Any], key: Hashable, is_planned: bool, is_watched: bool
+        self,
+        given: Given,
+        leaves: list[Any],
+        key: Hashable,
+        out: object,
+        is_planned: bool,
+        is_watched: bool,
     ) -> tuple[Recording | Finished, list[Any]]:
         trace = recording.trace_named(recording.first_library(leaves))(
             self.name, leaves, is_planned
@@ -106,7 +118,15 @@ class Fused:
         known = self._guards_for(trace) if key is not None else None
         trace.defers_updates = known is not None and not is_watched
         names = recording.leaf_names(self.parameters, *given)
-        made = recording.record(self.function, trace, given, names, known is not None)
+
+        def record(function: Callable[..., Any]) -> Recording | Finished:
+            return recording.record(function, trace, given, names, known is not None)
+
+        may_replay = known is None and key is not None and out is None and trace.library == "torch"
+        if may_replay and self._replays.is_due():
+            made = self._replays.observe(key, leaves, trace, record)
+        else:
+            made = record(self.function)
         if isinstance(made, Finished):
             return made, []
         if known is not None and trace.pool.is_reusable:
@@ -127,6 +147,9 @@ class Fused:
             return None
         methods = self._dependencies.guards_on(trace.array_class) if trace.array_class else []
         return None if methods is None else self._dependencies.guards + methods
+
+
+RUNNERS.add(Fused._call_inside.__code__)
 
 
 def _copy_into(name: str, returned: Any, out: object) -> Any:

@@ -26,7 +26,7 @@ _BUILTINS = "abs all any bool dict enumerate float int isinstance len list map m
 _BUILTINS += " reversed round slice sorted sum tuple zip AssertionError TypeError ValueError"
 _EFFECTS = {"IMPORT_NAME", "STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR"}
 _EFFECTS |= {"LOAD_NAME", "LOAD_BUILD_CLASS"}
-_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
+ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 
 PURE: set[int] = {id(getattr(builtins, name)) for name in _BUILTINS.split()}
 """The ids of built-in functions and of tilery's operators, which only compute."""
@@ -36,8 +36,16 @@ FUSED: weakref.WeakSet[object] = weakref.WeakSet()
 
 def wrapped_by(value: Any) -> Any:
     """The function that was fused, or None if `value` is no fused function."""
-    is_fused = isinstance(value, types.FunctionType | functools.partial) and value in FUSED
+    is_fused = issubclass(type(value), types.FunctionType | functools.partial) and value in FUSED
     return value.__wrapped__ if is_fused else None
+
+
+def is_library_function(value: Any) -> bool:
+    """Whether it is one of Python's, NumPy's or torch's that only computes."""
+    package = "numpy" if type(value).__name__ == "ufunc" else package_of(value)
+    if isinstance(value, types.BuiltinFunctionType) and package in ("math", "_operator"):
+        return True
+    return package in ("numpy", "torch") and bool(support_for(package).is_pure(value))
 
 
 class Dependencies:
@@ -71,10 +79,7 @@ class Dependencies:
             return True
         if type(value) is tuple:
             return all(map(self._accepts, value))
-        package = "numpy" if type(value).__name__ == "ufunc" else package_of(value)
-        if isinstance(value, types.BuiltinFunctionType) and package in ("math", "_operator"):
-            return True
-        if package in ("numpy", "torch") and support_for(package).is_pure(value):
+        if is_library_function(value):
             return True
         if (inner := wrapped_by(value)) is not None:
             return self._accepts(inner)
@@ -110,7 +115,7 @@ class Dependencies:
                 return False
             if step.opname == "IS_OP" and steps[position - 1].opname != "LOAD_CONST":
                 return False
-            if step.opname in _ATTRIBUTE_LOADS and position > consumed:
+            if step.opname in ATTRIBUTE_LOADS and position > consumed:
                 # These lead to a class or a module, and from there to anything.
                 if name in ("__class__", "__globals__", "__dict__", "__self__", "__closure__"):
                     return False
@@ -125,7 +130,7 @@ class Dependencies:
                 continue
             consumed = position
             while isinstance(value, types.ModuleType):
-                if steps[consumed := consumed + 1].opname not in _ATTRIBUTE_LOADS:
+                if steps[consumed := consumed + 1].opname not in ATTRIBUTE_LOADS:
                     return False
                 # A module may make an attribute when it is first asked for it.
                 hasattr(value, steps[consumed].argval)

@@ -132,6 +132,10 @@ class Trace:
         if any(x is each._source for each in self.live_tracers() for x in written if x is not None):
             self.flush("writing to an argument under another name")
 
+    def note_captured(self, array: Any) -> None:
+        """The function has found this array for itself, and may find another in the next call."""
+        self.pool.is_reusable = False
+
     def prepare(self, name: str, arguments: Sequence[Any]) -> Sequence[Any]:
         """The arguments, as one of tilery's operators is to get them."""
         return arguments
@@ -168,7 +172,7 @@ class Trace:
         """A tracer for an array that the function found for itself. Anything else is kept."""
         if not trees.is_array(value) or not self.can_trace(value):
             return value
-        self.pool.is_reusable = False
+        self.note_captured(value)
         tracer = self.tracer_for(value)
         tracer._is_exposed = self.library != "torch" and not _foreign.is_immutable(value)
         return tracer
@@ -192,7 +196,7 @@ class Trace:
             return self.view_of(operand).read()
         if not trees.is_array(operand):
             return operand
-        self.pool.is_reusable = False
+        self.note_captured(operand)
         return self.snapshot(operand).read()
 
     def snapshot(self, array: Any) -> View:

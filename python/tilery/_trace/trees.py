@@ -19,7 +19,7 @@ def is_array(value: object) -> bool:
 
 
 def is_dtype(value: object) -> bool:
-    if isinstance(value, type):
+    if issubclass(type(value), type):
         return value in (float, int, bool) or value.__module__ in ("numpy", "ml_dtypes")
     module = type(value).__module__
     return module == "numpy.dtypes" or (
