@@ -7,7 +7,7 @@ order, and each must give tensors of the same layouts and the very same other va
 import contextlib
 import re
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -83,7 +83,7 @@ class _Effects(TorchDispatchMode):
 
 
 class _Place:
-    """Stands for an argument's leaf or an earlier result."""
+    """Stands for an earlier result."""
 
     def __init__(self, index: int) -> None:
         self.index = index
@@ -113,18 +113,18 @@ def _answer(query: Callable[[], object]) -> object:
 
 
 class Prologue:
-    def __init__(self, leaves: Sequence[Any], observer: Observer) -> None:
+    def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._entry = ambient_state()
         self._steps: list[_Step] = []
         self._is_whole = True
-        self._values = list(leaves)
-        self._places = {id(x): n for n, x in enumerate(leaves) if trees.is_array(x)}
+        self._values: list[Any] = []
+        self._places: dict[int, int] = {}
         self._made: set[int] = set()
         """The storages that the steps have allocated."""
         self._captured: list[Any] = []
         self._queries: list[tuple[Callable[[], object], object]] = []
-        self._arguments: list[Any] = []
+        self._constants: list[Any] = []
         self._moving: list[tuple[int, int]] = []
         self._rebuild: Callable[[Any], Any] | None = None
 
@@ -211,19 +211,19 @@ class Prologue:
                 self._queries.append((function, _answer(function)))
         return self._is_whole and all(trees.is_constant(answer) for _, answer in self._queries)
 
-    def finish(self, arguments: list[Any], known: dict[int, Any]) -> bool:
-        """Takes the graph's arguments, and the tensors that the function can reach, by their ids.
+    def finish(self, constants: list[Any], known: dict[int, Any]) -> bool:
+        """Takes the recording's constants, and the tensors that the function can reach, by their ids.
         Returns whether every tensor that was used is accounted for.
         """
-        self._arguments = list(map(self._refer_to, arguments))
-        self._moving = [(n, x.index) for n, x in enumerate(self._arguments) if type(x) is _Place]
+        self._constants = list(map(self._refer_to, constants))
+        self._moving = [(n, x.index) for n, x in enumerate(self._constants) if type(x) is _Place]
         self._values, self._places = [], {}
         return self._is_whole and all(id(tensor) in known for tensor in self._captured)
 
-    def run(self, leaves: list[Any]) -> list[Any] | None:
+    def run(self) -> list[Any] | None:
         if not is_unmoded() or any(_answer(query) != answer for query, answer in self._queries):
             return None
-        values = list(leaves)
+        values: list[Any] = []
 
         def fetch(leaf: Any) -> Any:
             return values[leaf.index] if type(leaf) is _Place else leaf
@@ -239,7 +239,7 @@ class Prologue:
             if _outline(result) != outline:
                 return None
             values += trees.leaves_of(result)
-        arguments = self._arguments.copy()
+        constants = self._constants.copy()
         for position, index in self._moving:
-            arguments[position] = values[index]
-        return arguments
+            constants[position] = values[index]
+        return constants

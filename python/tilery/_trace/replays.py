@@ -8,7 +8,7 @@ observed run shows which lines matter, and the next is checked against a snapsho
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from tilery._core.trace import guards_hold
+from tilery._core.trace import arguments_for
 from tilery._trace.libraries import support_for
 from tilery._trace.observer import RUNNERS, Observer
 from tilery._trace.recording import Finished, Recording
@@ -25,7 +25,7 @@ class Replay(NamedTuple):
     snapshot: Snapshot
     recording: Recording
     prologue: Any
-    """Gives the graph's arguments for a call's leaves, or None if the run must be made afresh."""
+    """Gives the recording's constants for a call, or None if the run must be made afresh."""
 
 
 class Replays:
@@ -46,7 +46,9 @@ class Replays:
             self._replays.clear()
             self._snapshot = None
             return None
-        arguments = replay.prologue.run(leaves) if guards_hold(replay.recording.guards) else None
+        if (constants := replay.prologue.run()) is None:
+            return None
+        arguments = arguments_for(replay.recording._replace(constants=constants), leaves)
         if arguments is None:
             return None
         self._misses = self._wait = 0
@@ -70,7 +72,7 @@ class Replays:
             self._wait = min(2 ** (self._misses - _FREE_MISSES), _LONGEST_WAIT)
         before = self._snapshot if self._snapshot and self._snapshot.holds() else None
         self._snapshot, observer, whole = None, Observer(), _whole(key, leaves)
-        prologue = trace.prologue = support_for("torch").Prologue(leaves, observer)
+        prologue = trace.prologue = support_for("torch").Prologue(observer)
 
         def run(*arguments: Any, **options: Any) -> Any:
             with observer.following():
@@ -88,8 +90,9 @@ class Replays:
                 self._misses += _FREE_MISSES
             return made
         self._snapshot = before
-        arguments = [trace.pool.values[slot] for slot in made.slots]
-        if whole == _whole(key, leaves) and prologue.finish(arguments, before.tensors):
+        computed = {slot - len(leaves) for slot, *_ in made.formulas}
+        constants = [None if n in computed else x for n, x in enumerate(made.constants)]
+        if whole == _whole(key, leaves) and prologue.finish(constants, before.tensors):
             if len(self._replays) >= _MOST_REPLAYS:
                 self._replays.clear()
             self._replays[whole] = Replay(before, made._replace(constants=[]), prologue)

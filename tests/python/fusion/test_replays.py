@@ -163,6 +163,16 @@ def test_work_on_weights_keeps_its_own_modes_and_gradients(runs):
     torch.testing.assert_close(weight.grad, torch.ones(2, 2))
 
 
+def test_each_replay_draws_anew(runs):
+    state, x = types.SimpleNamespace(p=0.5), torch.ones(200)
+    fused = ty.fuse(lambda x: ty.dropout(x, state.p))
+    first = settle(fused, runs, x)
+    torch.manual_seed(1)
+    second = fused(x)
+    torch.manual_seed(1)
+    assert (first.equal(second), fused(x).equal(second)) == (False, True)
+
+
 def effects():
     state, log, count = types.SimpleNamespace(n=0), [], torch.zeros(())
     numbers, array, rng = itertools.count(), np.zeros(1), random.Random(0)
