@@ -3,10 +3,13 @@
 
 #include <tilery/tile/async_mma.hpp>
 #include <tilery/tile/block.hpp>
+#include <tilery/tile/branch.hpp>
+#include <tilery/tile/divisor.hpp>
 #include <tilery/tile/lookup.hpp>
 #include <tilery/tile/math.hpp>
 #include <tilery/tile/mma.hpp>
 #include <tilery/tile/operators.hpp>
+#include <tilery/tile/padded.hpp>
 #include <tilery/tile/partition.hpp>
 #include <tilery/tile/print.hpp>
 #include <tilery/tile/random.hpp>

@@ -21,6 +21,30 @@ struct Chained {
   }
 };
 
+/// The sum starts with no product, and may get none.
+struct Looped {
+  TILERY_KERNEL void operator()(auto block, auto a, auto b, auto c) const {
+    auto sum = ty::async_sum(block.accumulator(ty::shape<a.shape().extent(0), 32>));
+    for (int k = 0; k < a.count(1); ++k) sum.add(block.load(a, 0, k), across(block, b, k));
+    block.store(c, sum.wait(), 0, 0);
+  }
+};
+
+/// Two steps at a time. The first branch takes an offset off again, and the second is never taken.
+struct InPairs {
+  TILERY_KERNEL void operator()(auto block, auto a, auto b, auto c) const {
+    auto total = block.accumulator(ty::shape<a.shape().extent(0), 32>);
+    for (int k = 0; k < a.count(1); k += 2) {
+      total += ty::mma_chain(block.load(a, 0, k), across(block, b, k), block.load(a, 0, k + 1),
+                             across(block, b, k + 1));
+    }
+    total += 1e5F;
+    ty::when(ty::all(total > 5e4F), [&] { total -= 1e5F; });
+    ty::when(ty::any(total > 5e4F), [&] { total += 1; });
+    block.store(c, total, 0, 0);
+  }
+};
+
 /// Every other step's operands are in registers, so that it cannot run on.
 struct Mixed {
   TILERY_KERNEL void operator()(auto block, auto a, auto b, auto c) const {
@@ -74,6 +98,8 @@ TYPED_TEST(MmaAsync, AddsStepAfterStep) {
   check_sum<TypeParam, Chained, 128>();
   check_sum<TypeParam, Chained, 16>();
 }
+TYPED_TEST(MmaAsync, StartsWithNoProduct) { check_sum<TypeParam, Looped, 64>(); }
+TYPED_TEST(MmaAsync, ChainsProductsAndBranchesOnTheSum) { check_sum<TypeParam, InPairs, 64>(); }
 TYPED_TEST(MmaAsync, MixesWithProductsThatCannotRunOn) { check_sum<TypeParam, Mixed, 64>(); }
 TYPED_TEST(MmaAsync, TwoWarpgroupsTakeTurns) { check_sum<TypeParam, Paired, 128>(); }
 

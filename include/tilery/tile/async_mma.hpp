@@ -37,6 +37,9 @@ TILERY_KERNEL auto job(C& c, const A& a, const B& b, Option... /*option*/) {
 /// How a back end runs products. Unless it says otherwise, each is done when it has been started.
 template <class ThreadGroup>
 struct Products {
+  /// Whether a product that is done holds its stages all the same, as it might on another GPU.
+  static constexpr bool always_holds = true;
+
   /// Returns whether the product is still running.
   template <class Job>
   TILERY_KERNEL static bool start(const Job& job, bool /*follows_another*/) {
@@ -88,6 +91,10 @@ class Pending {
     running_ = Products::start(job_from(a, b, start, option...), false);
     hold(a, b);
   }
+  template <detail::TileLike Start>
+  TILERY_KERNEL explicit Pending(const Start& start) {
+    begin_with(start);
+  }
   Pending(const Pending&) = delete;
   Pending& operator=(const Pending&) = delete;
   TILERY_KERNEL ~Pending() { finish(); }
@@ -114,12 +121,15 @@ class Pending {
   friend struct detail::PendingPair;
   Pending() = default;
 
+  template <class Start>
+  TILERY_KERNEL void begin_with(const Start& start) {
+    sums_.values_ = detail::moved_to<typename C::Storage_>(detail::resident(start)).values_;
+    sums_.valid_ = start.valid_;
+  }
+
   template <class A, class B, class Start, class... Option>
   TILERY_KERNEL auto job_from(const A& a, const B& b, const Start& start, Option... option) {
-    if constexpr (detail::TileLike<Start>) {
-      sums_.values_ = detail::moved_to<typename C::Storage_>(detail::resident(start)).values_;
-      sums_.valid_ = start.valid_;
-    }
+    if constexpr (detail::TileLike<Start>) begin_with(start);
     return detail::job<detail::TileLike<Start>>(sums_, a, b, option...);
   }
 
@@ -127,6 +137,7 @@ class Pending {
   TILERY_KERNEL void hold(A& a, B& b) {
     left_.take(a);
     right_.take(b);
+    if (!running_ && !Products::always_holds) finish();
   }
 
   template <class... Xs>
@@ -174,6 +185,12 @@ TILERY_KERNEL auto async_mma(A a, B b, const C& accumulator, Option... option) {
   return Pending<typename detail::SumsOf<A, B, C>::type>(a, b, accumulator, option...);
 }
 
+/// A Pending with no product yet, for a loop of `add`.
+template <detail::TileLike C>
+TILERY_KERNEL auto async_sum(const C& accumulator) {
+  return Pending<detail::MatrixTile<C>>(accumulator);
+}
+
 /// Starts c + a * b and then z + x * y, and gives a Pending for each, to bind with `auto [.., ..]`.
 /// Two warpgroups take turns to start theirs, so that one's other work runs under the other's
 /// products.
@@ -192,6 +209,29 @@ TILERY_KERNEL auto mma(const A& a, const B& b, detail::FromZero /*zeros*/, Optio
   typename detail::SumsOf<A, B, detail::FromZero>::type sums;
   if (Products::start(detail::job<false>(sums, a, b, option...), false))
     Products::template finish<0>(sums);
+  return sums;
+}
+
+namespace detail {
+
+template <class C, class A, class B, class... More>
+TILERY_KERNEL void start_each(C& sums, const A& a, const B& b, const More&... more) {
+  Products<ThreadGroupOf<A>>::start(job<true>(sums, a, b), false);
+  if constexpr (sizeof...(More) > 0) start_each<C, A, B>(sums, more...);
+}
+
+}  // namespace detail
+
+/// a * b + c * d + ... as a whole tile, added in that order with one wait for the tensor cores. All
+/// left operands have one type, and all right ones.
+template <detail::TileLike A, detail::TileLike B, detail::TileLike... More>
+  requires(sizeof...(More) > 0 && sizeof...(More) % 2 == 0)
+TILERY_KERNEL auto mma_chain(const A& a, const B& b, const More&... more) {
+  using Products = detail::Products<detail::ThreadGroupOf<A>>;
+  typename detail::SumsOf<A, B, detail::FromZero>::type sums;
+  const bool running = Products::start(detail::job<false>(sums, a, b), false);
+  detail::start_each<decltype(sums), A, B>(sums, more...);
+  if (running) Products::template finish<0>(sums);
   return sums;
 }
 

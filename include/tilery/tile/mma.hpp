@@ -39,15 +39,16 @@ using MatrixTile =
          typename ThreadGroupOf<C>::template MatrixStorage<typename C::Shape_>, typename C::Grain_>;
 
 struct Tf32 {};
+struct TruncatedTf32 {};
 struct FastFp8 {};
 
 template <class... Option>
 inline constexpr bool is_option_of_mma =
-    sizeof...(Option) <= 1 && (is_one_of<Option, Tf32, FastFp8> && ...);
+    sizeof...(Option) <= 1 && (is_one_of<Option, Tf32, TruncatedTf32, FastFp8> && ...);
 
 template <class T, class... Option>
 TILERY_KERNEL constexpr void check_options() {
-  static_assert(!is_one_of<Tf32, Option...> || is_same<T, float>,
+  static_assert(!(is_one_of<Option, Tf32, TruncatedTf32> || ...) || is_same<T, float>,
                 "mma takes ty::tf32 only with float operands");
   static_assert(!is_one_of<FastFp8, Option...> || is_one_of<T, float8_e4m3fn, float8_e5m2>,
                 "mma takes ty::fast_fp8 only with fp8 operands");
@@ -57,6 +58,8 @@ TILERY_KERNEL constexpr void check_options() {
 
 /// As `mma`'s last argument, lets a GPU round float operands to 11 significant bits for speed.
 TILERY_CONSTANT detail::Tf32 tf32{};
+/// Likewise, but it may also cut the other bits off, as wgmma does.
+TILERY_CONSTANT detail::TruncatedTf32 truncated_tf32{};
 /// As `mma`'s last argument, lets a GPU add products of fp8 in about 14 significant bits for speed.
 TILERY_CONSTANT detail::FastFp8 fast_fp8{};
 

@@ -35,13 +35,18 @@ TILERY_KERNEL auto slice(const View<T, Map, Alignment, Divisor>& view, Axis<A> /
       data, {layout}};
 }
 
-/// The slice of a partition's view, cut into tiles afresh.
+/// The slice of a partition's view, cut into tiles afresh. A pipeline must be one that threads
+/// fill.
 template <detail::Partitioned P, int A>
 TILERY_KERNEL auto slice(const P& tiles, Axis<A> along, int64 begin, int64 end) {
-  static_assert(
-      !requires { P::pipelined_; },
-      "a pipelined input cannot be sliced: use load_at, and ty::crop");
-  return partition(slice(tiles.view_, along, begin, end), tiles.shape());
+  if constexpr (requires { requires P::gathers_; }) {
+    return tiles.through_(slice(tiles.view_, along, begin, end));
+  } else {
+    static_assert(
+        !requires { P::pipelined_; },
+        "a pipelined input cannot be sliced: use load_at and ty::crop, or ty::pipelined_gather");
+    return partition(slice(tiles.view_, along, begin, end), tiles.shape());
+  }
 }
 
 }  // namespace tilery

@@ -44,6 +44,14 @@ TEST_F(PipelineRules, ARunningProductHoldsItsStages) {
   EXPECT_TRUE(throws(checked(1, sums, ty::pipelined(tiles(x), ty::stages<1>), false), "keeps a"));
 }
 
+TEST_F(PipelineRules, ABranchOnValuesCannotLoadFromAPipeline) {
+  const auto branches = [](auto block, auto in, float least) {
+    ty::when(ty::all(block.load(in, 0, 0) > least), [&] { block.load(in, 1, 0); });
+  };
+  EXPECT_TRUE(throws(checked(1, branches, ty::pipelined(tiles(x)), 0.0F), "inside ty::when"));
+  checked(1, branches, ty::pipelined(tiles(x)), 2.0F)();
+}
+
 TEST_F(PipelineRules, WhatIsReadAheadCannotBeWritten) {
   const auto moves = [](auto block, auto in, auto out, int from, int to) {
     block.store(out, block.load(in, from, 0), to, 0);

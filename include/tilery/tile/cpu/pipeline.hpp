@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <tilery/tile/async_mma.hpp>
+#include <tilery/tile/branch.hpp>
 #include <tilery/tile/cpu/context.hpp>
 #include <tilery/tile/cpu/memory.hpp>
 #include <tilery/tile/cpu/rearrange.hpp>
@@ -13,6 +14,16 @@
 
 namespace tilery {
 namespace detail {
+
+template <>
+struct BranchScope<CpuThreadGroup<true>> {
+  static inline thread_local int open = 0;
+
+  BranchScope() { ++open; }
+  BranchScope(const BranchScope&) = delete;
+  BranchScope& operator=(const BranchScope&) = delete;
+  ~BranchScope() { --open; }
+};
 
 /// The stages of one pipelined input, for the block that is running.
 class CpuRing {
@@ -31,6 +42,8 @@ class CpuRing {
   /// The stage is held for as long as the result or a copy of it lives.
   template <int Rank>
   std::shared_ptr<void> acquire(const Coordinate<Rank>& origin) {
+    require(BranchScope<CpuThreadGroup<true>>::open == 0,
+            "a kernel cannot load from a pipeline inside ty::when");
     origins_.insert(origins_.end(), origin.items, origin.items + Rank);
     std::weak_ptr<void>& holder = holders_[loads_++ % holders_.size()];
     require_free_stage(holder.expired());

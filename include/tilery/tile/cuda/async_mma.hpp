@@ -10,6 +10,7 @@ namespace tilery::detail {
 template <int Threads, int Cluster, int Vector, int Width, bool Pipelined, bool Fenced>
 struct Products<GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fenced>> {
   using ThreadGroup = GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fenced>;
+  static constexpr bool always_holds = false;
 
   template <class Job>
   TILERY_KERNEL static bool start(const Job& job, bool follows_another) {
@@ -62,7 +63,8 @@ struct Products<GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fence
  private:
   template <bool Add, class C, class A, class B, class... Option>
   TILERY_KERNEL static constexpr bool runs_on(Type<ProductJob<Add, C, A, B, Option...>> /*job*/) {
-    return WarpgroupProduct<A, B>::template possible<is_one_of<FastFp8, Option...>>();
+    return WarpgroupProduct<A, B>::template possible<(is_one_of<Option, TruncatedTf32, FastFp8> ||
+                                                      ...)>();
   }
 
   template <bool Add, class C, class A, class B, class... Option, class Then>

@@ -115,11 +115,15 @@ TILERY_KERNEL void multiply_values(InRegisters<ThreadGroup, P> /*storage*/, C& c
   BlockProduct<true, C, A, B>::run(c, a, b, common);
 }
 
-template <class ThreadGroup, Spread P, class C, class A, class B>
+/// These options allow what wgmma does to floats and to fp8.
+template <class ThreadGroup, Spread P, class C, class A, class B, class Option>
+  requires(is_one_of<Option, TruncatedTf32, FastFp8>)
 TILERY_KERNEL void multiply_values(InRegisters<ThreadGroup, P> storage, C& c, const A& a,
-                                   const B& b, Interval common, FastFp8 /*option*/) {
+                                   const B& b, Interval common, Option /*option*/) {
   if constexpr (WarpgroupProduct<A, B>::template possible<true>()) {
     WarpgroupProduct<A, B>::run(c, a, b, common);
+  } else if constexpr (is_same<Option, TruncatedTf32>) {
+    multiply_values(storage, c, a, b, common, Tf32{});
   } else {
     multiply_values(storage, c, a, b, common);
   }

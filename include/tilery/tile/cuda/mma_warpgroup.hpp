@@ -1,5 +1,5 @@
-// mma on Hopper's warpgroups: for 16-bit floats whose right operand is staged, for 8-bit elements
-// if both operands are staged along K, and for floats that TMA has rounded to TF32.
+// mma on Hopper's warpgroups: for 16-bit floats whose right operand is staged, and for 8-bit
+// elements and TF32 if both operands are staged along K.
 #pragma once
 
 #include <tilery/tile/cuda/staged.hpp>
@@ -83,9 +83,9 @@ struct WarpgroupProduct {
   /// `Rounded` allows TF32, and the few bits in which wgmma adds products of fp8.
   template <bool Rounded = false>
   TILERY_KERNEL static constexpr bool possible() {
-    if constexpr (gpu::has_warpgroup_mma && is_staged<B> && (sizeof(T) > 1 || is_staged<A>) &&
+    if constexpr (gpu::has_warpgroup_mma && is_staged<B> && (sizeof(T) == 2 || is_staged<A>) &&
                   (Rounded || is_one_of<T, half, bfloat16, int8, uint8>)) {
-      if constexpr (sizeof(T) == 1) {
+      if constexpr (sizeof(T) != 2) {
         if (SharedOperand<A, 1>::across || SharedOperand<B, 0>::across) return false;
       }
       return k % depth == 0 && warp_rows > 0 && warp_rows % 4 == 0 &&
