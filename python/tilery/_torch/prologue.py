@@ -212,7 +212,7 @@ class Prologue:
         return self._is_whole and all(trees.is_constant(answer) for _, answer in self._queries)
 
     def finish(self, constants: list[Any], known: dict[int, Any]) -> bool:
-        """Takes the recording's constants, and the tensors that the function can reach, by their ids.
+        """Takes the recording's constants, and the tensors that the function can reach, by id.
         Returns whether every tensor that was used is accounted for.
         """
         self._constants = list(map(self._refer_to, constants))
