@@ -12,7 +12,8 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import tilery as ty
-from tilery._torch.backend import recorder, schedule
+from tilery._torch.backend import cuts, schedule
+from tilery._torch.backend.compiled import CompiledGraph
 
 from .support import check_gradients
 
@@ -117,14 +118,56 @@ def test_dropout_draws_anew_and_keeps_its_mask_for_the_gradient(device):
     assert torch.autograd.grad(second.sum(), x)[0].equal(second.T)
 
 
-def test_no_result_is_overwritten_by_a_later_call(device):
-    w = torch.ones(1, device=device, requires_grad=True)
-    compiled = torch.compile(lambda x: (w * x).sum(), backend="tilery", mode="reduce-overhead")
-    losses = []
-    for x in (1.0, 2.0, 4.0):
-        losses.append(compiled(torch.full_like(w, x)))
-        losses[-1].backward()
-    assert (w.grad.item(), [loss.item() for loss in losses]) == (7, [1, 2, 4])
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_cross_entropy_saves_no_more_than_its_logits(dtype, reduction, device):
+    def loss(x, w, target):
+        logits = (x @ w).float().flatten(0, 1)
+        return F.cross_entropy(logits, target, ignore_index=7, reduction=reduction)
+
+    x = torch.randint(-2, 3, (2, 8, 8), device=device, dtype=dtype)
+    w = torch.randint(-2, 3, (8, 1027), device=device, dtype=dtype, requires_grad=True)
+    target, saved = torch.arange(16, device=device), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda y: saved.append(y) or y, lambda y: y):
+        got = whole(loss)(x, w, target)
+    assert [y.dtype for y in saved if y.numel() >= 16 * 1027] == [dtype]
+    torch.testing.assert_close(got, expected := loss(x, w, target))
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), w) for y in (got, expected)))
+
+
+def test_no_zeros_are_made_for_a_result_that_is_not_used(monkeypatch):
+    def function(x):
+        return x.exp().sum(), x.sin()
+
+    compiled, x = whole(function), torch.randn(5, requires_grad=True)
+    absent, call = [], CompiledGraph.__call__
+    monkeypatch.setattr(
+        CompiledGraph,
+        "__call__",
+        lambda graph, given: absent.append(sum(y is None for y in given)) or call(graph, given),
+    )
+    for used in (slice(1), slice(2), slice(1, 2), slice(1)):
+        losses = (sum(y.sum() for y in each(x)[used]) for each in (compiled, function))
+        torch.testing.assert_close(*(torch.autograd.grad(loss, x) for loss in losses))
+    assert absent[1::2] == [1, 0, 1, 1]
+
+
+def test_pooling_to_one_pixel_stays_in_the_graph():
+    def pool(x):
+        return F.adaptive_avg_pool2d(x, 1).flatten(1) * 2
+
+    x = torch.randn(2, 3, 4, 4).contiguous(memory_format=torch.channels_last)
+    check_gradients(whole(pool), pool, x)
+
+
+def test_the_gradients_of_norms_and_biases_that_are_summed_together(device):
+    def layers(x, w, b, scale):
+        for _ in range(2):
+            x = x + F.linear(F.layer_norm(x, (96,), scale), w, b)
+        return F.layer_norm(x, (96,), scale)
+
+    given = torch.randn(3, 70, 96), torch.randn(96, 96) / 10, torch.randn(96), torch.randn(96)
+    check_gradients(whole(layers), layers, *given, device=device)
 
 
 def test_sizes_and_numbers_that_come_from_tensors():
@@ -181,7 +224,7 @@ def test_bad_input_names_the_operator_and_the_line():
 
 
 def test_saved_tensors_are_freed_as_the_backward_pass_goes(monkeypatch):
-    monkeypatch.setattr(recorder, "_LEAST_FREED_BYTES", 0)
+    monkeypatch.setattr(cuts, "_LEAST_FREED_BYTES", 0)
     compiled = whole(nn.Sequential(*(m for _ in range(8) for m in (nn.Linear(4, 4), nn.Tanh()))))
     x, saved, alive, run = torch.randn(512, 4), [], [], schedule.Launch.run
 

@@ -36,7 +36,7 @@ def through_backend(function):
     """As torch.compile would, without the time that Dynamo takes."""
 
     def compiler(module, inputs):
-        return CompiledGraph("forward", True, module, inputs)
+        return CompiledGraph("forward", module)
 
     def call(*tensors):
         compiled = aot_function(function, compiler, keep_inference_input_mutations=True)

@@ -13,8 +13,8 @@ from tilery._graph import ops, views
 from tilery._graph.builder import Builder, UnsupportedError, Value
 from tilery._graph.graph import ValueType, dtype_name
 from tilery._graph.memory import VIEW_NODES, View
-from tilery._torch.aten import attention, layers, matrix, movement, pointwise, reductions  # noqa: F401  They fill the table.
-from tilery._torch.aten.table import TABLE, WHOLE, Output
+from tilery._torch.aten import attention, layers, matrix, movement, pointwise, reductions, strided  # noqa: F401  They fill the table.
+from tilery._torch.aten.table import CONDITIONS, TABLE, WHOLE, Output
 from tilery._trace import trees
 from tilery._trace.guards import Guard
 
@@ -71,6 +71,8 @@ class Lowerer(TorchDispatchMode):
         lowering = TABLE.get(name if "." in name else f"{name}.default") or TABLE.get(
             name.partition(".")[0]
         )
+        if name in CONDITIONS and not CONDITIONS[name](*in_schema_order(op, args, options)):
+            raise UnsupportedError(f"{op} with those strides")
         if op._schema.is_mutable and not _is_composite(op):
             return self._write(op, args, options)
         if lowering is None and _is_composite(op):

@@ -21,6 +21,10 @@ WHOLE: set[str] = set()
 """The operators whose own kernel is better than their decomposition."""
 
 
+CONDITIONS: dict[str, Callable[..., bool]] = {}
+"""For a lowering that depends on strides, a test of the arguments with their fake tensors."""
+
+
 class Output(NamedTuple):
     """What PyTorch says of the operator's first result."""
 

@@ -1,7 +1,6 @@
 """The backend's entry point, and what each graph that AOTAutograd makes is compiled to."""
 
 import contextlib
-import functools
 import sys
 import threading
 import time
@@ -10,12 +9,11 @@ from typing import Any, Protocol
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from tilery._core.trace import guards_hold
 from tilery._graph.graph import Graph
 from tilery._torch import library, symbolic  # noqa: F401  tilery's own operators are inlined.
-from tilery._torch.backend import mending
+from tilery._torch.backend import joint, mending, unused_results
 from tilery._torch.backend.recorder import Fallback, Recorder
 from tilery._torch.backend.schedule import Schedule
 
@@ -36,7 +34,10 @@ OBSERVERS: list[Observer] = []
 
 class CompiledGraph:
     def __init__(
-        self, name: str, allows_fallback: bool, module: torch.fx.GraphModule, _: object
+        self,
+        name: str,
+        module: torch.fx.GraphModule,
+        allows_fallback: bool = True,
     ) -> None:
         self._name, self._allows_fallback, self._module = name, allows_fallback, module
         # AOTAutograd then passes one list of the inputs, and keeps no other reference to them.
@@ -44,6 +45,7 @@ class CompiledGraph:
         self._schedules: dict[tuple[object, ...], Schedule] = {}
         examples = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
         self._numbers = [n for n, x in enumerate(examples) if not isinstance(x, torch.Tensor)]
+        self._cotangents = [n for n, x in enumerate(module.graph.nodes) if joint.is_cotangent(x)]
         self._sized = [
             n
             for n, x in enumerate(examples)
@@ -60,6 +62,7 @@ class CompiledGraph:
         key = (
             *[inputs[position] for position in self._numbers],
             *[(inputs[position].shape, inputs[position].stride()) for position in self._sized],
+            *[inputs[position] is None for position in self._cotangents],
         )
         schedule = self._schedules.get(key)
         with torch._C._DisableAutocast(), torch.no_grad():
@@ -132,16 +135,27 @@ def compile_graph(
     allows_fallback = (options := options or {}).get("fallback", True)
     if options.keys() - {"fallback"} or not isinstance(allows_fallback, bool):
         raise ValueError(f'tilery: the only option is "fallback", True or False, got {options}')
-    written: list[int] = []
+    metadata: Any = None
+    cotangents: list[Any] = []
 
-    def compile_forward(graph: torch.fx.GraphModule, examples: object) -> CompiledGraph:
-        written[:] = mending.written_inputs(len(inputs))
-        return CompiledGraph("forward", allows_fallback, graph, examples)
+    def compile_forward(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
+        nonlocal metadata
+        metadata = torch._guards.TracingContext.get().fw_metadata
+        cotangents[:] = graph.meta.get("cotangents", ())
+        return CompiledGraph("forward", graph, allows_fallback)
+
+    def compile_backward(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
+        return CompiledGraph("backward", graph, allows_fallback)
 
     compiled: Callable[..., Any] = aot_autograd(
         fw_compiler=compile_forward,
-        bw_compiler=functools.partial(CompiledGraph, "backward", allows_fallback),
-        partition_fn=min_cut_rematerialization_partition,
+        bw_compiler=compile_backward,
+        partition_fn=joint.partition,
         keep_inference_input_mutations=True,
     )(module, inputs)
+    if metadata is None:
+        return compiled
+    if unused_results.can_spare(module, cotangents):
+        compiled = unused_results.without_zeros(compiled, metadata)
+    written = mending.written_inputs(metadata, len(inputs))
     return mending.guard_aliasing(module, compiled, written) if written else compiled

@@ -24,9 +24,8 @@ def _rounded(number: Any, ndigits: int | None = None) -> Any:
 torch.SymInt.__round__ = _rounded  # type: ignore[method-assign]
 
 
-def written_inputs(count: int) -> list[int]:
-    """The inputs that the graph which AOTAutograd is compiling may write to."""
-    metadata: Any = torch._guards.TracingContext.get().fw_metadata
+def written_inputs(metadata: Any, count: int) -> list[int]:
+    """The inputs that a graph may write to, by AOTAutograd's metadata."""
     written = [position for position, each in enumerate(metadata.input_info) if each.mutates_data]
     # Where it has merged inputs, their positions are no longer the caller's.
     return list(range(count)) if written and len(metadata.input_info) != count else written

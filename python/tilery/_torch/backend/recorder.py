@@ -10,8 +10,10 @@ import torch
 from torch._ops import HigherOrderOperator, OpOverload
 from torch.utils.weak import WeakIdKeyDictionary
 
+from tilery._graph.builder import SEED
 from tilery._graph.graph import Graph, ValueType
 from tilery._torch import modes
+from tilery._torch.backend.cuts import cuts_in
 from tilery._torch.backend.schedule import Launch, Register, Schedule, TorchCall
 from tilery._torch.fragments import Result
 from tilery._torch.trace import TorchTrace
@@ -27,13 +29,7 @@ _SIZES: dict[object, Callable[..., Any]] = {
     aten.sym_stride.int: lambda x, dim: x.stride(dim),
     aten.sym_numel.default: lambda x: x.numel(),
 }
-_PRODUCTS = (aten.mm.default, aten.bmm.default, aten.addmm.default)
 _COLLECTIVES = ("_c10d_functional", "c10d_functional", "c10d", "_dtensor")
-
-# A backward pass is cut into about this many launches, and saved tensors are freed between them.
-_BACKWARD_PARTS = 8
-# Freeing less than this is not worth a cut, which costs a call and some fusion.
-_LEAST_FREED_BYTES = 32 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,20 +70,15 @@ class Recorder(TorchTrace):
         """It empties `inputs`."""
         nodes = list(module.graph.nodes)
         last_reader = {x: node for node in nodes for x in node.all_input_nodes}
-        sizes = {
-            node: getattr(x, "nbytes", 0)
-            for node, x in zip(nodes, inputs, strict=False)
-            if is_backward and _is_strided(x)
+        cuts = cuts_in(nodes, inputs) if is_backward else ()
+        values = {
+            node: self._input(node, x) for node, x in zip(nodes, inputs, strict=False) if node.users
         }
-        enough, freed = max(sum(sizes.values()) // _BACKWARD_PARTS, _LEAST_FREED_BYTES), 0
-        values = {node: self.lift(x) for node, x in zip(nodes, inputs, strict=False) if node.users}
         count = len(inputs)
         inputs.clear()
         for node in nodes[count:-1]:
-            # A product's operands are stored anyway, so the least fusion is lost before one.
-            if freed >= enough and node.target in _PRODUCTS:
+            if node in cuts:
                 self.flush()
-                freed = 0
             self._node, builder, known = node, self.builder, len(self.builder.nodes)
             values[node] = self._evaluate(module, node, values)
             for name, _, _ in self.builder.nodes[known if builder is self.builder else 0 :]:
@@ -97,7 +88,6 @@ class Recorder(TorchTrace):
                 x for x in (*node.all_input_nodes, node) if last_reader.get(x, node) is node
             ]:
                 del values[done]
-                freed += sizes.get(done, 0)
         results = [values[x] if isinstance(x, torch.fx.Node) else x for x in nodes[-1].args[0]]
         values.clear()
         self.flush()
@@ -105,6 +95,15 @@ class Recorder(TorchTrace):
         self.schedule.guards = list(self.guards.values())
         self.schedule.finish(list(map(self._symbol, results)))
         return results
+
+    def _input(self, node: torch.fx.Node, value: Any) -> Any:
+        if value is not None or not isinstance(example := node.meta.get("val"), torch.Tensor):
+            return self.lift(value)
+        # This is the cotangent of a result that nothing used. In a graph, zeros take no memory.
+        self._node = node
+        options = {"dtype": example.dtype, "device": example.device}
+        empty = self.record(aten.empty_strided.default, (example.shape, example.stride()), options)
+        return self.record(aten.zero.default, (empty,), {})
 
     def _evaluate(
         self, module: torch.fx.GraphModule, node: torch.fx.Node, values: dict[Any, Any]
@@ -158,6 +157,9 @@ class Recorder(TorchTrace):
     def finish_graph(self, results: Any) -> tuple[Graph, list[Any]]:
         values = [*results, *(root._view.memory.value for root in self.updated if root._view)]
         graph, sources, _ = self.builder.finish(self.name, [value.index for value in values])
+        if SEED in graph.names:
+            with self.paused():
+                sources[graph.names.index(SEED)] = self.call_real(self.seed_maker(), (), {})
         return graph, sources
 
     def run(self, graph: Graph, outs: Any, arguments: list[Any], roots: Sequence[Any]) -> Any:
@@ -219,10 +221,6 @@ class Recorder(TorchTrace):
 
     def _symbol(self, value: Any) -> Any:
         return Register(self._register(value)) if isinstance(value, torch.Tensor) else value
-
-
-def _is_strided(value: object) -> bool:
-    return isinstance(value, torch.Tensor) and value.layout is torch.strided
 
 
 def _is_free(target: Any) -> bool:

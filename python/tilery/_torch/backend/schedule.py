@@ -49,6 +49,16 @@ class TorchCall:
     place: str
 
     def run(self, values: list[Any]) -> Sequence[Any]:
+        # Most of these calls are views, whose arguments need no search.
+        if (
+            not self.options
+            and self.arguments
+            and len(self.reads) == 1
+            and type(self.arguments[0]) is Register
+        ):
+            result = self.run_on((values[self.reads[0]], *self.arguments[1:]), self.options)
+            return trees.leaves_of(result)
+
         def fetch(x: Any) -> Any:
             return values[x.position] if type(x) is Register else x
 
@@ -99,11 +109,18 @@ class Schedule:
     def finish(self, results: list[Any]) -> None:
         self._results = results
         needed = {x.position for x in results if type(x) is Register}
-        for step in reversed(self.steps):
+        steps, self.steps = self.steps, []
+        for step in reversed(steps):
+            made = range(step.first, step.first + step.count)
+            is_view = type(step.call) is TorchCall and getattr(step.call.function, "is_view", False)
+            if is_view and needed.isdisjoint(made):
+                continue
+            self.steps.append(step)
             updated = [x.position for x in getattr(step.call, "outs", ()) if type(x) is Register]
-            used = {*step.call.reads, *updated, *range(step.first, step.first + step.count)}
+            used = {*step.call.reads, *updated, *made}
             step.frees = sorted(used - needed)
             needed |= used
+        self.steps.reverse()
 
     def run(self, inputs: list[Any]) -> list[Any]:
         """It empties `inputs`, so that each saved tensor is freed after its last reader."""
