@@ -19,7 +19,7 @@ from typing import Any
 
 import torch
 
-from bench.workloads import WORKLOADS, Workload
+from bench.workloads import WORKLOADS, Workload, rewind
 
 # Rounding to bfloat16 at other places moves a deep model's result by a few hundredths.
 _MOST_ERROR = {torch.float32: 1e-2, torch.bfloat16: 1e-1}
@@ -42,6 +42,9 @@ def _patched(model: Any) -> Any:
 _CONTENDERS: dict[str, Callable[[Any], Any]] = {
     "eager": lambda model: model,
     "tilery": lambda model: torch.compile(model, backend="tilery", dynamic=False),
+    "tilery-graphs": lambda model: torch.compile(
+        model, backend="tilery", dynamic=False, mode="reduce-overhead"
+    ),
     "fuse": _fused,
     "patch": _patched,
     "inductor": lambda model: torch.compile(model, dynamic=False),
@@ -64,6 +67,9 @@ def measure(work: Workload, contender: str, steps: int) -> tuple[Timing, torch.T
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
 
     def step() -> tuple[float, torch.Tensor]:
+        rewind(inputs)
+        if on_gpu:
+            torch.cuda.synchronize()
         start = time.perf_counter()
         autocast = torch.autocast("cuda", torch.bfloat16) if on_gpu else contextlib.nullcontext()
         with autocast if work.trains else torch.no_grad():

@@ -9,6 +9,9 @@ import transformers
 
 Inputs = dict[str, Any]
 
+_KEYS = 512
+"""Those that a step of decoding attends to."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Workload:
@@ -27,8 +30,11 @@ class Workload:
         torch.manual_seed(0)
         kind = getattr(transformers, self.kind)
         with torch.device(self.device):
+            # The largest model would not fit a GPU in float32 beside its own copy.
+            torch.set_default_dtype(self.dtype)
             model = kind(kind.config_class(**self.config))
             inputs = self.inputs(model.config)
+            torch.set_default_dtype(torch.float32)
         # Left unnamed, a loss logs a warning, and that would break the compiled graph.
         model.loss_type = model.loss_type or "ForCausalLM"
         if "pixel_values" in inputs:
@@ -36,7 +42,7 @@ class Workload:
                 self.dtype, memory_format=self.memory_format
             )
         if not self.trains:
-            inputs.pop("labels")
+            inputs.pop("labels", None)
         return model.to(self.dtype).to(memory_format=self.memory_format).train(self.trains), inputs
 
 
@@ -51,6 +57,24 @@ def _text(batch: int, length: int, shortest: int | None = None) -> Callable[[Any
     return inputs
 
 
+def _next_token(batch: int) -> Callable[[Any], Inputs]:
+    def inputs(config: Any) -> Inputs:
+        cache = transformers.StaticCache(config, _KEYS)
+        shape = (batch, config.num_key_value_heads, _KEYS - 1, config.head_dim)
+        for layer in cache.layers:
+            layer.update(torch.randn(shape), torch.randn(shape))
+        tokens = torch.randint(config.vocab_size, (batch, 1))
+        return {"input_ids": tokens, "past_key_values": cache, "use_cache": True}
+
+    return inputs
+
+
+def rewind(inputs: Inputs) -> None:
+    """Makes the next step of decoding write the cache's last place again."""
+    for layer in getattr(inputs.get("past_key_values"), "layers", ()):
+        layer.cumulative_length.fill_(_KEYS - 1)
+
+
 def _images(batch: int) -> Callable[[Any], Inputs]:
     return lambda config: {
         "pixel_values": torch.randn(batch, 3, 224, 224),
@@ -58,16 +82,25 @@ def _images(batch: int) -> Callable[[Any], Inputs]:
     }
 
 
-def _llama(width: int, inner: int, layers: int, heads: int, key_heads: int, words: int) -> Any:
+def _llama(
+    width: int,
+    inner: int,
+    layers: int,
+    heads: int,
+    key_heads: int,
+    words: int,
+    is_tied: bool = True,
+) -> Any:
     sizes = {"hidden_size": width, "intermediate_size": inner, "num_hidden_layers": layers}
     sizes |= {"num_attention_heads": heads, "num_key_value_heads": key_heads, "vocab_size": words}
-    return "LlamaForCausalLM", sizes | {"tie_word_embeddings": True, "use_cache": False}
+    return "LlamaForCausalLM", sizes | {"tie_word_embeddings": is_tied, "use_cache": False}
 
 
 _NO_DROPOUT = {"resid_pdrop": 0.0, "embd_pdrop": 0.0, "attn_pdrop": 0.0, "use_cache": False}
 _GPT2 = "GPT2LMHeadModel", _NO_DROPOUT
 _DISTILGPT2 = "GPT2LMHeadModel", _NO_DROPOUT | {"n_layer": 6}
 _LLAMA_1B = _llama(2048, 8192, 16, 32, 8, 128256)
+_LLAMA_8B = _llama(4096, 14336, 32, 32, 8, 128256, is_tied=False)
 _SMOLLM2 = _llama(576, 1536, 30, 9, 3, 49152)
 _MINILM = "BertModel", {"hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 6}
 _VIT = "ViTForImageClassification", {"num_labels": 1000}
@@ -89,6 +122,13 @@ WORKLOADS = {
     "inference vit-b 64": Workload(*_VIT, _images(64), False, _BF16, "cuda"),
     "inference resnet-50 1": Workload(*_RESNET50, _images(1), False, _BF16, "cuda", _LAST),
 }
+for _name, _shape in (("1b", _LLAMA_1B), ("8b", _LLAMA_8B)):
+    WORKLOADS |= {
+        f"decoding llama-{_name} {batch}": Workload(
+            *_shape, _next_token(batch), False, _BF16, "cuda"
+        )
+        for batch in (1, 16)
+    }
 for _name, _dtype in (("float32", _F32), ("bfloat16", _BF16)):
     WORKLOADS |= {
         f"cpu minilm 8x64 {_name}": Workload(*_MINILM, _text(8, 64), False, _dtype, "cpu"),
