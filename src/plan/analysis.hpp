@@ -24,9 +24,9 @@ struct NodeLayout {
 std::vector<NodeLayout> eager_layouts(const Graph& graph, std::span<const StridedArray> arguments);
 
 /// The same, but where a call would be faster on another layout, that and what leads up to it have
-/// the one that the call prefers.
+/// the one that the call prefers. With `pads`, the long rows that calls read start 16 bytes apart.
 std::vector<NodeLayout> chosen_layouts(const Graph& graph, std::span<const StridedArray> arguments,
-                                       std::span<const NodeLayout> eager);
+                                       std::span<const NodeLayout> eager, bool pads);
 
 struct NodeCost {
   /// Where the value may be computed a second time.

@@ -134,8 +134,9 @@ class Weigher {
       }
       return {.sources = {index}, .private_bytes = bytes_of(index), .call = recipe.call};
     }
-    // Within one kernel, the sources of a neighbouring element are in the cache.
-    if (saved > launch_bytes) cost.repeat = Repeat::in_one_kernel;
+    // The first kernel can store the value as it goes, and then never reads it. Within one kernel,
+    // the sources of a neighbouring element are in the cache.
+    if (saved + bytes_of(index) > launch_bytes) cost.repeat = Repeat::in_one_kernel;
     return recipe;
   }
 

@@ -8,6 +8,7 @@
 #include "graph/memory_order.hpp"
 #include "graph/promotion.hpp"
 #include "plan/lower.hpp"
+#include "plan/order.hpp"
 #include "plan/strips.hpp"
 #include "runtime/message.hpp"
 
@@ -31,9 +32,10 @@ Number number_of(Scalar value, DType type) {
   return {.integer = type == DType::int32 ? static_cast<std::int32_t>(integer) : integer};
 }
 
-ExecutionPlan plan_graph(std::string_view name, const Graph& graph,
+ExecutionPlan plan_graph(std::string_view name, const Graph& given,
                          std::span<const StridedArray> arguments, std::vector<StridedArray> outputs,
                          Device device, std::optional<std::int64_t> workspace_limit) {
+  const Graph graph = in_running_order(given);
   ExecutionPlan plan{{arguments.begin(), arguments.end()}, std::move(outputs), {}, {}};
   std::vector<NodeLayout> layouts = eager_layouts(graph, arguments);
   for (std::size_t i = 0; i < plan.outputs.size(); ++i) {
@@ -42,7 +44,7 @@ ExecutionPlan plan_graph(std::string_view name, const Graph& graph,
     if (!output.strides.empty()) continue;
     output.strides = compact_strides_like(output.shape, {&layouts[graph.outputs[i]].strides, 1});
   }
-  layouts = chosen_layouts(graph, arguments, layouts);
+  layouts = chosen_layouts(graph, arguments, layouts, device.is_cuda() && !workspace_limit);
   const std::vector<NodeCost> costs = costs_of(graph, layouts);
   PartitionInput input{graph,           layouts, costs, plan.outputs, plan.first_temporary(),
                        device.is_cuda()};

@@ -43,7 +43,7 @@ struct ExecutionPlan {
 /// strides are left out gets those that PyTorch would give it. No output may overlap another
 /// buffer, except as InPlace allows. Under a limit, some work is done in strips to keep temporaries
 /// small.
-ExecutionPlan plan_graph(std::string_view name, const Graph& graph,
+ExecutionPlan plan_graph(std::string_view name, const Graph& given,
                          std::span<const StridedArray> arguments, std::vector<StridedArray> outputs,
                          Device device = {}, std::optional<std::int64_t> workspace_limit = {});
 

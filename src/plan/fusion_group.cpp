@@ -29,6 +29,12 @@ bool indexes_elements(Kind kind) {
 
 }  // namespace
 
+bool is_sum_of_rows(const Graph& graph, int node) {
+  const Graph::Vertex& sum = graph.nodes[node];
+  return sum.kind == Kind::reduce && sum.reduction == Reduction::sum && graph::is_real(sum.type) &&
+         element_count(sum.shape) <= longest_summed_row;
+}
+
 FusionGroup::FusionGroup(const Graph& graph, int root_node)
     : root(root_node),
       domain(graph.nodes[root].shape),
@@ -105,7 +111,7 @@ std::optional<int> FusionGroup::admit_reduction(const Graph::Vertex& node, int m
   if (scans || (reduces && spacing != row_spacing_)) return std::nullopt;
   const std::optional<int> inner = domain.enter_reduction(map, node.shape, operand);
   if (!inner) return std::nullopt;
-  if (!reduces) anchors_.insert(anchors_.end(), {{operand, *inner}, {node.shape, map}});
+  if (anchors_.size() == 1) anchors_.insert(anchors_.end(), {{operand, *inner}, {node.shape, map}});
   reduces = true;
   row_spacing_ = spacing;
   ordered |= node.reduction >= Reduction::argmax;
@@ -134,7 +140,7 @@ bool FusionGroup::covers(int node, int map, std::int64_t row_length) {
   return domain.size(idle) == row_length && domain.reduce_along(idle);
 }
 
-std::optional<int> FusionGroup::align(const Dims& shape) {
+std::optional<int> FusionGroup::align(const Dims& shape, std::int64_t row_length) {
   for (const Anchor& anchor : anchors_) {
     if (squeezed(anchor.shape) == squeezed(shape)) {
       return domain.reshaped(anchor.map, anchor.shape, shape);
@@ -144,18 +150,33 @@ std::optional<int> FusionGroup::align(const Dims& shape) {
   const auto spreads = [](std::int64_t own, std::int64_t other) {
     return own == 1 || own == other;
   };
-  if (!std::ranges::equal(shape, whole.shape, spreads)) return std::nullopt;
-  return domain.intern(domain[whole.map].then(IndexMap::broadcast(whole.shape, shape)));
+  // A norm's statistics have its rank, and its result may have been flattened since.
+  Dims full = whole.shape;
+  if (!std::ranges::equal(shape, full, spreads)) {
+    if (shape.empty() || shape.back() != 1) return std::nullopt;
+    full = shape;
+    full[full.size() - 1] = row_length;
+    if (element_count(full) != element_count(whole.shape)) return std::nullopt;
+  }
+  const std::optional<int> map =
+      full == whole.shape ? whole.map : domain.reshaped(whole.map, whole.shape, full);
+  if (!map) return std::nullopt;
+  return domain.intern(domain[*map].then(IndexMap::broadcast(full, shape)));
+}
+
+void FusionGroup::expect_rows(std::int64_t length) {
+  Domain::AxisSet axes;
+  for (int axis = domain.extents().size() - 1; axis >= 0 && domain.size(axes) < length; --axis) {
+    axes.set(axis);
+  }
+  reduces = domain.size(axes) == length && domain.reduce_along(axes);
+  row_spacing_ = 1;
 }
 
 std::optional<std::pair<int, int>> FusionGroup::align_sum_of_rows(int node) {
   const Graph::Vertex& sum = graph_->nodes[node];
-  if (sum.kind != Kind::reduce || sum.reduction != Reduction::sum || !graph::is_real(sum.type)) {
-    return std::nullopt;
-  }
-  const std::int64_t length = element_count(sum.shape);
-  if (!reduces || row_spacing_ != 1 || is_full() || length > longest_summed_row ||
-      length != domain.size(domain.reduced())) {
+  if (!reduces || row_spacing_ != 1 || is_full() ||
+      element_count(sum.shape) != domain.size(domain.reduced())) {
     return std::nullopt;
   }
   const Dims& operand = graph_->nodes[sum.operands[0]].shape;

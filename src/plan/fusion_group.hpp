@@ -11,6 +11,9 @@
 
 namespace tilery::detail {
 
+/// Whether the node is a float sum over leading axes, of rows that one block can hold.
+bool is_sum_of_rows(const Graph& graph, int node);
+
 class FusionGroup {
  public:
   /// A node, at the element that `map` picks for each index of the domain.
@@ -53,9 +56,14 @@ class FusionGroup {
   bool covers(int node, int map, std::int64_t row_length);
 
   /// A map that lines an otherwise unrelated value up with this kernel's elements or rows.
-  std::optional<int> align(const Dims& shape);
+  /// `row_length` is that of the latest reduction behind the value.
+  std::optional<int> align(const Dims& shape, std::int64_t row_length = 0);
 
-  /// If the reduction `node` adds up this kernel's rows, the maps onto its operand and onto itself.
+  /// Makes a new kernel one along the root's last `length` elements, before it has a reduction.
+  void expect_rows(std::int64_t length);
+
+  /// If `node`, for which `is_sum_of_rows` holds, adds up this kernel's rows, the maps onto its
+  /// operand and onto itself.
   std::optional<std::pair<int, int>> align_sum_of_rows(int node);
 
   /// A kernel's parameters and its compile time are both limited.

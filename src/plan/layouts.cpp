@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <tilery/core/arithmetic.hpp>
+
 #include "graph/family.hpp"
 #include "graph/memory_order.hpp"
 #include "plan/analysis.hpp"
@@ -79,6 +81,19 @@ std::vector<NodeLayout> lay_out(const Graph& graph, std::span<const StridedArray
     }
   }
   return layouts;
+}
+
+/// TMA reads a matrix only if its rows are a multiple of 16 bytes apart, and any other is first
+/// copied. Short rows are left dense, since a kernel can then write them as one long row.
+Dims with_aligned_rows(const Graph::Vertex& node, Dims strides) {
+  constexpr std::int64_t least_padded_row = 1024;
+  for (int fast = 0; fast < strides.size(); ++fast) {
+    const std::int64_t row = node.shape[fast];
+    if (strides[fast] != 1 || row < least_padded_row) continue;
+    const std::int64_t pitch = round_up<std::int64_t>(row, 16 / size_of(node.storage));
+    for (std::int64_t& stride : strides) stride = stride > 1 ? stride / row * pitch : stride;
+  }
+  return strides;
 }
 
 class Wisher {
@@ -164,8 +179,18 @@ std::vector<NodeLayout> eager_layouts(const Graph& graph, std::span<const Stride
 }
 
 std::vector<NodeLayout> chosen_layouts(const Graph& graph, std::span<const StridedArray> arguments,
-                                       std::span<const NodeLayout> eager) {
-  return lay_out(graph, arguments, Wisher(graph, eager).run());
+                                       std::span<const NodeLayout> eager, bool pads) {
+  Wishes wishes = Wisher(graph, eager).run();
+  for (const Graph::Vertex& call : graph.nodes) {
+    if (!pads || call.kind != Kind::call || !call.family->traits.takes_epilogue) continue;
+    for (const int operand : array_operands(graph, call)) {
+      const int base = eager[operand].base;
+      const Graph::Vertex& node = graph.nodes[base];
+      if (!wishes[base] || !has_operands_axes(node.kind)) continue;
+      wishes[base] = with_aligned_rows(node, compact_strides_like(node.shape, {&*wishes[base], 1}));
+    }
+  }
+  return lay_out(graph, arguments, wishes);
 }
 
 }  // namespace tilery::detail

@@ -52,8 +52,12 @@ struct Demand {
 
 class Partitioner {
  public:
-  explicit Partitioner(const PartitionInput& input)
-      : input_(input), graph_(input.graph), costs_(input.costs), demands_(costs_.size()) {
+  Partitioner(const PartitionInput& input, std::set<int>& refused)
+      : input_(input),
+        graph_(input.graph),
+        costs_(input.costs),
+        demands_(costs_.size()),
+        refused_(refused) {
     for (const NodeLayout& layout : input.layouts) partition_.homes.push_back(layout.memory);
   }
 
@@ -62,6 +66,7 @@ class Partitioner {
       request(graph_.outputs[i], {input_.outputs[i]}, -1);
     }
     for (int node = static_cast<int>(demands_.size()) - 1; node >= 0; --node) visit(node);
+    refuse_lone_sums();
     std::ranges::reverse(partition_.groups);
     return std::move(partition_);
   }
@@ -176,7 +181,7 @@ class Partitioner {
       FusionGroup& group = partition_.groups[index];
       // Work that has nothing to do with a call would only keep it from its epilogue.
       if (costs_[group.root].latest_call != costs_[node].latest_call) continue;
-      const std::optional<int> map = group.align(graph_.nodes[node].shape);
+      const std::optional<int> map = group.align(graph_.nodes[node].shape, costs_[node].row_length);
       if (!map || group.is_full() || !group.covers(node, *map, costs_[node].row_length)) continue;
       const std::optional<int> inner =
           computed ? group.admit({node, *map}, call_behind(node)) : map;
@@ -210,19 +215,73 @@ class Partitioner {
     stores.push_back(all.front());
   }
 
-  /// Lets a sum down the columns, such as a norm's weight gradient, join a kernel along the rows.
-  bool store_as_sum_of_rows(int node) {
-    for (const int index : joinable(node)) {
-      FusionGroup& group = partition_.groups[index];
-      const auto maps = group.align_sum_of_rows(node);
-      if (!maps) continue;
-      const int use = site(index, graph_.nodes[node].operands[0], maps->first).use;
-      for (const Request& store : std::exchange(demands_[node].stores, {})) {
-        group.stores.push_back({use, store.to, maps->second, true});
-      }
-      return true;
+  /// The node, or the one that it rounds, if that is a sum which a kernel along rows might make.
+  [[nodiscard]] std::optional<int> sum_behind(int node) const {
+    const int sum = costs_[node].rounds >= 0 ? costs_[node].rounds : node;
+    const Graph::Vertex& vertex = graph_.nodes[node];
+    const bool is_direct = sum == node || vertex.operands[0] == sum;
+    if (!input_.sums_rows || !is_direct || !is_sum_of_rows(graph_, sum)) return std::nullopt;
+    return sum;
+  }
+
+  /// A parameter's gradient is often a rounded sum that is widened again. The store can do that.
+  void forward_widened_sum(int node) {
+    const Graph::Vertex& cast = graph_.nodes[node];
+    Demand& demand = demands_[node];
+    if (cast.kind != Kind::cast || cast.storage != graph_.nodes[cast.operands[0]].type) return;
+    int rounded = cast.operands[0];
+    while (graph_.nodes[rounded].is_view()) rounded = graph_.nodes[rounded].operands[0];
+    if (demand.pinned || !demand.sites.empty() || !sum_behind(rounded)) return;
+    for (const Request& store : std::exchange(demand.stores, {})) {
+      request(cast.operands[0], store, demand.reader);
     }
-    return false;
+  }
+
+  bool add_sum_of_rows(int index, int node, int sum) {
+    FusionGroup& group = partition_.groups[index];
+    const auto maps = group.align_sum_of_rows(sum);
+    if (!maps) return false;
+    const int use = site(index, graph_.nodes[sum].operands[0], maps->first).use;
+    for (const Request& store : std::exchange(demands_[node].stores, {})) {
+      group.stores.push_back({use, store.to, maps->second, true});
+    }
+    return true;
+  }
+
+  /// Lets a sum down the columns, such as a norm's weight gradient, join a kernel along the rows.
+  /// If its terms come from a reduction of those rows, as the next bias's gradient does, it opens
+  /// the kernel that is to make them.
+  bool store_as_sum_of_rows(int node) {
+    const std::optional<int> sum = sum_behind(node);
+    if (!sum) return false;
+    // A summed store rounds only to its array's dtype.
+    const bool rounds_twice = std::ranges::any_of(demands_[node].stores, [&](const Request& store) {
+      return *sum != node && store.to.dtype != graph_.nodes[node].storage;
+    });
+    for (const int index : rounds_twice ? std::vector<int>() : joinable(node)) {
+      if (add_sum_of_rows(index, node, *sum)) return true;
+    }
+    const int terms = graph_.nodes[*sum].operands[0];
+    const std::int64_t length = element_count(graph_.nodes[node].shape);
+    if (costs_[terms].row_length != length || refused_.contains(node) ||
+        !demands_[node].sites.empty()) {
+      return false;
+    }
+    if (rounds_twice) serve_from_home(node);
+    partition_.groups.emplace_back(graph_, terms).expect_rows(length);
+    opened_for_sums_.emplace_back(group_count() - 1, node);
+    return add_sum_of_rows(group_count() - 1, node, *sum);
+  }
+
+  /// Adds to `refused_` each sum whose kernel got no reduction of rows after all.
+  void refuse_lone_sums() {
+    for (const auto& [index, node] : opened_for_sums_) {
+      const FusionGroup& group = partition_.groups[index];
+      const bool folds = std::ranges::any_of(group.uses, [&](const FusionGroup::Use& use) {
+        return use.computed && graph_.nodes[use.node].kind == Kind::reduce;
+      });
+      if (!folds) refused_.insert(node);
+    }
   }
 
   void forward_stores(int node) {
@@ -251,13 +310,15 @@ class Partitioner {
       partition_.homes[index] = exact->to;
       return;
     }
-    const StridedArray home{
+    StridedArray home{
         .dtype = node.storage,
         .shape = node.shape,
-        .strides = node.kind == Kind::reshape ? row_major_strides(node.shape)
-                                              : compact_strides_like(node.shape, {&strides, 1}),
+        .strides = node.is_view() ? compact_strides_like(node.shape, {&strides, 1}) : strides,
         .buffer = input_.first_temporary + static_cast<int>(partition_.temporaries.size())};
-    partition_.temporaries.push_back(element_count(node.shape) * size_of(node.storage));
+    if (node.kind == Kind::reshape) home.strides = row_major_strides(node.shape);
+    const bool is_empty = element_count(node.shape) == 0;
+    partition_.temporaries.push_back(
+        is_empty ? 0 : reach_of(home.shape, home.strides).end * size_of(node.storage));
     partition_.homes[index] = home;
     request(index, {home}, -1);
   }
@@ -354,6 +415,7 @@ class Partitioner {
     }
     if (is_in_memory(node)) return;
 
+    forward_widened_sum(node);
     serve_sites(node);
     if (demand.pinned) find_home(node);
     forward_stores(node);
@@ -362,18 +424,26 @@ class Partitioner {
       return at(site).computed && site.group > demand.reader && covers(site);
     });
     if (writer != demand.sites.end()) return store_at(*writer);
-    if (!input_.sums_rows || !store_as_sum_of_rows(node)) store_at(open(node, true));
+    if (!store_as_sum_of_rows(node)) store_at(open(node, true));
   }
 
   const PartitionInput& input_;
   const Graph& graph_;
   std::span<const NodeCost> costs_;
   std::vector<Demand> demands_;
+  std::set<int>& refused_;  ///< The sums that may not open a kernel along rows.
+  std::vector<std::pair<int, int>> opened_for_sums_;  ///< Each such kernel, with its sum.
   GraphPartition partition_;
 };
 
 }  // namespace
 
-GraphPartition partition_graph(const PartitionInput& input) { return Partitioner(input).run(); }
+GraphPartition partition_graph(const PartitionInput& input) {
+  for (std::set<int> refused;;) {
+    const std::size_t known = refused.size();
+    GraphPartition partition = Partitioner(input, refused).run();
+    if (refused.size() == known) return partition;
+  }
+}
 
 }  // namespace tilery::detail

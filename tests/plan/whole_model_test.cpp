@@ -42,6 +42,48 @@ TEST(Layouts, ImagesBetweenConvolutionsAreChannelsLast) {
   EXPECT_EQ(programs[1].outputs[0].array.strides, (Dims{400, 5, 1, 25}));
 }
 
+Tensor on_gpu(const Dims& shape) {
+  return detail::placeholder({DType::bfloat16, shape, row_major_strides(shape)}, Device::cuda(0));
+}
+
+TEST(Layouts, LongRowsThatAProductReadsAreAligned) {
+  const auto programs = programs_for([](Expr x, Expr w) { return matmul(exp(x), w); },
+                                     {on_gpu({64, 2001}), on_gpu({2001, 64})});
+  ASSERT_EQ(programs.size(), 2U);
+  EXPECT_EQ(programs[1].call->operands[0].strides, (Dims{2008, 1}));
+}
+
+TEST(Order, AResultIsMadeAsSoonAsItsOperandsAre) {
+  const auto programs = programs_for(
+      [](Expr x, Expr w, Expr wide) {
+        const Expr first = matmul(x, w);
+        return std::pair(matmul(first, wide), matmul(matmul(first, w), w));
+      },
+      {array({32, 64}), array({64, 64}), array({64, 512})});
+  ASSERT_EQ(programs.size(), 4U);
+  EXPECT_EQ(programs[1].shape, (Dims{32, 512}));
+}
+
+TEST(SumsOfRows, OneOfANormsResultsJoinsTheNorm) {
+  const auto programs = programs_for(
+      [](Expr x, Expr w) {
+        const Expr y = layer_norm(x);
+        return std::pair(astype(sum(y, {.axis = 0}), DType::float32), matmul(y, w));
+      },
+      {on_gpu({4096, 256}), on_gpu({256, 64})});
+  EXPECT_TRUE(std::ranges::any_of(programs.front().outputs, &detail::Output::summed));
+  EXPECT_EQ(programs.front().outputs.size(), 2U);
+}
+
+TEST(SumsOfRows, OneWhoseRowsAreReducedElsewhereStaysASumOfColumns) {
+  const auto programs = programs_for(
+      [](Expr x) { return sum(x * max(x, {.axis = 1}).reshape({1, 256}), {.axis = 0}); },
+      {on_gpu({256, 256})});
+  for (const Program& program : programs) {
+    EXPECT_FALSE(std::ranges::any_of(program.outputs, &detail::Output::summed));
+  }
+}
+
 TEST(Recomputing, AValueIsStoredOnlyIfThatMovesFewerBytes) {
   const auto bytes_for = [](int terms) {
     const auto both_ways = [terms](Expr all) {
