@@ -1,17 +1,37 @@
 #include "exec/executor.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <unordered_set>
 
+#include "exec/dependencies.hpp"
 #include "plan/in_place.hpp"
 #include "runtime/bad_index.hpp"
+#include "runtime/gpu.hpp"
 #include "runtime/parallel_jobs.hpp"
 
 namespace tilery::detail {
 namespace {
 
-/// With fewer kernels, starting a graph takes the host about as long as starting them does.
-constexpr std::size_t least_replayed = 8;
+/// Adds a stage, and gives those that it must wait for.
+std::vector<int> add_stage(Dependencies& dependencies, const Program& program,
+                           std::span<const Launch> launches, const Bindings& bindings) {
+  const Footprint footprint = footprint_of(program);
+  const std::int64_t scratch = scratch_bytes_of(launches);
+  std::vector<Dependencies::Access> accesses;
+  const auto note = [&](const void* data, Reach reach, std::int64_t size, bool writes) {
+    const auto address = reinterpret_cast<std::uintptr_t>(data);
+    accesses.push_back({address + (reach.begin * size), address + (reach.end * size), writes});
+  };
+  for (const bool writes : {false, true}) {
+    for (const StridedArray& x : writes ? footprint.writes : footprint.reads) {
+      note(bindings.address_of(x), reach_of(x.shape, x.strides), size_of(x.dtype), writes);
+    }
+  }
+  if (scratch > 0) note(bindings.scratch, {0, scratch}, 1, true);
+  // The blocks of a call with scratch memory may wait for each other, so all must find a place.
+  return dependencies.add(std::move(accesses), program.call && scratch > 0);
+}
 
 }  // namespace
 
@@ -98,13 +118,23 @@ void Executor::launch(std::span<void*> buffers, const Number* scalars, void* wor
   const auto is_in_place = [&](std::pair<int, int> copy) {
     return buffers[copy.first] == buffers[copy.second];
   };
+  std::optional<CaptureBranches> branches;
+  if (replay_ && is_capturing(list_.device.index(), stream))
+    branches.emplace(list_.device.index(), stream);
+  Dependencies dependencies;
   for (std::size_t index = 0; index < stages_.size(); ++index) {
     const auto& [kernels, first_scalar, copies] = stages_[index];
     if (!copies.empty() && std::ranges::all_of(copies, is_in_place)) continue;
     const Bindings bindings{buffers.data(), scalars + first_scalar,
                             address_of(memory.scratch[index]), stream, bad_index_};
+    if (branches) {
+      branches->continue_from(
+          add_stage(dependencies, plan().stages[index].program, list_.launches[index], bindings));
+    }
     for (const auto& kernel : kernels) kernel->run(bindings);
+    if (branches) branches->end_part();
   }
+  if (branches) branches->continue_from(dependencies.last());
 }
 
 }  // namespace tilery::detail

@@ -73,7 +73,8 @@ LaunchList::LaunchList(ExecutionPlan stages, Device on, const BuildOptions& opti
     launches.push_back(chosen.launches());
     scratch[launches.size() - 1] = scratch_bytes_of(launches.back());
   }
-  memory = place_memory(plan, scratch, options.donated);
+  const bool branches = device.is_cuda() && !room && plan.stages.size() >= least_replayed;
+  memory = place_memory(plan, scratch, options.donated, branches ? least_replayed : 0);
   if (memory.workspace_bytes > options.workspace_limit.value_or(memory.workspace_bytes)) {
     throw_error(Error::Kind::value, "this plan needs ", memory.workspace_bytes,
                 " bytes of workspace, but workspace_limit is ", *options.workspace_limit);

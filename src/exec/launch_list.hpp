@@ -12,6 +12,9 @@
 
 namespace tilery::detail {
 
+/// With fewer kernels, starting a graph takes the host about as long as starting them does.
+inline constexpr std::size_t least_replayed = 8;
+
 struct BuildOptions : PlanOptions {
   /// For tests: take this candidate of each program, or its last if it has fewer.
   int candidate = -1;

@@ -14,6 +14,9 @@ namespace {
 
 using Place = MemoryPlan::Place;
 
+/// A kernel that moves no more than this leaves most of a GPU idle.
+constexpr std::int64_t most_delayed_bytes = 2 << 20;
+
 /// A best-fit allocator, in which free neighbours merge. Only the workspace can grow.
 class Arena {
  public:
@@ -82,7 +85,7 @@ std::int64_t reusable_bytes(const StridedArray& argument) {
 }  // namespace
 
 MemoryPlan place_memory(const ExecutionPlan& plan, std::span<const std::int64_t> scratch_bytes,
-                        std::span<const int> donated) {
+                        std::span<const int> donated, std::size_t delay) {
   const int first = plan.first_temporary();
   std::vector<std::set<int>> used;
   std::vector<int> remaining(first + plan.temporaries.size());
@@ -103,21 +106,26 @@ MemoryPlan place_memory(const ExecutionPlan& plan, std::span<const std::int64_t>
     given[argument] = reusable_bytes(plan.arguments[argument]);
     if (remaining[argument] == 0) arena.give({argument}, given[argument]);
   }
+  std::vector<std::vector<std::pair<Place, std::int64_t>>> delayed(used.size() + delay);
   for (std::size_t stage = 0; stage < used.size(); ++stage) {
+    const auto release = [&](Place place, std::int64_t bytes) {
+      delayed[stage + (bytes <= most_delayed_bytes ? delay : 0)].emplace_back(place, bytes);
+    };
     for (const int buffer : used[stage]) {
       if (buffer < first || placed[buffer - first]) continue;
       placed[buffer - first] = true;
       memory.temporaries[buffer - first] = arena.take(plan.temporaries[buffer - first]);
     }
-    arena.give(memory.scratch.emplace_back(arena.take(scratch_bytes[stage])), scratch_bytes[stage]);
+    release(memory.scratch.emplace_back(arena.take(scratch_bytes[stage])), scratch_bytes[stage]);
     for (const int buffer : used[stage]) {
       if (--remaining[buffer] != 0) continue;
       if (buffer < first) {
         arena.give({buffer}, given[buffer]);
       } else {
-        arena.give(memory.temporaries[buffer - first], plan.temporaries[buffer - first]);
+        release(memory.temporaries[buffer - first], plan.temporaries[buffer - first]);
       }
     }
+    for (const auto& [place, bytes] : delayed[stage]) arena.give(place, bytes);
   }
   memory.workspace_bytes = arena.workspace_bytes();
   return memory;

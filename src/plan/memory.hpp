@@ -25,8 +25,9 @@ struct MemoryPlan {
 };
 
 /// `scratch_bytes` has an entry for each stage. The arguments in `donated` may be overwritten once
-/// they have been read for the last time.
+/// they have been read for the last time. With a `delay`, a small temporary keeps its memory for
+/// that many more stages, since stages that share memory cannot run side by side.
 MemoryPlan place_memory(const ExecutionPlan& plan, std::span<const std::int64_t> scratch_bytes,
-                        std::span<const int> donated = {});
+                        std::span<const int> donated = {}, std::size_t delay = 0);
 
 }  // namespace tilery::detail

@@ -1,5 +1,6 @@
 #include "runtime/cuda_graph.hpp"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -64,5 +65,36 @@ void CudaGraph::launch(Stream stream) const {
   const ContextScope scope(gpu_);
   check(driver().GraphLaunch(executable_.get(), stream), "replaying a plan's CUDA graph");
 }
+
+CaptureBranches::CaptureBranches(int device, Stream stream)
+    : gpu_(open_gpu(device)), stream_(stream), start_(latest()) {}
+
+CaptureBranches::Nodes CaptureBranches::latest() const {
+  using Get = cu::Result (*)(Stream, int*, std::uint64_t*, cu::Graph*, void* const**, std::size_t*);
+  static const auto get = reinterpret_cast<Get>(driver_function("cuStreamGetCaptureInfo"));
+  const ContextScope scope(gpu_);
+  int status = 0;
+  void* const* nodes = nullptr;
+  std::size_t count = 0;
+  check(get(stream_, &status, nullptr, nullptr, &nodes, &count), doing);
+  return {nodes, nodes + count};
+}
+
+void CaptureBranches::continue_from(std::span<const int> parts) {
+  using Update = cu::Result (*)(Stream, void**, std::size_t, unsigned);
+  static const auto update =
+      reinterpret_cast<Update>(driver_function("cuStreamUpdateCaptureDependencies"));
+  constexpr unsigned replace = 1;  // CU_STREAM_SET_CAPTURE_DEPENDENCIES
+  Nodes nodes = parts.empty() ? start_ : Nodes();
+  for (const int part : parts) {
+    for (void* node : ends_[part]) {
+      if (std::ranges::count(nodes, node) == 0) nodes.push_back(node);
+    }
+  }
+  const ContextScope scope(gpu_);
+  check(update(stream_, nodes.data(), nodes.size(), replace), doing);
+}
+
+void CaptureBranches::end_part() { ends_.push_back(latest()); }
 
 }  // namespace tilery::detail

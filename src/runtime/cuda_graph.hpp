@@ -3,6 +3,8 @@
 
 #include <functional>
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "runtime/driver.hpp"
 
@@ -23,6 +25,27 @@ class CudaGraph {
  private:
   const Gpu& gpu_;
   std::shared_ptr<CUgraphExec_st> executable_;
+};
+
+/// Lets parts of the work that a stream is capturing run side by side.
+class CaptureBranches {
+ public:
+  CaptureBranches(int device, Stream stream);
+
+  /// What is queued next waits for these parts alone, and for all that came before the first.
+  void continue_from(std::span<const int> parts);
+  /// What was queued since is the next part. They are numbered from 0.
+  void end_part();
+
+ private:
+  using Nodes = std::vector<void*>;
+
+  [[nodiscard]] Nodes latest() const;
+
+  const Gpu& gpu_;
+  Stream stream_;
+  Nodes start_;
+  std::vector<Nodes> ends_;
 };
 
 }  // namespace tilery::detail

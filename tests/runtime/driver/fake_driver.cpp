@@ -179,7 +179,9 @@ extern "C" Result cuGetProcAddress_v2(const char* name, void** found, int versio
   if (std::string_view(name) == "cu" #field) *found = reinterpret_cast<void*>(table.field);
   TILERY_DETAIL_DRIVER_FUNCTIONS(ROW)
 #undef ROW
-  if (std::string_view(name) == "cuTensorMapEncodeTiled") {
+  if (std::string_view(name) == "cuTensorMapEncodeTiled" ||
+      std::string_view(name) == "cuStreamGetCaptureInfo" ||
+      std::string_view(name) == "cuStreamUpdateCaptureDependencies") {
     *found = reinterpret_cast<void*>(+[] { return needs_context(); });
   }
   if (*found == nullptr) *found = reinterpret_cast<void*>(std::abort);
