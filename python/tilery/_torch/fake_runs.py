@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.utils._python_dispatch import _disable_current_modes
 
 from tilery._core.trace import guards_hold
@@ -155,12 +155,9 @@ def _record(call: Call, floats: Sequence[float]) -> Fragment:
         with (
             torch.inference_mode(False),
             torch.no_grad(),
-            _fake_mode(shapes) if shapes else _plain_fake_mode(threading.get_ident()),
+            _fake_mode(shapes) if shapes else _plain_fake_mode(threading.get_ident()) as mode,
         ):
-            fakes = [
-                torch.empty_strided(x.shape, x.strides, dtype=x.dtype, device=x.device)
-                for x in layouts
-            ]
+            fakes = [_fake(x, mode) for x in layouts]
             for position, fake in enumerate(fakes):
                 value = Value(builder, position)
                 lowerer.bind(
@@ -183,6 +180,17 @@ def _record(call: Call, floats: Sequence[float]) -> Fragment:
             ):
                 raise UnsupportedError("changing a tensor's shape in place")
             return _assemble(call, lowerer, fakes, scalars, returned)
+
+
+def _fake(layout: Layout, mode: FakeTensorMode) -> torch.Tensor:
+    shape, strides, dtype, device = layout
+    if mode.shape_env:
+        return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+    # This takes a tenth of the time that the mode would.
+    with torch._C._DisableTorchDispatch():
+        return FakeTensor(
+            mode, torch.empty_strided(shape, strides, dtype=dtype, device="meta"), device
+        )
 
 
 def _number_type(layout: Layout) -> ValueType:
