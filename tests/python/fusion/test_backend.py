@@ -12,8 +12,11 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import tilery as ty
-from tilery._torch.backend import cuts, schedule
+from tilery._graph.graph import Graph
+from tilery._torch import calls
+from tilery._torch.backend import cuts, recorder, schedule
 from tilery._torch.backend.compiled import CompiledGraph
+from tilery._torch.backend.recorder import Recorder
 
 from .support import check_gradients
 
@@ -48,6 +51,28 @@ def test_one_compile_serves_all_lengths_forward_and_backward(device):
         for length in (3, 9, 3):
             given = torch.randn(2, length, 8), torch.randn(5, 8), torch.randn(5)
             check_gradients(compiled, block, *given, device=device, floor=1)
+
+
+def test_a_new_length_plans_only_what_has_that_length(device, monkeypatch):
+    def decode(x, w, caches):
+        grown = []
+        for cache in caches:
+            q, k = (F.rms_norm(x, (8,)) @ w.T).tanh().chunk(2, -1)
+            grown.append(torch.cat([cache, k]))
+            x = x + F.silu((grown[-1] * q).sum(0) * 2 - 1).sin().abs()
+        return x, grown
+
+    x, w = torch.randn(1, 8, device=device), torch.randn(16, 8, device=device)
+    compiled, caches = whole(decode), list(torch.randn(6, 2, 8, device=device))
+    recorded, interpret = [], Recorder.interpret
+    monkeypatch.setattr(Recorder, "interpret", lambda *x: recorded.append(x[1]) or interpret(*x))
+    for _ in range(4):
+        recorded.clear()
+        got = compiled(x, w, caches)
+        torch.testing.assert_close(got, decode(x, w, caches), atol=1e-3, rtol=1e-3)
+        x, caches = got
+    assert all("aten.mm" not in each.code for each in recorded)
+    assert 0 < len(recorded) <= len(caches)
 
 
 def test_python_arithmetic_on_a_dynamic_size():
@@ -221,6 +246,32 @@ def test_bad_input_names_the_operator_and_the_line():
         except ValueError as error:
             index = str(error)
         assert index == 0 or all(x in index for x in ("got 7", "aten.embedding", "F.embedding(i"))
+
+
+@pytest.mark.parametrize(
+    "broken", [(calls, "splice"), (Graph, "function")], ids=["trace", "launch"]
+)
+def test_a_failure_inside_names_the_operator_and_the_line(broken, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("out of order")
+
+    monkeypatch.setattr(*broken, property(fail) if Graph in broken else fail)
+    with pytest.raises(RuntimeError, match=r"out of order\n  in aten.erf.*\n  at .*: .*x.erf()"):
+        whole(lambda x: x.erf())(torch.ones(3))
+
+
+def test_a_long_graph_is_cut_into_launches(monkeypatch):
+    monkeypatch.setattr(recorder, "_MOST_NODES", 4)
+    function, x = lambda x: x.sin().cos().exp().log().tanh().neg(), torch.randn(3)
+    assert len(ty.explain(function, x).kernels) == 2
+    torch.testing.assert_close(whole(function)(x), function(x))
+
+
+def test_a_long_compile_counts_its_seconds_on_a_terminal(monkeypatch, capsys):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr("tilery._torch.backend.compiled._QUIET_SECONDS", 0)
+    whole(lambda x: x.flip(0).lerp(x, 0.3))(torch.ones(3))
+    assert "tilery: compiling a forward graph, 0 s" in capsys.readouterr().err
 
 
 def test_saved_tensors_are_freed_as_the_backward_pass_goes(monkeypatch):

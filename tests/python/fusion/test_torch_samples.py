@@ -13,6 +13,7 @@ from torch._functorch.aot_autograd import aot_function
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 import tilery as ty
+from tilery._torch.backend import joint
 from tilery._torch.backend.compiled import CompiledGraph
 from tilery._trace.trace import Trace
 
@@ -39,7 +40,9 @@ def through_backend(function):
         return CompiledGraph("forward", module)
 
     def call(*tensors):
-        compiled = aot_function(function, compiler, keep_inference_input_mutations=True)
+        compiled = aot_function(
+            function, compiler, partition_fn=joint.partition, keep_inference_input_mutations=True
+        )
         torch.manual_seed(SEED)
         compiled(*tensors)
         torch.manual_seed(SEED)
@@ -82,13 +85,21 @@ def check(op, sample, compile):
     expected = run(function)
     if not expected[0] or any(y.layout is not torch.strided for y in tree_leaves(expected)):
         return
-    if compile is through_backend:
-        try:
-            run(aot_function(function, lambda module, _: module))
-        except Exception:
-            return
     message = lambda text: f"{op.full_name} of {sample.summary()}: {text}"  # noqa: E731
-    torch.testing.assert_close(run(compile(function)), expected, equal_nan=True, msg=message)
+    try:
+        torch.testing.assert_close(run(compile(function)), expected, equal_nan=True, msg=message)
+    except Exception:
+        if compile is not through_backend or is_traceable(run, function):
+            raise
+
+
+def is_traceable(run, function):
+    """Dynamo never hands a backend what AOTAutograd cannot trace."""
+    try:
+        run(aot_function(function, lambda module, _: module))
+    except Exception:
+        return False
+    return True
 
 
 @pytest.mark.parametrize("part", range(PARTS))

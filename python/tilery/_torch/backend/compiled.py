@@ -1,6 +1,7 @@
 """The backend's entry point, and what each graph that AOTAutograd makes is compiled to."""
 
 import contextlib
+import functools
 import sys
 import threading
 import time
@@ -13,7 +14,7 @@ from torch._dynamo.backends.common import aot_autograd
 from tilery._core.trace import guards_hold
 from tilery._graph.graph import Graph
 from tilery._torch import library, symbolic  # noqa: F401  tilery's own operators are inlined.
-from tilery._torch.backend import joint, mending, unused_results
+from tilery._torch.backend import joint, mending, segments, unused_results
 from tilery._torch.backend.recorder import Fallback, Recorder
 from tilery._torch.backend.schedule import Schedule
 
@@ -138,11 +139,12 @@ def compile_graph(
     metadata: Any = None
     cotangents: list[Any] = []
 
-    def compile_forward(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
+    def compile_forward(graph: torch.fx.GraphModule, _: object) -> Callable[..., Any]:
         nonlocal metadata
         metadata = torch._guards.TracingContext.get().fw_metadata
         cotangents[:] = graph.meta.get("cotangents", ())
-        return CompiledGraph("forward", graph, allows_fallback)
+        whole = functools.partial(CompiledGraph, "forward", allows_fallback=allows_fallback)
+        return segments.split(graph, whole) or whole(graph)
 
     def compile_backward(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
         return CompiledGraph("backward", graph, allows_fallback)

@@ -10,11 +10,11 @@ import torch
 from torch._ops import HigherOrderOperator, OpOverload
 from torch.utils.weak import WeakIdKeyDictionary
 
-from tilery._graph.builder import SEED
+from tilery._graph.builder import MOST_NODES, SEED
 from tilery._graph.graph import Graph, ValueType
 from tilery._torch import modes
 from tilery._torch.backend.cuts import cuts_in
-from tilery._torch.backend.schedule import Launch, Register, Schedule, TorchCall
+from tilery._torch.backend.schedule import Launch, Register, Schedule, TorchCall, add_place
 from tilery._torch.fragments import Result
 from tilery._torch.trace import TorchTrace
 from tilery._trace import trees
@@ -29,6 +29,8 @@ _SIZES: dict[object, Callable[..., Any]] = {
     aten.sym_stride.int: lambda x, dim: x.stride(dim),
     aten.sym_numel.default: lambda x: x.numel(),
 }
+# An operator may be ten primitives, and a launch has a limit on those.
+_MOST_NODES = MOST_NODES // 16
 _COLLECTIVES = ("_c10d_functional", "c10d_functional", "c10d", "_dtensor")
 
 
@@ -77,10 +79,14 @@ class Recorder(TorchTrace):
         count = len(inputs)
         inputs.clear()
         for node in nodes[count:-1]:
-            if node in cuts:
+            if node in cuts or len(self.builder.nodes) > _MOST_NODES:
                 self.flush()
             self._node, builder, known = node, self.builder, len(self.builder.nodes)
-            values[node] = self._evaluate(module, node, values)
+            try:
+                values[node] = self._evaluate(module, node, values)
+            except Exception as error:
+                add_place(error, f"\n  in {node.target}{place_of(node)}")
+                raise
             for name, _, _ in self.builder.nodes[known if builder is self.builder else 0 :]:
                 if name not in self._places:
                     self._places[name] = f"\n  in {node.target}{place_of(node)}"

@@ -32,8 +32,11 @@ class Launch:
         try:
             return self.graph.function.call(outs, *[values[position] for position in self.reads])
         except (ValueError, TypeError, RuntimeError) as error:
+            # An error that names no operator, such as the compiler's, gets the first and the last.
+            named = [place for name, place in self.places.items() if f"{name}: " in str(error)]
+            places = list(self.places.values())
             add_place(
-                error, next((p for n, p in self.places.items() if f"{n}: " in str(error)), "")
+                error, named[0] if named else "".join(dict.fromkeys(places[:1] + places[-1:]))
             )
             raise
 
@@ -74,14 +77,25 @@ class TorchCall:
             raise
 
 
+@dataclasses.dataclass(slots=True)
+class GraphCall:
+    """A segment of the graph, which has schedules of its own."""
+
+    function: Callable[[list[Any]], list[Any]]
+    reads: list[int]
+
+    def run(self, values: list[Any]) -> Sequence[Any]:
+        return self.function([values[position] for position in self.reads])
+
+
 def add_place(error: Exception, place: str) -> None:
-    if len(error.args) == 1 and isinstance(error.args[0], str):
+    if len(error.args) == 1 and isinstance(error.args[0], str) and "\n  at " not in error.args[0]:
         error.args = (error.args[0] + place,)
 
 
 @dataclasses.dataclass(slots=True)
 class Step:
-    call: Launch | TorchCall
+    call: Launch | TorchCall | GraphCall
     first: int
     """The register of its first result. The others follow."""
     count: int
@@ -101,7 +115,7 @@ class Schedule:
         self.start.append(value)
         return len(self.start) - 1
 
-    def add(self, call: Launch | TorchCall, result_count: int) -> int:
+    def add(self, call: Launch | TorchCall | GraphCall, result_count: int) -> int:
         self.steps.append(Step(call, first := len(self.start), result_count))
         self.start += [None] * result_count
         return first
