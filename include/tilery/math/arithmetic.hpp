@@ -59,8 +59,11 @@ struct Neg : Batched<float, double> {
   TILERY_KERNEL T operator()(T x) const {
     if constexpr (is_integral<T>) {
       return Sub{}(T{}, x);
-    } else {
+    } else if constexpr (is_float<T>) {
       return -x;
+    } else {
+      // With AVX-512, xsimd subtracts from 0, and a zero would keep its sign.
+      return -x.data;
     }
   }
 };
