@@ -18,13 +18,13 @@ TORCH = [
     lambda x, y: x * 2 if (x + y).sum() > 0 else x - 1,
     lambda x, y: x / (x * y).max().item(),
     lambda x, y: (h := x.exp())[h > 1].sum() + h.T[1],
-    lambda x, y: torch.linalg.norm(x + y, 2) * torch.atan2(x, y),
+    lambda x, y: torch.linalg.norm(x + y, 2) * torch.lgamma(x * y),
     lambda x, y: (x * len(x.type())).tolist()[0][0] * 0 + y,
 ]
 NUMPY = [
     lambda x, y: np.sort(x * y).cumsum(0),
     lambda x, y: x * 2 if (x + y).sum() > 0 else x - 1,
-    lambda x, y: (np.arctan2(x, y) + 1, np.add.reduce(x + 1), np.sum(x, initial=1), np.modf(x)),
+    lambda x, y: (np.median(x + y) + 1, np.add.reduce(x + 1), np.sum(x, initial=1)),
     lambda x, y: (np.asarray(x) * y, np.array(x + 1)[0], (x + 1).argsort(), x[x > 0] * 2),
     lambda x, y: (np.nanargmax(x, 0), np.einsum("ii", x[:, :4]), x.astype(complex) * y),
 ]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tilery._graph import copies, formulas, ops, views
+from tilery._graph import copies, formulas, ops, trigonometry, views
 from tilery._graph.builder import UnsupportedError, Value
 from tilery._torch.aten.table import TABLE, Lowering, Output, lowering
 
@@ -82,6 +82,11 @@ def _div(out: Output, x: Any, y: Any, rounding_mode: str | None = None) -> Any:
 for _name in ("fmax", "fmin", "fmod", "copysign"):
     TABLE[_name] = lambda out, x, y, name=_name: getattr(formulas, name)(out.array(x), out.array(y))
 
+
+for _name in "tan sinh cosh asin acos atan atan2 asinh acosh atanh hypot".split():  # noqa: SIM905
+    TABLE[_name] = lambda out, *operands, name=_name: getattr(trigonometry, name)(
+        *(out.array(x).widened() for x in operands)
+    )
 
 TABLE["signbit"] = lambda out, x: formulas.signbit(x)
 

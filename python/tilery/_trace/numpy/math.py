@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tilery._graph import formulas, ops
+from tilery._graph import formulas, ops, trigonometry
 from tilery._graph.builder import UnsupportedError, Value
 from tilery._trace.number import Number
 from tilery._trace.numpy.oracle import (
@@ -90,10 +90,21 @@ def _heaviside(x: Value, at_zero: Value) -> Value:
     return ops.where(ops.isnan(x), x, ops.where(ops.eq(x, 0), at_zero, (x > 0).to(x.dtype)))
 
 
-def _logaddexp(x: Value, y: Value) -> Value:
+def _logaddexp(x: Value, y: Value, log_base: float = 1.0) -> Value:
     # Two equal infinities have no difference.
     gap = ops.where(ops.eq(x, y), 0.0, -ops.abs(x - y))
-    return ops.maximum(x, y) + ops.log1p(ops.exp(gap))
+    return ops.maximum(x, y) + ops.log1p(ops.exp(gap * log_base)) / log_base
+
+
+def _cbrt(x: Value) -> Value:
+    # A third is inexact, which one of Newton's steps mends.
+    guess = formulas.copysign(ops.pow(ops.abs(x), 1 / 3), x)
+    root = guess - (guess - x / ops.square(guess)) / 3
+    return ops.where(ops.isfinite(x) & ops.ne(x, 0), root, x)
+
+
+def _widened(formula: Function) -> Function:
+    return lambda x: formula(x.widened())
 
 
 _SAME = "sqrt square exp exp2 expm1 log log2 log10 log1p sin cos tanh floor ceil trunc"
@@ -103,6 +114,9 @@ UNARY |= {"rint": ops.round, "round": ops.round, "invert": ops.bitwise_not, "con
 UNARY |= {"sign": lambda x: ops.where(ops.isnan(x), x, ops.sign(x)), "reciprocal": _reciprocal}
 UNARY |= dict.fromkeys(["deg2rad", "radians"], lambda x: x * (math.pi / 180))
 UNARY |= dict.fromkeys(["rad2deg", "degrees"], lambda x: x * (180 / math.pi))
+for _name in ("tan", "sinh", "cosh", "arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh"):
+    UNARY[_name] = _widened(getattr(trigonometry, _name.replace("arc", "a")))
+UNARY["cbrt"] = _widened(_cbrt)
 _SAME = "add floor_divide remainder maximum minimum bitwise_and bitwise_or bitwise_xor"
 BINARY: dict[str, Function] = {name: getattr(ops, name) for name in _SAME.split()}
 BINARY |= {"subtract": ops.sub, "multiply": ops.mul, "divide": ops.div, "power": ops.pow}
@@ -110,6 +124,8 @@ BINARY |= {"float_power": ops.pow}
 BINARY |= {"fmax": _of_arrays(formulas.fmax), "fmin": _of_arrays(formulas.fmin)}
 BINARY |= {"fmod": _of_arrays(formulas.fmod), "heaviside": _of_arrays(_heaviside)}
 BINARY |= {"logaddexp": _of_arrays(_logaddexp), "copysign": _of_arrays(formulas.copysign)}
+BINARY |= {"logaddexp2": _of_arrays(lambda x, y: _logaddexp(x, y, math.log(2)))}
+BINARY |= {"arctan2": _of_arrays(trigonometry.atan2), "hypot": _of_arrays(trigonometry.hypot)}
 BINARY |= {"left_shift": ops.bitwise_left_shift, "right_shift": ops.bitwise_right_shift}
 COMPARISONS: dict[str, Function] = {"equal": ops.eq, "not_equal": ops.ne, "less": ops.lt}
 COMPARISONS |= {"less_equal": ops.le, "greater": ops.gt, "greater_equal": ops.ge}
