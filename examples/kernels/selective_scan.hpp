@@ -29,7 +29,7 @@ struct SelectiveScan {
                                         input * block.load(b, form.shape(), 0, i, ty::outside(0)));
       const auto [decay, local] = ty::scan(terms, ty::axis<1>, Step{1.0F, 0.0F}, chain);
       const auto h = ty::fma(decay, state, local);
-      state = ty::sum(ty::crop(h, ty::axis<1>, Chunk - 1, Chunk), ty::axis<1>);
+      state = ty::extract(h, ty::shape<States, 1>, 0, Chunk - 1);
       block.store(y, ty::sum(h * block.load(c, form.shape(), 0, i), ty::axis<0>), channel, i);
     }
   }

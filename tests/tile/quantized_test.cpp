@@ -13,6 +13,7 @@ TYPED_TEST(Quantized, IntegersAlongK) {
 }
 TYPED_TEST(Quantized, IntegersFromRegisters) {
   check_product<TypeParam, ty::int8, 32, 24, 64, Plain, Plain, 64>();
+  check_product<TypeParam, ty::int8, 128, 16, 64, Plain, Turned<Piped>, 128>();
 }
 
 /// The left operand lies as an accumulator does, and the sums need more bits than a float has.
@@ -88,6 +89,45 @@ void check_unpack(int zero) {
     const int nibble = static_cast<int>(bytes({at[0], at[1] / 2})) >> at[1] % 2 * 4 & 15;
     return nibble - (low < 0 && nibble > 7 ? 16 : 0) - zero;
   }));
+}
+
+/// Each step takes a row of scales from a pipeline, as a column.
+template <class T>
+struct Dequantize {
+  TILERY_KERNEL void operator()(auto block, auto bytes, auto scales, auto y) const {
+    const auto row = ty::like(ty::transpose(block.accumulator(ty::shape<64, 8>)), ty::shape<1, 64>);
+    for (int k = 0; k < bytes.count(1); ++k) {
+      const auto column = ty::transpose(block.load(scales, row, k, 0, ty::outside(3)));
+      block.store(y, ty::unpack_int4<T>(block.load(bytes, 0, k), 8, column), 0, k);
+    }
+  }
+};
+
+template <class Backend, class T>
+void check_dequantize(bool aligned) {
+  const Values bytes = noise(0, 255);
+  const Values scales = noise(-200, 200, 1);
+  Operand<ty::uint8, Piped> x(61, 160, bytes, true);
+  Operand<T, Piped> s(5, 50, scales, aligned);
+  Array<float, 2> y({61, 320});
+  Backend::run(ty::grid(1), Dequantize<T>{}, x.template tiles<64, 32>(), s.template tiles<1, 64>(),
+               y.view());
+  EXPECT_TRUE(y.holds([&](const At& at) {
+    const int nibble = static_cast<int>(bytes({at[0], at[1] / 2})) >> at[1] % 2 * 4 & 15;
+    const double scale = at[0] < 50 ? scales({at[1] / 64, at[0]}) : 3;
+    return ty::detail::convert<double>(ty::detail::convert<T>((nibble - 8) * scale));
+  }));
+}
+
+TYPED_TEST(Quantized, ScalesWhatItUnpacks) {
+  check_dequantize<TypeParam, ty::bfloat16>(true);
+  check_dequantize<TypeParam, ty::half>(false);
+  check_dequantize<TypeParam, float>(true);
+}
+
+TYPED_TEST(Quantized, TakesATileOfFewerThanEightRows) {
+  check_product<TypeParam, float, 4, 64, 2 * 32, Piped, Plain>();
+  check_product<TypeParam, float, 8, 96, 2, Plain, Piped>();
 }
 
 TYPED_TEST(Quantized, UnpacksTheLowNibbleFirst) {

@@ -110,6 +110,12 @@ TYPED_TEST(Rearrange, ExtractKeepsValidity) {
   check_extract<TypeParam, double, Shape<128, 64>, Shape<64, 32>, 256>();
 }
 
+TYPED_TEST(Rearrange, ExtractInsideAWarp) {
+  check_extract<TypeParam, ty::bfloat16, Shape<8, 64>, Shape<2, 4>, 32>();
+  check_extract<TypeParam, double, Shape<16, 32>, Shape<16, 1>, 64>();
+  check_extract<TypeParam, ty::int8, Shape<6, 48>, Shape<6, 16>, 32>();
+}
+
 template <class First, class Second, int A>
 struct Concatenate {
   TILERY_KERNEL void operator()(auto block, auto x, auto y) const {

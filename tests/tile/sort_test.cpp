@@ -37,7 +37,7 @@ void check_sort() {
     At extents = {S::extent(0), S::extent(1)};
     extents[A] = length;
     Array<T, 2> x(extents, [&](const At& at) {
-      const double pick = noise(-6, 9)(at);
+      const double pick = noise(ty::detail::is_unsigned_integer<T> ? 0 : -6, 9)(at);
       return pick < 0 && ty::detail::is_float<T> ? special[static_cast<int>(-pick) - 1] : pick;
     });
     const auto source = [&](At at) {
@@ -74,6 +74,8 @@ TYPED_TEST(Sort, IsStableWithNanGreatest) {
 TYPED_TEST(Sort, TopKTakesTiesFromTheLowerPosition) {
   check_sort<TypeParam, float, ty::Shape<2, 300>, 1, true, 5, 64>();
   check_sort<TypeParam, ty::bfloat16, ty::Shape<8, 9>, 0, true, 6, 32>();
+  check_sort<TypeParam, double, ty::Shape<1, 1100>, 1, true, 3, 64>();
+  check_sort<TypeParam, ty::uint8, ty::Shape<3, 12>, 1, true, 10, 32>();
 }
 
 }  // namespace

@@ -19,6 +19,10 @@ TILERY_KERNEL constexpr bool can_launch() {
   return callable;
 }
 
+/// Whether a kernel asks to be started before the stream's previous one has finished.
+template <class Kernel>
+inline constexpr bool starts_early = requires { requires Kernel::starts_early; };
+
 TILERY_KERNEL constexpr void check(Timing timing) {
   require(timing.warmup >= 0 && timing.repeats > 0,
           "launch: timing needs warmup >= 0 and repeats > 0");

@@ -51,11 +51,11 @@ class Block {
     if constexpr (!requires { P::pipelined_; }) {
       return load(tiles.view_, form, index...);
     } else {
-      const auto tile = load_from<true>(tiles, index...);
+      const auto tile = tiles.template next_<true>(detail::index_among<P::rank>(index...));
       if constexpr (requires { tile.template resident_<Storage>(); }) {
-        return tile.template resident_<Storage>();
+        return with_outside(tile.template resident_<Storage>(), index...);
       } else {
-        return detail::moved_to<Storage>(detail::resident(tile));
+        return with_outside(detail::moved_to<Storage>(detail::resident(tile)), index...);
       }
     }
   }
@@ -162,6 +162,13 @@ class Block {
   /// Before an atomic it is a release, and after one an acquire.
   TILERY_KERNEL void fence() const { context_.fence(); }
 
+  /// For a kernel that `starts_early`: returns when the stream's earlier work is done. Pipelined
+  /// inputs that are given go on loading meanwhile.
+  template <detail::Partitioned... Ps>
+  TILERY_KERNEL void wait_for_previous_kernel(const Ps&... early) const {
+    context_.wait_for_previous_kernel(early...);
+  }
+
   /// The tiles of a (rows, columns) grid of them that fall to this block, if the launch's blocks
   /// along x share them all.
   TILERY_KERNEL detail::TileWalk tiles(int64 rows, int64 columns, int band = 16) const {
@@ -203,10 +210,25 @@ class Block {
     if constexpr (!requires { tiles.ring_; }) {
       return detail::load_tile<Tiled, decltype(tiles.shape())>(context_, tiles.view_, index...);
     } else if constexpr ((detail::is_outside<Args> || ...)) {
-      return fill(tiles.template next_<Tiled>(detail::index_among<P::rank>(index...)),
-                  detail::outside_value<typename P::value_type>(index...));
+      const auto tile = tiles.template next_<Tiled>(detail::index_among<P::rank>(index...));
+      return with_outside(detail::resident(tile), index...);
     } else {
       return tiles.template next_<Tiled>(detail::index_among<P::rank>(index...));
+    }
+  }
+
+  /// Applies any `outside` to a pipelined tile, which has come with zeros there.
+  template <class X, class... Args>
+  TILERY_KERNEL static auto with_outside(const X& tile, const Args&... index) {
+    if constexpr ((detail::is_outside<Args> || ...)) {
+      using T = typename X::value_type;
+      const T value = detail::outside_value<T>(index...);
+      if (detail::bit_cast<detail::Bits<sizeof(T)>>(value) != 0) return fill(tile, value);
+      detail::WholeLike<T, X> whole;
+      whole.values_ = tile.values_;
+      return whole;
+    } else {
+      return tile;
     }
   }
 

@@ -54,10 +54,10 @@ TILERY_KERNEL constexpr auto in_pipeline(
     const Partition<View<T, Map, Alignment, Divisor>, S>& tiles) {
   constexpr int row_bytes = sizeof(T) * S::extent(S::rank - 1);
   static_assert(
-      S::rank == 2 && S::extent(0) % 8 == 0 && S::extent(0) <= 256 &&
+      S::rank == 2 && (S::extent(0) % 8 == 0 || 8 % S::extent(0) == 0) && S::extent(0) <= 256 &&
           (row_bytes == 32 || row_bytes == 64 || row_bytes % 128 == 0),
-      "a pipelined tile has 8 to 256 rows in multiples of 8, each of 32 bytes, 64 bytes or "
-      "a multiple of 128 bytes");
+      "a pipelined tile has 1, 2, 4 or 8 to 256 rows in multiples of 8, each of 32 bytes, 64 bytes "
+      "or a multiple of 128 bytes");
   static_assert(!is_same<const T, const bool>, "a pipelined tile cannot hold bool");
   return Pipelined<View<const T, Map, Alignment, Divisor>, S, How, Stages>{
       {{tiles.view_.data_, tiles.view_.addressing_}}};

@@ -41,26 +41,38 @@ TILERY_KERNEL constexpr bool divides(Shape<Part...> /*part*/, Shape<Whole...> /*
   return false;
 }
 
+/// Takes a tile of shape `Part` from one of shape `Whole` that lies in `From`. A back end may
+/// specialise this for parts that it need not move.
+template <class From, class Whole, class Part>
+class Extractor {
+ public:
+  using Storage = typename From::ThreadGroup::template Storage<Part, Part::rank - 1>;
+
+  template <class Result, class X>
+  TILERY_KERNEL static void run(Result& result, const X& tile, const Point<Part::rank>& origin) {
+    const auto source = piece(tile, RowMajor<Whole>{}, 0);
+    rearrange_values(typename From::ThreadGroup{}, Int<Whole::size>{},
+                     piece(result, RowMajor<Whole>{}, source.offset(origin)), source);
+  }
+};
+
 template <class S, class X>
 TILERY_KERNEL auto extract_at(const X& tile, const Point<S::rank>& index) {
-  using ThreadGroup = ThreadGroupOf<X>;
-  Tile<Element<X>, S, typename ThreadGroup::template Storage<S, S::rank - 1>,
+  using Way = Extractor<typename X::Storage_, typename X::Shape_, S>;
+  Tile<Element<X>, S, typename Way::Storage,
        Lift<Grain, extracted_grains(ints_of(typename X::Grain_{}), ints_of(S{}))>>
       result;
-  using Pitches = RowMajor<typename X::Shape_>;
-  int start = 0;
+  Point<S::rank> origin{};
   TILERY_UNROLL
   for (int a = 0; a < S::rank; ++a) {
     require(0 <= index[a] && index[a] < X::extent(a) / S::extent(a),
             "extract: the index lies outside the tile");
-    const int origin = index[a] * S::extent(a);
-    start += origin * nth(Pitches{}, a);
-    result.valid_[a] =
-        intersect(result.valid_[a], {tile.valid_[a].begin - origin, tile.valid_[a].end - origin});
+    origin[a] = index[a] * S::extent(a);
+    result.valid_[a] = intersect(
+        result.valid_[a], {tile.valid_[a].begin - origin[a], tile.valid_[a].end - origin[a]});
     if (result.valid_[a].size() == 0) result.valid_[a] = {0, 0};
   }
-  rearrange_values(ThreadGroup{}, Int<X::Shape_::size>{}, piece(result, Pitches{}, start),
-                   piece(tile, Pitches{}, 0));
+  Way::run(result, tile, origin);
   return result;
 }
 

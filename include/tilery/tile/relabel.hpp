@@ -24,6 +24,20 @@ TILERY_KERNEL constexpr Ints padded_axes(int rank, int to) {
   return sources;
 }
 
+/// An operand of `map` with more axes, whose values are still those of the tile X.
+template <class Result, class X>
+struct Borrowed {
+  using value_type = Element<X>;
+  using Shape_ = typename Result::Shape_;
+  using Storage_ = typename Result::Storage_;
+  using Grain_ = typename Result::Grain_;
+  static constexpr int rank = Result::rank;
+  TILERY_KERNEL static constexpr int extent(int axis) { return Shape_::extent(axis); }
+
+  const decltype(X::values_)& values_;
+  Box<rank> valid_;
+};
+
 /// Puts axes of extent 1 before a tile's own, as broadcasting does. Scalars pass through.
 template <int Rank, class X>
 TILERY_KERNEL decltype(auto) with_rank(const X& x) {
@@ -32,7 +46,15 @@ TILERY_KERNEL decltype(auto) with_rank(const X& x) {
   } else if constexpr (X::rank >= Rank) {
     return x;
   } else {
-    return relabel(x, Lift<Sequence, padded_axes(X::rank, Rank)>{});
+    using Sources = Lift<Sequence, padded_axes(X::rank, Rank)>;
+    if constexpr (requires { X::Storage_::row_major; }) {
+      using Result = decltype(relabel(x, Sources{}));
+      Borrowed<Result, X> borrowed{x.values_, whole_box(Result::shape())};
+      for (int a = 0; a < X::rank; ++a) borrowed.valid_[Rank - X::rank + a] = x.valid_[a];
+      return borrowed;
+    } else {
+      return relabel(x, Sources{});
+    }
   }
 }
 

@@ -34,7 +34,11 @@ template <class T, class... Args>
 TILERY_KERNEL T outside_value(const Args&... args) {
   T value{};
   [[maybe_unused]] const auto take = [&]<class Arg>(const Arg& arg) {
-    if constexpr (is_outside<Arg>) value = to_element<T>(arg.value);
+    // A compiler cannot see through a conversion to a narrow float, even that of zero.
+    if constexpr (is_outside<Arg>) {
+      if (!Integer<decltype(arg.value)> || convert<double>(resident(arg.value)) != 0)
+        value = to_element<T>(arg.value);
+    }
   };
   (take(args), ...);
   return value;
@@ -101,15 +105,15 @@ TILERY_KERNEL auto load_tile(const Context& context, const V& view, const Args&.
     const Place window(view, index_among<V::rank>(args...));
     const T border = outside_value<T>(args...);
     const auto read = [&] {
-      Tile<StoredAs<T>, S, Storage, Lift<Grain, Place::grains()>> tile;
-      tile.valid_ = window.valid;
+      // A back end gives a whole tile the border's value wherever the window is not valid.
+      constexpr bool whole = (is_outside<Args> || ...);
+      Tile<StoredAs<T>, S, Storage, If<whole, Whole<S::rank>, Lift<Grain, Place::grains()>>> tile;
+      if constexpr (!whole) tile.valid_ = window.valid;
       context.before_read();
       load_values(Storage{}, tile, window, static_cast<StoredAs<T>>(border));
       return tile;
     };
-    if constexpr ((is_outside<Args> || ...)) {
-      return fill(as<T>(read()), border);
-    } else if constexpr (is_same<T, bool>) {
+    if constexpr (is_same<T, bool>) {
       return cast<bool>(read());
     } else {
       return read();

@@ -1,6 +1,7 @@
 // Elements of 4 bits, which memory holds two to a byte.
 #pragma once
 
+#include <tilery/tile/operators.hpp>
 #include <tilery/tile/values.hpp>
 
 namespace tilery {
@@ -36,6 +37,11 @@ struct Int4Unpacker {
     interleave_values(Storage{}, result, nibbles(0), nibbles(4));
     return result;
   }
+
+  template <class Values, class Scales>
+  TILERY_KERNEL static auto scaled(const Values& values, const Scales& scales) {
+    return cast<T>(values * scales);
+  }
 };
 
 }  // namespace detail
@@ -48,6 +54,14 @@ TILERY_KERNEL auto unpack_int4(const X& bytes, int zero = 0) {
                 "unpack_int4 takes a tile of uint8 or int8");
   detail::require(0 <= zero && zero < 16, "unpack_int4: the zero point must be from 0 to 15");
   return detail::Int4Unpacker<T, X>::run(bytes, zero);
+}
+
+/// The same times `scales`, a tile of T that broadcasts to it. Each product is rounded to T.
+template <class T, detail::TileLike X, detail::TileLike Scales>
+TILERY_KERNEL auto unpack_int4(const X& bytes, int zero, const Scales& scales) {
+  static_assert(detail::is_same<detail::Element<Scales>, T>,
+                "unpack_int4: the scales must have the result's type: use ty::cast");
+  return detail::Int4Unpacker<T, X>::scaled(unpack_int4<T>(bytes, zero), scales);
 }
 
 }  // namespace tilery

@@ -62,6 +62,19 @@ struct Window {
     return none;
   }
 
+  /// Whether all of the tile lies inside. Unlike `valid`, this takes only a few instructions.
+  TILERY_KERNEL bool interior() const {
+    const auto lengths = view.addressing_.extents();
+    bool inside = true;
+    TILERY_UNROLL
+    for (int a = 0; a < V::rank; ++a) {
+      const int extent = a < leading ? 1 : S::extent(greatest(a - leading, 0));
+      const int64 places = greatest<int64>(lengths[a] - extent + 1, 0);
+      inside &= static_cast<uint64>(origin[a]) < static_cast<uint64>(places);
+    }
+    return inside;
+  }
+
   /// Wraps around if the window lies very far outside, where nothing is valid.
   TILERY_KERNEL Coordinate<V::rank> coordinate(const Point<S::rank>& point) const {
     Coordinate<V::rank> result = origin;

@@ -50,7 +50,8 @@ class GpuLauncher {
   GpuLauncher(const GpuKernel& kernel, const Specialization& form)
       : kernel_(&kernel),
         form_(form),
-        shape_(read_constant<GpuShape>(kernel.image(), gpu_shape_symbol)) {
+        shape_(read_constant<GpuShape>(kernel.image(), gpu_shape_symbol)),
+        staging_(uses_staging(kernel.image())) {
     const DeviceProperties& properties = device_properties(form.device.index());
     free_shared_bytes_ = properties.shared_bytes_per_block - kernel.static_shared_bytes();
     capability_ = properties.compute_capability;
@@ -73,7 +74,9 @@ class GpuLauncher {
         {narrow(x * shape_.cluster), narrow(y), narrow(z)},
         narrow(shape_.threads),
         narrow(pairs_ ? 2 : shape_.cluster),
-        narrow(dynamic_shared_bytes(shape_, options.stages, free_shared_bytes_, capability_))};
+        narrow(dynamic_shared_bytes(shape_, options.stages, free_shared_bytes_, capability_,
+                                    staging_)),
+        shape_.starts_early != 0 && capability_ >= 90};
     std::byte stack[4096];
     std::pmr::monotonic_buffer_resource memory(stack, sizeof stack);
     std::pmr::vector<void*> parameters(arguments.size(), &memory);
@@ -102,11 +105,11 @@ class GpuLauncher {
                                      tensor.strides().data());
     *map = describe_tensor(served ? encode_ : nullptr, tensor.data(), element, tensor.rank(),
                            tensor.shape().data(), tensor.strides().data(),
-                           {type.tile[0], type.tile[1] * element},
-                           type.output      ? Traffic::store
-                           : type.multicast ? Traffic::multicast
-                           : type.gather    ? Traffic::gather
-                                            : Traffic::load);
+                           {type.tile[0], type.tile[1] * element}, type.traffic());
+    if (capability_ == 90 && type.suits_tma && !map->usable) {
+      throw_error(Error::Kind::runtime, "the driver refused a tensor map for the shape ",
+                  tensor.shape(), " and the strides ", tensor.strides());
+    }
     pack(type, argument, reinterpret_cast<std::int64_t*>(map + 1));
     return map;
   }
@@ -114,6 +117,7 @@ class GpuLauncher {
   const GpuKernel* kernel_;
   Specialization form_;
   GpuShape shape_;
+  bool staging_;
   int free_shared_bytes_ = 0;
   int capability_ = 0;
   bool pairs_ = false;
@@ -122,10 +126,11 @@ class GpuLauncher {
 
 }  // namespace
 
-int dynamic_shared_bytes(const GpuShape& shape, int stages, int free_bytes, int capability) {
+int dynamic_shared_bytes(const GpuShape& shape, int stages, int free_bytes, int capability,
+                         bool staging) {
   if (shape.demands.inputs == 0) return 0;
   const int bytes =
-      pipeline_bytes(shape.demands, stages_or_default(stages), free_bytes, capability);
+      pipeline_bytes(shape.demands, stages_or_default(stages), free_bytes, capability, staging);
   if (bytes == 0) {
     throw_error(Error::Kind::value, "the pipelined tiles take ",
                 shape.demands.stage_bytes + shape.demands.fixed_bytes,

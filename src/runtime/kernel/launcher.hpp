@@ -15,7 +15,8 @@ using KernelLauncher = std::function<void(const KernelOptions&, std::span<const 
 inline int stages_or_default(int stages) { return stages > 0 ? stages : default_stages; }
 
 /// What a launch asks for. Throws if not even one stage fits in `free_bytes`.
-int dynamic_shared_bytes(const GpuShape& shape, int stages, int free_bytes, int capability);
+int dynamic_shared_bytes(const GpuShape& shape, int stages, int free_bytes, int capability,
+                         bool staging);
 
 /// Compiles, unless a cache has the code.
 KernelLauncher make_launcher(const std::string& source, const std::string& entry,

@@ -46,7 +46,12 @@ ParameterType type_of(const KernelArgument& argument, bool as_on_gpu) {
   type.unit_axis = unit_axis_of(argument.tensor_);
   std::ranges::copy(argument.tile_, type.tile.begin());
   // A CPU gains too little from knowing to pay seconds for another compilation.
-  if (as_on_gpu || argument.tensor_.device().is_cuda()) classify_alignment(argument.tensor_, type);
+  const Tensor& tensor = argument.tensor_;
+  if (!as_on_gpu && !tensor.device().is_cuda()) return type;
+  classify_alignment(tensor, type);
+  type.suits_tma = type.pipelined && tensor.rank() >= 2 &&
+                   suits_tma(tensor.data(), size_of(type.dtype), tensor.rank(),
+                             tensor.shape().data(), tensor.strides().data(), type.traffic());
   return type;
 }
 
@@ -97,6 +102,8 @@ Specialization specialize(const std::string& entry, const KernelOptions& options
     result.device = as_on_gpu ? Device::cuda() : first->device();
     result.threads = options.threads;
     result.cluster = options.cluster;
+  } else {
+    result.checked = options.checked;
   }
   return result;
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <tilery/kernel.hpp>
+#include <tilery/tile/cuda/tensor_map.hpp>
 
 namespace tilery::detail {
 
@@ -26,8 +27,16 @@ struct ParameterType {
   int alignment = 1;             ///< As ty::aligned.
   int divisor = 1;               ///< As ty::divisible.
   std::array<int, 4> tile = {};  ///< A partition's extents, then zeros.
+  bool suits_tma = false;
 
   friend auto operator<=>(const ParameterType&, const ParameterType&) = default;
+
+  [[nodiscard]] Traffic traffic() const {
+    return output      ? Traffic::store
+           : multicast ? Traffic::multicast
+           : gather    ? Traffic::gather
+                       : Traffic::load;
+  }
 
   /// A view is its pointer, its extents, and those strides that are not static.
   [[nodiscard]] int words() const { return 1 + 2 * rank - (unit_axis >= 0 ? 1 : 0); }
@@ -38,6 +47,7 @@ struct Specialization {
   Device device;
   int threads = 0;
   int cluster = 0;
+  bool checked = false;
   std::vector<ParameterType> parameters;
 
   friend auto operator<=>(const Specialization&, const Specialization&) = default;

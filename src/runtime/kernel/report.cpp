@@ -32,9 +32,10 @@ KernelReport report_on(const Kernel& kernel, const KernelOptions& options,
   if (shape.demands.inputs > 0) {
     const int capability = std::stoi(architecture.substr(3));
     const int free = shared_bytes_of(capability) - report.cubin.shared_bytes;
-    report.shared_bytes += dynamic_shared_bytes(shape, options.stages, free, capability);
+    const bool staging = uses_staging(report.cubin.image);
+    report.shared_bytes += dynamic_shared_bytes(shape, options.stages, free, capability, staging);
     report.stages =
-        fitting_stages(shape.demands, stages_or_default(options.stages), free, capability);
+        fitting_stages(shape.demands, stages_or_default(options.stages), free, capability, staging);
   }
   return report;
 }

@@ -55,7 +55,8 @@ std::string declare_parameter(const ParameterType& type, std::size_t index, bool
                               : "pipelined",
              "(", tiles,
              type.stages > 0 ? join(", detail::LaunchOption<0, 0, ", type.stages, ">{})") : ")");
-    if (on_gpu) tiles = join("detail::streamed(", tiles, ")");
+    if (on_gpu)
+      tiles = join("detail::streamed<", type.suits_tma ? "true" : "false", ">(", tiles, ")");
   }
   return join(text, "using ", name, " = decltype(", tiles, ");\n");
 }
@@ -73,11 +74,13 @@ std::string gpu_entry(const std::string& symbol, const Specialization& form) {
   return join(
       "using Shaped = detail::KernelEntry<TileryEntry, ", form.threads, ", ", form.cluster, types,
       ">;\n", "extern \"C\" __device__ const int ", gpu_shape_symbol,
-      "[] = {Shaped::threads, Shaped::cluster, Shaped::demands.inputs, "
+      "[] = {Shaped::threads, Shaped::cluster, Shaped::starts_early, Shaped::demands.inputs, "
       "Shaped::demands.stage_bytes,\n",
       "  Shaped::demands.fixed_bytes, Shaped::demands.most_own_stages};\n",
       "extern \"C\" __global__ void __launch_bounds__(Shaped::threads, Shaped::min_blocks)\n",
-      symbol, "(", parameters, ") {\n  Shaped::run(TileryEntry{}", values, ");\n}\n");
+      symbol, "(", parameters,
+      ") {\n  asm volatile(\"{ .global .u8 tilery_keeps_marks; }\");\n  Shaped::run(TileryEntry{}",
+      values, ");\n}\n");
 }
 
 std::string host_entry(const std::string& symbol, const Specialization& form) {
@@ -96,13 +99,19 @@ T read(const int64* words) {
 extern "C" [[gnu::visibility("default")]] void )",
               symbol, R"((const int64* counts, int64 begin, int64 end, int checked,
                    const int64* words) {
-  detail::run_blocks(detail::Indices<)",
-              form.parameters.size(),
+  detail::run_blocks<)",
+              form.checked ? "true" : "false", ">(detail::Indices<", form.parameters.size(),
               ">{}, Grid{counts[0], counts[1], counts[2]}, begin, end, checked, TileryEntry{}",
               values, ");\n}\n");
 }
 
 }  // namespace
+
+bool uses_staging(std::string_view cubin) {
+  // Every entry has the first name, which shows that this assembler keeps such names.
+  return cubin.find("tilery_keeps_marks") == cubin.npos ||
+         cubin.find("tilery_uses_staging") != cubin.npos;
+}
 
 std::string entry_symbol(std::string_view entry) {
   std::string symbol = "tilery_run_";
@@ -120,7 +129,8 @@ std::string kernel_text(std::string_view source, std::string_view entry,
                         const Specialization& form) {
   const bool on_gpu = form.device.is_cuda();
   std::string text =
-      join("#include <tilery/tile.hpp>\n#include <tilery/tile/cuda/standard_names.hpp>\n",
+      join(on_gpu ? "#define TILERY_DETAIL_MARKS_STAGING\n" : "",
+           "#include <tilery/tile.hpp>\n#include <tilery/tile/cuda/standard_names.hpp>\n",
            "namespace ty = tilery;\n#line 1 \"", source_name, "\"\n", source,
            "\n\n#line 1 \"your entry\"\nusing TileryEntry = ", entry,
            ";\n#line 1 \"launch\"\nnamespace tilery::generated {\n");

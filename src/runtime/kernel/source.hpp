@@ -20,9 +20,13 @@ using HostEntry = void(const std::int64_t* grid, std::int64_t begin, std::int64_
 struct GpuShape {
   int threads;
   int cluster;
+  int starts_early;
   Demands demands;
 };
 inline constexpr std::string_view gpu_shape_symbol = "tilery_shape";
+
+/// Whether a kernel that was compiled from `kernel_text` needs the epilogue staging buffer.
+bool uses_staging(std::string_view cubin);
 
 /// The entry point's name, which profilers show.
 std::string entry_symbol(std::string_view entry);

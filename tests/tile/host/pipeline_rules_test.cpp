@@ -52,6 +52,21 @@ TEST_F(PipelineRules, ABranchOnValuesCannotLoadFromAPipeline) {
   checked(1, branches, ty::pipelined(tiles(x)), 2.0F)();
 }
 
+struct StartsEarly {
+  static constexpr bool starts_early = true;
+
+  void operator()(auto block, auto in, auto out, bool waits) const {
+    const auto tile = block.load(in, 0, 0);
+    if (waits) block.wait_for_previous_kernel();
+    block.store(out, tile, 0, 0);
+  }
+};
+
+TEST_F(PipelineRules, AKernelThatStartsEarlyWaitsBeforeItStores) {
+  checked(1, StartsEarly{}, tiles(x), y.view(), true)();
+  EXPECT_TRUE(throws(checked(1, StartsEarly{}, tiles(x), y.view(), false), "before wait_for_prev"));
+}
+
 TEST_F(PipelineRules, WhatIsReadAheadCannotBeWritten) {
   const auto moves = [](auto block, auto in, auto out, int from, int to) {
     block.store(out, block.load(in, from, 0), to, 0);

@@ -1,7 +1,9 @@
 // The CPU back end, and the loop that runs blocks on it.
 #pragma once
 
+#include <cstdio>
 #include <memory>
+#include <string>
 
 #include <tilery/tile/arguments.hpp>
 #include <tilery/tile/block.hpp>
@@ -20,8 +22,8 @@ namespace tilery::detail {
 inline constexpr int checked_shared_bytes = 227 * 1024;
 
 /// Runs the blocks that are numbered from `begin` to before `end`, in order, on this thread. The
-/// launch is checked if it has `checked_stages`.
-template <class Kernel, class... Args, int... Is>
+/// launch is checked if it has `checked_stages`, which needs `MayCheck`.
+template <bool MayCheck = true, class Kernel, class... Args, int... Is>
 void run_blocks(Sequence<Is...> /*positions*/, Grid grid, int64 begin, int64 end,
                 int checked_stages, const Kernel& kernel, const Args&... args) {
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
@@ -35,17 +37,22 @@ void run_blocks(Sequence<Is...> /*positions*/, Grid grid, int64 begin, int64 end
     stages = fitting_stages(demands, checked_stages, checked_shared_bytes, 90);
     require(stages > 0, "launch: the pipelined tiles do not fit in a GPU's shared memory");
   }
-  using Context = CpuContext<(demands.inputs > 0)>;
-  const auto checks = checked_stages > 0 ? std::make_unique<Checks>() : nullptr;
+  using Context = CpuContext<(demands.inputs > 0), MayCheck>;
+  [[maybe_unused]] If<MayCheck, std::unique_ptr<Checks>, bool> owner{};
+  Checks* checks = nullptr;
+  if constexpr (MayCheck) {
+    if (checked_stages > 0) checks = (owner = std::make_unique<Checks>()).get();
+  }
   [[maybe_unused]] Array<CpuRing, sizeof...(Args)> rings;
+  if (begin == end) return;
+  Coordinate<3> ids{{begin % grid.x, begin / grid.x % grid.y, begin / grid.x / grid.y}};
+  const Coordinate<3> counts{{grid.x, grid.y, grid.z}};
+  const Context context{ids, counts, checks};
   for (int64 i = begin; i < end; ++i) {
-    const Context context{{{i % grid.x, i / grid.x % grid.y, i / grid.x / grid.y}},
-                          {{grid.x, grid.y, grid.z}},
-                          checks.get()};
-    if (checks != nullptr) {
-      checks->begin_block(context.ids);
-      (rings[Is].begin_block(checks.get(), demand_of<Args>(), stages), ...);
-    }
+    context.if_checked([&](auto& all) {
+      all.begin_block(ids, starts_early<Kernel>);
+      (rings[Is].begin_block(&all, demand_of<Args>(), stages), ...);
+    });
     try {
       if constexpr (can_launch<Block<Context>, Kernel,
                                Plain<decltype(on_cpu(args, rings[0]))>...>()) {
@@ -55,8 +62,12 @@ void run_blocks(Sequence<Is...> /*positions*/, Grid grid, int64 begin, int64 end
                   ((!is_multicast<Args> || rings[Is].repeats_earlier_block()) && ...),
               "the two blocks of a pair loaded different tiles of a multicast partition");
     } catch (const Error& error) {
-      throw Error(error.kind(), "block " + text_of(context.ids) + ": " + error.what());
+      char block[80];
+      std::snprintf(block, sizeof block, "block (%lld,%lld,%lld): ", static_cast<long long>(ids[0]),
+                    static_cast<long long>(ids[1]), static_cast<long long>(ids[2]));
+      throw Error(error.kind(), std::string(block).append(error.what()));
     }
+    for (int d = 0; d < 3 && ++ids[d] == counts[d]; ++d) ids[d] = 0;
   }
 }
 

@@ -20,10 +20,13 @@ std::string text_of(const Coordinate<Rank>& coordinate) {
 /// access came on which side of which fence.
 class Checks {
  public:
-  void begin_block(const Coordinate<3>& ids) {
+  void begin_block(const Coordinate<3>& ids, bool early) {
+    early_ = early;
     ids_ = ids;
     started_ = ++clock_;
   }
+
+  void wait_for_previous_kernel() { early_ = false; }
 
   void fence() { last_fence_[started_] = ++clock_; }
 
@@ -38,6 +41,7 @@ class Checks {
   template <int Rank>
   void change(const void* element, const Coordinate<Rank>& coordinate, bool atomic) {
     History& history = elements_[element];
+    if (early_) refuse("store to", coordinate, "before wait_for_previous_kernel");
     if (history.fetched) refuse("store to", coordinate, ahead);
     if (history.output && (atomic ? history.stored != 0 : history.changed))
       refuse("store to", coordinate, once);
@@ -83,6 +87,7 @@ class Checks {
   Coordinate<3> ids_{};
   int64 started_ = 0;
   int64 clock_ = 0;
+  bool early_ = false;
 };
 
 }  // namespace tilery::detail

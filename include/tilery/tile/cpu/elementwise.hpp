@@ -1,8 +1,10 @@
 // Elementwise primitives on a CPU.
 #pragma once
 
+#include <tilery/tile/cpu/lookahead.hpp>
 #include <tilery/tile/cpu/simd.hpp>
 #include <tilery/tile/cpu/storage.hpp>
+#include <tilery/tile/fence.hpp>
 
 namespace tilery::detail {
 
@@ -42,6 +44,21 @@ auto source_at(const X& x, const Point<Rank>& first) {
   }
 }
 
+/// Division, roots, exponentials and their kin take about as long as four copies.
+template <class F, class T>
+inline constexpr int effort_of =
+    simd::TakesBatches<F, T> && may_end_in_product<F> && !is_same<F, fn::Mul> ? 4 : 1;
+
+template <int Length, class F, class Out, class... Sources>
+TILERY_DETAIL_FLATTEN void map_run(F f, Out* out, Sources... sources) {
+  if constexpr (Length == 1) {
+    *out = static_cast<Out>(f(sources[0]...));
+  } else {
+    for_each_strip<Length, effort_of<F, Out>>(
+        [=](int64 first, int64 count) { simd::map(f, count, out + first, (sources + first)...); });
+  }
+}
+
 template <class Result, class F, class... Xs>
 void map_values(Cpu /*storage*/, Result& result, const F& f, const Xs&... xs) {
   using S = typename Result::Shape_;
@@ -51,11 +68,16 @@ void map_values(Cpu /*storage*/, Result& result, const F& f, const Xs&... xs) {
     return axis;
   }();
   constexpr int length = product_of(ints_of(S{}), from, S::rank);
-  Box<S::rank> starts = whole_box(S{});
-  for (int a = from; a < S::rank; ++a) starts[a].end = 1;
-  for_each_point(starts, [&](const Point<S::rank>& first) {
-    simd::map(f, length, address(result, first), source_at<from>(xs, first)...);
-  });
+  const auto run = [&](const Point<S::rank>& first) {
+    map_run<length>(f, address(result, first), source_at<from>(xs, first)...);
+  };
+  if constexpr (length == S::size) {
+    run({});
+  } else {
+    Box<S::rank> starts = whole_box(S{});
+    for (int a = from; a < S::rank; ++a) starts[a].end = 1;
+    for_each_point(starts, run);
+  }
 }
 
 /// The compiler must take it that the statement has changed the values.

@@ -49,8 +49,39 @@ void copy_run(T* to, const T* from, int length, const T* memory) {
   simd::copy(length, to, from, [next](int64 done) { __builtin_prefetch(next + done, 0, 2); });
 }
 
+/// As copy_run, for a whole row. It leaves the fetching to later passes if it can, and fetches
+/// nothing unless `more` of the view follows.
+template <int Length, class T>
+TILERY_DETAIL_FLATTEN void copy_row(T* to, const T* from, const T* memory, bool more) {
+  if (Length < strip_length || (more && !lookahead.want(memory + Length, sizeof(T) * Length)))
+    return copy_run(to, from, Length, memory);
+  for_each_strip<Length>([=](int64 first, int64 count) {
+    __builtin_memcpy(static_cast<void*>(to + first), from + first, sizeof(T) * count);
+  });
+}
+
+/// Whether the types show that tile X lies along one row of memory.
+template <class X, class W>
+inline constexpr bool is_row =
+    W::Addressing::unit_stride && W::follows_view && X::Shape_::size == X::extent(W::fastest);
+
+/// Whether the view goes on beyond a window of that kind, along any axis.
+template <class X, class W>
+inline bool has_more(const W& window) {
+  bool more = false;
+  TILERY_DETAIL_UNROLL
+  for (int a = 0; a < W::View::rank; ++a) {
+    const int extent = a == W::Addressing::fastest ? X::Shape_::size : 1;
+    more = more || window.origin[a] + extent < window.view.addressing_.extents()[a];
+  }
+  return more;
+}
+
+// The general ways take a copy of the window, so that the caller's can stay in registers. In memory
+// it would be written in narrow stores and read in wide loads, which wait for all earlier stores.
+
 template <class X, class W, class T>
-void load_values(Cpu /*storage*/, X& tile, const W& window, T border) {
+[[gnu::noinline]] void load_runs(X& tile, W window, T border) {
   if (!W::Addressing::strided || !is_full(tile, window.valid)) {
     for (T& element : tile.values_.items) element = border;
   }
@@ -61,11 +92,33 @@ void load_values(Cpu /*storage*/, X& tile, const W& window, T border) {
 }
 
 template <class X, class W>
-void store_values(Cpu /*storage*/, const X& tile, const W& window) {
+[[gnu::noinline]] void store_runs(const X& tile, W window) {
   for_each_run(window, [&](const Point<X::rank>& first, int64 offset, int length) {
     auto* memory = reinterpret_cast<Element<X>*>(window.view.data_ + offset);
     copy_run(memory, address(tile, first), length, memory);
   });
+}
+
+template <class X, class W, class T>
+inline void load_values(Cpu /*storage*/, X& tile, const W& window, T border) {
+  if constexpr (is_row<X, W>) {
+    if (is_full(tile, window.valid)) {
+      const auto* memory = reinterpret_cast<const T*>(window.view.data_ + window.locate({}).offset);
+      return copy_row<X::Shape_::size>(+tile.values_.items, memory, memory, has_more<X>(window));
+    }
+  }
+  load_runs(tile, window, border);
+}
+
+template <class X, class W>
+inline void store_values(Cpu /*storage*/, const X& tile, const W& window) {
+  if constexpr (is_row<X, W>) {
+    if (is_full(tile, window.valid)) {
+      auto* memory = reinterpret_cast<Element<X>*>(window.view.data_ + window.locate({}).offset);
+      return copy_row<X::Shape_::size>(memory, +tile.values_.items, memory, has_more<X>(window));
+    }
+  }
+  store_runs(tile, window);
 }
 
 }  // namespace tilery::detail

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include <tilery/tile/cpu/lookahead.hpp>
 #include <tilery/tile/cpu/simd.hpp>
 #include <tilery/tile/cpu/storage.hpp>
 
@@ -33,6 +34,27 @@ void fold_rows(T* total, const T* rows, int count, const R& reducer) {
   fold_rows<Inner>(total, +second, 1, reducer);
 }
 
+/// As simd::fold, for a `count` of at most `Extent`, and fetching as it goes.
+template <int Extent, class T, class R>
+TILERY_DETAIL_FLATTEN T fold_line(const T* line, int count, const R& reducer) {
+  if constexpr (Extent == 1) {
+    return *line;
+  } else if constexpr (simd::TakesBatches<decltype(reducer.combine), T> && Extent >= strip_length) {
+    if (count > Extent) __builtin_unreachable();
+    Fetches fetches = lookahead.take(count / strip_length);
+    const auto fetch = [&](int64 i, int k, auto... /*batch*/) {
+      if (k == 3 && (simd::chunk<T> == strip_length || i % strip_length == 0)) fetches.next();
+    };
+    return simd::fold_pairwise<T>(reducer.combine, count, [&](int64 begin, int64 end) {
+      return simd::fold_batches(
+          reducer.combine, reducer.identity, begin, end, [](simd::Batch<T> x) { return x; }, fetch,
+          line);
+    });
+  } else {
+    return simd::fold(reducer.combine, reducer.identity, count, line);
+  }
+}
+
 template <class Partial, class X, int A, class R>
 void fold_values(Cpu /*storage*/, Partial& partial, const X& tile, Axis<A> /*axis*/,
                  const R& reducer) {
@@ -43,8 +65,7 @@ void fold_values(Cpu /*storage*/, Partial& partial, const X& tile, Axis<A> /*axi
     auto* total = partial.values_.items + o * Parts::inner;
     const auto* first = tile.values_.items + (o * Parts::extent + valid.begin) * Parts::inner;
     if constexpr (Parts::inner == 1) {
-      *total = reducer.combine(*total,
-                               simd::fold(reducer.combine, reducer.identity, valid.size(), first));
+      *total = reducer.combine(*total, fold_line<Parts::extent>(first, valid.size(), reducer));
     } else {
       fold_rows<Parts::inner>(total, first, valid.size(), reducer);
     }

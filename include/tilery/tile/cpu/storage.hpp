@@ -8,6 +8,8 @@ namespace tilery::detail {
 struct Cpu {
   /// Vector instructions want plain numbers, and a second reduction needs no communication.
   static constexpr bool searches_in_two_passes = true;
+  /// Axes of extent 1 can be added without a copy.
+  static constexpr bool row_major = true;
 
   template <class T, class S>
   struct alignas(sizeof(T) * S::size >= 64 ? 64 : alignof(T)) Values : Array<T, S::size> {

@@ -24,6 +24,15 @@ __device__ __forceinline__ uint8* dynamic_shared() {
   return tilery_dynamic_shared;
 }
 
+/// The epilogue staging buffer. In a ty::Kernel, each use that survives optimisation leaves a name
+/// in the cubin, so that the launch can give the buffer only to a kernel that needs it.
+__device__ __forceinline__ uint8* staging_buffer() {
+#if defined(TILERY_DETAIL_MARKS_STAGING)
+  asm volatile("{ .global .u8 tilery_uses_staging; }");
+#endif
+  return dynamic_shared();
+}
+
 __device__ __forceinline__ uint32 dynamic_shared_bytes() {
   uint32 bytes;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
@@ -132,6 +141,7 @@ inline constexpr bool has_epilogue_staging = true;
 
 uint32 shared_address(const void* pointer);
 uint8* dynamic_shared();
+inline uint8* staging_buffer() { return dynamic_shared(); }
 uint32 dynamic_shared_bytes();
 void block_barrier();
 void init_barrier(uint64* barrier, uint32 arrivals);

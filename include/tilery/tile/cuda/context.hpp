@@ -53,6 +53,11 @@ struct GpuContext {
     if (accesses != nullptr) *accesses = {};
   }
 
+  template <class... Early>
+  TILERY_KERNEL static void wait_for_previous_kernel(const Early&... /*early*/) {
+    gpu::follow_previous_kernel();
+  }
+
   // Only a CPU checks these.
   template <class... Args>
   TILERY_KERNEL static void fetch(const Args&... /*args*/) {}

@@ -7,6 +7,7 @@
 #include <tilery/tile/cuda/async_mma.hpp>
 #include <tilery/tile/cuda/context.hpp>
 #include <tilery/tile/cuda/elementwise.hpp>
+#include <tilery/tile/cuda/extract.hpp>
 #include <tilery/tile/cuda/memory.hpp>
 #include <tilery/tile/cuda/mma.hpp>
 #include <tilery/tile/cuda/pipeline.hpp>
@@ -18,8 +19,9 @@
 
 namespace tilery::detail {
 
-/// A pipelined partition as a kernel's parameter.
-template <class V, class S, Traffic Way, int Stages = 0>
+/// A pipelined partition as a kernel's parameter. If it is `Certain` that it suits TMA, the kernel
+/// is compiled without the other way to copy it.
+template <class V, class S, Traffic Way, int Stages = 0, bool Certain = false>
 struct Streamed {
   using Tiles_ = Partition<V, S>;
   static constexpr int stages_ = Stages;
@@ -28,21 +30,22 @@ struct Streamed {
   Partition<V, S> tiles;
 };
 
-template <class V, class S>
-struct Streamed<V, S, Traffic::store> {
+template <class V, class S, bool Certain>
+struct Streamed<V, S, Traffic::store, 0, Certain> {
   TensorMap map;
   Partition<V, S> tiles;
 };
 
-template <class V, class S, Fetch How, int Stages>
+template <bool Certain = false, class V, class S, Fetch How, int Stages>
 TILERY_KERNEL auto streamed(const Pipelined<V, S, How, Stages>& tiles) {
   constexpr Traffic way = How == Fetch::multicast ? Traffic::multicast
                           : How == Fetch::gather  ? Traffic::gather
                                                   : Traffic::load;
-  return Streamed<V, S, way, Stages>{{}, tiles};
+  return Streamed<V, S, way, Stages, Certain>{{}, tiles};
 }
-template <class V, class S>
-TILERY_KERNEL Streamed<V, S, Traffic::store> streamed(const PipelinedOutput<V, S>& tiles) {
+template <bool Certain = false, class V, class S>
+TILERY_KERNEL Streamed<V, S, Traffic::store, 0, Certain> streamed(
+    const PipelinedOutput<V, S>& tiles) {
   return {{}, tiles};
 }
 template <class Arg>
@@ -50,8 +53,8 @@ TILERY_KERNEL const Arg& streamed(const Arg& arg) {
   return arg;
 }
 
-template <class V, class S, int Stages>
-inline constexpr bool is_multicast<Streamed<V, S, Traffic::multicast, Stages>> = true;
+template <class V, class S, int Stages, bool Certain>
+inline constexpr bool is_multicast<Streamed<V, S, Traffic::multicast, Stages, Certain>> = true;
 
 template <class Arg>
 inline constexpr bool is_streamed = false;
@@ -87,13 +90,15 @@ template <class Arg>
 TILERY_KERNEL const Arg& supplied(const Arg& arg) {
   return arg;
 }
-template <class V, class S, Traffic Way, int Stages>
-TILERY_KERNEL auto supplied(const Streamed<V, S, Way, Stages>& arg) {
+template <class V, class S, Traffic Way, int Stages, bool Certain>
+TILERY_KERNEL auto supplied(const Streamed<V, S, Way, Stages, Certain>& arg) {
+  // Later GPUs also have a rule on the array's size.
+  constexpr bool certain = Certain && TILERY_DETAIL_SM == 90;
   if constexpr (Way == Traffic::store) {
-    return TmaStore<V, S, false>{arg.tiles, &arg.map};
+    return TmaStore<V, S, false, certain>{arg.tiles, &arg.map};
   } else {
     using Copier = If<V::Addressing_::strided && V::rank <= 5 && Way != Traffic::gather,
-                      ByTma<false, Way == Traffic::multicast>, ByThreads>;
+                      ByTma<certain, Way == Traffic::multicast>, ByThreads>;
     return PipelinedSource<V, S, Copier, Stages>{arg.tiles, {&arg.map}};
   }
 }
@@ -154,6 +159,7 @@ class KernelEntry {
   static constexpr int cluster = chosen_cluster();
   /// Whether sm_90 launches the blocks in clusters of two.
   static constexpr bool pairs = (is_multicast<Args> || ...);
+  static constexpr bool starts_early = detail::starts_early<Kernel>;
   using ThreadGroup = GpuThreadGroup<chosen_threads(), cluster, vector_for<Args...>(),
                                      chosen_threads(), pipelined, true>;
   /// All of a block's threads.
@@ -171,6 +177,8 @@ class KernelEntry {
                                     Plain<decltype(supplied(args))>...>()) {
       kernel(Block<GpuContext<ThreadGroup>>({&accesses}), supplied(args)...);
     }
+    // The next kernel waits only for this one, which must therefore not end before the previous.
+    if constexpr (starts_early) gpu::follow_previous_kernel();
   }
 };
 

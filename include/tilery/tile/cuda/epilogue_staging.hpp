@@ -55,7 +55,7 @@ class EpilogueStaging {
       const auto line = [&](uint32 row) {
         const bool valid = window.valid[0].contains(corner[0] + top + static_cast<int>(row));
         return Line(first + (top + row) * stride + column,
-                    gpu::dynamic_shared() + warp * own_bytes + row * pitch, part, valid);
+                    gpu::staging_buffer() + warp * own_bytes + row * pitch, part, valid);
       };
       const Line own = line(lane / 4);
       gpu::warp_barrier();
@@ -160,8 +160,13 @@ TILERY_KERNEL constexpr bool suits_epilogue_staging() {
   return false;
 }
 
+/// A user's tile of this size is not worth the buffer, which could cost its kernel a resident
+/// block.
+inline constexpr int small_result_bytes = 4096;
+
 template <class ThreadGroup, Spread P, class X, class W>
-  requires(suits_epilogue_staging<X, W>())
+  requires(suits_epilogue_staging<X, W>() &&
+           !(ThreadGroup::fenced && sizeof(Element<X>) * X::Shape_::size <= small_result_bytes))
 TILERY_KERNEL void store_values(InRegisters<ThreadGroup, P> /*storage*/, const X& tile,
                                 const W& window) {
   EpilogueStaging<X, W>::store(tile, window);

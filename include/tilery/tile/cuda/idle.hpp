@@ -38,7 +38,37 @@ TILERY_DETAIL_NOTHING(store_values)
 TILERY_DETAIL_NOTHING(visit_values)
 #undef TILERY_DETAIL_NOTHING
 
+/// What a producer warp knows.
+struct Producer {
+  int rings;  ///< How many it fills that are not early, or under 0 if it helps with them all.
+  bool owes_wait = false;
+};
+
 struct IdleContext : GpuContext<Idle> {
+  Producer* producer;
+
+  /// A warp that fills only early inputs need not wait until it reads a scalar.
+  template <class... Early>
+  TILERY_KERNEL void wait_for_previous_kernel(const Early&... early) const {
+    [[maybe_unused]] const auto fills = []<class P>([[maybe_unused]] const P& tiles) {
+      if constexpr (requires { tiles.ring_; }) {
+        const bool first = tiles.ring_->served_here && !tiles.ring_->early;
+        tiles.ring_->early = true;
+        return int{first};
+      } else {
+        return 0;
+      }
+    };
+    producer->rings -= (0 + ... + fills(early));
+    producer->owes_wait = producer->rings == 0;
+    if (!producer->owes_wait) gpu::follow_previous_kernel();
+  }
+  template <class... Args>
+  TILERY_KERNEL void fetch(const Args&... /*args*/) const {
+    if (producer->owes_wait) gpu::follow_previous_kernel();
+    producer->owes_wait = false;
+  }
+
   TILERY_KERNEL static void write(const char* /*line*/) {}
   TILERY_KERNEL static void fence() {}
   TILERY_KERNEL static void before_read() {}

@@ -72,22 +72,30 @@ void run_on_gpu(Stream stream, int stages, Grid blocks, const Kernel& kernel, co
   blocks = grid(blocks.x * Shaped::cluster, blocks.y, blocks.z);
   const unsigned cluster = Shaped::pairs && usable_capability() == 90 ? 2 : Shaped::cluster;
 
-  cudaLaunchAttribute clustering{};
-  clustering.id = cudaLaunchAttributeClusterDimension;
-  clustering.val.clusterDim = {cluster, 1, 1};
+  cudaLaunchAttribute options[2] = {};
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(blocks.x, blocks.y, blocks.z);
   config.blockDim = dim3(Shaped::threads);
   config.stream = stream;
-  config.attrs = &clustering;
-  config.numAttrs = cluster > 1 ? 1 : 0;
-  if constexpr (Shaped::pipelined) {
-    cudaFuncAttributes attributes{};
+  config.attrs = options;
+  if (cluster > 1) {
+    options[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
+    options[config.numAttrs++].val.clusterDim = {cluster, 1, 1};
+  }
+  cudaFuncAttributes attributes{};
+  int compiled_for = 0;
+  if constexpr (Shaped::pipelined || Shaped::starts_early) {
     check_cuda(cudaFuncGetAttributes(&attributes, function));
+    // A newer GPU may be running the code for an older one, with that one's needs.
+    compiled_for = least(attributes.ptxVersion, usable_capability());
+  }
+  if (Shaped::starts_early && compiled_for >= 90) {
+    options[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    options[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if constexpr (Shaped::pipelined) {
     const int available = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
                           static_cast<int>(attributes.sharedSizeBytes);
-    // A newer GPU may be running the code for an older one, with that one's needs.
-    const int compiled_for = least(attributes.ptxVersion, usable_capability());
     config.dynamicSmemBytes = pipeline_bytes(Shaped::demands, stages, available, compiled_for);
     require(config.dynamicSmemBytes > 0, "launch: the pipelined tiles do not fit in shared memory");
     check_cuda(

@@ -42,10 +42,15 @@ class WindowAccess {
   /// Whether the type shows that no vector lies partly outside.
   static constexpr bool clean_edges = grain % width == 0;
   static constexpr bool promises_vectors = clean_edges && W::tiled && V::alignment_ % width == 0;
+  /// A user's `load_at` knows nothing of its edges, and finding them can take more
+  /// instructions than all else in a stencil. So it first asks whether the tile has any.
+  static constexpr bool has_fast_path = strided && !W::tiled && ThreadGroupOf<X>::fenced;
 
   TILERY_KERNEL explicit WindowAccess(const W& window)
       : window_(window), base_(reinterpret_cast<Pointer>(window.view.data_)) {
-    if constexpr (strided) base_ = advanced<width == 1>(base_, window.locate(coord_.origin).offset);
+    if constexpr (strided) {
+      base_ = advanced < width == 1 || has_fast_path > (base_, window.locate(coord_.origin).offset);
+    }
   }
 
   [[nodiscard]] TILERY_KERNEL bool aligned() const {
@@ -100,6 +105,7 @@ class WindowAccess {
     return coord_.inside(v, window_.valid,
                          Lift<Grain, replaced(repeated(1, X::rank), axis, grain)>{});
   }
+  [[nodiscard]] TILERY_KERNEL bool exists(int v) const { return coord_.exists(v); }
   /// Whether some, or all, of the vector that starts at value v is valid.
   [[nodiscard]] TILERY_KERNEL bool some_valid(int v) const {
     return reaches(v, clean_edges || window_.valid[axis].size() == 0 ? 0 : width - 1, 0);
@@ -136,44 +142,73 @@ class WindowAccess {
 
 /// Narrow elements are packed only once all have been asked for, as packing waits for them.
 template <class X, class W, class T>
-TILERY_KERNEL void load_singly(X& tile, const WindowAccess<X, W>& access, T border) {
+TILERY_KERNEL void load_singly(X& tile, const WindowAccess<X, W>& access, T border, bool interior) {
   constexpr int count = X::Storage_::values;
   Array<T, count> values;
   const auto read = [&](bool whole) {
     TILERY_UNROLL
     for (int v = 0; v < count; ++v) {
       values[v] = border;
-      if (whole || access.valid(v)) access.at(v, [&](const T* from) { values[v] = *from; });
+      if (whole || (interior ? access.exists(v) : access.valid(v)))
+        access.at(v, [&](const T* from) { values[v] = *from; });
     }
   };
   // A thread has few predicates for its loads. Its first and last values are opposite corners.
   constexpr bool usual =
       WindowAccess<X, W>::width == 1 && W::Addressing::strided &&
       X::Storage_::spread.size(Unit::value, ~X::Storage_::spread.on(W::fastest)) > 4;
-  usual&& access.valid(0) && access.valid(count - 1) ? read(true) : read(false);
+  usual && !interior && access.valid(0) && access.valid(count - 1) ? read(true) : read(false);
   TILERY_UNROLL
   for (int v = 0; v < count; ++v) tile.values_.set(v, values[v]);
+}
+
+template <class X, class W, class T>
+TILERY_KERNEL void load_vectors(X& tile, const WindowAccess<X, W>& access, T border,
+                                bool interior) {
+  constexpr int count = X::Storage_::values;
+  constexpr int width = WindowAccess<X, W>::width;
+  TILERY_UNROLL
+  for (int v = 0; v < count; ++v) tile.values_.set(v, border);
+  TILERY_UNROLL
+  for (int v = 0; v < count; v += width) {
+    if (!(interior ? access.exists(v) : access.some_valid(v))) continue;
+    access.at(v, [&](const T* from) { read_vector<width>(tile.values_, v, from); });
+  }
+  if constexpr (X::Grain_::whole) {
+    if (interior || access.cuts_no_vector()) return;
+    TILERY_UNROLL
+    for (int v = 0; v < count; ++v) tile.values_.set(v, access.valid(v) ? tile.values_[v] : border);
+  }
+}
+
+template <class X, class W, class T>
+TILERY_KERNEL void load_with_edges(X& tile, const W& window, T border) {
+  using Way = WindowAccess<X, W>;
+  const Way access(window);
+  if constexpr (Way::width > 1) {
+    if (access.aligned() && (access.cuts_no_vector() || access.may_overhang()))
+      return load_vectors(tile, access, border, false);
+  }
+  if constexpr (Way::width == 1 || !Way::promises_vectors) load_singly(tile, access, border, false);
 }
 
 template <class ThreadGroup, Spread P, class X, class W, class T>
 TILERY_KERNEL void load_values(InRegisters<ThreadGroup, P> /*storage*/, X& tile, const W& window,
                                T border) {
   using Way = WindowAccess<X, W>;
-  const Way access(window);
-  if constexpr (Way::width > 1) {
-    if (access.aligned() && (access.cuts_no_vector() || access.may_overhang())) {
-      constexpr int count = InRegisters<ThreadGroup, P>::values;
-      TILERY_UNROLL
-      for (int v = 0; v < count; ++v) tile.values_.set(v, border);
-      TILERY_UNROLL
-      for (int v = 0; v < count; v += Way::width) {
-        if (!access.some_valid(v)) continue;
-        access.at(v, [&](const T* from) { read_vector<Way::width>(tile.values_, v, from); });
-      }
-      return;
-    }
+  if constexpr (!Way::has_fast_path) {
+    load_with_edges(tile, window, border);
+  } else if (!window.interior()) {
+    // The compiler would otherwise find the edges before the branch, for neighbouring loads too.
+    auto words = bit_cast<Array<uint32, 2 * W::View::rank>>(window.origin);
+    TILERY_UNROLL
+    for (uint32& word : words.items) gpu::forget(word);
+    load_with_edges(tile, W(window.view, bit_cast<Coordinate<W::View::rank>>(words)), border);
+  } else if (const Way access(window); Way::width > 1 && access.aligned()) {
+    load_vectors(tile, access, border, true);
+  } else {
+    load_singly(tile, access, border, true);
   }
-  if constexpr (Way::width == 1 || !Way::promises_vectors) load_singly(tile, access, border);
 }
 
 template <class ThreadGroup, Spread P, class X, class W>

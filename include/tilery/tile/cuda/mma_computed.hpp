@@ -34,7 +34,10 @@ class ComputedProduct {
   TILERY_KERNEL static void run(C& c, const A& a, const B& b, Interval common) {
     // The left operand goes to its registers first, since that may pass through the same memory.
     const auto& left = WarpgroupProduct<A, Right>::in_place(a);
-    const Right right(stage(zeroed<0>(b, common)), {{common, b.valid_[1]}}, nullptr, 0, false);
+    auto values = resident(b);
+    if (common.size() < B::extent(0) || b.valid_[1].size() < B::extent(1))
+      values.values_ = zeroed<0>(b, common).values_;
+    const Right right(stage(values), {{common, b.valid_[1]}}, nullptr, 0, false);
     WarpgroupProduct<Plain<decltype(left)>, Right>::run(c, left, right, common);
   }
 

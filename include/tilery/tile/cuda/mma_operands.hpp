@@ -48,9 +48,11 @@ class StagedOperand {
   }
 
  private:
-  /// The swizzle repeats every eight rows, and in every panel.
-  static constexpr bool linear = adds_without_carry(
-      Storage::spread, 1 - Inner, across ? Stored::panels().width() / sizeof(T) : 8);
+  /// The swizzle repeats every eight rows, and in every panel that has so many.
+  static constexpr bool linear =
+      Stored::rows % 8 == 0 &&
+      adds_without_carry(Storage::spread, 1 - Inner,
+                         across ? Stored::panels().width() / sizeof(T) : 8);
 
   uint8* data_;
 };

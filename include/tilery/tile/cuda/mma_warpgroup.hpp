@@ -1,5 +1,5 @@
-// mma on Hopper's warpgroups: for 16-bit floats whose right operand is staged, and for 8-bit
-// elements and TF32 if both operands are staged along K.
+// mma on Hopper's warpgroups: for 16-bit floats whose right operand is staged, for 8-bit elements
+// if it is staged along K, and for TF32 if both operands are.
 #pragma once
 
 #include <tilery/tile/cuda/staged.hpp>
@@ -44,7 +44,7 @@ class SharedOperand {
 
  private:
   TILERY_KERNEL static const uint8* trimmed(const X& x, Interval common, int& taken) {
-    uint8* const copy = gpu::dynamic_shared() + taken;
+    uint8* const copy = gpu::staging_buffer() + taken;
     taken += Stored::panels().slot_bytes();
     require(taken <= epilogue_bytes,
             "mma: pipelined tiles that are valid beyond their common K must fit in 32 KB");
@@ -83,10 +83,11 @@ struct WarpgroupProduct {
   /// `Rounded` allows TF32, and the few bits in which wgmma adds products of fp8.
   template <bool Rounded = false>
   TILERY_KERNEL static constexpr bool possible() {
-    if constexpr (gpu::has_warpgroup_mma && is_staged<B> && (sizeof(T) == 2 || is_staged<A>) &&
+    if constexpr (gpu::has_warpgroup_mma && is_staged<B> && (sizeof(T) <= 2 || is_staged<A>) &&
                   (Rounded || is_one_of<T, half, bfloat16, int8, uint8>)) {
-      if constexpr (sizeof(T) != 2) {
-        if (SharedOperand<A, 1>::across || SharedOperand<B, 0>::across) return false;
+      if (sizeof(T) != 2 && SharedOperand<B, 0>::across) return false;
+      if constexpr (sizeof(T) != 2 && is_staged<A>) {
+        if (SharedOperand<A, 1>::across) return false;
       }
       return k % depth == 0 && warp_rows > 0 && warp_rows % 4 == 0 &&
              SharedOperand<B, 0>::divides_at(piece);
@@ -131,6 +132,23 @@ struct WarpgroupProduct {
     }
   }
 
+  /// Like an accumulator, a lane has two neighbours in each of two rows, for every 8 columns. For
+  /// 8-bit elements wgmma wants four neighbours of every 16, a word for each row.
+  template <int Count>
+  TILERY_KERNEL static void join_pairs(uint32 (&words)[Count]) {
+    const uint32 lane = ThreadGroup::index(Unit::lane);
+    const bool odd = lane % 2 != 0;
+    const bool upper = (lane & 2) != 0;
+    const uint32 source = (lane & ~3U) | (odd ? 2 : 0) | (upper ? 1 : 0);
+    TILERY_UNROLL
+    for (int w = 0; w < Count; w += 2) {
+      const uint32 first = gpu::read_lane(odd ? words[w + 1] : words[w], source);
+      const uint32 second = gpu::read_lane(odd ? words[w] : words[w + 1], source ^ 1);
+      words[w] = gpu::permute_bytes(first, second, upper ? 0x1054 : 0x5410);
+      words[w + 1] = gpu::permute_bytes(first, second, upper ? 0x3276 : 0x7632);
+    }
+  }
+
   /// Does all that may wait for the thread group, and then calls then(begin). `begin()` starts
   /// c += a * b, or without `Add` c = a * b. `taken` counts bytes of the epilogue staging buffer.
   template <bool Add, class C, class Then>
@@ -147,9 +165,10 @@ struct WarpgroupProduct {
       auto left = in_place(a);
       if (common.size() < k || a.valid_[0].size() < m)
         left.values_ = zeroed<1>(left, common).values_;
+      if constexpr (sizeof(T) == 1) join_pairs(left.values_.words);
       for (uint32& word : left.values_.words) gpu::forget(word);
       const auto at = [&](int i, int /*row*/, int step) {
-        return left.values_.words + (i * k + step) / 4;
+        return left.values_.words + (i * k + step) * sizeof(T) / 8;
       };
       then([&] { issue<false, Add>(c, at, right); });
     }

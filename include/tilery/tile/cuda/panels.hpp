@@ -47,6 +47,15 @@ TILERY_KERNEL constexpr int pipeline_overhead(bool epilogue) {
   return (epilogue ? epilogue_bytes : 0) + barrier_bytes;
 }
 
+/// Added to the size of the dynamic shared memory, this tells a kernel on sm_90 that it has been
+/// given no epilogue staging buffer.
+inline constexpr int no_staging_flag = 16;
+
+TILERY_KERNEL constexpr int launch_overhead(int compute_capability, bool staging) {
+  return compute_capability == 90 && !staging ? barrier_bytes + no_staging_flag
+                                              : pipeline_overhead(compute_capability == 90);
+}
+
 TILERY_KERNEL void require_free_stage(bool free) {
   require(free,
           "a kernel keeps a pipelined tile while its pipeline needs the slot: let it go out of "
@@ -75,9 +84,9 @@ struct Demands {
 
 /// How many of the `wanted` stages fit in `available` bytes of dynamic shared memory.
 TILERY_KERNEL constexpr int fitting_stages(Demands demands, int wanted, int available,
-                                           int compute_capability) {
+                                           int compute_capability, bool staging = true) {
   const int room = available / panel_alignment * panel_alignment -
-                   pipeline_overhead(compute_capability == 90) - demands.fixed_bytes;
+                   launch_overhead(compute_capability, staging) - demands.fixed_bytes;
   if (room < 0) return 0;
   return least(least(wanted, max_stages_for(demands.inputs)),
                demands.stage_bytes > 0 ? room / demands.stage_bytes : wanted);
@@ -85,10 +94,10 @@ TILERY_KERNEL constexpr int fitting_stages(Demands demands, int wanted, int avai
 
 /// The dynamic shared memory for that many stages, or 0 if none fits.
 TILERY_KERNEL constexpr int pipeline_bytes(Demands demands, int wanted, int available,
-                                           int compute_capability = 90) {
-  const int stages = fitting_stages(demands, wanted, available, compute_capability);
+                                           int compute_capability = 90, bool staging = true) {
+  const int stages = fitting_stages(demands, wanted, available, compute_capability, staging);
   if (stages == 0) return 0;
-  return pipeline_overhead(compute_capability == 90) + demands.fixed_bytes +
+  return launch_overhead(compute_capability, staging) + demands.fixed_bytes +
          stages * demands.stage_bytes;
 }
 

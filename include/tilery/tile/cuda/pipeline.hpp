@@ -62,7 +62,8 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
                 "a pipelined kernel has 128, 256, 384 or 512 threads, and no cluster");
   constexpr uint32 stage_bytes = demands.stage_bytes;
   constexpr int fixed_bytes = demands.fixed_bytes;
-  constexpr int overhead = pipeline_overhead(gpu::has_epilogue_staging);
+  const bool declined = ThreadGroup::fenced && (gpu::dynamic_shared_bytes() & no_staging_flag) != 0;
+  const int overhead = pipeline_overhead(gpu::has_epilogue_staging && !declined);
   const int given_stages = least<int>(
       (gpu::dynamic_shared_bytes() - (overhead + fixed_bytes)) / greatest(stage_bytes, 1U),
       most_stages);
@@ -119,10 +120,13 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
       if (paired) part_from_pair(rings, speaks, reinterpret_cast<uint32*>(barriers));
     }
   };
-  if (gpu::thread_index() >= ThreadGroup::threads) {
+  // The handover of registers shows the assembler that each warp takes one branch. Without one, the
+  // shuffle must.
+  if (groups > 1 ? gpu::thread_index() >= ThreadGroup::threads : producer >= 0) {
     if constexpr (groups > 1) gpu::set_registers<few, false>();
     const auto produce = [&] {
-      kernel(Block<IdleContext>({}), bind_ring<Idle>(args, rings[Is])...);
+      Producer state{threads_copy ? -1 : (int{rings[Is].served_here} + ...)};
+      kernel(Block<IdleContext>({{}, &state}), bind_ring<Idle>(args, rings[Is])...);
     };
     // Each warp has a copy of the kernel, in which the compiler can drop the other warps' rings.
     const auto serve = [&](int which) {

@@ -26,6 +26,7 @@ struct ByThreads {
 /// could be made. With `Multicast`, the map's box is half a tile.
 template <bool Certain, bool Multicast>
 struct ByTma {
+  static constexpr bool certain = Certain;
   static constexpr bool multicast = Multicast;
   const TensorMap* map;
 
@@ -118,7 +119,7 @@ struct PipelinedLoad : Partition<V, S> {
           copier_.template start<Stored>(window, address_(slot), ring_->full(slot));
         }
       }
-    } else {
+    } else if constexpr (!gpu::has_tma || !requires { requires Copier::certain; }) {
       const auto thread = static_cast<int>(gpu::thread_index() % producer_threads);
       copy_by_threads<T, S>(window, address_(slot), thread, ring_->full(slot));
     }

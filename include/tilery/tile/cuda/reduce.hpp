@@ -98,6 +98,16 @@ TILERY_KERNEL constexpr uint32 lane_bits(const Spread& spread, Digits digits) {
   return static_cast<uint32>(spread.place(Unit::lane, digits)(spread.size(Unit::lane, digits) - 1));
 }
 
+#if defined(__CUDA_ARCH__) && TILERY_DETAIL_SM >= 80
+/// One instruction finds a whole warp's greatest or least integer.
+template <uint32 Bits, class T, class F>
+  requires(Bits == warp_size - 1 && is_one_of<T, int32, uint32> &&
+           is_one_of<F, fn::Maximum, fn::Minimum>)
+TILERY_KERNEL T join_lanes(T value, const Reducer<T, F>& /*reducer*/) {
+  return is_same<F, fn::Maximum> ? __reduce_max_sync(~0U, value) : __reduce_min_sync(~0U, value);
+}
+#endif
+
 template <uint32 Bits, class T, class R>
 TILERY_KERNEL T join_lanes(T value, const R& reducer) {
   TILERY_UNROLL

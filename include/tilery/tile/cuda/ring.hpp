@@ -32,6 +32,7 @@ struct Ring {
   int copies = 0;             ///< How many more variables there are than tiles that they hold.
   uint64 copies_by_slot = 0;  ///< The same count for each slot, in a byte each.
   bool read_by_threads = false;
+  bool early = false;  ///< Whether it may be filled before the previous kernel has finished.
   uint32 history = 0;  ///< A hash of the places that a paired producer has copied from.
 
   TILERY_KERNEL uint64* full(int which) const { return barriers + which; }
@@ -78,14 +79,16 @@ struct Ring {
     copies_by_slot -= uint64{1} << 8 * which;
   }
 
-  /// The barrier expects every consumer thread. When only tensor cores have read the slot, which a
-  /// warp waits for as one, a single lane can speak for its warp.
+  /// The barrier expects every consumer thread, but from sm_90 on a single lane can speak for its
+  /// warp. The warp has waited as one for the tensor cores, and must meet after reads of its own.
   TILERY_KERNEL void hand_back(int which) {
     held &= ~(1U << which);
     const uint32 lane = gpu::thread_index() % warp_size;
-    if (read_by_threads || !gpu::has_tma) {
+    if (read_by_threads && gpu::has_tma) {
       if (by_tma) gpu::fence_async();
-      if (paired) gpu::arrive_in_block(true, empty(which), ~gpu::block_index(0) % 2, 1);
+      gpu::warp_barrier();
+    }
+    if (!gpu::has_tma) {
       gpu::arrive(empty(which));
     } else if (paired) {
       gpu::arrive_in_block(lane < 2, empty(which), lane % 2, warp_size);

@@ -17,7 +17,8 @@ TILERY_KERNEL constexpr int next_digit(const Spread& spread, int axis, Digits do
 }
 
 /// For each of `groups`, which stand for all that the digits `Done` span, everything before it.
-template <class Storage, int A, Digits Done, class T, int K, class R>
+/// `Inclusive`, which needs the next digit to be a thread's own, adds the group itself.
+template <class Storage, int A, Digits Done, bool Inclusive = false, class T, int K, class R>
 TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& reducer) {
   constexpr int next = next_digit(Storage::spread, A, Done);
   Registers<T, K> before;
@@ -27,6 +28,7 @@ TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& 
     constexpr Digits digit = 1U << next;
     constexpr Unit unit = Storage::spread[next].unit;
     constexpr int extent = Storage::spread[next].extent;
+    constexpr bool last = next_digit(Storage::spread, A, Done | digit) < 0;
     constexpr int merged = unit == Unit::value ? extent : 1;
     constexpr int place =
         Storage::spread.size(unit, (digit - 1) & (unit == Unit::value ? ~Done : ~0U));
@@ -40,6 +42,7 @@ TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& 
         const bool first = k / place % extent == 0;
         if (!first) before.set(k, totals[total_of(k)]);
         totals.set(total_of(k), first ? groups[k] : reducer.combine(before[k], groups[k]));
+        if constexpr (Inclusive) before.set(k, totals[total_of(k)]);
       }
     } else if constexpr (unit == Unit::lane) {
       const int own = Storage::template own<unit, digit>();
@@ -58,7 +61,7 @@ TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& 
         }
         const T previous = from(through, own - 1);
         if (own > 0) before.set(k, previous);
-        totals.set(k, from(through, extent - 1));
+        if constexpr (!last) totals.set(k, from(through, extent - 1));
       }
     } else {
       const int own = Storage::template own<unit, digit>();
@@ -72,7 +75,7 @@ TILERY_KERNEL Registers<T, K> preceding(const Registers<T, K>& groups, const R& 
         totals.set(k, total);
       });
     }
-    if constexpr (next_digit(Storage::spread, A, Done | digit) >= 0) {
+    if constexpr (!last) {
       const auto outer = preceding<Storage, A, Done | digit>(totals, reducer);
       TILERY_UNROLL
       for (int k = 0; k < K; ++k) before.set(k, reducer.combine(outer[total_of(k)], before[k]));
@@ -93,9 +96,12 @@ TILERY_KERNEL void scan_values(InRegisters<ThreadGroup, P> /*storage*/, X& resul
     const bool valid = coord.template within<A, grain>(v, tile.valid_[A]);
     terms.set(v, valid ? tile.values_[v] : reducer.identity);
   }
-  const auto before = preceding<InRegisters<ThreadGroup, P>, A, 0>(terms, reducer);
+  constexpr int first = next_digit(P, A, 0);
+  constexpr bool inclusive = first >= 0 && P[greatest(first, 0)].unit == Unit::value;
+  const auto found = preceding<InRegisters<ThreadGroup, P>, A, 0, inclusive>(terms, reducer);
   TILERY_UNROLL
-  for (int v = 0; v < count; ++v) result.values_.set(v, reducer.combine(before[v], terms[v]));
+  for (int v = 0; v < count; ++v)
+    result.values_.set(v, inclusive ? found[v] : reducer.combine(found[v], terms[v]));
 }
 
 }  // namespace tilery::detail

@@ -43,7 +43,8 @@ struct Digit {
 using Digits = uint32;
 inline constexpr Digits all_digits = ~Digits{0};
 
-using UnitModes = Modes<6>;
+inline constexpr int most_unit_digits = 6;
+using UnitModes = Modes<most_unit_digits>;
 
 /// Digits are sorted by unit, fastest first, and merged, so that equal spreads are equal values.
 struct Spread : List<Digit, 20> {
@@ -151,8 +152,9 @@ struct Spread : List<Digit, 20> {
 
   /// For a tile of extent 1 along an axis: the spread that gives each holder `copies` along it.
   TILERY_KERNEL constexpr Spread stacked(int axis, int copies) const {
-    Spread result = *this;
+    Spread result;
     result.add(Unit::value, copies, axis, 1);
+    for (const Digit& digit : *this) result.add(digit.unit, digit.extent, digit.axis, digit.stride);
     return result;
   }
 

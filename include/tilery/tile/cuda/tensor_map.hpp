@@ -59,28 +59,37 @@ constexpr bool tma_supports(int compute_capability, int element_bytes, int rank,
                                    : compute_capability >= 90;
 }
 
-/// `extents` and `strides` count elements, outermost first. `encode` is null unless
-/// `tma_supports`. With `as_tf32`, floats are rounded to nearest even on their way in.
+/// Whether a tensor map can describe an array. `extents` and `strides` count elements, outermost
+/// first.
+inline bool suits_tma(const void* data, int element_bytes, int rank, const int64* extents,
+                      const int64* strides, Traffic traffic) {
+  if (traffic == Traffic::gather || rank > 5 || strides[rank - 1] != 1) return false;
+  // Rows must be whole vectors, so that nothing depends on how TMA treats one that the edge cuts.
+  if (traffic == Traffic::store && extents[rank - 1] * element_bytes % 16 != 0) return false;
+  for (int a = 0; a < rank; ++a) {
+    if (extents[a] < 1 || extents[a] > (1 << 30)) return false;
+    if (a == rank - 1 || extents[a] == 1) continue;
+    const int64 pitch = strides[a] * element_bytes;
+    if (pitch <= 0 || pitch % 16 != 0 || pitch >> 40 != 0) return false;
+  }
+  return reinterpret_cast<uint64>(data) % 16 == 0;
+}
+
+/// `encode` is null unless `tma_supports`. With `as_tf32`, floats are rounded to nearest even on
+/// their way in.
 inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int element_bytes, int rank,
                                  const int64* extents, const int64* strides, Panels panels,
                                  Traffic traffic, bool as_tf32 = false) {
   TensorMap map{};
-  if (encode == nullptr || traffic == Traffic::gather || rank > 5 || strides[rank - 1] != 1)
+  if (encode == nullptr || !suits_tma(data, element_bytes, rank, extents, strides, traffic))
     return map;
   if (traffic == Traffic::multicast) panels.rows /= 2;
-  if (traffic == Traffic::store) {
-    // Rows must be whole vectors, so that nothing depends on how TMA treats one that the edge cuts.
-    if (extents[rank - 1] * element_bytes % 16 != 0) return map;
-    panels = output_box;
-  }
+  if (traffic == Traffic::store) panels = output_box;
   uint64 lengths[5] = {};
   uint64 pitches[5] = {};
   for (int d = 0; d < rank; ++d) {
-    const int64 extent = extents[rank - 1 - d];
-    const int64 pitch = extent == 1 ? 16 : strides[rank - 1 - d] * element_bytes;
-    if (extent < 1 || extent > (1 << 30) || (d > 0 && (pitch <= 0 || pitch % 16 != 0))) return map;
-    lengths[d] = extent;
-    pitches[d] = pitch;
+    lengths[d] = extents[rank - 1 - d];
+    pitches[d] = lengths[d] == 1 ? 16 : strides[rank - 1 - d] * element_bytes;
   }
   const uint32 box[5] = {static_cast<uint32>(panels.width() / element_bytes),
                          static_cast<uint32>(panels.rows), 1, 1, 1};
@@ -89,7 +98,6 @@ inline TensorMap describe_tensor(EncodeTiled encode, const void* data, int eleme
   const bool adds = traffic == Traffic::store && element_bytes == 4;
   const int type = as_tf32 ? tf32_type : adds ? float_type : unsigned_type(element_bytes);
   map.usable =
-      reinterpret_cast<uint64>(data) % 16 == 0 &&
       encode(map.opaque, type, rank, data, lengths, pitches + 1, box, steps, 0, swizzle_of(panels),
              l2_promotion(traffic == Traffic::load_once ? 256 : 128), 0) == 0;
   return map;

@@ -10,8 +10,9 @@
 
 namespace tilery::detail {
 
-/// If it is `Certain`, the map could be made and every tile is valid wherever the view is.
-template <class V, class S, bool Certain>
+/// If it `Covers`, every tile is valid wherever the view is. If it is `Certain`, the map could be
+/// made.
+template <class V, class S, bool Covers, bool Certain = Covers>
 struct TmaStore : Partition<V, S> {
   using T = typename V::value_type;
   using Place = Window<V, S, true>;
@@ -37,7 +38,8 @@ struct TmaStore : Partition<V, S> {
       const auto covers = [&](int a) {
         return intersect(tile.valid_[a], window.valid[a]) == window.valid[a];
       };
-      if (!Certain && !(map_->usable && covers(0) && covers(1))) return false;
+      if (!Certain && !map_->usable) return false;
+      if (!Covers && !X::Grain_::whole && !(covers(0) && covers(1))) return false;
       if (!window.empty()) send_boxes_(tile, window);
       return true;
     } else {
@@ -61,7 +63,7 @@ struct TmaStore : Partition<V, S> {
       if (box == 0) gpu::await_store_sources();
       if (box >= buffers) gpu::await_store_sources<buffers - 1>();
       gpu::warp_barrier();
-      const uint32 buffer = gpu::shared_address(gpu::dynamic_shared()) + warp * Out::own_bytes +
+      const uint32 buffer = gpu::shared_address(gpu::staging_buffer()) + warp * Out::own_bytes +
                             box % buffers * output_box.bytes();
       // TMA swizzles by address, so a buffer may start at any multiple of 128 bytes.
       const uint32 row = buffer + lane % 16 * output_box.row_bytes;
@@ -86,7 +88,7 @@ struct TmaStore : Partition<V, S> {
   /// Writes the lane's 16 values from `first` on, which are pairs in two rows of the box.
   template <class X>
   TILERY_KERNEL static void lay_out_floats_(const X& tile, int first, uint32 buffer, uint32 lane) {
-    uint8* const origin = gpu::dynamic_shared();
+    uint8* const origin = gpu::staging_buffer();
     TILERY_UNROLL
     for (int v = 0; v < 16; v += 2) {
       const uint32 row = buffer + (lane / 4 + v % 4 * 4) * output_box.row_bytes;

@@ -50,10 +50,22 @@ struct Int4Unpacker<T, Staged<Byte, Shape<Rows, Bytes>, ThreadGroup>> {
         TILERY_UNROLL
         for (int w = 0; w < 4; ++w) {
           const uint32 pair = gpu::permute_bytes(vector.word[w], vector.word[w] >> 4, own_bytes);
-          result.values_.words[first + byte / 2 + 2 * w] =
-              gpu::add_pairs<T>((pair & 0x000f000f) ^ (anchors | sign * 0x10001), correction);
+          result.values_.words[first + byte / 2 + 2 * w] = gpu::add_pairs<T>(
+              gpu::mask_and_flip(pair, 0x000f000f, anchors | sign * 0x10001), correction);
         }
       }
+    }
+    return result;
+  }
+
+  /// One instruction multiplies a pair.
+  template <class Values, class Scales>
+  TILERY_KERNEL static auto scaled(const Values& values, const Scales& scales) {
+    auto result = map_zipped([](T /*value*/, T scale) { return scale; }, values, scales);
+    TILERY_UNROLL
+    for (int w = 0; w < Storage::values / 2; ++w) {
+      result.values_.words[w] =
+          gpu::multiply_pairs<T>(values.values_.words[w], result.values_.words[w]);
     }
     return result;
   }

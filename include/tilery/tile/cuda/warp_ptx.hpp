@@ -102,6 +102,12 @@ __device__ __forceinline__ uint32 spread_bytes(uint32 word, int pair) {
   return __byte_perm(word, 0, pair == 0 ? 0x1404 : 0x3424);
 }
 
+/// word & mask ^ flips. Written so, it would take two instructions for two constants.
+__device__ __forceinline__ uint32 mask_and_flip(uint32 word, uint32 mask, uint32 flips) {
+  asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(word) : "r"(mask), "r"(flips));
+  return word;
+}
+
 /// The sums of two pairs of 16-bit floats. Before sm_90 bfloat16 has an FMA, but no addition.
 template <class T>
 __device__ __forceinline__ uint32 add_pairs(uint32 a, uint32 b) {
@@ -113,9 +119,15 @@ __device__ __forceinline__ uint32 add_pairs(uint32 a, uint32 b) {
   return a;
 }
 
-__device__ __forceinline__ uint32 halves_times_256(uint32 word) {
-  asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(word) : "r"(0x5c005c00));
-  return word;
+/// Their products. Adding -0 changes nothing.
+template <class T>
+__device__ __forceinline__ uint32 multiply_pairs(uint32 a, uint32 b) {
+  if constexpr (is_same<T, half>) {
+    asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  } else {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(0x80008000));
+  }
+  return a;
 }
 
 #else
@@ -135,12 +147,17 @@ inline uint32 spread_bytes(uint32 word, int pair) {
   return (word & 0xff) << 8 | (word & 0xff00) << 16;
 }
 
+inline uint32 mask_and_flip(uint32 word, uint32 mask, uint32 flips) {
+  return (word & mask) ^ flips;
+}
+
 template <class T>
 uint32 add_pairs(uint32 a, uint32 b) {
   return pack<T>(unpack<T>(a, 0) + unpack<T>(b, 0), unpack<T>(a, 1) + unpack<T>(b, 1));
 }
-inline uint32 halves_times_256(uint32 word) {
-  return pack<half>(256 * unpack<half>(word, 0), 256 * unpack<half>(word, 1));
+template <class T>
+uint32 multiply_pairs(uint32 a, uint32 b) {
+  return pack<T>(unpack<T>(a, 0) * unpack<T>(b, 0), unpack<T>(a, 1) * unpack<T>(b, 1));
 }
 
 #endif
@@ -161,7 +178,8 @@ TILERY_KERNEL uint32 widen_to_halves(uint32 word, int pair) {
     const uint32 codes = spread_bytes(word, pair);
     const uint32 magnitudes = codes >> 1 & 0x3f803f80;
     const uint32 not_numbers = (magnitudes + 0x00800080) & 0x40004000;
-    return halves_times_256((codes & 0x80008000) | magnitudes | not_numbers);
+    constexpr uint32 twice_256 = 0x5c005c00;
+    return multiply_pairs<half>((codes & 0x80008000) | magnitudes | not_numbers, twice_256);
 #endif
   }
 }

@@ -56,8 +56,14 @@ inline constexpr bool has_warpgroup_mma = TILERY_DETAIL_SM90A != 0;
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(+Add), "n"(+AcrossB));  \
   }
 // The types that cannot be transposed. Integers lack the two operands that may negate a and b.
-#define TILERY_DETAIL_WGMMA_ALONG_K(T_, form, signs, c, n, count, p0, p1, p2, ...)                 \
-  if constexpr (is_same<T, T_> && N == (n)) {                                                      \
+#define TILERY_DETAIL_WGMMA_ALONG_K(T_, form, signs, c, n, count, p0, p1, p2, p3, p4, p5, p6)      \
+  if constexpr (is_same<T, T_> && N == (n) && !is_same<Left, uint64>) {                            \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n form " {"                                  \
+                 TILERY_DETAIL_D##count "}, {%" #p0 ", %" #p1 ", %" #p2 ", %" #p3 "}, %" #p4       \
+                 ", %" #p5 signs ";"                                                               \
+                 : TILERY_DETAIL_F##count(c, 0)                                                    \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(+Add));                 \
+  } else if constexpr (is_same<T, T_> && N == (n)) {                                               \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n form " {"                                  \
                  TILERY_DETAIL_D##count "}, %" #p0 ", %" #p1 ", %" #p2 signs ";"                   \
                  : TILERY_DETAIL_F##count(c, 0) : "l"(a), "l"(b), "n"(+Add));                      \
@@ -74,7 +80,7 @@ inline constexpr bool has_warpgroup_mma = TILERY_DETAIL_SM90A != 0;
 /// Starts d (64, N) += a (64, 16) * b (16, N). `b` is a descriptor of shared memory, and `a` is one
 /// or points to four registers. An operand lies `Across` if K is not its contiguous axis.
 /// Without `Add`, it overwrites d. Floats, which are cut to TF32, have a K of 8, and 8-bit
-/// elements one of 32. Their operands must both be in shared memory and not across.
+/// elements one of 32. Their operands cannot lie across.
 template <class T, int N, bool AcrossA, bool AcrossB, bool Add, class Sum, class Left>
 __device__ __forceinline__ void warpgroup_mma(Sum* d, Left a, uint64 b) {
   TILERY_DETAIL_WGMMA_TYPES(8, 4, 4, 5, 6, 7, 8, 9, 10)
