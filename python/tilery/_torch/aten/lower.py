@@ -13,7 +13,6 @@ from tilery._graph import ops, views
 from tilery._graph.builder import Builder, UnsupportedError, Value
 from tilery._graph.graph import ValueType, dtype_name
 from tilery._graph.memory import VIEW_NODES, View
-from tilery._torch.aten import attention, layers, matrix, movement, pointwise, reductions, strided  # noqa: F401  They fill the table.
 from tilery._torch.aten.table import CONDITIONS, TABLE, WHOLE, Output
 from tilery._trace import trees
 from tilery._trace.guards import Guard
@@ -96,8 +95,8 @@ class Lowerer(TorchDispatchMode):
             decomposition = op.decompose if _is_composite(op) else _decomposition(op)
             if decomposition is None or name in WHOLE:
                 raise UnsupportedError(f"{op} ({error})") from None
-            parts = trees.leaves_of(self._decompose(op, decomposition, args, options))
-            found = [self.view_of(x).read() if self.has(x) else None for x in parts]
+            made = trees.leaves_of(self._decompose(op, decomposition, args, options))
+            found = [self.view_of(x).read() if self.has(x) else None for x in made]
         for tensor, value in zip(trees.leaves_of(results), found, strict=False):
             if tensor is not None and value is not None and value.shape == tensor.shape:
                 self.bind(tensor, self._view_for(op, args, tensor, value))
