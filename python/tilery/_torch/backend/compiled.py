@@ -160,4 +160,4 @@ def compile_graph(
     if unused_results.can_spare(module, cotangents):
         compiled = unused_results.without_zeros(compiled, metadata)
     written = mending.written_inputs(metadata, len(inputs))
-    return mending.guard_aliasing(module, compiled, written) if written else compiled
+    return mending.guard_aliasing(module, compiled, inputs, written) if written else compiled

@@ -1,6 +1,7 @@
 """Mends the places where Dynamo and AOTAutograd would give a program another meaning than eager."""
 
 import collections
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,22 +33,28 @@ def written_inputs(metadata: Any, count: int) -> list[int]:
 
 
 def guard_aliasing(
-    module: torch.fx.GraphModule, compiled: Callable[..., Any], written: Sequence[int]
+    module: torch.fx.GraphModule,
+    compiled: Callable[..., Any],
+    examples: Sequence[Any],
+    written: Sequence[int],
 ) -> Callable[..., Any]:
     """AOTAutograd moves each write to the end, and never checks that the inputs of a later call
     share no memory. A call whose inputs do is traced anew, as `fuse` would trace it.
     """
     fused = Fused(module.forward, "forward")
+    is_stored = [isinstance(x, torch.Tensor) and modes.storage_of(x) != 0 for x in examples]
+    is_written = [position in written for position in range(len(examples))]
+    is_written = list(itertools.compress(is_written, is_stored))
 
     def call(*inputs: Any) -> Any:
-        storages = [modes.storage_of(x) if isinstance(x, torch.Tensor) else 0 for x in inputs]
-        counts = collections.Counter(filter(None, storages))
-        for position in written:
-            if counts[storages[position]] > 1:
-                others = [
-                    x for x, own in zip(inputs, storages, strict=True) if own == storages[position]
-                ]
-                if overlaps(inputs[position], others):
+        tensors = list(itertools.compress(inputs, is_stored))
+        storages = list(map(torch._C._storage_address, tensors))
+        if len(set(storages)) < len(storages):
+            sharing = collections.defaultdict(list)
+            for x, storage in zip(tensors, storages, strict=True):
+                sharing[storage].append(x)
+            for x, storage in itertools.compress(zip(tensors, storages, strict=True), is_written):
+                if len(sharing[storage]) > 1 and overlaps(x, sharing[storage]):
                     return fused.call((inputs, {}), None)
         return compiled(*inputs)
 
