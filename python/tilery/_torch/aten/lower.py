@@ -13,6 +13,16 @@ from tilery._graph import ops, views
 from tilery._graph.builder import Builder, UnsupportedError, Value
 from tilery._graph.graph import ValueType, dtype_name
 from tilery._graph.memory import VIEW_NODES, View
+from tilery._torch.aten import (  # noqa: F401  They fill the table.
+    attention,
+    layers,
+    matrix,
+    movement,
+    parts,
+    pointwise,
+    reductions,
+    strided,
+)
 from tilery._torch.aten.table import CONDITIONS, TABLE, WHOLE, Output
 from tilery._trace import trees
 from tilery._trace.guards import Guard

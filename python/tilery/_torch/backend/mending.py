@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from tilery._core.trace import overlaps
-from tilery._torch import modes
 from tilery._trace.fused import Fused
 
 
@@ -32,6 +32,11 @@ def written_inputs(metadata: Any, count: int) -> list[int]:
     return list(range(count)) if written and len(metadata.input_info) != count else written
 
 
+def _has_memory(example: object) -> bool:
+    is_strided = isinstance(example, torch.Tensor) and example.layout is torch.strided
+    return is_strided and not is_traceable_wrapper_subclass(example)
+
+
 def guard_aliasing(
     module: torch.fx.GraphModule,
     compiled: Callable[..., Any],
@@ -42,13 +47,13 @@ def guard_aliasing(
     share no memory. A call whose inputs do is traced anew, as `fuse` would trace it.
     """
     fused = Fused(module.forward, "forward")
-    is_stored = [isinstance(x, torch.Tensor) and modes.storage_of(x) != 0 for x in examples]
+    is_stored = list(map(_has_memory, examples))
     is_written = [position in written for position in range(len(examples))]
     is_written = list(itertools.compress(is_written, is_stored))
 
     def call(*inputs: Any) -> Any:
         tensors = list(itertools.compress(inputs, is_stored))
-        storages = list(map(torch._C._storage_address, tensors))
+        storages = list(map(torch._C._storage_address, tensors))  # type: ignore[attr-defined]
         if len(set(storages)) < len(storages):
             sharing = collections.defaultdict(list)
             for x, storage in zip(tensors, storages, strict=True):
