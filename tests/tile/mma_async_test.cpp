@@ -73,6 +73,19 @@ struct Paired {
   }
 };
 
+/// It starts early too, which changes nothing but when its pipelines fill.
+struct InTurns {
+  static constexpr bool starts_early = true;
+
+  TILERY_KERNEL void operator()(auto block, auto a, auto b, auto c) const {
+    block.wait_for_previous_kernel(b);
+    auto total = block.accumulator(ty::shape<a.shape().extent(0), 32>);
+    for (int k = 0; k < a.count(1); ++k)
+      total = ty::ping_pong_mma(block.load(a, 0, k), across(block, b, k), total).wait();
+    block.store(c, total, 0, 0);
+  }
+};
+
 /// Whatever lies beyond the common K is NaN, and must not count.
 template <class Backend, class Kernel, int Rows>
 void check_sum() {
@@ -102,6 +115,7 @@ TYPED_TEST(MmaAsync, StartsWithNoProduct) { check_sum<TypeParam, Looped, 64>(); 
 TYPED_TEST(MmaAsync, ChainsProductsAndBranchesOnTheSum) { check_sum<TypeParam, InPairs, 64>(); }
 TYPED_TEST(MmaAsync, MixesWithProductsThatCannotRunOn) { check_sum<TypeParam, Mixed, 64>(); }
 TYPED_TEST(MmaAsync, TwoWarpgroupsTakeTurns) { check_sum<TypeParam, Paired, 128>(); }
+TYPED_TEST(MmaAsync, TheyTakeTurnsWithOneProduct) { check_sum<TypeParam, InTurns, 128>(); }
 
 TYPED_TEST(MmaAsync, RightOperandFromRegisters) {
   check_product<TypeParam, bfloat16, 64, 64, 32, Copied, Copied>();

@@ -8,6 +8,7 @@ namespace tilery {
 namespace detail {
 
 struct FromZero {};
+struct InTurn {};
 
 /// One product to start: c += a * b, or without `Add` c = a * b.
 template <bool Add, class C, class A, class B, class... Option>
@@ -45,6 +46,10 @@ struct Products {
   TILERY_KERNEL static bool start(const Job& job, bool /*follows_another*/) {
     job.run_now();
     return false;
+  }
+  template <class Job>
+  TILERY_KERNEL static bool start_in_turn(const Job& job) {
+    return start(job, false);
   }
   template <class First, class Second>
   TILERY_KERNEL static bool start_both(const First& first, const Second& second) {
@@ -86,9 +91,14 @@ class Pending {
   using Products = detail::Products<ThreadGroup>;
 
  public:
-  template <class A, class B, class Start, class... Option>
+  template <detail::TileLike A, class B, class Start, class... Option>
   TILERY_KERNEL Pending(A& a, B& b, const Start& start, Option... option) {
     running_ = Products::start(job_from(a, b, start, option...), false);
+    hold(a, b);
+  }
+  template <class A, class B, class Start, class... Option>
+  TILERY_KERNEL Pending(detail::InTurn /*way*/, A& a, B& b, const Start& start, Option... option) {
+    running_ = Products::start_in_turn(job_from(a, b, start, option...));
     hold(a, b);
   }
   template <detail::TileLike Start>
@@ -199,6 +209,14 @@ template <detail::TileLike A, detail::TileLike B, detail::Summand C, detail::Til
 TILERY_KERNEL auto ping_pong_mma(A a, B b, const C& c, X x, Y y, const Z& z) {
   return detail::PendingPair<typename detail::SumsOf<A, B, C>::type,
                              typename detail::SumsOf<X, Y, Z>::type>(a, b, c, x, y, z);
+}
+
+/// The same for one product, as `async_mma` starts it.
+template <detail::TileLike A, detail::TileLike B, detail::Summand C, class... Option>
+  requires(detail::is_option_of_mma<Option...>)
+TILERY_KERNEL auto ping_pong_mma(A a, B b, const C& accumulator, Option... option) {
+  return Pending<typename detail::SumsOf<A, B, C>::type>(detail::InTurn{}, a, b, accumulator,
+                                                         option...);
 }
 
 /// a * b as a whole tile.

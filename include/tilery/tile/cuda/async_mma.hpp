@@ -27,6 +27,22 @@ struct Products<GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fence
     }
   }
 
+  template <class Job>
+  TILERY_KERNEL static bool start_in_turn(const Job& job) {
+    if constexpr (runs_on(Type<Job>{})) {
+      int taken = 0;
+      prepare(job, taken, [](const auto& begin) {
+        PingPongTurns<ThreadGroup>::take();
+        begin();
+        PingPongTurns<ThreadGroup>::pass();
+      });
+      give_back(taken);
+      return true;
+    } else {
+      return start(job, false);
+    }
+  }
+
   template <class First, class Second>
   TILERY_KERNEL static bool start_both(const First& first, const Second& second) {
     if constexpr (runs_on(Type<First>{}) && runs_on(Type<Second>{})) {
