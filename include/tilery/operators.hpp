@@ -7,6 +7,7 @@
 #include <tilery/operators/movement.hpp>
 #include <tilery/operators/normalization.hpp>
 #include <tilery/operators/pointwise.hpp>
+#include <tilery/operators/quantized.hpp>
 #include <tilery/operators/random.hpp>
 #include <tilery/operators/reductions.hpp>
 #include <tilery/operators/sorting.hpp>

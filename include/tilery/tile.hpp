@@ -19,6 +19,7 @@
 #include <tilery/tile/slice.hpp>
 #include <tilery/tile/sort.hpp>
 #include <tilery/tile/unpack.hpp>
+#include <tilery/tile/widen.hpp>
 
 #if TILERY_HOSTED
 #include <tilery/tile/cpu/launch.hpp>

@@ -17,6 +17,7 @@ from tilery._kernel import (
 )
 from tilery._operators import *  # noqa: F403
 from tilery._plan import Plan, plan
+from tilery._quantized import Quantized
 from tilery._spec import Spec
 from tilery._synchronize import synchronize
 
@@ -25,6 +26,7 @@ __version__ = _versions.RELEASE
 __all__ = [
     "Kernel",
     "Plan",
+    "Quantized",
     "Spec",
     "explain",
     "fuse",

@@ -10,6 +10,10 @@ from tilery._core import operators as _core
 _TERMS = {
     "matmul": "size(out) * columns(a)",
     "linear": "size(out) * columns(x)",
+    "grouped_matmul": "size(x) * columns(weights)",
+    "quantized_linear": "size(out) * columns(x)",
+    "scaled_matmul": "size(out) * columns(a)",
+    "linear_cross_entropy": "size(x) * rows(weight)",
     "conv2d": "size(out) * size(weight[0])",
     "attention": "(size(q) + size(out)) * length(k)",
 }

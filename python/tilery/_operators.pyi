@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 Array = TypeVar("Array")
 
-__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "multiply_high", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bitcast", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "copy", "concat", "pad", "roll", "unfold", "slice_scatter", "positions", "take", "index_select", "gather", "index_copy", "scatter", "cummax", "cummin", "rand_like", "randn_like", "randint_like", "dropout", "matmul", "linear", "conv2d", "attention"]
+__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "multiply_high", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bitcast", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "copy", "concat", "pad", "roll", "unfold", "slice_scatter", "positions", "take", "index_select", "gather", "index_copy", "scatter", "cummax", "cummin", "rand_like", "randn_like", "randint_like", "dropout", "matmul", "linear", "grouped_matmul", "linear_cross_entropy", "conv2d", "quantize", "dequantize", "quantized_linear", "scaled_matmul", "attention"]
 
 def neg(x: Array, *, out: Array | None = None) -> Array:
     """-x. Matches torch.neg."""
@@ -240,7 +240,19 @@ def matmul(a: Array, b: Array, *, tf32: bool = False, out: Array | None = None) 
     """The matrix product over the last two axes. The others broadcast, and either may be a vector. Matches torch.matmul."""
 def linear(x: Array, weight: Array, bias: Array | None = None, *, tf32: bool = False, out: Array | None = None) -> Array:
     """x @ weight.T + bias. Matches torch.nn.functional.linear."""
+def grouped_matmul(x: Array, weights: Array, ends: Array, *, out: Array | None = None) -> Array:
+    """Multiplies the rows of x from ends[g - 1] to before ends[g] by weights[g]. With one matrix of weights the groups cut K, and each has a result."""
+def linear_cross_entropy(x: Array, weight: Array, target: Array, *, ignore_index: int = -100, reduction: str = "mean", label_smoothing: float = 0.0, softcap: float | None = None, out: Array | None = None) -> Array:
+    """cross_entropy(linear(x, weight), target), which holds the logits of only some rows at a time."""
 def conv2d(x: Array, weight: Array, bias: Array | None = None, *, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, tf32: bool = False, out: Array | None = None) -> Array:
     """Slides each filter over (images, channels, height, width), and adds the bias. Matches torch.nn.functional.conv2d."""
+def quantize(weight: Array, format: str, group: int | None = None, *, zero_points: bool = False, out: Any | None = None) -> Any:
+    """The weight as "int4", "int8" or "fp8", with a scale for each group along a row."""
+def dequantize(values: Array, scales: Array, zeros: Array | None = None, *, out: Array | None = None) -> Array:
+    """(values - zeros) * scales: the weight that quantize's results stand for."""
+def quantized_linear(x: Array, values: Array, scales: Array, zeros: Array | None = None, bias: Array | None = None, *, out: Array | None = None) -> Array:
+    """linear with the weight dequantize(values, scales, zeros), which is not stored."""
+def scaled_matmul(a: Array, b: Array, a_scales: Array | None = None, b_scales: Array | None = None, bias: Array | None = None, dtype: object | None = None, *, fast: bool = False, out: Array | None = None) -> Array:
+    """(a * a_scales) @ (b * b_scales) + bias for float8 or int8, with scales for the whole, for rows and columns, or for blocks."""
 def attention(q: Array, k: Array, v: Array, *, causal: bool = False, scale: float | None = None, key_lengths: Array | None = None, out: Array | None = None) -> Array:
     """softmax(scale * q @ k.mT) @ v over (batch, heads, length, size). If causal, the last query lines up with the last key. Matches torch.nn.functional.scaled_dot_product_attention."""

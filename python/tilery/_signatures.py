@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from tilery._core.operators import Operator, Parameter
+from tilery._quantized import Quantized
 
 Array = TypeVar("Array")
 
@@ -98,10 +99,12 @@ def define(
     call: Callable[..., Any],
     defaults: Mapping[str, object] | None = None,
     slow_path: Callable[..., Any] | None = None,
+    quantized: Callable[..., Any] | None = None,
 ) -> Callable[..., Any]:
     """A function with the operator's signature, which returns `call(out, *arguments)`.
 
-    It calls `slow_path` instead under torch.compile, and if that gives NotImplemented.
+    It calls `slow_path` instead under torch.compile, and if that gives NotImplemented. If the
+    weight is a Quantized, it calls `quantized`.
     """
     texts = {name: f"_defaults[{name!r}]" for name in defaults or {}}
     lines = [header(operator, texts), f"    {docstring(operator)!r}"]
@@ -121,6 +124,11 @@ def define(
                 f"    if seed is None and {parameter.needed_with or True}:",
                 f"        return _slow_path(out, {names})",
             ]
+    if quantized:
+        lines += [
+            "    if type(weight) is _Quantized:",
+            "        return _quantized(x, *weight, bias, out=out)",
+        ]
     lines += [
         f"    if _is_compiling() or (_result := _call(out, {names})) is NotImplemented:",
         f"        return _slow_path(out, {names})",
@@ -134,6 +142,8 @@ def define(
         "_call": call,
         "_defaults": defaults,
         "_slow_path": slow_path,
+        "_Quantized": Quantized,
+        "_quantized": quantized,
         "_is_compiling": is_compiling,
         "_refuse_both": _refuse_both,
     }

@@ -39,6 +39,16 @@ struct Block {
   }
 };
 
+/// A run of quantised codes. Each value is (code - zero) * scale, rounded.
+struct Codes {
+  const std::byte* data = nullptr;
+  int64 step = 1;
+  int64 count = 0;  ///< Of values.
+  float zero = 0;
+  float scale = 1;
+  DType rounded = DType::float32;
+};
+
 /// The softmax of some queries over the keys so far. Each array is indexed by query first.
 template <class T>
 struct Softmax {
@@ -75,6 +85,8 @@ struct MatrixRoutines {
     /// These two suit a few rows, and read b once, where it lies.
     Multiply dots = nullptr;    ///< b's columns are contiguous, as are a's rows.
     Multiply stream = nullptr;  ///< b's rows are contiguous.
+    /// For 8-bit dtypes, if T is float.
+    void (*decode)(const Codes&, float* out) = nullptr;
   };
 
   /// In each pair, [0] is for contiguous keys and values, and [1] for contiguous queries, whose

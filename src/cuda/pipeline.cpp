@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cuda/arithmetic.hpp"
+#include "cuda/views.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
@@ -64,6 +65,17 @@ std::string PipelineWriter::view(const std::string& name, const std::string& dat
               "), tilery::make_tuple(", comma_separated(strides), ")))");
 }
 
+std::string PipelineWriter::chained_view(const std::string& name, const std::string& data,
+                                         const Side& rows, const Side& columns) {
+  include("transform/as_matrix");
+  return emitter::chained_view(name, data, rows, columns, parameters());
+}
+
+void PipelineWriter::include(const std::string& header) {
+  const std::string line = join("#include <tilery/", header, ".hpp>\n");
+  if (includes_.find(line) == std::string::npos) includes_ += line;
+}
+
 void PipelineWriter::add_argument(DType dtype, int rows, int columns, const std::string& view,
                                   const std::string& copier) {
   kernel_.stage_bytes += Panels{rows, columns * size_of(dtype)}.slot_bytes();
@@ -94,6 +106,12 @@ std::optional<std::string> PipelineWriter::tma_store(const std::string& name,
       array.shape.back() % 8 != 0 || kernel_.maps.size() == most_maps) {
     return std::nullopt;
   }
+  return tma_output(name, array, extents, rows, columns);
+}
+
+std::string PipelineWriter::tma_output(const std::string& name, const StridedArray& array,
+                                       const std::vector<std::string>& extents, int rows,
+                                       int columns) {
   return join("tma_store<", rows, ", ", columns, ">(",
               view(name, pointer(name, array, true), array, extents), ", ",
               add_map(array, output_box, Traffic::store), ")");
@@ -122,13 +140,12 @@ GpuCode PipelineWriter::finish(const std::string& entry, const std::vector<std::
     throw_error(Error::Kind::value, "the result has ", blocks,
                 " tiles, but a GPU takes fewer than 2^31: split the batch");
   }
-  std::string text = "#include <tilery/fusion/pipelined.hpp>\n";
-  for (const std::string& header : headers) text += join("#include <tilery/", header, ".hpp>\n");
+  for (const std::string& header : headers) include(header);
   const std::string maps =
       join(", const __grid_constant__ Array<TensorMap, ", kernel_.maps.size(), "> maps");
   kernel_.entry = entry;
   kernel_.threads = consumers + producers;
-  kernel_.source = join(text, kernel_namespaces, parameters().declaration(),
+  kernel_.source = join(includes_, kernel_namespaces, parameters().declaration(),
                         "\nextern \"C\" __global__ void __launch_bounds__(", kernel_.threads,
                         ", 1) ", kernel_.entry, "(const __grid_constant__ Parameters p",
                         kernel_.maps.empty() ? "" : maps, ") {\n  const auto body = ", body,

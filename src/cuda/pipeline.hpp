@@ -7,6 +7,7 @@
 
 #include "cuda/gpu_code.hpp"
 #include "cuda/machine.hpp"
+#include "cuda/matrix.hpp"
 
 namespace tilery::detail::emitter {
 
@@ -28,6 +29,13 @@ class PipelineWriter {
   std::string view(const std::string& name, const std::string& data, const StridedArray& array,
                    const std::vector<std::string>& extents);
 
+  /// A view of a matrix whose sides may each have several axes.
+  std::string chained_view(const std::string& name, const std::string& data, const Side& rows,
+                           const Side& columns);
+
+  /// Such as "kernels/matmul".
+  void include(const std::string& header);
+
   /// Adds a pipelined argument of tiles of (rows, columns), given its view and its copier.
   void add_argument(DType dtype, int rows, int columns, const std::string& view,
                     const std::string& copier);
@@ -39,10 +47,13 @@ class PipelineWriter {
   std::optional<std::string> tma_store(const std::string& name, const StridedArray& array,
                                        const std::vector<std::string>& extents, int rows,
                                        int columns);
+  /// Likewise for an array that is known to suit TMA. One of float32 is to be added to.
+  std::string tma_output(const std::string& name, const StridedArray& array,
+                         const std::vector<std::string>& extents, int rows, int columns);
   /// The expression for the map's address.
   std::string add_map(MapRecipe recipe);
 
-  /// `body` is a lambda of the block and the pipelined arguments.
+  /// `body` is a lambda or an object, to be called with the block and the pipelined arguments.
   GpuCode finish(const std::string& entry, const std::vector<std::string>& headers,
                  const std::string& body, int consumers, std::int64_t blocks) &&;
 
@@ -53,6 +64,7 @@ class PipelineWriter {
   Machine machine_;
   GpuCode kernel_;
   std::string arguments_;
+  std::string includes_ = "#include <tilery/fusion/pipelined.hpp>\n";
 };
 
 }  // namespace tilery::detail::emitter

@@ -76,7 +76,12 @@ Saving choose_saving(const Graph& graph, std::span<const DType> result_dtypes, b
   const auto gradients = std::span(graph.outputs).subspan(results.size());
   const std::vector<Size> sizes = sizes_of(graph);
   const std::vector<bool> costly = costly_nodes(graph);
-  const std::vector<bool> forward = reach(graph, results, [](int /*node*/) { return false; });
+  std::vector<bool> forward = reach(graph, results, [](int /*node*/) { return false; });
+  // A call of the forward pass also gives the results that only the backward pass reads.
+  for (std::size_t node = 0; node < forward.size(); ++node) {
+    if (graph.nodes[node].kind == Kind::result)
+      forward[node] = forward[graph.nodes[node].operands[0]];
+  }
   std::vector<bool> exact(graph.nodes.size());
   for (std::size_t i = 0; i < results.size(); ++i) {
     const Graph::Vertex& node = graph.nodes[results[i]];

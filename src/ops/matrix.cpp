@@ -1,8 +1,12 @@
 // Matmul and convolution: the rules for their shapes and dtypes.
 #include <algorithm>
+#include <cmath>
 
 #include "families/convolution/convolution.hpp"
+#include "families/grouped_matmul/grouped_matmul.hpp"
+#include "families/linear_cross_entropy/linear_cross_entropy.hpp"
 #include "families/matmul/matmul.hpp"
+#include "families/quantized/quantized.hpp"
 #include "graph/expr.hpp"
 #include "graph/promotion.hpp"
 #include "graph/terms.hpp"
@@ -39,6 +43,13 @@ Term matmul_graph(OperatorCall& call) {
   return product(call, operand(call, 0), operand(call, 1), flag(call, 2));
 }
 
+/// What a weight was made of, if `dequantize` made it.
+std::optional<QuantizedWeight> quantized_behind(const Term& weight) {
+  if (!weight->application || weight->application->name != "dequantize") return std::nullopt;
+  const std::vector<Term>& given = weight->operands;
+  return QuantizedWeight{given[1], given[2], given.size() > 3 ? given[3] : Term()};
+}
+
 Term linear_graph(OperatorCall& call) {
   require_one_dtype(call, 3);
   const Dims& x = call[0]->shape;
@@ -46,7 +57,9 @@ Term linear_graph(OperatorCall& call) {
   require(!x.empty() && (weight.size() == 1 || weight.size() == 2) && x.back() == weight.back(),
           call, 0, 1, "x must be (..., in), and weight (out, in) or (in,)");
   const Term right = weight.size() == 2 ? transposed(operand(call, 1)) : operand(call, 1);
-  const Term result = product(call, operand(call, 0), right, flag(call, 3));
+  const std::optional<QuantizedWeight> quantized = quantized_behind(call[1]);
+  const Term result = quantized ? quantized_product(operand(call, 0), *quantized)
+                                : product(call, operand(call, 0), right, flag(call, 3));
   if (!call[2]) return result;
   const Dims& bias = call[2]->shape;
   require(bias.empty() || bias == Dims(std::span(weight.begin(), weight.end() - 1)), call, 1, 2,
@@ -93,6 +106,59 @@ Term conv2d_graph(OperatorCall& call) {
   return reshape(result, std::span(result->shape.end() - x.size(), result->shape.end()));
 }
 
+Term grouped_matmul_graph(OperatorCall& call) {
+  require_one_dtype(call, 2);
+  const Dims& x = call[0]->shape;
+  const Dims& weights = call[1]->shape;
+  require(
+      x.size() == 2 && (weights.size() == 2 || weights.size() == 3) && x[1] == weights.end()[-2],
+      call, 0, 1, "x must be (rows, K), and weights (groups, K, N) or (K, N)");
+  const Expr& given_ends = given(call, 2);
+  require(given_ends.rank() == 1 && (weights.size() == 2 || given_ends.shape()[0] == weights[0]),
+          call, 1, 2, "ends must have one element for each group");
+  const Term ends = cast(ExprParts::term(given_ends), compute_type(given_ends.dtype()));
+  return (weights.size() == 3 ? grouped_rows : grouped_depth)(operand(call, 0), operand(call, 1),
+                                                              ends);
+}
+
+LossOptions loss_options(const OperatorCall& call) {
+  const LossOptions options{call.fixed(5).real(), call.has(6) ? call.fixed(6).real() : 0};
+  if (std::isnan(options.smoothing) || options.smoothing < 0 || options.smoothing > 1)
+    throw_error(Error::Kind::value, "label_smoothing must lie in [0, 1], got ",
+                to_string(call.fixed(5)));
+  if (call.has(6) && !(options.softcap > 0 && std::isfinite(options.softcap)))
+    throw_error(Error::Kind::value, "softcap must be positive and finite, got ",
+                to_string(call.fixed(6)));
+  return options;
+}
+
+Term linear_cross_entropy_graph(OperatorCall& call) {
+  require_one_dtype(call, 2);
+  const int reduction = call.choice(4, {"none", "sum", "mean"});
+  const Dims& x = call[0]->shape;
+  const Dims& weight = call[1]->shape;
+  require(!x.empty() && weight.size() == 2 && x.back() == weight[1], call, 0, 1,
+          "x must be (..., in), and weight (classes, in)");
+  const Dims& batch = call[2]->shape;
+  require(batch == Dims(std::span(x.begin(), x.end() - 1)), call, 0, 2,
+          "target must have one element for each row of x");
+  const std::int64_t tokens = element_count(batch);
+  const Term target = reshape(call[2], {tokens});
+  const Term counted = not_equal(target, call[3]);
+  const Term used = select(counted, target, 0);
+  const Term label = checked(used, call.require_within(used, "target", weight[0]));
+  const Term labels =
+      select(counted, select(less(label, 0), length(weight[0], DType::int64), label), -1);
+  const Term losses = token_losses(reshape(operand(call, 0), {tokens, weight[1]}), operand(call, 1),
+                                   labels, loss_options(call));
+  if (reduction == 0) return reshape(losses, batch);
+  const Term total = reshape(reduce(Reduction::sum, losses, {0}), {});
+  if (reduction == 1) return total;
+  const Term count = reshape(reduce(Reduction::sum, cast(counted, DType::int64), {0}), {});
+  // A division by 0 would make the gradients NaN too.
+  return select(equal(count, 0), nan, total / convert(maximum(count, 1), total->type));
+}
+
 }  // namespace
 
 Rows matrix_rows() {
@@ -115,6 +181,28 @@ Rows matrix_rows() {
        2,
        "x @ weight.T + bias.",
        linear_graph},
+      {"grouped_matmul",
+       {{"x"}, {"weights", Role::follower}, {"ends", Role::indices}},
+       typing::wide_floats,
+       "",
+       2,
+       "Multiplies the rows of x from ends[g - 1] to before ends[g] by weights[g]. With one matrix "
+       "of weights the groups cut K, and each has a result.",
+       grouped_matmul_graph},
+      {"linear_cross_entropy",
+       {{"x"},
+        weight,
+        {"target", Role::indices},
+        {"ignore_index", Role::index, "-100"},
+        {"reduction", Role::choice, "\"mean\""},
+        {"label_smoothing", Role::order, "0.0"},
+        {"softcap", Role::order, "None"}},
+       typing::wide_floats,
+       "",
+       2,
+       "cross_entropy(linear(x, weight), target), which holds the logits of only some rows at a "
+       "time.",
+       linear_cross_entropy_graph},
       {"conv2d",
        {{"x"},
         weight,

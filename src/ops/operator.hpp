@@ -210,6 +210,7 @@ Rows sorting_rows();
 Rows random_rows();
 Rows sampling_rows();
 Rows matrix_rows();
+Rows quantized_rows();
 Rows attention_rows();
 }  // namespace graph
 

@@ -26,6 +26,7 @@ const std::vector<const Operator*>* gather() {
   add("sorting", graph::sorting_rows());
   add("random", graph::random_rows());
   add("matrix", graph::matrix_rows());
+  add("matrix", graph::quantized_rows());
   add("matrix", graph::attention_rows());
   return table;
 }

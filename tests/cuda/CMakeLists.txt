@@ -12,6 +12,8 @@ tilery_add_shards(test_cuda_contractions_as_sm_80 16 gpu ${CMAKE_COMMAND} -E env
 # Compiles generated kernels for the host while it runs; they call back into its emulator.
 tilery_add_test(cuda_emulated LIBRARY emulated_test.cpp LABELS sanitized)
 target_link_libraries(test_cuda_emulated PRIVATE tilery_emulator ${CMAKE_DL_LIBS})
+set(includes ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/tests ${tilery_xsimd_include})
+list(JOIN includes "' -I'" includes)
 target_compile_definitions(test_cuda_emulated PRIVATE
-  HOST_COMPILER="${CMAKE_CXX_COMPILER}" HEADERS="${PROJECT_SOURCE_DIR}/include")
+  HOST_COMPILER="${CMAKE_CXX_COMPILER}" INCLUDES="-I'${includes}'")
 set_target_properties(test_cuda_emulated PROPERTIES ENABLE_EXPORTS ON)

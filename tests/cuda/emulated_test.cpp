@@ -13,6 +13,7 @@
 #include "cuda/candidates.hpp"
 #include "cuda/gpu_code.hpp"
 #include "cuda/samples.hpp"
+#include "runtime/message.hpp"
 #include "support/contraction_examples.hpp"
 #include "support/emulator.hpp"
 #include "support/program_check.hpp"
@@ -33,56 +34,79 @@ namespace {
 using detail::emitter::GpuCode;
 using examples::P;
 
+constexpr int emulated_shared_bytes = 194 * 1024;
+
 class EmulatedKernel final : public detail::Executable {
  public:
-  explicit EmulatedKernel(GpuCode code)
+  /// Unless it is `sm_90a`, the GPU has the features of sm_80 and clusters.
+  EmulatedKernel(GpuCode code, bool sm_90a)
       : code_(std::move(code)),
-        shared_bytes_(
-            code_.stage_bytes == 0 ? 0 : detail::pipeline_bytes(code_.stage_bytes, 2, 194 * 1024)) {
-    static std::map<std::string, void (*)(const void*)> compiled;
-    enter_ = compiled[code_.source];
+        shared_bytes_(code_.stage_bytes == 0
+                          ? 0
+                          : detail::pipeline_bytes(code_.stage_bytes, sm_90a ? 3 : 2,
+                                                   emulated_shared_bytes)) {
+    static std::map<std::string, Entry> compiled;
+    const std::string source =
+        (sm_90a ? "#include \"support/emulator_hopper.hpp\"\n" : "") + code_.source;
+    enter_ = compiled[source];
     if (enter_ != nullptr) return;
     static int count = 0;
     const std::string stem =
         testing::TempDir() + "tilery_" + std::to_string(getpid()) + "_" + std::to_string(count++);
     std::ofstream(stem + ".cpp")
         << "#define __global__\n#define __grid_constant__\n#define __launch_bounds__(...)\n"
-        << code_.source << "extern \"C\" void enter(const Parameters* p) { " << code_.entry
-        << "(*p); }\n";
-    const std::string command = "'" HOST_COMPILER "' -std=c++20 -shared -fPIC -I'" HEADERS "' '" +
-                                stem + ".cpp' -o '" + stem + ".so'";
+        << source << "extern \"C\" void enter(const Parameters* p, const void* maps) { "
+        << code_.entry << "(*p"
+        << (code_.maps.empty()
+                ? ""
+                : detail::join(", *(const Array<TensorMap, ", code_.maps.size(), ">*)maps"))
+        << "); }\n";
+    // The library keeps its own inline functions, since they differ with the GPU's features.
+    const std::string command =
+        "'" HOST_COMPILER "' -std=c++20 -shared -fPIC -Wno-psabi -Wl,-Bsymbolic-functions " INCLUDES
+        " '" +
+        stem + ".cpp' -o '" + stem + ".so'";
     // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe)
     if (std::system(command.c_str()) != 0) throw std::runtime_error(code_.source);
     void* library = dlopen((stem + ".so").c_str(), RTLD_NOW);
     if (library == nullptr) throw std::runtime_error("cannot load " + stem + ".so");
-    enter_ = reinterpret_cast<void (*)(const void*)>(dlsym(library, "enter"));
-    compiled[code_.source] = enter_;
+    enter_ = reinterpret_cast<Entry>(dlsym(library, "enter"));
+    compiled[source] = enter_;
     for (const char* ending : {".cpp", ".so"}) std::filesystem::remove(stem + ending);
   }
 
   void run(const detail::Bindings& bindings) const override {
     std::vector<std::uint64_t> words(code_.parameters.words());
+    std::vector<detail::TensorMap> maps;
+    for (const auto& [array, describe] : code_.maps) {
+      maps.push_back(
+          describe({emulator::encode_tiled, emulator::encode_im2col}, bindings.address_of(array)));
+      ASSERT_TRUE(maps.back().usable);
+    }
     int launch = 0;
     for (const auto& [x, y, z] : code_.grids) {
       code_.parameters.fill(words.data(), bindings, launch++);
       emulator::run({{x, y, z}, code_.threads, code_.cluster, shared_bytes_},
-                    [&] { enter_(words.data()); });
+                    [&] { enter_(words.data(), maps.data()); });
     }
   }
 
  private:
+  using Entry = void (*)(const void* parameters, const void* maps);
+
   GpuCode code_;
   int shared_bytes_;
-  void (*enter_)(const void*) = nullptr;
+  Entry enter_ = nullptr;
 };
 
 void emulate(const Launches& launches, Memory& memory, const detail::Number* scalars,
-             void* bad_index) {
+             void* bad_index, bool sm_90a = false) {
   std::vector<void*> buffers;
   for (auto& buffer : memory) buffers.push_back(buffer.data());
   std::vector<std::byte> scratch(scratch_bytes_of(launches), std::byte{0xff});
   for (const detail::Launch& launch : launches) {
-    EmulatedKernel(dynamic_cast<const GpuCode&>(*launch.code))
+    EmulatedKernel(dynamic_cast<const GpuCode&>(*launch.code),
+                   sm_90a && launch.schedule != "pointwise")
         .run({buffers.data(), scalars, scratch.data(), nullptr, bad_index});
   }
 }
@@ -117,6 +141,42 @@ TEST(EmulatedPrograms, ContractionsMatchTheOracle) {
            {"attention split", attention({1, 2, 1, 1, 400, 16, half, true, {100}})}}) {
     wanted = schedule;
     check({candidates, emulated.run}, example);
+  }
+}
+
+TEST(EmulatedPrograms, ProductsByTmaAndWgmmaMatchTheOracle) {
+  using namespace examples;
+  constexpr DType bf16 = DType::bfloat16;
+  struct Case {
+    const char*
+        in_source;  ///< Picks the candidate, and shows that it takes the path that is meant.
+    Example example;
+  };
+  for (const auto& [in_source, example] : std::vector<Case>{
+           {"ByTma<true, true>", matmul({.m = 250,
+                                         .n = 248,
+                                         .k = 200,
+                                         .dtype = bf16,
+                                         .left_transposed = true,
+                                         .batch = {2}})},
+           {"truncated_tf32",
+            matmul({.m = 70, .n = 40, .k = 68, .right_transposed = true, .tf32 = true})},
+           {"ByWindows",
+            convolution(
+                {{3, 64, 20, 18}, 8, {2, 2}, {3, 3}, {1, 1}, {1, 2}, bf16, true, true, true})},
+           {"SplitFloat", matmul({.m = 190, .n = 124, .k = 182})}}) {
+    const auto candidates = [&, wanted = in_source](const detail::Program& program) {
+      for (const auto& each :
+           detail::emitter::list_candidates(program, {2, 90, emulated_shared_bytes})) {
+        if (each.launches().back().code->listing().find(wanted) != std::string::npos)
+          return std::vector{each};
+      }
+      throw std::runtime_error(detail::join("no candidate has ", wanted));
+    };
+    const auto run = [](const Launches& launches, Memory& memory, const detail::Number* scalars) {
+      emulate(launches, memory, scalars, nullptr, true);
+    };
+    check({candidates, run}, example);
   }
 }
 

@@ -1,6 +1,8 @@
 // The matrix family's options, as C++ gives them to a call and to a plan.
 #include <gtest/gtest.h>
 
+#include <numbers>
+
 #include <tilery/tilery.hpp>
 
 #include "support/errors.hpp"
@@ -20,6 +22,42 @@ TEST(Matrix, LinearIsAMatmulAndABias) {
   const Tensor bias = Tensor::from_pointer(ramp.data(), {2});
   EXPECT_EQ(elements(matmul(x, x.permute({1, 0}), {.tf32 = true})), (Floats{14, 32, 32, 77}));
   EXPECT_EQ(elements(linear(x, x, bias)), (Floats{15, 34, 33, 79}));
+}
+
+TEST(Matrix, AQuantizedWeightGoesToLinear) {
+  const Floats given = {-2, 13, 0, 30, 15, 1};
+  const Tensor weight = Tensor::from_pointer(given.data(), {3, 2});
+  const Quantized packed = quantize(weight, "int4", {.zero_points = true});
+  EXPECT_EQ(elements(dequantize(packed)), given);
+  const auto layer = fuse([](const Expr& x, const Expr& w) {
+    return linear(x, quantize(w, "int4", {.group = 2, .zero_points = true}));
+  });
+  const Tensor x = Tensor::from_pointer(ramp.data(), {2});
+  EXPECT_EQ(elements(linear(x, packed)), (Floats{24, 60, 17}));
+  EXPECT_EQ(elements(layer(x, weight)), (Floats{24, 60, 17}));
+  EXPECT_FALSE(quantize(weight, "int8").zeros);
+}
+
+TEST(Matrix, ScalesAndGroups) {
+  const Tensor x = Tensor::from_pointer(ramp.data(), {2, 3});
+  const Tensor codes = astype(x, DType::int8);
+  const Tensor scales = Tensor::from_pointer(ramp.data(), {2, 1});
+  EXPECT_EQ(elements(scaled_matmul(codes, codes.permute({1, 0}), {.a_scales = scales})),
+            (Floats{14, 32, 64, 154}));
+  const std::array<std::int32_t, 2> ends = {0, 1};
+  EXPECT_EQ(elements(grouped_matmul(x, Tensor::from_pointer(ramp.data(), {2, 3, 1}),
+                                    Tensor::from_pointer(ends.data(), {2}))),
+            (Floats{32, 0}));
+}
+
+TEST(Matrix, TheLossOfEqualLogitsIsTheLogarithmOfTheClasses) {
+  const Tensor x = Tensor::from_pointer(ramp.data(), {2, 3});
+  const std::array<std::int64_t, 2> labels = {1, 7};
+  const Tensor losses = linear_cross_entropy(
+      x, Tensor::from_pointer(ones.data(), {2, 3}), Tensor::from_pointer(labels.data(), {2}),
+      {.ignore_index = 7, .reduction = "none", .softcap = 2});
+  EXPECT_FLOAT_EQ(elements(losses)[0], std::numbers::ln2_v<float>);
+  EXPECT_EQ(elements(losses)[1], 0);
 }
 
 TEST(Matrix, PairsAreHeightThenWidth) {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 # Each may include those before it. `interface` is the compiled library's public headers.
-HEADER_ONLY = ["core", "math", "layout", "transform", "tile", "fusion", "kernels"]
+HEADER_ONLY = ["core", "math", "layout", "transform", "tile", "kernels", "fusion"]
 CORE = ["interface", "runtime", "graph", "gradient", "plan", "cpu", "cuda"]
 LAYERS = [*HEADER_ONLY, *CORE, "families", "ops", "exec", "bindings"]
 

@@ -59,7 +59,8 @@ inline Row contracted(const Example& example, const detail::Matmul& matmul) {
       for (int64 j = 0; j < columns; ++j) sums[j].add(left[row * depth + k] * line[j]);
     }
     for (const Sum& sum : sums)
-      result.push_back(sum.bounded(matmul.left.dtype, tf32_error(matmul.tf32)));
+      result.push_back(
+          sum.bounded(matmul.left.dtype, tf32_error(matmul.precision == detail::Precision::tf32)));
   }
   return result;
 }

@@ -1,12 +1,15 @@
 // What a generated kernel with a pipeline includes besides its schedule, and how it starts.
 #pragma once
 
-#include <tilery/core/fast_divide.hpp>
 #include <tilery/fusion/gpu.hpp>
-#include <tilery/tile/cuda/mma.hpp>
-#include <tilery/tile/cuda/pipeline.hpp>
+#include <tilery/kernels/tile_order.hpp>
+#include <tilery/tile/cuda/entry.hpp>
 
 namespace tilery::detail::kernels {
+
+/// The public kernels, by a name that generated text cannot confuse with this namespace.
+namespace lib = tilery::kernels;
+using lib::take_digit;
 
 /// Runs body(block, partitions...). As with `start`, the block tracks no accesses, and may have
 /// begun before the stream's previous kernel has finished.
@@ -30,14 +33,6 @@ template <int Rows, int Columns, class V>
 TILERY_KERNEL TmaStore<V, Shape<Rows, Columns>, true> tma_store(const V& view,
                                                                 const TensorMap* map) {
   return {{view}, map};
-}
-
-/// Removes the lowest digit from `number`, and returns it. Both are below 2^31: the tensor cores
-/// wait while a block works out its next tile, and 64 bits would take four times as long.
-TILERY_KERNEL uint32 take_digit(uint32& number, const FastDivisor& radix) {
-  const uint32 whole = number;
-  number = radix.divide_small(whole);
-  return whole - number * static_cast<uint32>(radix.value());
 }
 
 }  // namespace tilery::detail::kernels

@@ -3,7 +3,6 @@
 // so nothing beyond that is read, and only the first and last tiles need a mask.
 #pragma once
 
-#include <tilery/fusion/pipelined.hpp>
 #include <tilery/kernels/async_wgmma.hpp>
 #include <tilery/tile/mma.hpp>
 #include <tilery/tile/reduce.hpp>

@@ -1,16 +1,10 @@
-// An image as the factor of a convolution: a matrix with one row for each window, and one column
+// An image as the operand of a convolution: a matrix with one row for each window, and one column
 // for each of a window's pixels and channels. It is a transform chain, and is never stored.
 #pragma once
 
-#include <tilery/core/fast_divide.hpp>
-#include <tilery/tile/view.hpp>
-#include <tilery/transform/arrange.hpp>
-#include <tilery/transform/chain.hpp>
-#include <tilery/transform/embed.hpp>
-#include <tilery/transform/merge.hpp>
-#include <tilery/transform/offset.hpp>
+#include <tilery/transform.hpp>
 
-namespace tilery::detail::kernels {
+namespace tilery::kernels {
 
 /// How windows slide along the height or the width.
 struct Slide {
@@ -39,13 +33,4 @@ TILERY_KERNEL constexpr auto windows_of(int64 images, int64 image_pitch, const S
                      tilery::make_tuple(image_pitch, y.pitch, x.pitch, channel_pitch)));
 }
 
-/// The host makes it, since that takes loops and checks.
-using Windows = Addressing<decltype(windows_of(0, 0, {}, {}, 0, 0))>;
-
-template <class T>
-TILERY_KERNEL View<const T, decltype(Windows::map)> view_windows(const T* data,
-                                                                 const Windows& windows) {
-  return {data, windows};
-}
-
-}  // namespace tilery::detail::kernels
+}  // namespace tilery::kernels

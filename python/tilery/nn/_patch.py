@@ -40,12 +40,12 @@ def _drop_in_for(module: Any) -> type | str | None:
     return (ours is _modules.CrossEntropyLoss and _modules.unsupported_option(module)) or ours
 
 
-def _obstacle(module: torch.nn.Module, replacement: type) -> str | None:
+def obstacle(module: torch.nn.Module, covered: type) -> str | None:
     """Why a module of a covered kind may compute something else, or must keep its class."""
     kind = type(module)
     if parametrize.is_parametrized(module):
         return "it is parametrized"
-    if kind is not replacement.__bases__[0] or "forward" not in vars(kind):
+    if kind is not covered or "forward" not in vars(kind):
         return f"{kind.__name__} is a subclass, which may compute something else"
     if "forward" in vars(module) or not _recognize.has_its_own_forward(kind):
         return "its forward has been replaced"
@@ -61,7 +61,7 @@ def _verdict(module: torch.nn.Module, known: Any) -> type | str | None:
         found = _drop_in_for(module)
     else:
         found = known and known.replacement_for(module)
-    return (isinstance(found, type) and _obstacle(module, found)) or found
+    return (isinstance(found, type) and obstacle(module, found.__bases__[0])) or found
 
 
 def patch(model: torch.nn.Module) -> Report:

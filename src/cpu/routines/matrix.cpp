@@ -5,6 +5,7 @@
 #include <tilery/tile/cpu/simd_matmul.hpp>
 
 #include "cpu/matrix_routines.hpp"
+#include "cpu/routines/decode.hpp"
 #include "cpu/routines/pack.hpp"
 #include "cpu/routines/softmax.hpp"
 #include "cpu/routines/thin.hpp"
@@ -14,12 +15,16 @@ namespace {
 
 template <class T, class Stored>
 constexpr typename MatrixRoutines<T>::Reader reader() {
-  if constexpr (!is_float<Stored> || is_same<T, double> != is_same<Stored, double>) {
-    return {};
-  } else {
-    return {pack<T, Stored>, pack_panels<T, Stored>, multiply_by_dots<T, Stored>,
-            multiply_streams<T, Stored>};
+  typename MatrixRoutines<T>::Reader routines;
+  // Sums of int8 are exact in double.
+  if constexpr (is_same<T, double> ? is_one_of<Stored, double, int8>
+                                   : is_float<Stored> && !is_same<Stored, double>) {
+    routines = {pack<T, Stored>, pack_panels<T, Stored>, multiply_by_dots<T, Stored>,
+                multiply_streams<T, Stored>};
   }
+  if constexpr (is_same<T, float> && sizeof(Stored) == 1 && !is_same<Stored, bool>)
+    routines.decode = decode<Stored>;
+  return routines;
 }
 
 template <class T>

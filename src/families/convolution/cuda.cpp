@@ -1,13 +1,17 @@
 // A convolution as a GEMM on a GPU, after copying what TMA could not read.
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "families/convolution/convolution.hpp"
 #include "families/convolution/windows.hpp"
 #include "families/matmul/cuda/candidates.hpp"
+#include "families/matmul/cuda/split_floats.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
+
+constexpr std::array<int64, 4> last_order = {0, 2, 3, 1};
 
 Gemm gemm_of(const Program& program, const Machine& machine) {
   const Convolution convolution(program);
@@ -22,13 +26,10 @@ Gemm gemm_of(const Program& program, const Machine& machine) {
   gemm.column_axes = axes_between(3, 4, shape);
   const StridedArray& filters = convolution.filters;
   const Numbers broadcast(gemm.batch_axes.size());
-  const auto windows = [=](PipelineWriter& writer, int rows, int depth) {
-    return add_windows(writer, program, machine, rows, depth);
-  };
-  gemm.left = {convolution.image, broadcast, {}, {}, windows};
+  gemm.left = {convolution.image, broadcast, {}, {}, windows_of(program, machine)};
   gemm.right = {filters, broadcast, side_of(filters, {0}), side_of(filters, {2, 3, 1})};
   gemm.depth = length_of(gemm.right.depth);
-  gemm.tf32 = convolution.tf32;
+  if (convolution.tf32) gemm.loop = Gemm::Loop::tf32;
   // Windows copy fastest within one pixel.
   const int size = size_of(filters.dtype);
   for (const int bytes : {32, 64, 128}) {
@@ -51,7 +52,7 @@ Program some_images(Program program, int64 first, int64 count) {
 /// Both operands go channels-last, if a pixel's channels are then whole vectors. There is one
 /// portion, unless the images are too many to copy at once under the machine's limit.
 std::vector<Portion> repack(const Program& program, const Machine& machine) {
-  const Dims channels_last = {0, 2, 3, 1};
+  const Dims channels_last(last_order);
   const Convolution convolution(program);
   const auto& [image, filters] = std::pair(convolution.image, convolution.filters);
   Portion whole{{}, program};
@@ -59,7 +60,7 @@ std::vector<Portion> repack(const Program& program, const Machine& machine) {
   const double work = static_cast<double>(program.rows()) * static_cast<double>(depth);
   if (work < least_repacked_work) return {whole};
   if (!suits_tma(filters.permuted(channels_last)) || !side_of(filters, {2, 3, 1}).linear()) {
-    relocate(whole, 1, channels_last, 3, machine.scratch_limit / 4 * 3);
+    relocate(whole, 1, {channels_last, 3}, machine.scratch_limit / 4 * 3);
   }
 
   const int64 images = image.shape[0];
@@ -75,16 +76,29 @@ std::vector<Portion> repack(const Program& program, const Machine& machine) {
     Portion& portion = portions.emplace_back(
         Portion{std::exchange(whole.copies, {}),
                 some_images(whole.program, first, std::min(each, images - first)), whole.reserved});
-    relocate(portion, 0, channels_last, 1, room);
+    relocate(portion, 0, {channels_last}, room);
   }
   return portions;
+}
+
+std::optional<Portion> split(const Program& program, const Machine& machine) {
+  const Convolution convolution(program);
+  const auto& [image, filters] = std::pair(convolution.image, convolution.filters);
+  // The planes are to follow one another as more images would, with no gaps.
+  if (image.dtype != DType::float32 || convolution.tf32 || image.shape[1] % 8 != 0 ||
+      image.distinct() != image || filters.distinct() != filters) {
+    return std::nullopt;
+  }
+  return split_floats(program, element_count(filters.shape) / filters.shape[0],
+                      {Arrangement{Dims(last_order)}, Arrangement{Dims(last_order), 3}}, machine);
 }
 
 }  // namespace
 
 std::vector<Candidate> convolution_candidates(const Program& program, const Machine& machine) {
   const auto as_gemm = [machine](const Program& portion) { return gemm_of(portion, machine); };
-  return GemmWork{"convolution", repack(program, machine), as_gemm}.candidates(machine);
+  return GemmWork{"convolution", repack(program, machine), as_gemm}.candidates(
+      split(program, machine), machine);
 }
 
 }  // namespace tilery::detail::emitter

@@ -1,6 +1,6 @@
 #include "families/convolution/windows.hpp"
 
-#include <tilery/kernels/windows.hpp>
+#include <tilery/fusion/window_view.hpp>
 
 #include "families/convolution/convolution.hpp"
 #include "runtime/message.hpp"
@@ -8,7 +8,7 @@
 namespace tilery::detail::emitter {
 namespace {
 
-using kernels::Slide;
+using tilery::kernels::Slide;
 
 Slide slide_of(const Program& program, const Convolution& convolution, int way) {
   return {convolution.image.shape[2 + way], convolution.image.strides[2 + way],
@@ -21,7 +21,7 @@ Slide slide_of(const Program& program, const Convolution& convolution, int way) 
 int64 last_corner(const Slide& s) { return s.padding - (s.taps - 1) * s.dilation; }
 
 /// A descriptor has 8 bits for each corner, and an instruction 8 for each tap's offset.
-bool suits_tma(const Slide& s) {
+bool suits_im2col(const Slide& s) {
   return s.stride <= 8 && s.padding <= 127 && last_corner(s) >= -128 &&
          (s.taps - 1) * s.dilation <= 255;
 }
@@ -48,30 +48,39 @@ MapRecipe recipe_for(const StridedArray& image, const Slide& y, const Slide& x, 
   return {image, describe};
 }
 
-}  // namespace
+/// As (images, height, width, channels).
+StridedArray image_of(const Convolution& convolution, int planes) {
+  StridedArray image = convolution.image.permuted({0, 2, 3, 1});
+  image.shape[0] *= planes;
+  return image;
+}
 
-std::vector<std::string> add_windows(PipelineWriter& writer, const Program& program,
-                                     const Machine& machine, int rows, int depth) {
+std::string view_of(PipelineWriter& writer, const Program& program, const std::string& name,
+                    const std::string& data, int planes) {
+  const Convolution convolution(program);
+  const StridedArray image = image_of(convolution, planes);
+  const kernels::WindowMap map{tilery::kernels::windows_of(
+      image.shape[0], image.strides[0], slide_of(program, convolution, 0),
+      slide_of(program, convolution, 1), image.shape[3], image.strides[3])};
+  writer.include("fusion/window_view");
+  return join("view_windows(", data, ", ",
+              writer.parameters().object("WindowMap", name + "_map", map), ")");
+}
+
+std::string copier_of(PipelineWriter& writer, const Program& program, const Machine& machine,
+                      int planes, int rows, int depth) {
   const Convolution convolution(program);
   const Slide y = slide_of(program, convolution, 0);
   const Slide x = slide_of(program, convolution, 1);
-  StridedArray image = convolution.image;
-  const int64 channels = image.shape[1];
-  image.shape = {image.shape[0], y.pixels, x.pixels, channels};
-  image.strides = {image.strides[0], y.pitch, x.pitch, image.strides[1]};
-
+  const StridedArray image = image_of(convolution, planes);
+  const int64 channels = image.shape[3];
   Parameters& parameters = writer.parameters();
-  const kernels::Windows windows{
-      kernels::windows_of(image.shape[0], image.strides[0], y, x, channels, image.strides[3])};
-  const std::string view = join("view_windows(", writer.pointer("image", image), ", ",
-                                parameters.object("Windows", "windows", windows), ")");
   const bool large = element_count(image.shape) * size_of(image.dtype) >= least_safe_span;
   const bool countable =
       image.shape[0] * y.windows * x.windows < 1 << 30 && y.taps * x.taps * channels < 1 << 30;
   if (!machine.has_tma() || !large || !countable || channels % depth != 0 || !suits_tma(image) ||
-      !suits_tma(y) || !suits_tma(x)) {
-    writer.add_argument(image.dtype, rows, depth, view, "ByThreads{}");
-    return {"kernels/windows"};
+      !suits_im2col(y) || !suits_im2col(x)) {
+    return "ByThreads{}";
   }
   const auto way = [&](const std::string& name, const Slide& s) {
     const std::string count = parameters.divisor(name + "_windows", s.windows);
@@ -85,8 +94,19 @@ std::vector<std::string> add_windows(PipelineWriter& writer, const Program& prog
   copier += way("x", x);
   copier += ", " + parameters.divisor("x_taps", x.taps);
   copier += ", " + parameters.divisor("channels", channels) + "}";
-  writer.add_argument(image.dtype, rows, depth, view, copier);
-  return {"fusion/window_copier", "kernels/windows"};
+  writer.include("fusion/window_copier");
+  return copier;
+}
+
+}  // namespace
+
+Windows windows_of(const Program& program, const Machine& machine) {
+  return {program.shape[0] * program.shape[1] * program.shape[2],
+          [=](PipelineWriter& writer, const std::string& name, const std::string& data,
+              int planes) { return view_of(writer, program, name, data, planes); },
+          [=](PipelineWriter& writer, int planes, int rows, int depth) {
+            return copier_of(writer, program, machine, planes, rows, depth);
+          }};
 }
 
 }  // namespace tilery::detail::emitter

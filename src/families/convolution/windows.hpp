@@ -1,12 +1,11 @@
-// Writes a convolution's image as a pipelined argument.
+// A convolution's image as the operand of a GEMM on a GPU.
 #pragma once
 
-#include "cuda/pipeline.hpp"
+#include "families/matmul/cuda/gemm.hpp"
 
 namespace tilery::detail::emitter {
 
-/// Tiles have `rows` windows and `depth` of their elements. Returns the headers that this needs.
-std::vector<std::string> add_windows(PipelineWriter& writer, const Program& program,
-                                     const Machine& machine, int rows, int depth);
+/// TMA copies them if it can.
+Windows windows_of(const Program& program, const Machine& machine);
 
 }  // namespace tilery::detail::emitter

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "families/matmul/matmul.hpp"
+#include "graph/views.hpp"
 #include "plan/axes.hpp"
 
 namespace tilery::detail {
@@ -42,6 +43,11 @@ void reshape(Call& call, int operand, const Axes& batch, const Dims& shape, cons
 }
 
 }  // namespace
+
+std::optional<bool> MatrixFamily::arrange(Program& program, const IndexMap& map) const {
+  return ResultAxes(program, map)
+      .keep_whole(graph::every_axis(static_cast<int>(map.origin.size())));
+}
 
 bool arrange_matmul(Program& program, const IndexMap& map) {
   const Matmul matmul(program);

@@ -6,6 +6,7 @@
 
 #include "families/matmul/cpu/gemm.hpp"
 #include "families/matmul/cuda/candidates.hpp"
+#include "graph/promotion.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
 
@@ -47,16 +48,10 @@ Term with_batch_in_rows(const Term& x, const Dims& target) {
   return reshape(permute(x, order), shape);
 }
 
-bool is_transposed(const Term& x) {
-  if (x->kind != Kind::view) return false;
-  const auto last = x->map.moves.rbegin();
-  return last[0].moves() && last[0].axis < last[1].axis;
-}
-
 /// The cotangent of one operand of `y`. That of the result, `g`, is first rounded as an operand is.
 Term operand_vjp(const Term& y, std::size_t operand, const Term& g) {
   const Term& x = y->operands[operand];
-  const bool tf32 = y->attributes[0] != 0;
+  const auto precision = static_cast<Precision>(y->attributes[0]);
   // A cotangent needs more range and precision than fp8 has, and bfloat16 holds any fp8.
   const DType dtype = size_of(x->storage) == 1 ? DType::bfloat16 : x->storage;
   const Term cotangent = as_operand(g, dtype);
@@ -66,8 +61,8 @@ Term operand_vjp(const Term& y, std::size_t operand, const Term& g) {
   const Term a = with_batch_in_rows(operand == 0 ? transposed(cotangent) : other, x->shape);
   const Term b = with_batch_in_rows(operand == 0 ? transposed(other) : cotangent, x->shape);
   // A weight's gradient then lies in memory as the weight does.
-  if (is_transposed(x)) return transposed(matmul(transposed(b), a, tf32));
-  return matmul(transposed(a), b, tf32);
+  if (is_transposed(x)) return transposed(matmul(transposed(b), a, precision));
+  return matmul(transposed(a), b, precision);
 }
 
 bool has_batch(const StridedArray& x) {
@@ -138,11 +133,19 @@ class MatmulFamily final : public Family {
 
 }  // namespace
 
-Term matmul(const Term& left, const Term& right, bool tf32) {
+bool is_transposed(const Term& x) {
+  if (x->kind != Kind::view) return false;
+  const auto last = x->map.moves.rbegin();
+  return last[0].moves() && last[0].axis < last[1].axis;
+}
+
+Term matmul(const Term& left, const Term& right, Precision precision) {
   const int rank = std::max(left->shape.size(), right->shape.size());
   const Term b = unexpanded(with_rank(right, rank), with_rank(left, rank));
   const Term a = unexpanded(with_rank(left, rank), b);
-  return sum_of_products(matmul_family(), {a, b}, {tf32 && a->storage == DType::float32 ? 1 : 0});
+  const bool applies =
+      precision == Precision::tf32 ? a->storage == DType::float32 : is_float8(a->storage);
+  return sum_of_products(matmul_family(), {a, b}, {applies ? static_cast<int>(precision) : 0});
 }
 
 }  // namespace graph

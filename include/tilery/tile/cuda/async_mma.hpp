@@ -108,7 +108,13 @@ struct Products<GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fence
 
 template <int Threads, int Cluster, int Vector, int Width, bool Fenced>
 struct StageHold<GpuThreadGroup<Threads, Cluster, Vector, Width, true, Fenced>> {
+#if defined(__CUDA_ARCH__)
+  // With a first value, a loop would choose between two pointers, and the ring would have to live
+  // in local memory.
+  Ring* ring;
+#else
   Ring* ring = nullptr;
+#endif
   int slot = 0;
   bool holds = false;
 

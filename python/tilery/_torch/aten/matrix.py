@@ -45,6 +45,40 @@ def _addmm(out: Output, x: Value, a: Value, b: Value, beta: Any, alpha: Any) -> 
     return product * alpha + ops.where(is_hidden, 0, x.widened() * beta)
 
 
+@lowering("_scaled_mm.default")
+def _scaled_mm(
+    out: Output,
+    a: Value,
+    b: Value,
+    a_scales: Value,
+    b_scales: Value,
+    bias: Any,
+    result_scale: Any,
+    dtype: Any,
+    fast: bool,
+) -> Value:
+    if result_scale is not None:
+        raise UnsupportedError("a scale for the result")
+    return ops.scaled_matmul(a, b, a_scales, b_scales, bias, out.dtype, fast=fast)
+
+
+@lowering("_int_mm.default")
+def _int_mm(out: Output, a: Value, b: Value) -> Value:
+    return ops.scaled_matmul(a, b)
+
+
+@lowering("_weight_int8pack_mm")
+def _int8_weights(out: Output, x: Value, values: Value, scales: Value) -> Value:
+    return ops.quantized_linear(x, values, views.expand_dims(scales, 1))
+
+
+@lowering("_grouped_mm")
+def _grouped_mm(out: Output, a: Value, b: Value, ends: Any, bias: Any, dtype: Any) -> Value:
+    if bias is not None or out.dtype != a.dtype or (a.ndim, b.ndim) == (3, 2):
+        raise UnsupportedError("a grouped product with a bias, a wider result or groups of columns")
+    return _matmul(out, a, b) if a.ndim == 3 else ops.grouped_matmul(a, b, ends)
+
+
 @lowering("convolution")
 def _convolution(
     out: Output,

@@ -27,7 +27,7 @@ double packing_cost(const Matrix& matrix, int64 along, int64 across) {
 }
 
 double guess_cycles(const Blocking& b, int64 lanes, bool transposes) {
-  const auto& [left, right, batch, batches, depth, swapped] = b.matrices;
+  const auto& [left, right, batch, batches, depth, swapped, groups] = b.matrices;
   const double outputs = real(left.length) * real(right.length);
   // Two FMAs of a vector start each cycle.
   double cycles = real(left.length) * real(divide_up(right.length, lanes)) * real(depth) / 2;
@@ -48,7 +48,8 @@ bool can_be_direct(const Program& program, const OutputAxes& axes, const Matrice
   const StridedArray& output = program.outputs[0].array;
   const int64 size = size_of(output.dtype);
   if (program.steps.size() > 1 || program.outputs.size() > 1 ||
-      output.dtype != program.steps[0].type || output.start_alignment() < size)
+      output.dtype != program.steps[0].type || output.dtype == DType::int32 || matrices.groups ||
+      output.start_alignment() < size)
     return false;
   const Axis& along = matrices.swapped ? axes.rows.back() : axes.columns;
   const int64 rows = (matrices.swapped ? matrices.right : matrices.left).length;
@@ -58,7 +59,7 @@ bool can_be_direct(const Program& program, const OutputAxes& axes, const Matrice
 
 Blocking blocking_for(const Program& program, const Matrices& matrices, Method method, int64 lanes,
                       int64 panel_width) {
-  const int64 size = size_of(program.steps[0].type);
+  const int64 size = size_of(sum_type(program));
   const int64 rows = matrices.left.length;
   const int64 columns = matrices.right.length;
   const OutputAxes axes(program);
@@ -67,7 +68,7 @@ Blocking blocking_for(const Program& program, const Matrices& matrices, Method m
 
   // Dots have no need: their threads do well with a few columns each.
   const bool lacks_tasks = method != Method::dots || matrices.batches * columns < 64;
-  if (lacks_tasks && b.cycles >= least_parallel_cycles) {
+  if (lacks_tasks && !matrices.groups && b.cycles >= least_parallel_cycles) {
     const int64 room = partials_bytes / size / matrices.batches / rows / columns;
     b.parts = std::clamp<int64>(std::min(matrices.depth / least_part, room), 1, most_parts);
     b.parts = divide_up(matrices.depth, b.part_depth());
@@ -76,13 +77,17 @@ Blocking blocking_for(const Program& program, const Matrices& matrices, Method m
 
   // With one strip a packed block is used once, while the next is fetched: both must fit.
   const bool is_one_strip = rows <= 16 * row_unit;
-  const int64 most_depth =
-      method == Method::dots ? (64 << 10) / size / rows : (is_one_strip ? 512 : 2048) / size;
+  // A block that is decoded for dots stays in the second-level cache.
+  const bool decodes = method == Method::dots && matrices.right.scales;
+  const int64 most_depth = decodes                  ? 1024
+                           : method == Method::dots ? (64 << 10) / size / rows
+                                                    : (is_one_strip ? 512 : 2048) / size;
   b.depth = even_length(b.part_depth(), divide_up(b.part_depth(), most_depth), 16);
   b.depth = std::min(b.depth, matrices.depth);
   b.strip = is_one_strip ? rows : 8 * row_unit;
   const int64 most_columns =
-      method == Method::packed
+      decodes ? b.panel
+      : method == Method::packed
           ? std::min<int64>(packed_bytes / (is_one_strip ? 4 : 1) / size / b.depth, 1024)
           : (32 << 10) / size / rows;
   b.columns = std::min(most_columns / b.panel * b.panel, round_up(columns, b.panel));
@@ -109,12 +114,13 @@ std::vector<Blocking> list_blockings(const Program& program, const Matrices& mat
       all.push_back(blocking_for(program, given, method, lanes, panel_width));
     };
     add(Method::packed);
-    if (given.left.length > most_thin_rows || !given.right.is_plain()) return;
+    if (given.left.length > most_thin_rows || !(given.right.is_plain() || given.right.scales))
+      return;
     if (given.right.step == given.right.size()) add(Method::dots);
     if (given.right.pitch == given.right.size()) add(Method::streamed);
   };
   add_methods(matrices);
-  if (!matrices.left.cut) {
+  if (!matrices.left.cut && !matrices.groups) {
     Matrices swapped = matrices;
     std::swap(swapped.left, swapped.right);
     swapped.swapped = true;

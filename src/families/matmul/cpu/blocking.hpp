@@ -30,6 +30,11 @@ struct Blocking {
   [[nodiscard]] std::string describe() const;
 };
 
+/// Products of int8 are added in double, which is exact.
+inline DType sum_type(const Program& program) {
+  return program.steps[0].type == DType::float32 ? DType::float32 : DType::float64;
+}
+
 inline constexpr int64 most_parts = 32;
 
 /// Best guess first.

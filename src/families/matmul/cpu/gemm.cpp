@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <span>
 #include <utility>
 
 #include "cpu/epilogue.hpp"
@@ -19,14 +21,18 @@ class BlockedProduct final : public CpuKernel {
   BlockedProduct(const Program& program, const Blocking& blocking, const Routines& routines,
                  std::string* listing)
       : blocking_(blocking),
+        all_routines_(routines),
         routines_(matrix_routines_of<T>(routines)),
-        reader_(routines_.readers[static_cast<int>(left().array.dtype)]),
+        left_reader_(routines_.readers[static_cast<int>(left().dtype())]),
+        reader_(routines_.readers[static_cast<int>(right().dtype())]),
+        narrowing_(size / size_of(program.steps[0].type)),
         partition_(blocking, thread_count()),
         sums_pitch_(right().length == 1 ? 1 : padded(blocking.columns)),
         epilogue_(program, routines,
-                  matrices().swapped
-                      ? Epilogue::Source{blocking.columns, blocking.strip, 1, sums_pitch_}
-                      : Epilogue::Source{blocking.strip, blocking.columns, sums_pitch_, 1},
+                  matrices().swapped ? Epilogue::Source{blocking.columns, blocking.strip,
+                                                        narrowing_, sums_pitch_ * narrowing_}
+                                     : Epilogue::Source{blocking.strip, blocking.columns,
+                                                        sums_pitch_ * narrowing_, narrowing_},
                   blocking.is_direct ? nullptr : listing) {
     const OutputAxes axes(program);
     output_pitch_ =
@@ -39,6 +45,7 @@ class BlockedProduct final : public CpuKernel {
     sums_at_ = arena_.take<T>((keeps_sums_ ? blocking.rows : blocking.strip) * sums_pitch_);
     if (blocking.method == Method::packed)
       panels_at_ = arena_.take<T>(blocking.columns * blocking.depth);
+    if (right().scales) decoded_at_ = arena_.take<T>(blocking.columns * padded(blocking.depth));
   }
 
   void run(const Bindings& bindings) const override {
@@ -47,6 +54,7 @@ class BlockedProduct final : public CpuKernel {
         available == partition_.available ? partition_ : Partition(blocking_, available);
     const int64 down = divide_up(left().length, partition.rows);
     const int64 across = divide_up(right().length, partition.columns);
+    if (matrices().groups) return run_groups(bindings, partition);
     const auto task_at = [&](int64 index) {
       return Task{bindings, thread_memory(arena_.bytes),
                   index / (down * across) % matrices().batches,
@@ -54,8 +62,10 @@ class BlockedProduct final : public CpuKernel {
                   Span{0, right().length}.piece(index % across, partition.columns)};
     };
     const int64 blocks = matrices().batches * down * across;
-    deal_tasks(blocks * blocking_.parts, partition.threads,
-               [&](int64 index) { multiply(task_at(index), index / blocks); });
+    deal_tasks(blocks * blocking_.parts, partition.threads, [&](int64 index) {
+      const int64 part = index / blocks;
+      multiply(task_at(index), part, Span{0, matrices().depth}.piece(part, blocking_.part_depth()));
+    });
     if (blocking_.parts > 1)
       deal_tasks(blocks, partition.threads, [&](int64 index) { add_parts(task_at(index)); });
   }
@@ -76,6 +86,38 @@ class BlockedProduct final : public CpuKernel {
 
     [[nodiscard]] T* at(int64 offset) const { return reinterpret_cast<T*>(scratch + offset); }
   };
+
+  /// Each group gets as many tasks as it could need, and the rows past the last are one more group.
+  void run_groups(const Bindings& bindings, const Partition& partition) const {
+    const std::vector<Span> spans = matrices().spans_of_groups(bindings);
+    const int64 groups = std::ssize(spans) - 1;
+    const bool cuts_depth = matrices().groups->cut_depth;
+    const int64 down = divide_up(left().length, partition.rows);
+    const int64 across = divide_up(right().length, partition.columns);
+    const int64 all = cuts_depth ? groups : groups + 1;
+    deal_tasks(all * down * across, partition.threads, [&](int64 index) {
+      const int64 group = index / across % all;
+      const Span rows = cuts_depth ? Span{0, left().length} : spans[group];
+      const Span depths =
+          cuts_depth ? spans[group] : Span{0, group < groups ? matrices().depth : 0};
+      const Task task{bindings, thread_memory(arena_.bytes), group,
+                      rows.piece(index / across / all, partition.rows),
+                      Span{0, right().length}.piece(index % across, partition.columns)};
+      if (task.rows.size() > 0 && depths.size() > 0) return multiply(task, 0, depths);
+      for_pieces(task.rows, blocking_.strip, [&](Span strip) {
+        std::fill_n(task.at(sums_at_), strip.size() * sums_pitch_, T{});
+        finish(task, task.at(sums_at_), strip);
+      });
+    });
+  }
+
+  /// Where the operand is codes, T is float.
+  Block decoded(const Task& task, const Matrix& matrix, Span rows, Span depths, int64 at) const {
+    const int64 pitch = padded(blocking_.depth);
+    matrix.decode(task.bindings, all_routines_, rows, depths,
+                  reinterpret_cast<float*>(task.scratch + at), pitch);
+    return {task.scratch + at, rows.size(), depths.size(), pitch * size, size};
+  }
 
   /// An odd number of cache lines, so that rows fall in different sets of the cache.
   static int64 padded(int64 length) {
@@ -101,6 +143,7 @@ class BlockedProduct final : public CpuKernel {
   /// A strip's rows and columns as the epilogue counts them.
   [[nodiscard]] std::pair<Span, Span> in_box(const Task& task, Span rows) const {
     if (matrices().swapped) return {task.columns.moved(task.batch * right().length), rows};
+    if (matrices().groups && !matrices().groups->cut_depth) return {rows, task.columns};
     return {rows.moved(task.batch * left().length), task.columns};
   }
 
@@ -124,6 +167,8 @@ class BlockedProduct final : public CpuKernel {
   [[nodiscard]] Strided<const T> strip(const Task& task, const std::byte* from, Span rows,
                                        Span depths) const {
     const Matrix& matrix = left();
+    if (matrix.scales)
+      return {task.at(strip_at_), decoded(task, matrix, rows, depths, strip_at_).pitch / size};
     if (matrix.is_plain() && matrix.size() == size && matrix.step == size)
       return {reinterpret_cast<const T*>(matrix.block(from, rows, depths).data),
               matrix.pitch / size};
@@ -134,7 +179,7 @@ class BlockedProduct final : public CpuKernel {
     matrix.for_blocks(from, rows, depths, [&](const Block& block, int64 row, int64 depth) {
       const Block lines = by_depth ? block.transposed() : block;
       T* out = packed.at(row, depth);
-      if (block.data != nullptr) return reader_.pack(lines, out, pitch);
+      if (block.data != nullptr) return left_reader_.pack(lines, out, pitch);
       for (int64 i = 0; i < lines.rows; ++i) std::fill_n(out + i * pitch, lines.columns, T{});
     });
     return {packed.data, packed.pitch, packed.step};
@@ -143,19 +188,25 @@ class BlockedProduct final : public CpuKernel {
   /// Sets the product's b, and returns the routine that reads it.
   auto prepare_right(const Task& task, const std::byte* from, Span depths,
                      Product<T>& product) const {
+    const auto whole = [&] {
+      return right().scales ? decoded(task, right(), task.columns, depths, decoded_at_)
+                            : right().block(from, task.columns, depths);
+    };
     if (blocking_.method != Method::packed) {
       const bool dots = blocking_.method == Method::dots;
-      product.b = right().block(from, task.columns, depths).data;
-      product.b_pitch = (dots ? right().pitch : right().step) / right().size();
+      const Block block = whole();
+      product.b = block.data;
+      product.b_pitch = (dots ? block.pitch : block.step) / right().size();
       return dots ? reader_.dots : reader_.stream;
     }
     T* panels = task.at(panels_at_);
     product.b = panels;
     product.b_pitch = depths.size() * routines_.panel_width;
-    right().for_blocks(from, task.columns, depths, [&](const Block& block, int64, int64 depth) {
+    const auto pack = [&](const Block& block, int64 /*row*/, int64 depth) {
       reader_.pack_panels(block.transposed(), panels + depth * routines_.panel_width,
                           product.b_pitch);
-    });
+    };
+    right().cut ? right().for_blocks(from, task.columns, depths, pack) : pack(whole(), 0, 0);
     return routines_.multiply;
   }
 
@@ -164,7 +215,7 @@ class BlockedProduct final : public CpuKernel {
                                         const std::byte* right_origin, Span rows,
                                         Span depths) const {
     const auto block = [&](const Matrix& matrix, const std::byte* from, Span along, Span deep) {
-      const bool exists = !matrix.cut && deep.size() > 0;
+      const bool exists = !matrix.cut && !matrix.scales && deep.size() > 0;
       return exists ? matrix.block(from, along, deep).upcoming(matrix.size()) : simd::Upcoming{};
     };
     if (rows.end < task.rows.end)
@@ -175,10 +226,9 @@ class BlockedProduct final : public CpuKernel {
     return block(left(), left_origin, task.rows.piece(0, blocking_.strip), next);
   }
 
-  void multiply(const Task& task, int64 part) const {
+  void multiply(const Task& task, int64 part, Span all) const {
     const std::byte* left_origin = origin(left(), task);
     const std::byte* right_origin = origin(right(), task);
-    const Span all = Span{0, matrices().depth}.piece(part, blocking_.part_depth());
     for_pieces(all, blocking_.depth, [&](Span depths) {
       Product<T> product;
       product.columns = task.columns.size();
@@ -223,12 +273,21 @@ class BlockedProduct final : public CpuKernel {
 
   void finish(const Task& task, T* sums, Span rows) const {
     const auto [down, across] = in_box(task, rows);
+    for (int64 i = 0; narrowing_ > 1 && i < rows.size(); ++i) {
+      for (T& sum : std::span(sums + i * sums_pitch_, task.columns.size())) {
+        const auto whole = static_cast<int32>(static_cast<int64>(sum));
+        std::memcpy(&sum, &whole, sizeof whole);
+      }
+    }
     epilogue_.run(task.bindings, task.scratch, sums, down, across);
   }
 
   Blocking blocking_;
+  const Routines& all_routines_;
   const MatrixRoutines<T>& routines_;
-  const typename MatrixRoutines<T>::Reader& reader_;
+  const typename MatrixRoutines<T>::Reader& left_reader_;
+  const typename MatrixRoutines<T>::Reader& reader_;  ///< Of the right operand.
+  int64 narrowing_;  ///< 2 if the epilogue reads an int32 from the start of each sum, and else 1.
   Partition partition_;  ///< For as many threads as there were at first.
   int64 sums_pitch_;
   Epilogue epilogue_;
@@ -238,11 +297,12 @@ class BlockedProduct final : public CpuKernel {
   int64 strip_at_ = 0;
   int64 sums_at_ = 0;
   int64 panels_at_ = 0;
+  int64 decoded_at_ = 0;
 };
 
 std::unique_ptr<CpuKernel> make_gemm(const Program& program, const Blocking& blocking,
                                      const Routines& routines, std::string* listing) {
-  if (program.steps[0].type == DType::float64)
+  if (sum_type(program) == DType::float64)
     return std::make_unique<BlockedProduct<double>>(program, blocking, routines, listing);
   return std::make_unique<BlockedProduct<float>>(program, blocking, routines, listing);
 }
@@ -253,7 +313,7 @@ std::vector<Candidate> gemm_candidates(const std::string& family, const Program&
                                        const Matrices& matrices, const InstructionSet& set) {
   constexpr std::array methods = {" packed", " dots", " streamed"};
   const MatrixRoutines<float>& floats = *set.routines->float32_matrices;
-  const int64 words = size_of(program.steps[0].type) / size_of(DType::float32);
+  const int64 words = size_of(sum_type(program)) / size_of(DType::float32);
   std::vector<Candidate> candidates;
   for (const Blocking& blocking :
        list_blockings(program, matrices, floats.lanes / words, floats.panel_width / words)) {

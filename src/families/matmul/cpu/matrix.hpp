@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
+#include <vector>
 
 #include <tilery/dims.hpp>
 
@@ -24,15 +26,23 @@ struct Matrix {
   int64 step = 0;   ///< and along the depth.
   /// If set, those strides hold only within blocks, and this covers any rectangle with them.
   std::function<void(const std::byte* origin, Span rows, Span depths, const Take&)> cut = {};
+  /// If set, `array` holds codes, and the strides are those of the floats that `decode` writes.
+  std::optional<Scales> scales = {};
 
-  [[nodiscard]] int64 size() const { return size_of(array.dtype); }
+  [[nodiscard]] DType dtype() const { return scales ? DType::float32 : array.dtype; }
+  [[nodiscard]] int64 size() const { return size_of(dtype()); }
   /// Whether it can be read where it lies.
-  [[nodiscard]] bool is_plain() const { return !cut && array.start_alignment() >= size(); }
+  [[nodiscard]] bool is_plain() const {
+    return !cut && !scales && array.start_alignment() >= size();
+  }
 
   [[nodiscard]] Block block(const std::byte* origin, Span rows, Span depths) const {
     return {origin + (rows.begin * pitch + depths.begin * step), rows.size(), depths.size(), pitch,
             step};
   }
+
+  void decode(const Bindings& bindings, const Routines& routines, Span rows, Span depths,
+              float* out, int64 out_pitch) const;
 
   template <class F>
   void for_blocks(const std::byte* origin, Span rows, Span depths, const F& take) const {
@@ -48,10 +58,17 @@ struct Matrices {
   int64 batches = 1;
   int64 depth = 1;
   bool swapped = false;  ///< Whether `left` gives the box's columns, and `right` its rows.
+  /// They are the batch's axis, though `batches` is 1: together they do one product's work.
+  std::optional<Groups> groups = {};
+
+  /// Each group's span, and then the rest of the axis that they cut.
+  [[nodiscard]] std::vector<Span> spans_of_groups(const Bindings& bindings) const;
 };
 
 /// `along` and `deep` are the axes of its length and of K.
 Matrix matrix_of(const StridedArray& array, int along, int deep);
+/// Of (length, K) codes. The values are rounded to the scales' dtype.
+Matrix decoded_matrix(const StridedArray& codes, const Scales& scales);
 Matrices matrices_of(const Matmul& matmul);
 
 }  // namespace tilery::detail::evaluator

@@ -1,44 +1,67 @@
 #include "families/matmul/cuda/blocking.hpp"
 
 #include <algorithm>
-#include <span>
+#include <bit>
 
 #include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
 
-constexpr Blocking warpgroup_tiles[] = {{128, 256, 256}, {256, 128, 256}, {128, 128, 256},
-                                        {64, 256, 128},  {64, 128, 128},  {128, 64, 128},
-                                        {64, 64, 128}};
-constexpr Blocking warp_tiles[] = {{256, 128, 256}, {128, 128, 128}, {128, 64, 128},
-                                   {64, 64, 128},   {32, 128, 128},  {32, 32, 128}};
-constexpr Blocking double_tiles[] = {
-    {128, 128, 256}, {128, 64, 128}, {64, 64, 128}, {32, 128, 128}, {32, 32, 128}};
-/// Warps stack along the rows, and FMAs want each thread's share to be about square.
-constexpr Blocking thread_tiles[] = {{256, 64, 128}, {128, 64, 128}, {128, 32, 128},
-                                     {64, 32, 128},  {32, 128, 128}, {32, 32, 128}};
+using Loop = Gemm::Loop;
+using Tiles = std::vector<Blocking>;
 
-std::span<const Blocking> tiles_for(const Gemm& gemm, const Machine& machine) {
-  if (by_warpgroups(gemm, machine)) return warpgroup_tiles;
-  if (gemm.dtype() == DType::float32 && !gemm.tf32) return thread_tiles;
-  if (gemm.dtype() == DType::float64) return double_tiles;
-  return warp_tiles;
+/// The weights are the rows, so the columns can be as few as the tokens are.
+Tiles dequantizing_tiles(const Gemm& gemm) {
+  const int columns =
+      static_cast<int>(std::bit_ceil<uint64>(std::clamp<int64>(gemm.columns, 8, 128)));
+  Tiles tiles = {{128, columns, 256}};
+  if (columns <= 64) tiles.push_back({256, columns, 512});
+  if (columns >= 64) tiles.push_back({128, columns / 2, 256});
+  tiles.push_back({64, std::min(columns, 64), 128});
+  return tiles;
+}
+
+Tiles tiles_for(const Gemm& gemm, const Machine& machine) {
+  if (gemm.loop == Loop::dequantize) return dequantizing_tiles(gemm);
+  if (by_warpgroups(gemm, machine)) {
+    return {{128, 256, 256}, {256, 128, 256}, {128, 128, 256}, {64, 256, 128},
+            {64, 128, 128},  {128, 64, 128},  {64, 64, 128}};
+  }
+  // Warps stack along the rows, and FMAs want each thread's share to be about square.
+  if (gemm.dtype() == DType::float32 && gemm.loop != Loop::tf32) {
+    return {{256, 64, 128}, {128, 64, 128}, {128, 32, 128},
+            {64, 32, 128},  {32, 128, 128}, {32, 32, 128}};
+  }
+  if (gemm.dtype() == DType::float64)
+    return {{128, 128, 256}, {128, 64, 128}, {64, 64, 128}, {32, 128, 128}, {32, 32, 128}};
+  return {{256, 128, 256}, {128, 128, 128}, {128, 64, 128},
+          {64, 64, 128},   {32, 128, 128},  {32, 32, 128}};
 }
 
 /// FMAs in one cycle of a multiprocessor.
 double rate_of(const Gemm& gemm, const Machine& machine) {
-  if (by_warpgroups(gemm, machine)) return 4096.0 / size_of(gemm.dtype());
+  constexpr int split_products = 6;
+  if (by_warpgroups(gemm, machine))
+    return 4096.0 / size_of(gemm.dtype()) / (gemm.loop == Loop::split_float ? split_products : 1);
   if (size_of(gemm.dtype()) <= 2) return 800;
-  return gemm.tf32 ? 400 : 100;
+  return gemm.loop == Loop::tf32 ? 400 : 100;
+}
+
+/// Whether each step is summed apart, and then added to the total.
+bool has_two_sums(const Gemm& gemm) {
+  return gemm.loop == Loop::split_float || gemm.loop == Loop::promote;
 }
 
 /// A thread holds its sums, and the epilogue's operands, which it loads before it multiplies.
 bool fits_registers(const Program& program, const Gemm& gemm, const Blocking& tile,
                     const Machine& machine) {
   const int values = tile.rows * tile.columns / tile.threads;
-  int bytes = values * size_of(program.steps[0].type);
-  if (tile.parts == 1) {
+  int bytes = values * size_of(program.steps[0].type) * (has_two_sums(gemm) ? 2 : 1);
+  if (gemm.loop == Loop::dequantize) bytes += tile.rows * tile.depth / tile.threads * 2;
+  if (gemm.loop == Loop::promote && gemm.right.scales && gemm.right.scales->outer == 1)
+    bytes += 2 * tile.columns;
+  if (tile.parts == 1 && !adds_by_tma(program, gemm, machine)) {
     for (const StridedArray& input : program.inputs) {
       const bool down = side_along(gemm.row_axes, program.shape, input.strides).varies();
       const bool across = side_along(gemm.column_axes, program.shape, input.strides).varies();
@@ -48,10 +71,27 @@ bool fits_registers(const Program& program, const Gemm& gemm, const Blocking& ti
       bytes += size_of(program.outputs[i].array.dtype) * values;
     }
   }
+  if (tile.threads > 256) return machine.compute_capability == 90 && bytes / 4 <= 64;
   const bool roomy = tile.threads == 128 || machine.compute_capability == 90;
   // Of 168 registers, code for sm_100 and later needs more than 40 for its addresses.
   const int tight = machine.compute_capability >= 100 ? 96 : 128;
   return bytes / 4 <= (by_warpgroups(gemm, machine) ? 196 : roomy ? 168 : tight);
+}
+
+/// A tile cannot span two blocks of scales.
+bool fits_scales(const GemmOperand& x, int extent) {
+  return !x.scales || x.scales->outer == 1 || x.scales->outer % extent == 0;
+}
+
+/// Of all matrices and parts. A group's last tile of rows is half full on average.
+int64 tile_count(const Gemm& gemm, const Blocking& tile) {
+  const int64 across = divide_up<int64>(gemm.columns, tile.columns);
+  if (gemm.groups_rows()) {
+    const int64 groups = std::min(gemm.groups->count(), gemm.rows);
+    return std::max(gemm.rows / tile.rows + groups / 2, groups) * across;
+  }
+  return gemm.matrices() * tile.parts * across *
+         round_up<int64>(divide_up<int64>(gemm.rows, tile.rows), tile.multicast ? 2 : 1);
 }
 
 /// The slowest block's time: in each step it waits for its tensor cores or for the L2 cache.
@@ -59,63 +99,95 @@ double cycles_of(const Program& program, const Gemm& gemm, const Blocking& tile,
                  const Machine& machine) {
   constexpr double bytes_a_cycle = 56;
   constexpr double between_steps = 100;
-  constexpr double another_kernel = 4000;
   constexpr double cluster_launch = 2000;
-  // For each multiprocessor: its share of the memory, and the most that it can draw alone.
-  constexpr double memory_bytes_a_cycle = 13;
+  // The most that one multiprocessor can draw from memory alone.
   constexpr double most_bytes_a_cycle = 18;
+  constexpr double decoded_a_cycle = 40;
   const int pair = tile.multicast ? 2 : 1;
   const auto rows = static_cast<double>(std::min<int64>(tile.rows, gemm.rows));
   const auto columns = static_cast<double>(std::min<int64>(tile.columns, gemm.columns));
   const double area = tile.rows * tile.columns;
   // Two warpgroups fill each other's gaps.
-  const double arithmetic =
-      area * tile.depth / rate_of(gemm, machine) + between_steps / (tile.threads > 128 ? 4 : 1);
-  const double loads = (rows + columns / pair) * tile.depth * size_of(gemm.dtype());
+  const bool alone = tile.threads == 128;
+  double arithmetic = area * tile.depth / rate_of(gemm, machine);
+  if (gemm.loop == Loop::dequantize) {
+    const double decoding = tile.rows * tile.depth / decoded_a_cycle;
+    arithmetic += alone ? 2 * decoding : decoding;
+  }
+  arithmetic += between_steps * (alone ? (has_two_sums(gemm) ? 2.5 : 1) : 0.25);
+  const double loads =
+      (rows * gemm.left.bytes() + columns / pair * gemm.right.bytes()) * tile.depth;
   const double step = std::max(arithmetic, loads / bytes_a_cycle) + loads / bytes_a_cycle / 16;
-  const int64 tiles = gemm.matrices() * tile.parts * divide_up<int64>(gemm.columns, tile.columns) *
-                      round_up<int64>(divide_up<int64>(gemm.rows, tile.rows), pair);
+  const int64 tiles = tile_count(gemm, tile);
   const auto waves = static_cast<double>(divide_up<int64>(tiles, machine.multiprocessors));
-  const auto steps = static_cast<double>(divide_up<int64>(gemm.depth, tile.depth * tile.parts));
+  const auto steps =
+      static_cast<double>(divide_up<int64>(gemm.depth_in_group(), tile.depth * tile.parts));
   const double stored = rows * columns * size_of(program.steps[0].type) / bytes_a_cycle;
   const double busy = waves * (steps * step + 300 + stored / 2);
-  const auto in_memory = [&](int64 elements, DType dtype) {
-    return static_cast<double>(gemm.matrices()) * static_cast<double>(elements) * size_of(dtype) /
-           (memory_bytes_a_cycle * machine.multiprocessors);
+  const auto in_memory = [&](int64 elements, double bytes) {
+    return memory_cycles(static_cast<double>(gemm.matrices() * elements) * bytes, machine);
   };
   const bool shares = !gemm.batch.empty() || gemm.left.windows || gemm.right.windows;
-  const double floor =
-      shares ? 0 : in_memory((gemm.rows + gemm.columns) * gemm.depth, gemm.dtype());
-  const double sums = in_memory(tile.parts * gemm.rows * gemm.columns, program.steps[0].type);
-  const double crowding = memory_bytes_a_cycle * machine.multiprocessors /
-                          (most_bytes_a_cycle * static_cast<double>(tiles));
+  const double floor = shares ? 0
+                              : in_memory(gemm.rows * gemm.depth, gemm.left.bytes()) +
+                                    in_memory(gemm.columns * gemm.depth, gemm.right.bytes());
+  const double sums =
+      in_memory(tile.parts * gemm.rows * gemm.columns, size_of(program.steps[0].type));
+  const double crowding =
+      1 / memory_cycles(most_bytes_a_cycle * static_cast<double>(tiles), machine);
   return std::max(busy, floor * std::max(crowding, 1.0) + busy / 8) +
-         (tile.multicast ? cluster_launch : 0) + (tile.parts > 1 ? another_kernel + 2 * sums : 0);
+         (tile.multicast ? cluster_launch : 0) + (tile.parts > 1 ? launch_cycles + 2 * sums : 0);
 }
 
 /// As many parts as give each multiprocessor a tile.
 int64 parts_for(const Program& program, const Gemm& gemm, const Blocking& tile,
                 const Machine& machine, int64 room) {
-  const int64 tiles = gemm.matrices() * divide_up<int64>(gemm.rows, tile.rows) *
-                      divide_up<int64>(gemm.columns, tile.columns);
   const int64 bytes = gemm.matrices() * gemm.rows * round_up<int64>(gemm.columns, 4) *
                       size_of(program.steps[0].type);
   const int64 steps = divide_up<int64>(gemm.depth, tile.depth);
-  const int64 parts = std::min({machine.multiprocessors / tiles, room / bytes, steps / 2});
-  return parts < 2 || program.shape.size() >= max_rank ? 1
-                                                       : divide_up(steps, divide_up(steps, parts));
+  const int64 parts =
+      std::min({machine.multiprocessors / tile_count(gemm, tile), room / bytes, steps / 2});
+  return parts < 2 || program.shape.size() >= max_rank || gemm.groups
+             ? 1
+             : divide_up(steps, divide_up(steps, parts));
+}
+
+/// A step is halved where that leaves room for a third stage, unless scales fix its length.
+int depth_for(const Gemm& gemm, const Blocking& tile, const Machine& machine) {
+  const int depth = gemm.step_bytes / size_of(gemm.dtype());
+  const int bytes = (tile.rows + tile.columns) * gemm.step_bytes;
+  const bool cramped = stages_that_fit(machine, bytes, by_warpgroups(gemm, machine)) < 3;
+  return cramped && gemm.step_bytes == 128 && !gemm.left.scales ? depth / 2 : depth;
 }
 
 }  // namespace
 
+double memory_cycles(double bytes, const Machine& machine) {
+  constexpr double bytes_a_cycle = 13;  // For each multiprocessor.
+  return bytes / (bytes_a_cycle * machine.multiprocessors);
+}
+
+bool adds_by_tma(const Program& program, const Gemm& gemm, const Machine& machine) {
+  if (machine.compute_capability != 90 || program.steps.size() != 3 || program.inputs.size() != 1 ||
+      program.outputs.size() != 1 || gemm.groups) {
+    return false;
+  }
+  const Step& last = program.steps[2];
+  const StridedArray& y = program.outputs[0].array;
+  return last.kind == Step::Kind::pointwise && last.pointwise == Pointwise::add &&
+         y == program.inputs[0] && y.dtype == DType::float32 && y.shape.size() == 2 &&
+         y.shape[0] > 1 && y.shape[1] % 8 == 0 && suits_tma(y);
+}
+
 bool by_warpgroups(const Gemm& gemm, const Machine& machine) {
-  if (gemm.dtype() != DType::float32) return machine.has_warpgroups_for(gemm.dtype());
+  if (size_of(gemm.dtype()) == 2) return machine.has_warpgroups_for(gemm.dtype());
+  if (machine.compute_capability != 90 || gemm.left.m_major() || gemm.right.m_major()) return false;
+  if (gemm.loop != Loop::tf32) return gemm.loop != Loop::plain || gemm.dtype() == DType::int8;
   const auto arrives_rounded = [&](const GemmOperand& x) {
     const std::optional<StridedArray> array = x.strided(gemm.batch);
-    return array && !x.m_major() && suits_tma(*array);
+    return array && suits_tma(*array);
   };
-  return gemm.tf32 && machine.compute_capability == 90 && arrives_rounded(gemm.left) &&
-         arrives_rounded(gemm.right);
+  return arrives_rounded(gemm.left) && arrives_rounded(gemm.right);
 }
 
 std::string Blocking::configuration() const {
@@ -125,35 +197,28 @@ std::string Blocking::configuration() const {
 
 std::vector<Blocking> blockings_for(const Program& program, const Gemm& gemm,
                                     const Machine& machine, int64 room) {
-  const bool warpgroups = by_warpgroups(gemm, machine);
   const std::optional<StridedArray> right = gemm.right.strided(gemm.batch);
+  const bool may_multicast =
+      by_warpgroups(gemm, machine) && right && suits_tma(*right) && !gemm.groups;
+  // Smaller tiles than this gain nothing from multicast.
+  const int least_paired = gemm.loop == Loop::promote ? 128 * 128 : 128 * 256;
   std::vector<Blocking> found;
-  const auto tiles = tiles_for(gemm, machine);
-  for (Blocking tile : tiles) {
-    tile.depth = gemm.step_bytes / size_of(gemm.dtype());
-    const auto stages = [&] {
-      const int bytes = (tile.rows + tile.columns) * tile.depth * size_of(gemm.dtype());
-      return stages_that_fit(machine, bytes, warpgroups);
-    };
-    if (stages() < 3 && tile.depth >= 16 && tile.depth * size_of(gemm.dtype()) == 128) {
-      tile.depth /= 2;
-    }
+  const Tiles tiles = tiles_for(gemm, machine);
+  for (const Blocking& size : tiles) {
+    if (!fits_scales(gemm.left, size.rows) || !fits_scales(gemm.right, size.columns)) continue;
     const auto consider = [&](bool multicast, int64 parts) {
-      tile.multicast = multicast;
-      tile.parts = parts;
+      Blocking tile{size.rows, size.columns, size.threads, depth_for(gemm, size, machine),
+                    multicast, parts};
       tile.cycles = cycles_of(program, gemm, tile, machine);
-      const bool last_resort =
-          found.empty() && tile.rows == tiles.back().rows && tile.columns == tiles.back().columns;
+      const bool last_resort = found.empty() && &size == &tiles.back();
       if (last_resort || fits_registers(program, gemm, tile, machine)) found.push_back(tile);
+      return tile;
     };
-    consider(false, 1);
-    if (warpgroups && tile.rows * tile.columns > 128 * 128 && gemm.rows > tile.rows && right &&
-        suits_tma(*right)) {
+    const Blocking tile = consider(false, 1);
+    if (may_multicast && tile.rows * tile.columns >= least_paired && gemm.rows > tile.rows)
       consider(true, 1);
-    }
-    if (const int64 parts = parts_for(program, gemm, tile, machine, room); parts > 1) {
+    if (const int64 parts = parts_for(program, gemm, tile, machine, room); parts > 1)
       consider(false, parts);
-    }
   }
   std::ranges::stable_sort(found, {}, &Blocking::cycles);
   found.resize(std::min<std::size_t>(found.size(), 6));

@@ -21,12 +21,20 @@ struct Blocking {
   [[nodiscard]] std::string configuration() const;
 };
 
+/// What one more kernel costs, and what so much traffic with memory does.
+inline constexpr double launch_cycles = 4000;
+double memory_cycles(double bytes, const Machine& machine);
+
 /// Best guess first. Parts may take `room` bytes.
 std::vector<Blocking> blockings_for(const Program& program, const Gemm& gemm,
                                     const Machine& machine, std::int64_t room);
 
-/// Whether wgmma serves. It would cut floats to TF32 rather than round them, and cannot transpose
-/// them, so TMA must read both operands along K.
+/// Whether the program only adds the product to a float32 matrix in place, and TMA can do that. No
+/// thread then has to hold what the matrix had.
+bool adds_by_tma(const Program& program, const Gemm& gemm, const Machine& machine);
+
+/// Whether wgmma serves. It transposes only 16-bit elements, so any others must lie along K. It
+/// would cut floats to TF32 rather than round them, so TMA must read those.
 bool by_warpgroups(const Gemm& gemm, const Machine& machine);
 
 }  // namespace tilery::detail::emitter

@@ -1,11 +1,12 @@
 #include "families/matmul/cuda/candidates.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "cuda/candidates.hpp"
 #include "cuda/extra_axis.hpp"
 #include "families/matmul/cuda/emit.hpp"
-#include "families/matmul/matmul.hpp"
+#include "families/matmul/cuda/split_floats.hpp"
 #include "graph/memory_order.hpp"
 
 namespace tilery::detail::emitter {
@@ -38,9 +39,10 @@ SplitK split_k(const Program& program, int64 parts, int64 reserved) {
 std::vector<Launch> launches_of(const GemmWork& work, const Blocking& blocking,
                                 const std::string& schedule, const Machine& machine) {
   std::vector<Launch> launches;
-  for (const auto& [copies, program, reserved] : work.portions) {
+  for (const Portion& portion : work.portions) {
+    const auto& [copies, program, reserved, unsplit] = portion;
     for (const Program& copy : copies) launches.push_back(helper_launch(copy, machine, reserved));
-    const auto multiply = [&, gemm = work.gemm_of(program)](const Program& own, int64 part_stride) {
+    const auto multiply = [&, gemm = work.gemm(portion)](const Program& own, int64 part_stride) {
       launches.push_back(launch_of(emit_gemm(schedule, own, gemm, blocking, machine, part_stride),
                                    own, schedule, blocking.configuration()));
     };
@@ -53,6 +55,35 @@ std::vector<Launch> launches_of(const GemmWork& work, const Blocking& blocking,
     launches.push_back(helper_launch(split.total, machine, split.end));
   }
   return launches;
+}
+
+/// Of its best blocking, with its copies.
+double cycles_of(const GemmWork& work, const Machine& machine) {
+  const double each = work.blockings(machine).front().cycles;
+  double cycles = 0;
+  for (const Portion& portion : work.portions) {
+    cycles += each;
+    for (const Program& copy : portion.copies)
+      cycles +=
+          launch_cycles + memory_cycles(static_cast<double>(footprint_of(copy).bytes), machine);
+  }
+  return cycles;
+}
+
+std::optional<Portion> split_matmul(const Program& program, const Machine& machine) {
+  // TMA takes five axes, and the planes are one more.
+  constexpr int most_axes = 4;
+  const auto [left, right, precision] = Matmul(program);
+  const auto is_matrix = [](const StridedArray& x) {
+    const Dims shape = x.distinct().shape;
+    return shape.back() > 1 && shape.end()[-2] > 1;
+  };
+  if (left.dtype != DType::float32 || precision != Precision::exact ||
+      program.shape.size() > most_axes || !is_matrix(left) || !is_matrix(right)) {
+    return std::nullopt;
+  }
+  return split_floats(program, left.shape.back(), {arrangement_of(left), arrangement_of(right)},
+                      machine);
 }
 
 /// Whether tiles would be mostly empty, or the whole takes about as long as a pipeline's start.
@@ -80,10 +111,22 @@ Program as_reduction(const Program& program) {
 
 }  // namespace
 
+Gemm GemmWork::gemm(const Portion& portion) const {
+  Gemm result = gemm_of(portion.program);
+  if (!portion.unsplit) return result;
+  Program whole = portion.program;
+  whole.call = portion.unsplit;
+  result.unsplit = std::make_shared<const Gemm>(gemm_of(whole));
+  result.loop = Gemm::Loop::split_float;
+  // A step takes three stages of each operand, and two steps of longer rows would not fit.
+  result.step_bytes = std::min(result.step_bytes, 64);
+  for (GemmOperand* x : {&result.left, &result.right}) x->plane = plane_stride(x->array);
+  return result;
+}
+
 std::vector<Blocking> GemmWork::blockings(const Machine& machine) const {
   const Portion& first = portions.front();
-  return blockings_for(first.program, gemm_of(first.program), machine,
-                       machine.scratch_limit - first.reserved);
+  return blockings_for(first.program, gemm(first), machine, machine.scratch_limit - first.reserved);
 }
 
 std::vector<Candidate> GemmWork::candidates(const Machine& machine) const {
@@ -97,9 +140,25 @@ std::vector<Candidate> GemmWork::candidates(const Machine& machine) const {
   return found;
 }
 
+std::vector<Candidate> GemmWork::candidates(const std::optional<Portion>& split,
+                                            const Machine& machine) const {
+  return split ? candidates(GemmWork{family + " bf16x3", {*split}, gemm_of}, machine)
+               : candidates(machine);
+}
+
+std::vector<Candidate> GemmWork::candidates(const GemmWork& other, const Machine& machine) const {
+  std::vector<Candidate> found = candidates(machine);
+  const std::vector<Candidate> more = other.candidates(machine);
+  const bool wins = cycles_of(other, machine) < cycles_of(*this, machine);
+  found.insert(wins ? found.begin() : found.end(), more.begin(), more.end());
+  return found;
+}
+
 std::vector<Candidate> matmul_candidates(const Program& program, const Machine& machine) {
-  const GemmWork work{"matmul", {repack_matmul(program, machine)}, gemm_of_matmul};
-  std::vector<Candidate> candidates = work.candidates(machine);
+  const Matmul matmul(program);
+  const bool along_k = matmul.precision != Precision::exact || matmul.left.dtype == DType::int8;
+  const GemmWork work{"matmul", {repack_matmul(program, along_k, machine)}, gemm_of_matmul};
+  std::vector<Candidate> candidates = work.candidates(split_matmul(program, machine), machine);
   if (program.shape.size() < max_rank &&
       prefers_reduction(gemm_of_matmul(program), work.blockings(machine).front(), machine)) {
     const std::vector<Candidate> sums = list_candidates(as_reduction(program), machine);

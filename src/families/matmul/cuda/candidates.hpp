@@ -16,9 +16,16 @@ struct GemmWork {
   std::vector<Portion> portions;
   std::function<Gemm(const Program&)> gemm_of;
 
+  [[nodiscard]] Gemm gemm(const Portion& portion) const;
   [[nodiscard]] std::vector<Blocking> blockings(const Machine& machine) const;
   /// One for each blocking.
   [[nodiscard]] std::vector<Candidate> candidates(const Machine& machine) const;
+  /// Those, and those of another way to do the work, with the quicker way first.
+  [[nodiscard]] std::vector<Candidate> candidates(const GemmWork& other,
+                                                  const Machine& machine) const;
+  /// The other way is on split floats, if there are any.
+  [[nodiscard]] std::vector<Candidate> candidates(const std::optional<Portion>& split,
+                                                  const Machine& machine) const;
 };
 
 std::vector<Candidate> matmul_candidates(const Program& program, const Machine& machine);

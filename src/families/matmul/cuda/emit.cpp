@@ -1,231 +1,233 @@
 #include "families/matmul/cuda/emit.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include <tilery/kernels/tile_order.hpp>
 
 #include "cuda/arithmetic.hpp"
-#include "cuda/views.hpp"
+#include "families/matmul/cuda/epilogue.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
 
+using Loop = Gemm::Loop;
+
+/// The K of the tiles in which SplitFloat reads the floats themselves. They pass through scratch
+/// memory, and longer ones would take that from the pipeline's stages.
+constexpr int exact_depth = 4;
+
 class GemmWriter {
  public:
-  GemmWriter(const Program& program, const Gemm& gemm, const Blocking& blocking,
-             const Machine& machine, int64 part_stride)
-      : program_(program),
-        gemm_(gemm),
-        tile_(blocking),
-        machine_(machine),
-        part_stride_(part_stride),
-        writer_(machine) {}
+  GemmWriter(const Gemm& gemm, const Blocking& blocking, const Machine& machine)
+      : gemm_(gemm), tile_(blocking), machine_(machine), writer_(machine) {}
 
-  GpuCode write(const std::string& schedule) && {
+  GpuCode write(const std::string& schedule, const Program& program, int64 part_stride) && {
+    writer_.include("kernels/matmul");
     parameters().integer("rows", gemm_.rows);
     parameters().integer("columns", gemm_.columns);
     parameters().integer("depth", gemm_.depth);
-    const std::string steps = locate();
-    const std::string left = operand("left", gemm_.left, "row", tile_.rows, Traffic::load);
-    const std::string right = operand("right", gemm_.right, "column", tile_.columns,
-                                      tile_.multicast            ? Traffic::multicast
-                                      : gemm_.rows <= tile_.rows ? Traffic::load_once
-                                                                 : Traffic::load);
-    line("const auto zeros = block.template accumulator<", type_name(program_.steps[0].type),
-         ">(Shape<", tile_.rows, ", ", tile_.columns, ">{})");
-    for (std::size_t i = 0; i < program_.inputs.size(); ++i) load(i);
-    line("const auto product = multiply(zeros, ", steps, ",\n        ", left, ",\n        ", right,
-         arrives_as_tf32() ? ", ArrivesAsTf32{})"
-         : gemm_.tf32      ? ", tf32)"
-                           : ")");
-    store();
-
-    const int pair = tile_.multicast ? 2 : 1;
-    // Bands of 2048 rows make the tiles in work about a square.
-    const kernels::TileOrder order = kernels::tile_order(
-        gemm_.matrices() * tile_.parts, divide_up<int64>(gemm_.rows, int64{tile_.rows} * pair),
-        divide_up<int64>(gemm_.columns, tile_.columns), 2048 / (tile_.rows * pair));
-    const std::string body =
-        join("[&](auto block, const auto& left, const auto& right) {\n    for_each_tile<", pair,
-             ">(block, ", parameters().object("TileOrder", "order", order),
-             ", [&](TilePlace at) {\n", lines_, "    });\n  }");
-    return std::move(writer_).finish(entry_name(schedule, program_), headers_, body, tile_.threads,
-                                     order.count * pair);
+    const Traffic right = tile_.multicast                       ? Traffic::multicast
+                          : gemm_.rows_in_group() <= tile_.rows ? Traffic::load_once
+                                                                : Traffic::load;
+    // A braced list is evaluated in order, so equal programs get equal texts.
+    const std::vector<std::string> parts = {
+        scheduler(),
+        pipelined("left", gemm_.left, "p.rows", tile_.rows,
+                  gemm_.loop == Loop::dequantize ? Traffic::load_once : Traffic::load),
+        pipelined("right", gemm_.right, "p.columns", tile_.columns, right), main_loop(),
+        emit_epilogue(writer_, program, gemm_, tile_, machine_, part_stride)};
+    std::string body = "lib::Matmul{";
+    for (const std::string& part : parts) body += join("\n    ", part, ",");
+    body.back() = '}';
+    return std::move(writer_).finish(entry_name(schedule, program), {}, body, tile_.threads, jobs_);
   }
 
  private:
+  /// An operand's functor, and the view that that reads.
+  struct Reading {
+    std::string functor;
+    std::string view = {};
+    bool k_first = false;
+  };
+
   Parameters& parameters() { return writer_.parameters(); }
-  void line(const auto&... parts) { lines_ += join("      ", parts..., ";\n"); }
-  void include(const std::string& header) {
-    if (std::ranges::find(headers_, header) == headers_.end()) headers_.push_back(header);
+
+  std::string small(const std::string& name, int64 value) {
+    return join("static_cast<int>(", parameters().integer(name, value), ")");
   }
 
-  [[nodiscard]] bool arrives_as_tf32() const {
-    return gemm_.tf32 && by_warpgroups(gemm_, machine_);
-  }
-
-  /// Declares the tile's batch indices, and returns its first and last steps.
-  std::string locate() {
-    const int64 total = divide_up<int64>(gemm_.depth, tile_.depth);
-    const std::string steps = parameters().integer("steps", divide_up(total, tile_.parts));
-    if (tile_.parts > 1) {
-      line("const int64 part = take_digit(at.matrix, ", parameters().divisor("parts", tile_.parts),
-           ")");
-    }
-    for (auto axis = gemm_.batch.size(); axis-- > 1;) {
-      line("const int64 b", axis, " = take_digit(at.matrix, ",
-           parameters().divisor(join("batch", axis), gemm_.batch[axis]), ")");
-    }
-    if (!gemm_.batch.empty()) line("const int64 b0 = at.matrix");
-    if (tile_.parts == 1) return "0, " + steps;
-    return join("part * ", steps, ", least((part + 1) * ", steps, ", ",
-                parameters().integer("all_steps", total), ")");
-  }
-
-  /// Adds a pipelined argument, and returns the lambda that loads its step k.
-  std::string operand(const std::string& name, const GemmOperand& x, const std::string& way,
-                      int extent, Traffic traffic) {
-    const std::string outer = "p." + way + "s";
-    if (x.windows) {
-      for (const std::string& header : x.windows(writer_, extent, tile_.depth)) {
-        include(header);
-      }
-      return join("[&](int64 k) { return block.load_at(", name, ", ",
-                  gemm_.batch.empty() ? "" : "b0 * " + outer + " + ", "int64{at.", way, "} * ",
-                  extent, ", k * ", tile_.depth, "); }");
-    }
-    std::string batch;
-    if (const std::optional<StridedArray> array = x.strided(gemm_.batch)) {
-      std::vector<std::string> extents;
-      for (std::size_t axis = 0; axis < x.batch.size(); ++axis) {
-        if (x.batch[axis] == 0) continue;
-        extents.push_back(parameters().integer(join("matrices", axis), gemm_.batch[axis]));
-        batch += join(", b", axis);
-      }
-      extents.push_back(x.m_major() ? "p.depth" : outer);
-      extents.push_back(x.m_major() ? outer : "p.depth");
-      writer_.add_array(name, *array, extents, x.m_major() ? tile_.depth : extent,
-                        x.m_major() ? extent : tile_.depth, traffic, arrives_as_tf32());
-    } else {
-      const std::string data = writer_.pointer(name, x.array);
-      writer_.add_argument(x.array.dtype, extent, tile_.depth,
-                           chained_view(name, data, x.outer, x.depth), "ByThreads{}");
-    }
-    return join("[&](int64 k) { return load_operand<", x.m_major() ? "true" : "false", ">(block, ",
-                name, ", at.", way, ", k", batch, "); }");
-  }
-
-  std::string chained_view(const std::string& name, const std::string& data, const Side& first,
-                           const Side& second) {
-    include("transform/as_matrix");
-    return emitter::chained_view(name, data, first, second, parameters());
-  }
-
-  /// This tile's matrix of an operand, with an extent of 1 along a side that it does not vary
-  /// along.
-  std::string view(const std::string& name, const StridedArray& x, bool down, bool across,
-                   bool output) {
-    const Side rows = down ? side(gemm_.row_axes, x) : Side{};
-    const Side columns = across ? side(gemm_.column_axes, x) : Side{};
-    std::string moved;
-    int64 alignment = x.start_alignment();
-    const auto move = [&](const std::string& index, int64 stride) {
-      if (stride == 0) return;
-      moved += join(" + ", index, " * ", parameters().integer(join(name, "_", index), stride));
-      alignment = std::gcd(alignment, stride * size_of(x.dtype));
-    };
-    for (std::size_t a = 0; a < gemm_.batch.size(); ++a) {
-      move(join("b", a), x.strides[gemm_.batch_axes[a]]);
-    }
-    if (output) move("part", part_stride_);
-    const std::string data =
-        parameters().pointer(name, (output ? "" : "const ") + stored_type(x.dtype), x) + moved;
-    if (!rows.linear() || !columns.linear()) return chained_view(name, data, rows, columns);
-    const StridedArray array{x.dtype,
-                             {down ? gemm_.rows : 1, across ? gemm_.columns : 1},
-                             {rows.fastest_stride(), columns.fastest_stride()},
-                             static_cast<int>(alignment),
-                             x.buffer,
-                             x.offset};
-    return writer_.view(name, data, array,
-                        {down ? "p.rows" : "int64{1}", across ? "p.columns" : "int64{1}"});
-  }
-
-  [[nodiscard]] Side side(const std::vector<int>& axes, const StridedArray& x) const {
-    return side_along(axes, program_.shape, x.strides);
-  }
-
-  /// Before the product, which then hides the wait.
-  void load(std::size_t slot) {
-    const StridedArray& x = program_.inputs[slot];
-    const bool down = side(gemm_.row_axes, x).varies();
-    const bool across = side(gemm_.column_axes, x).varies();
-    const std::string name = join("x", slot);
-    line("const auto ", name, " = load_beside<", variation(down, across), ">(block, zeros, ",
-         view(name, x, down, across, false), ", at)");
-  }
-
-  void store() {
-    const Arithmetic arithmetic(program_, parameters(), "", "");
-    std::vector<int> steps(program_.steps.size());
-    std::iota(steps.begin(), steps.end(), 0);
-    const std::vector<Leaf> leaves = arithmetic.leaves(steps);
-    std::vector<std::string> names;
-    std::vector<std::string> results;
-    for (const Leaf& leaf : leaves) names.push_back(leaf.name);
-    for (const Output& output : program_.outputs) results.push_back(Arithmetic::result(output));
-    line("const auto results = map(", arithmetic.function(leaves, steps, results), ", ",
-         comma_separated(names), ")");
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      const std::string name = join("y", i);
-      const StridedArray& y = program_.outputs[i].array;
-      const std::string value = results.size() == 1 ? "results" : join("get<", i, ">(results)");
-      if (store_by_tma(name, y, value)) continue;
-      line("block.store(", view(name, y, true, true, true), ", ", value, ", at.row, at.column)");
-    }
-  }
-
-  bool store_by_tma(const std::string& name, const StridedArray& y, const std::string& value) {
-    const Side rows = side(gemm_.row_axes, y);
-    const Side columns = side(gemm_.column_axes, y);
-    if (!rows.linear() || !columns.linear() || gemm_.batch.size() > 3) return false;
-    StridedArray array = y;
-    array.shape = gemm_.batch;
-    array.strides = side(gemm_.batch_axes, y).strides;
+  /// Of a vector or a matrix, with extents of its own.
+  std::string whole_view(const std::string& name, const StridedArray& array) {
     std::vector<std::string> extents;
-    std::string batch;
-    for (std::size_t axis = 0; axis < gemm_.batch.size(); ++axis) {
-      extents.push_back(parameters().integer(join("matrices", axis), gemm_.batch[axis]));
-      batch += join(", b", axis);
-    }
-    extents.insert(extents.end(), {"p.rows", "p.columns"});
-    array.shape.push_back(gemm_.rows);
-    array.shape.push_back(gemm_.columns);
-    array.strides.push_back(rows.fastest_stride());
-    array.strides.push_back(columns.fastest_stride());
-    const auto target = writer_.tma_store(name, array, extents, tile_.rows, tile_.columns);
-    if (target) line("block.store(", *target, ", ", value, batch, ", at.row, at.column)");
-    return target.has_value();
+    for (const int64 extent : array.shape)
+      extents.push_back(parameters().integer(join(name, "_extent", extents.size()), extent));
+    return writer_.view(name, writer_.pointer(name, array), array, extents);
   }
 
-  const Program& program_;
+  std::string scheduler() {
+    const int64 columns = divide_up<int64>(gemm_.columns, tile_.columns);
+    const int64 steps = divide_up<int64>(gemm_.depth, tile_.depth);
+    if (!gemm_.groups) return even_scheduler(columns, steps);
+    writer_.include("kernels/grouped_matmul");
+    const std::string ends = whole_view("ends", gemm_.groups->ends);
+    if (!gemm_.groups_rows()) {
+      return join("lib::GroupsOfSteps<", tile_.depth, ", decltype(", ends, ")>{", ends,
+                  ", static_cast<int>(p.depth), ", even_scheduler(columns, 1), "}");
+    }
+    jobs_ = (gemm_.rows / tile_.rows + gemm_.groups->count() + 1) * columns;
+    const std::string across = small("column_tiles", columns);
+    return join("lib::GroupsOfRows<", tile_.rows, ", decltype(", ends, ")>{", ends,
+                ", static_cast<int>(p.rows), ", across, ", ", small("steps", steps), "}");
+  }
+
+  std::string even_scheduler(int64 columns, int64 steps) {
+    const int pair = tile_.multicast ? 2 : 1;
+    // Bands of 2048 rows make the tiles in work about a square.
+    const auto order = tilery::kernels::tile_order(
+        divide_up<int64>(gemm_.rows, int64{tile_.rows} * pair), columns, steps, gemm_.matrices(),
+        tile_.parts, 2048 / (tile_.rows * pair));
+    jobs_ = order.count * pair;
+    std::string extents = "{}";
+    for (std::size_t axis = 1; axis < gemm_.batch.size(); ++axis)
+      extents += ", " + parameters().divisor(join("batch", axis), gemm_.batch[axis]);
+    return join("lib::Scheduler<", std::max<std::size_t>(gemm_.batch.size(), gemm_.groups ? 1 : 0),
+                ", ", pair, ">{", parameters().object("lib::TileOrder", "order", order), ", {",
+                extents, "}}");
+  }
+
+  /// Adds a pipelined argument, and returns the functor that loads it.
+  std::string pipelined(const std::string& name, const GemmOperand& x, const std::string& outer,
+                        int extent, Traffic traffic) {
+    const int depth = tile_.depth / x.packing;
+    const bool sliced = gemm_.groups && !gemm_.groups_rows();
+    if (sliced) {
+      const StridedArray array = x.matrix(true);
+      writer_.add_argument(
+          array.dtype, depth, extent,
+          writer_.view(name, writer_.pointer(name, array), array, {"p.depth", outer}),
+          "ByThreads{}");
+      return "lib::StepsOfGroup{}";
+    }
+    const std::optional<StridedArray> array = x.strided(gemm_.batch);
+    if (!array) {
+      const Reading reading = read(name, x, outer);
+      writer_.add_argument(
+          x.array.dtype, extent, depth, reading.view,
+          x.windows ? x.windows->copier(writer_, x.planes(), extent, depth) : "ByThreads{}");
+      return reading.functor;
+    }
+    writer_.add_array(name, *array, extents_of(name, x, outer), x.m_major() ? depth : extent,
+                      x.m_major() ? extent : depth, traffic, arrives_as_tf32());
+    return gemm_.groups && &x == &gemm_.left ? "lib::RowsOfGroup{}" : strided_functor(x);
+  }
+
+  Reading read(const std::string& name, const GemmOperand& x, const std::string& outer) {
+    const std::string data = writer_.pointer(name, x.array);
+    if (x.windows) {
+      writer_.include("kernels/convolution");
+      const std::string all = parameters().integer("all_windows", x.windows->count);
+      return {join("lib::ImageWindows{", gemm_.batch.empty() ? "0" : outer, ", ", all, "}"),
+              x.windows->view(writer_, name, data, x.planes())};
+    }
+    if (const std::optional<StridedArray> array = x.strided(gemm_.batch)) {
+      return {strided_functor(x), writer_.view(name, data, *array, extents_of(name, x, outer)),
+              x.m_major()};
+    }
+    return {"lib::KMajor<>{}", writer_.chained_view(name, data, x.outer, x.depth)};
+  }
+
+  static std::string strided_functor(const GemmOperand& x) {
+    std::vector<std::string> axes;
+    for (std::size_t axis = 0; axis < x.batch.size(); ++axis) {
+      if (x.batch[axis] != 0) axes.push_back(std::to_string(axis));
+    }
+    return join(x.m_major() ? "lib::MMajor<" : "lib::KMajor<", comma_separated(axes), ">{}");
+  }
+
+  std::vector<std::string> extents_of(const std::string& name, const GemmOperand& x,
+                                      const std::string& outer) {
+    std::vector<std::string> extents;
+    if (x.plane != 0) extents.push_back(join("int64{", x.planes(), "}"));
+    for (std::size_t axis = 0; axis < x.batch.size(); ++axis) {
+      if (x.batch[axis] != 0)
+        extents.push_back(parameters().integer(join("matrices", axis), gemm_.batch[axis]));
+    }
+    const std::string depth =
+        x.packing == 1 ? "p.depth" : parameters().integer(name + "_depth", length_of(x.depth));
+    extents.push_back(x.m_major() ? depth : outer);
+    extents.push_back(x.m_major() ? outer : depth);
+    return extents;
+  }
+
+  /// TMA then rounds the operands, which leaves wgmma nothing to cut off.
+  [[nodiscard]] bool arrives_as_tf32() const {
+    return gemm_.loop == Loop::tf32 && by_warpgroups(gemm_, machine_);
+  }
+
+  std::string main_loop() {
+    switch (gemm_.loop) {
+      case Loop::plain:
+        return "lib::Accumulate<>{}";
+      case Loop::tf32:
+        return arrives_as_tf32() ? "lib::Accumulate<truncated_tf32>{}" : "lib::Accumulate<tf32>{}";
+      case Loop::fast_fp8:
+        return "lib::Accumulate<fast_fp8>{}";
+      case Loop::split_float:
+        writer_.include("kernels/float32_matmul");
+        return applied("lib::SplitFloat",
+                       {exact("exact_left", gemm_.unsplit->left, "p.rows", tile_.rows),
+                        exact("exact_right", gemm_.unsplit->right, "p.columns", tile_.columns)});
+      case Loop::promote:
+        writer_.include("kernels/fp8_matmul");
+        return applied("lib::Promote", {scales("left_scales", gemm_.left, false, tile_.rows),
+                                        scales("right_scales", gemm_.right, true, tile_.columns)});
+      case Loop::dequantize:
+        break;
+    }
+    writer_.include("kernels/quantized_matmul");
+    const Scales& scales = gemm_.left.scales.value();
+    return applied(
+        "lib::Dequantize",
+        {parameters().divisor("steps_in_group", divide_up<int64>(scales.depth, tile_.depth)),
+         whole_view("scales", scales.array),
+         scales.zeros ? whole_view("zeros", *scales.zeros) : "lib::Symmetric{}"});
+  }
+
+  static std::string applied(const std::string& type, const std::vector<std::string>& members) {
+    return join(type, "{", comma_separated(members), "}");
+  }
+
+  std::string exact(const std::string& name, const GemmOperand& x, const std::string& outer,
+                    int extent) {
+    const auto [functor, view, k_first] = read(name, x, outer);
+    return join("\n      ", functor, ", partition(", view, ", Shape<",
+                k_first ? exact_depth : extent, ", ", k_first ? extent : exact_depth, ">{})");
+  }
+
+  std::string scales(const std::string& name, const GemmOperand& x, bool right, int extent) {
+    if (!x.scales) return "lib::Unscaled{}";
+    const bool each = x.scales->outer == 1;
+    const StridedArray& array = x.scales->array;
+    const std::string view = whole_view(name, each && right ? array.permuted({1, 0}) : array);
+    return join(each ? join("lib::LineScales<", right ? "true" : "false")
+                     : join("lib::BlockScales<", x.scales->outer / extent),
+                ", decltype(", view, ")>{", view, "}");
+  }
+
   const Gemm& gemm_;
   const Blocking& tile_;
   const Machine& machine_;
-  int64 part_stride_;
   PipelineWriter writer_;
-  std::vector<std::string> headers_ = {"kernels/matmul"};
-  std::string lines_;
+  int64 jobs_ = 0;  ///< The most that there can be.
 };
 
 }  // namespace
 
 GpuCode emit_gemm(const std::string& schedule, const Program& program, const Gemm& gemm,
                   const Blocking& blocking, const Machine& machine, int64 part_stride) {
-  return GemmWriter(program, gemm, blocking, machine, part_stride).write(schedule);
+  return GemmWriter(gemm, blocking, machine).write(schedule, program, part_stride);
 }
 
 }  // namespace tilery::detail::emitter

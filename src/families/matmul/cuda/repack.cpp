@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "cuda/pipeline.hpp"
-#include "families/matmul/matmul.hpp"
 #include "graph/views.hpp"
 #include "plan/program_builder.hpp"
 
@@ -26,7 +25,7 @@ Dims order_of(const StridedArray& matrix, bool swapped) {
 /// How often each element of an operand is used: the other's rows or columns.
 int64 uses_of(const Program& program, int operand) { return program.shape.end()[-1 - operand]; }
 
-/// Lays both operands along K, as wgmma needs them for TF32, if that can be done for both.
+/// Lays both operands along K, as wgmma needs them, if that can be done for both.
 bool repack_along_k(Portion& portion, const Machine& machine) {
   Portion trial = portion;
   for (const int operand : {0, 1}) {
@@ -34,7 +33,7 @@ bool repack_along_k(Portion& portion, const Machine& machine) {
     const Dims order = order_of(array, operand == 1);
     const auto suits = [&] { return suits_tma(array.distinct().permuted(order)); };
     if (!suits() && uses_of(trial.program, operand) >= least_uses) {
-      relocate(trial, operand, order, 1, machine.scratch_limit - trial.reserved);
+      relocate(trial, operand, {order}, machine.scratch_limit - trial.reserved);
     }
     if (!suits()) return false;
   }
@@ -44,45 +43,51 @@ bool repack_along_k(Portion& portion, const Machine& machine) {
 
 void repack_matrix(Portion& portion, int operand, const Machine& machine) {
   const StridedArray& array = portion.program.call->operands[operand];
-  const auto [down, across] = std::pair(array.strides.end()[-2], array.strides.back());
-  if (down == 0 || across == 0) return;
-  const Dims order = order_of(array, std::abs(down) < std::abs(across));
+  if (array.strides.end()[-2] == 0 || array.strides.back() == 0) return;
+  const Arrangement arrangement = arrangement_of(array);
   const bool pays =
       array.bytes() <= cached_bytes || uses_of(portion.program, operand) >= least_uses;
-  if (!pays || suits_tma(array.distinct().permuted(order))) return;
-  relocate(portion, operand, order, 1, machine.scratch_limit - portion.reserved);
+  if (!pays || suits_tma(array.distinct().permuted(arrangement.order))) return;
+  relocate(portion, operand, arrangement, machine.scratch_limit - portion.reserved);
 }
 
 }  // namespace
 
-void relocate(Portion& portion, int operand, const Dims& order, int row_rank, int64 room) {
-  StridedArray& array = portion.program.call->operands[operand];
-  const int size = size_of(array.dtype);
-  const StridedArray source = array.distinct();
-  StridedArray copy{array.dtype, source.shape, source.strides,
-                    16,          in_scratch,   portion.reserved / size};
+std::pair<StridedArray, int64> Arrangement::place(const StridedArray& array, DType dtype,
+                                                  int64 reserved) const {
+  const int size = size_of(dtype);
+  const Dims shape = array.distinct().shape;
+  StridedArray copy{dtype, shape, array.strides, 16, in_scratch, reserved / size};
   int64 stride = 1;
   for (int place = order.size() - 1; place >= 0; --place) {
     const auto axis = static_cast<int>(order[place]);
-    if (source.shape[axis] > 1) copy.strides[axis] = stride;
-    stride *= source.shape[axis];
+    if (shape[axis] == array.shape[axis]) copy.strides[axis] = stride;
+    stride *= shape[axis];
     if (place == order.size() - row_rank) stride = round_up<int64>(stride, 16 / size);
   }
-  if (round_up<int64>(stride * size, 256) > room) return;
-  portion.copies.push_back(copy_program(portion.program.name, source, copy));
-  portion.reserved += round_up<int64>(stride * size, 256);
+  return {copy, round_up<int64>(stride * size, 256)};
+}
+
+Arrangement arrangement_of(const StridedArray& matrix) {
+  return {order_of(matrix, std::abs(matrix.strides.end()[-2]) < std::abs(matrix.strides.back()))};
+}
+
+void relocate(Portion& portion, int operand, const Arrangement& arrangement, int64 room) {
+  StridedArray& array = portion.program.call->operands[operand];
+  auto [copy, bytes] = arrangement.place(array, array.dtype, portion.reserved);
+  if (bytes > room) return;
+  portion.copies.push_back(copy_program(portion.program.name, array.distinct(), copy));
+  portion.reserved += bytes;
   copy.shape = array.shape;
   array = copy;
 }
 
-Portion repack_matmul(const Program& program, const Machine& machine) {
+Portion repack_matmul(const Program& program, bool along_k, const Machine& machine) {
   Portion whole{{}, program};
-  const Matmul matmul(program);
   const double work = static_cast<double>(element_count(program.shape)) *
-                      static_cast<double>(matmul.left.shape.back());
+                      static_cast<double>(program.call->operands[0].shape.back());
   if (work < least_repacked_work) return whole;
-  if (matmul.tf32 && machine.compute_capability == 90 && repack_along_k(whole, machine))
-    return whole;
+  if (along_k && machine.compute_capability == 90 && repack_along_k(whole, machine)) return whole;
   for (const int operand : {0, 1}) repack_matrix(whole, operand, machine);
   return whole;
 }
