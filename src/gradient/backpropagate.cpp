@@ -7,6 +7,7 @@
 #include "gradient/cotangents.hpp"
 #include "gradient/rules.hpp"
 #include "graph/family.hpp"
+#include "graph/own_gradient.hpp"
 #include "graph/promotion.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
@@ -23,6 +24,7 @@ std::span<const Term> reached_from(const Node& node) {
   // A call may have a float among its other results.
   if (node.kind == Kind::call) return all;
   if (!graph::is_real(node.type) || node.kind == Kind::bitcast) return {};
+  if (graph::OwnGradient::of(node) != nullptr) return all.subspan(1);
   if (node.kind == Kind::gate) return all.first(all.size() - 1);
   return node.kind == Kind::applied ? all.first(1) : all;
 }
@@ -122,13 +124,17 @@ std::vector<Term> Backpropagation::gradients(std::span<const Term> cotangents) c
     }
     if (!g || y->kind == Kind::result || y->kind == Kind::call) continue;
     const std::span<const Term> operands = reached_from(*y);
+    const auto* own = graph::OwnGradient::of(*y);
+    const std::vector<Term> ruled = own != nullptr ? own->rule(g) : std::vector<Term>();
     std::int64_t end = 0;
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const std::int64_t start = end;
       if (y->kind == Kind::concat) end += operands[i]->shape[y->axis];
       if (!varies(operands[i])) continue;
       graph::Cotangents& sum = sums[&*operands[i]];
-      if (y->kind == Kind::view) {
+      if (own != nullptr) {
+        sum.add(ruled[i]);
+      } else if (y->kind == Kind::view) {
         sum.add_through(y, g);
       } else {
         sum.add(y->kind == Kind::concat ? graph::slice(g, y->axis, start, end, 1)

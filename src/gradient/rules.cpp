@@ -45,7 +45,8 @@ Term product_vjp(const Term& x, const Dims& axes, const Term& g) {
 /// Ties share the cotangent evenly. Under a gate, it is the gate that names them, and so a NaN can
 /// be one.
 Term extreme_vjp(const Term& x, const Term& y, const Dims& axes, const Term& g) {
-  const Term tied = x->kind == Kind::gate && x->operands.size() > 1 ? x->operands[1] : equal(x, y);
+  const bool is_named = x->kind == Kind::gate && !x->application && x->operands.size() > 1;
+  const Term tied = is_named ? x->operands[1] : equal(x, y);
   const Term chosen = convert(tied, g->type);
   return chosen * (g / reduce(Reduction::sum, chosen, axes));
 }

@@ -249,6 +249,17 @@ Term concat(std::span<const Term> parts, int axis) {
   return Term(Node(std::move(operation), std::move(operands)));
 }
 
+Term interleave(std::vector<Term> parts, int axis) {
+  if (parts.size() == 1) return parts[0];
+  const Dims shape = parts[0]->shape;
+  for (Term& part : parts) part = reshape(part, with_new_axis(shape, axis + 1));
+  const Term joined = concat(parts, axis + 1);
+  Operation operation = *joined;
+  operation.attributes = {1};
+  return reshape(Term(Node(std::move(operation), std::move(parts))),
+                 with_extent(shape, axis, shape[axis] * joined->shape[axis + 1]));
+}
+
 Term pad(const Term& x, int axis, std::int64_t before, std::int64_t after, const Term& fill) {
   const std::int64_t extent = x->shape[axis];
   const auto cut = [](std::int64_t width) { return std::min<std::int64_t>(width, 0); };

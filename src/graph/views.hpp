@@ -3,6 +3,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "graph/node.hpp"
 
@@ -38,6 +39,9 @@ Dims order_moving(int rank, int from, int to);
 Term positions_along(const Dims& shape, int axis);
 
 Term concat(std::span<const Term> parts, int axis);
+/// Element q * parts.size() + i along the axis is element q of part i. It is a reshape of a
+/// concatenation that has an attribute, which asks to lie in memory as that reshape needs.
+Term interleave(std::vector<Term> parts, int axis);
 /// With `fill`, which has rank 0, before and after it. A negative width cuts instead.
 Term pad(const Term& x, int axis, std::int64_t before, std::int64_t after, const Term& fill);
 /// x, with `source` in the place of a slice, whose shape it has. `assignment` names the operator

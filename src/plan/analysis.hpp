@@ -35,6 +35,7 @@ struct NodeCost {
   Repeat repeat = Repeat::anywhere;
   bool is_slow = false;         ///< Whether computing it again takes a sine, a cosine or a power.
   std::int64_t row_length = 0;  ///< Of the latest reduction that it depends on.
+  bool runs_across = false;     ///< Whether that reduction leaves its operand's fastest axis.
   int latest_call = -1;         ///< That it is or depends on.
   int epilogue_of = -1;  ///< The call in whose kernel it has to be computed, if there is one.
   int rounds = -1;       ///< The reduction or scan of which it is the narrower form, if any.

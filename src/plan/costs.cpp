@@ -93,11 +93,17 @@ class Weigher {
     if (layouts_[index].memory) return {.sources = {index}};
     for (const int operand : node.operands) {
       cost.latest_call = std::max(cost.latest_call, costs_[operand].latest_call);
-      if (costs_[operand].row_length != 0) cost.row_length = costs_[operand].row_length;
+      if (costs_[operand].row_length == 0) continue;
+      cost.row_length = costs_[operand].row_length;
+      cost.runs_across = costs_[operand].runs_across;
     }
     if (node.kind == Kind::reduce && element_count(node.shape) != 0) {
       cost.row_length =
           element_count(graph_.nodes[node.operands[0]].shape) / element_count(node.shape);
+      const Dims& strides = layouts_[node.operands[0]].strides;
+      cost.runs_across = false;
+      for (int axis = 0; axis < strides.size(); ++axis)
+        cost.runs_across |= strides[axis] == 1 && node.shape[axis] > 1;
     }
     if (node.kind == Kind::call) {
       cost = {.repeat = Repeat::nowhere, .latest_call = index, .rounded = index};

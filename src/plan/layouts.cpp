@@ -3,6 +3,7 @@
 // reads. Last, the first pass runs again with those wishes granted.
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include <tilery/core/arithmetic.hpp>
 
@@ -55,7 +56,15 @@ Dims inherited_strides(const Graph& graph, const Graph::Vertex& node,
   for (const int operand : node.operands) {
     if (has_operands_axes(node.kind)) orders.push_back(earlier[operand].strides);
   }
-  return compact_strides_like(node.shape, orders);
+  if (node.kind != Kind::concat || node.attributes.empty())
+    return compact_strides_like(node.shape, orders);
+  // The parts are interleaved: their axis goes just inside the one before it.
+  Dims merged = node.shape;
+  merged[node.axis - 1] *= std::exchange(merged[node.axis], 1);
+  Dims strides = compact_strides_like(merged, orders);
+  strides[node.axis] = strides[node.axis - 1];
+  strides[node.axis - 1] *= node.shape[node.axis];
+  return strides;
 }
 
 std::vector<NodeLayout> lay_out(const Graph& graph, std::span<const StridedArray> arguments,

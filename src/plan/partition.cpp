@@ -22,6 +22,9 @@ constexpr std::size_t joinable_stores = 8;
 /// elements would otherwise compute it for each. That takes a GPU as long as another launch does.
 constexpr std::int64_t least_hoisted_size = std::int64_t{1} << 22;
 
+/// A GPU holds columns up to this length in registers, and reads longer ones once for each pass.
+constexpr std::int64_t longest_held_column = 4096;
+
 /// Whether a kernel must be given an array or a number to compute such a node.
 bool needs_parameter(Kind kind) {
   return kind == Kind::scalar || kind == Kind::position || kind == Kind::concat ||
@@ -373,6 +376,24 @@ class Partitioner {
            !idle[domain.extents().size() - 1];
   }
 
+  /// Whether the node is a few statistics of a large array, such as a norm's for each channel,
+  /// which this kernel gains nothing from making. It would work them out again for each element,
+  /// or, if they are repeated by a reshape, have to split its axes.
+  bool is_coefficient(Site site) {
+    const Graph::Vertex& node = graph_.nodes[at(site).node];
+    const NodeCost& cost = costs_[at(site).node];
+    const Domain& domain = partition_.groups[site.group].domain;
+    const std::int64_t repeats = domain.size(domain.idle(at(site).map));
+    if (element_count(domain.extents()) < least_hoisted_size || repeats < 32) return false;
+    if (node.kind == Kind::reshape) {
+      const Graph::Vertex& source = graph_.nodes[node.operands[0]];
+      return source.kind == Kind::view &&
+             element_count(graph_.nodes[source.operands[0]].shape) < element_count(source.shape);
+    }
+    return node.kind != Kind::view && cost.row_length != 0 && element_count(node.shape) > 1 &&
+           (cost.row_length != repeats || (cost.runs_across && repeats > longest_held_column));
+  }
+
   /// Computes the node at those of its sites where that is worth it. The others will load it.
   void serve_sites(int node) {
     Demand& demand = demands_[node];
@@ -391,7 +412,7 @@ class Partitioner {
       const bool wanted = vertex.kind == Kind::concat
                               ? !stored && rule != Repeat::nowhere
                               : (repeat && !is_worth_hoisting(user)) || (writes && covers(user));
-      if (!((vertex.is_view() || wanted) && compute(user))) load_at(user);
+      if (is_coefficient(user) || !((vertex.is_view() || wanted) && compute(user))) load_at(user);
     }
   }
 
