@@ -5,6 +5,7 @@
 #include <tilery/core/arithmetic.hpp>
 
 #include "cuda/arithmetic.hpp"
+#include "cuda/batch.hpp"
 #include "cuda/operands.hpp"
 
 namespace tilery::detail::emitter {
@@ -27,6 +28,7 @@ class Writer {
   Launch write(int64 reserved) && {
     result_.scratch_bytes = reserved;
     declare_schedule();
+    if (tiling_.batched) line("schedule.skip(member.first_block)");
     operands_.declare(program_, matrix_, arithmetic_);
     operands_.hold();
     choose_kept();
@@ -45,7 +47,11 @@ class Writer {
     if (persists()) sum_rows();
     plan_launches(pass);
     const std::string name = schedule_name(tiling_, matrix_, passes_);
-    result_.define(entry_name(name, program_), includes(), body_.text, tiling_.resident);
+    if (tiling_.batched) {
+      define_batch(result_, entry_name(name, program_), includes(), body_.text);
+    } else {
+      result_.define(entry_name(name, program_), includes(), body_.text, tiling_.resident);
+    }
     return launch_of(std::move(result_), program_, name, tiling_.configuration());
   }
 

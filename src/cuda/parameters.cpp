@@ -67,6 +67,14 @@ std::string Parameters::launch() {
   return add("int64", "launch", {0}, {{From::launch, 0, words()}});
 }
 
+void Parameters::append(const Parameters& other, int first_scalar) {
+  for (const auto& [from, slot, word] : other.patches_) {
+    const bool is_number = from == From::real32 || from == From::number;
+    patches_.push_back({from, slot + (is_number ? first_scalar : 0), word + words()});
+  }
+  words_.insert(words_.end(), other.words_.begin(), other.words_.end());
+}
+
 void Parameters::fill(std::uint64_t* words, const Bindings& bindings, int launch) const {
   std::ranges::copy(words_, words);
   for (const auto& [from, slot, word] : patches_) {

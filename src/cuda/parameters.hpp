@@ -43,6 +43,9 @@ class Parameters {
   /// Which of a split kernel's launches this is.
   std::string launch();
 
+  /// Adds another's words, with no declaration. Its numbers start at the slot `first_scalar`.
+  void append(const Parameters& other, int first_scalar);
+
   [[nodiscard]] std::string declaration() const {
     return "struct Parameters {\n" + members_ + "};\n";
   }

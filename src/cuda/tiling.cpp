@@ -47,6 +47,14 @@ class Chooser {
     return std::move(list_);
   }
 
+  /// Sizes have no say in it, so that the members of a batch have one text.
+  [[nodiscard]] std::optional<Tiling> batched() const {
+    if (access_.shifted) return {};
+    Tiling t = pointwise(256, power_within(vectors_in(32), 4));
+    t.batched = true;
+    return t;
+  }
+
  private:
   /// The vectors that a thread holds in about this many bytes of inputs.
   [[nodiscard]] int vectors_in(int bytes) const {
@@ -105,6 +113,13 @@ class Chooser {
     // those that wait for an index first. Little work is spread over every multiprocessor.
     int usual = power_within(vectors_in(access_.vector > 1 ? 16 : 32), 8);
     if (access_.shifted || (access_.looks_up && access_.vector > 1)) usual *= 2;
+    // Operands that vary only along the columns are loaded once for all of a thread's rows.
+    int by_column = 0;
+    for (const MatrixOperand& x : matrix_.inputs) {
+      if (!matrix_.is_full(x) && x.cols.varies() && x.operand->buffer != no_memory)
+        by_column += x.element_bytes();
+    }
+    if (by_column >= 3 * access_.element_bytes && !access_.shifted) usual = std::max(usual, 4);
     while (usual > 1 &&
            matrix_.rows * access_.vectors < int64{1024} * usual * machine_.multiprocessors)
       usual /= 2;
@@ -290,6 +305,7 @@ std::string Tiling::configuration() const {
 
 std::string schedule_name(const Tiling& tiling, const Matrix& matrix, const Passes& passes) {
   if (tiling.generic) return "generic";
+  if (tiling.batched) return "batch";
   if (tiling.kind == Kind::pointwise) return "pointwise";
   if (tiling.kind == Kind::persistent) return "rows held and summed";
   return std::string(passes.scan >= 0 ? "scan " : "") +
@@ -297,6 +313,10 @@ std::string schedule_name(const Tiling& tiling, const Matrix& matrix, const Pass
          (tiling.kind == Kind::held    ? " held"
           : tiling.kind == Kind::split ? " split"
                                        : " streamed");
+}
+
+std::optional<Tiling> batched_tiling(const Program& program, const Matrix& matrix) {
+  return Chooser(program, matrix, {}, {}).batched();
 }
 
 std::vector<Tiling> tilings_for(const Program& program, const Matrix& matrix, const Passes& passes,

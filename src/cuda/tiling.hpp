@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,7 @@ struct Tiling {
       0;  ///< The blocks that must fit a multiprocessor, or 0 to let the compiler choose.
   std::int64_t parts =
       1;  ///< The blocks that share the reduced axis if split, or the rows if persistent.
+  bool batched = false;  ///< It is a member of a batch: see batch.hpp.
 
   /// Whether a block loads a tile once for all that it does with it.
   [[nodiscard]] bool holds() const { return kind != Kind::streamed && kind != Kind::split; }
@@ -54,5 +56,8 @@ std::string schedule_name(const Tiling& tiling, const Matrix& matrix, const Pass
 /// Best guess first.
 std::vector<Tiling> tilings_for(const Program& program, const Matrix& matrix, const Passes& passes,
                                 const Machine& machine);
+
+/// For a flat pointwise program.
+std::optional<Tiling> batched_tiling(const Program& program, const Matrix& matrix);
 
 }  // namespace tilery::detail::emitter

@@ -14,9 +14,10 @@ namespace tilery::detail {
 namespace {
 
 /// Adds a stage, and gives those that it must wait for.
-std::vector<int> add_stage(Dependencies& dependencies, const Program& program,
+std::vector<int> add_stage(Dependencies& dependencies, const Stage& stage,
                            std::span<const Launch> launches, const Bindings& bindings) {
-  const Footprint footprint = footprint_of(program);
+  const Program& program = stage.program;
+  const Footprint footprint = stage.batch >= 0 ? launches[0].footprint : footprint_of(program);
   const std::int64_t scratch = scratch_bytes_of(launches);
   std::vector<Dependencies::Access> accesses;
   const auto note = [&](const void* data, Reach reach, std::int64_t size, bool writes) {
@@ -124,12 +125,12 @@ void Executor::launch(std::span<void*> buffers, const Number* scalars, void* wor
   Dependencies dependencies;
   for (std::size_t index = 0; index < stages_.size(); ++index) {
     const auto& [kernels, first_scalar, copies] = stages_[index];
-    if (!copies.empty() && std::ranges::all_of(copies, is_in_place)) continue;
+    if (kernels.empty() || (!copies.empty() && std::ranges::all_of(copies, is_in_place))) continue;
     const Bindings bindings{buffers.data(), scalars + first_scalar,
                             address_of(memory.scratch[index]), stream, bad_index_};
     if (branches) {
       branches->continue_from(
-          add_stage(dependencies, plan().stages[index].program, list_.launches[index], bindings));
+          add_stage(dependencies, plan().stages[index], list_.launches[index], bindings));
     }
     for (const auto& kernel : kernels) kernel->run(bindings);
     if (branches) branches->end_part();

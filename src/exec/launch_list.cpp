@@ -6,6 +6,7 @@
 
 #include "cpu/candidates.hpp"
 #include "cuda/candidates.hpp"
+#include "exec/batching.hpp"
 #include "exec/tuner.hpp"
 #include "runtime/message.hpp"
 
@@ -61,7 +62,16 @@ LaunchList::LaunchList(ExecutionPlan stages, Device on, const BuildOptions& opti
     const std::int64_t taken = place_memory(plan, scratch, options.donated).workspace_bytes;
     room = std::max<std::int64_t>(*room - taken, 0) / memory_granule * memory_granule;
   }
+  std::map<int, Launch> batches;
+  if (device.is_cuda() && options.candidate < 0) batches = form_batches(plan);
   for (const Stage& stage : plan.stages) {
+    if (stage.batch >= 0) {
+      schedules.emplace_back("batch");
+      launches.emplace_back();
+      if (stage.batch + 1 == std::ssize(launches))
+        launches.back().push_back(std::move(batches.at(stage.batch)));
+      continue;
+    }
     const std::vector<Candidate> candidates = candidates_for(stage.program, device, room);
     std::optional<std::size_t> choice =
         std::clamp<int>(options.candidate, 0, static_cast<int>(candidates.size()) - 1);

@@ -34,7 +34,7 @@ struct LaunchList {
   ExecutionPlan plan;
   Device device;
   std::vector<std::string> schedules;         ///< Of the candidate that each stage has taken.
-  std::vector<std::vector<Launch>> launches;  ///< Likewise.
+  std::vector<std::vector<Launch>> launches;  ///< Likewise. A batch's is its first stage's.
   MemoryPlan memory;
   /// Whether it would have been tuned, had a CUDA graph not been capturing.
   bool is_provisional = false;

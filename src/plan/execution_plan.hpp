@@ -26,6 +26,7 @@ Number number_of(Scalar value, DType type);
 struct Stage {
   Program program;
   std::vector<ScalarSource> scalars;  ///< For each of the program's slots.
+  int batch = -1;  ///< If it runs at the same time as its neighbours, the first of those stages.
 };
 
 struct ExecutionPlan {

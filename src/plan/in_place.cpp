@@ -50,7 +50,15 @@ bool InPlace::is_safe(int output, int input) const {
   std::vector<int> stages;
   std::ranges::set_union(stages_[output], stages_[input], std::back_inserter(stages));
   std::vector<StridedArray> changed;
+  int batch = -1;
   for (const int stage : stages) {
+    // Within a batch, an earlier stage may well read after a later one has written.
+    const int own = plan_.stages[stage].batch;
+    if (own >= 0 && std::exchange(batch, own) == own &&
+        std::ranges::any_of(stages_[output],
+                            [&](int writer) { return plan_.stages[writer].batch == own; })) {
+      return false;
+    }
     const Program& program = plan_.stages[stage].program;
     const Footprint footprint = footprint_of(program);
     const std::size_t earlier = changed.size();

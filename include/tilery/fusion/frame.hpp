@@ -140,6 +140,9 @@ class Frame {
         lengths_{{rows, cols}},
         own_{{block.id(1) + block.id(2) * block.count(1), block.id(0)}} {}
 
+  /// For a launch whose first `blocks` along x do other work.
+  TILERY_KERNEL void skip(int64 blocks) { own_[1] -= blocks; }
+
   /// An operand's tile at this block's own index.
   template <class X>
   TILERY_KERNEL auto hold(const X& x) const {

@@ -90,7 +90,7 @@ void Subgraph::append_launches(std::vector<Launch>& launches, const BackEnd& bac
   Rebinding to{starts_of(*this), {}, reserved + memory.workspace_bytes};
   for (const MemoryPlan::Place& place : memory.temporaries)
     to.buffers.push_back(start_of(in_scratch, reserved + place.offset));
-  for (const auto& [program, sources] : plan.stages) {
+  for (const auto& [program, sources, batch] : plan.stages) {
     to.scalars.clear();
     for (const ScalarSource& source : sources)
       to.scalars.push_back(number_of(source.value, source.type));
