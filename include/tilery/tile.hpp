@@ -18,6 +18,7 @@
 #include <tilery/tile/scan.hpp>
 #include <tilery/tile/slice.hpp>
 #include <tilery/tile/sort.hpp>
+#include <tilery/tile/sort_by.hpp>
 #include <tilery/tile/unpack.hpp>
 #include <tilery/tile/widen.hpp>
 

@@ -109,11 +109,13 @@ void bind_table(nb::module_& module) {
       .def("plan", make_plan);
   module.def(
       "table",
-      [] {
+      [](bool whole) {
         const auto table = detail::operator_table();
-        return std::vector(table.begin(), table.end());
+        std::vector rows(table.begin(), table.end());
+        std::erase_if(rows, [&](const Operator* row) { return !whole && row->name()[0] == '_'; });
+        return rows;
       },
-      nb::rv_policy::reference);
+      nb::arg("whole") = false, nb::rv_policy::reference);
   module.def("cached_call_count", detail::cached_call_count);
 }
 

@@ -14,7 +14,8 @@ _TERMS = {
     "quantized_linear": "size(out) * columns(x)",
     "scaled_matmul": "size(out) * columns(a)",
     "linear_cross_entropy": "size(x) * rows(weight)",
-    "conv2d": "size(out) * size(weight[0])",
+    **{f"conv{n}d": "size(out) * size(weight[0])" for n in (1, 2, 3)},
+    **{f"conv_transpose{n}d": "size(x) * size(weight[0])" for n in (1, 2, 3)},
     "attention": "(size(q) + size(out)) * length(k)",
 }
 """How many products each operator of the matrix family adds up."""

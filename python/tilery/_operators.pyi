@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 Array = TypeVar("Array")
 
-__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "multiply_high", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bitcast", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "copy", "concat", "pad", "roll", "unfold", "slice_scatter", "positions", "take", "index_select", "gather", "index_copy", "scatter", "cummax", "cummin", "rand_like", "randn_like", "randint_like", "dropout", "matmul", "linear", "grouped_matmul", "linear_cross_entropy", "conv2d", "quantize", "dequantize", "quantized_linear", "scaled_matmul", "attention"]
+__all__ = ["neg", "abs", "sign", "reciprocal", "square", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite", "logical_not", "bitwise_not", "relu", "selu", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish", "add", "sub", "mul", "div", "floor_divide", "remainder", "pow", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "multiply_high", "where", "masked_fill", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num", "astype", "bitcast", "bias_relu", "leaky_relu", "elu", "gelu", "softplus", "hardtanh", "sum", "mean", "prod", "max", "min", "argmax", "argmin", "nanargmax", "nanargmin", "all", "any", "count_nonzero", "logsumexp", "var", "std", "vector_norm", "cumsum", "cumprod", "softmax", "log_softmax", "layer_norm", "rms_norm", "cross_entropy", "batch_norm", "group_norm", "instance_norm", "copy", "concat", "pad", "roll", "unfold", "slice_scatter", "positions", "take", "index_select", "gather", "index_copy", "scatter", "index_add", "index_reduce", "scatter_add", "scatter_reduce", "index_put", "bincount", "max_pool1d", "avg_pool1d", "adaptive_max_pool1d", "adaptive_avg_pool1d", "max_pool2d", "avg_pool2d", "adaptive_max_pool2d", "adaptive_avg_pool2d", "max_pool3d", "avg_pool3d", "adaptive_max_pool3d", "adaptive_avg_pool3d", "interpolate", "sort", "argsort", "topk", "searchsorted", "cummax", "cummin", "rand_like", "randn_like", "randint_like", "dropout", "multinomial", "sample", "matmul", "linear", "grouped_matmul", "linear_cross_entropy", "quantize", "dequantize", "quantized_linear", "scaled_matmul", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "attention"]
 
 def neg(x: Array, *, out: Array | None = None) -> Array:
     """-x. Matches torch.neg."""
@@ -200,6 +200,12 @@ def rms_norm(x: Array, weight: Array | None = None, *, eps: float = 1e-6, out: A
     """x / sqrt(mean(x * x) + eps) * weight, over the last axis or all of the weight's. Matches torch.nn.functional.rms_norm."""
 def cross_entropy(logits: Array, target: Array, *, ignore_index: int = -100, reduction: str = "mean", out: Array | None = None) -> Array:
     """-log_softmax(logits) at each target, with the classes on the last axis. Matches torch.nn.functional.cross_entropy."""
+def batch_norm(x: Array, running_mean: Array | None = None, running_var: Array | None = None, weight: Array | None = None, bias: Array | None = None, *, training: bool = False, momentum: float = 0.1, eps: float = 1e-5, out: Any | None = None) -> Any:
+    """Normalises each channel, by the running statistics or in training by its own. It then also gives the new running_mean and running_var, if it has any. Matches torch.nn.functional.batch_norm."""
+def group_norm(x: Array, num_groups: int, weight: Array | None = None, bias: Array | None = None, *, eps: float = 1e-5, out: Array | None = None) -> Array:
+    """Normalises each group of an image's channels. Matches torch.nn.functional.group_norm."""
+def instance_norm(x: Array, weight: Array | None = None, bias: Array | None = None, *, eps: float = 1e-5, out: Array | None = None) -> Array:
+    """Normalises each channel of each image. Matches torch.nn.functional.instance_norm."""
 def copy(x: Array, *, out: Array | None = None) -> Array:
     """A compact copy, or with out, x broadcast and converted into any view. Matches torch.clone."""
 def concat(arrays: Sequence[Array], axis: int | None = None, *, dim: int | None = None, out: Array | None = None) -> Array:
@@ -224,6 +230,52 @@ def index_copy(x: Array, indices: Array, source: Array | float, axis: int = 0, *
     """x with source's entries along the axis at each index, the last of equal ones. With out=x, only those are written. Matches torch.index_copy."""
 def scatter(x: Array, indices: Array, source: Array | float, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
     """x with each element of source where gather would read it, the last of several in row-major order. Matches torch.scatter."""
+def index_add(x: Array, indices: Array, source: Array | float, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """x with each of source's entries along the axis added at its index. Matches torch.index_add."""
+def index_reduce(x: Array, indices: Array, source: Array | float, axis: int = 0, *, reduce: str, include_self: bool = True, dim: int | None = None, out: Array | None = None) -> Array:
+    """As index_add, but reduce is "sum", "prod", "mean", "amax" or "amin". Matches torch.index_reduce."""
+def scatter_add(x: Array, indices: Array, source: Array | float, axis: int = 0, *, dim: int | None = None, out: Array | None = None) -> Array:
+    """x with each element of source added where gather would read it. Matches torch.scatter_add."""
+def scatter_reduce(x: Array, indices: Array, source: Array | float, axis: int = 0, *, reduce: str, include_self: bool = True, dim: int | None = None, out: Array | None = None) -> Array:
+    """As scatter_add, with index_reduce's reductions. An element that no index names is kept. Matches torch.scatter_reduce."""
+def index_put(x: Array, indices: Array, source: Array | float, *, accumulate: bool = False, out: Array | None = None) -> Array:
+    """x after x[tuple(indices)] = source, where the last of equal indices prevails or all are added. Matches torch.index_put."""
+def bincount(x: Array, length: int, weights: Array | None = None, *, out: Array | None = None) -> Array:
+    """How often x holds each number below length, or the sum of the weights there. Those may have more axes. Matches torch.bincount."""
+def max_pool1d(x: Array, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, *, ceil_mode: bool = False, return_indices: bool = False, out: Any | None = None) -> Any:
+    """The greatest element of each window, and with return_indices its row-major position. Matches torch.nn.functional.max_pool1d."""
+def avg_pool1d(x: Array, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, *, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None, out: Array | None = None) -> Array:
+    """The mean of each window. Matches torch.nn.functional.avg_pool1d."""
+def adaptive_max_pool1d(x: Array, output_size: int | Sequence[int], *, return_indices: bool = False, out: Any | None = None) -> Any:
+    """The greatest element of each of output_size windows that cover x. Matches torch.nn.functional.adaptive_max_pool1d."""
+def adaptive_avg_pool1d(x: Array, output_size: int | Sequence[int], *, out: Array | None = None) -> Array:
+    """The mean of each of output_size windows that cover x. Matches torch.nn.functional.adaptive_avg_pool1d."""
+def max_pool2d(x: Array, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, *, ceil_mode: bool = False, return_indices: bool = False, out: Any | None = None) -> Any:
+    """The greatest element of each window, and with return_indices its row-major position. Matches torch.nn.functional.max_pool2d."""
+def avg_pool2d(x: Array, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, *, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None, out: Array | None = None) -> Array:
+    """The mean of each window. Matches torch.nn.functional.avg_pool2d."""
+def adaptive_max_pool2d(x: Array, output_size: int | Sequence[int], *, return_indices: bool = False, out: Any | None = None) -> Any:
+    """The greatest element of each of output_size windows that cover x. Matches torch.nn.functional.adaptive_max_pool2d."""
+def adaptive_avg_pool2d(x: Array, output_size: int | Sequence[int], *, out: Array | None = None) -> Array:
+    """The mean of each of output_size windows that cover x. Matches torch.nn.functional.adaptive_avg_pool2d."""
+def max_pool3d(x: Array, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, *, ceil_mode: bool = False, return_indices: bool = False, out: Any | None = None) -> Any:
+    """The greatest element of each window, and with return_indices its row-major position. Matches torch.nn.functional.max_pool3d."""
+def avg_pool3d(x: Array, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, *, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None, out: Array | None = None) -> Array:
+    """The mean of each window. Matches torch.nn.functional.avg_pool3d."""
+def adaptive_max_pool3d(x: Array, output_size: int | Sequence[int], *, return_indices: bool = False, out: Any | None = None) -> Any:
+    """The greatest element of each of output_size windows that cover x. Matches torch.nn.functional.adaptive_max_pool3d."""
+def adaptive_avg_pool3d(x: Array, output_size: int | Sequence[int], *, out: Array | None = None) -> Array:
+    """The mean of each of output_size windows that cover x. Matches torch.nn.functional.adaptive_avg_pool3d."""
+def interpolate(x: Array, size: int | Sequence[int], *, mode: str = "nearest", align_corners: bool = False, out: Array | None = None) -> Array:
+    """x with that size along the axes after its second. The mode is "nearest", "nearest-exact" or "linear". Matches torch.nn.functional.interpolate."""
+def sort(x: Array, axis: int = -1, *, descending: bool = False, dim: int | None = None, out: tuple[Array, Array] | None = None) -> tuple[Array, Array]:
+    """The elements in order along the axis, and the positions that they came from. Matches torch.sort."""
+def argsort(x: Array, axis: int = -1, *, descending: bool = False, dim: int | None = None, out: Array | None = None) -> Array:
+    """The positions that sort gives. Matches torch.argsort."""
+def topk(x: Array, k: int, axis: int = -1, *, largest: bool = True, dim: int | None = None, out: tuple[Array, Array] | None = None) -> tuple[Array, Array]:
+    """The k greatest elements along the axis, in order, and their positions. Matches torch.topk."""
+def searchsorted(x: Array, values: Array | float, *, right: bool = False, out: Array | None = None) -> Array:
+    """The first place, or the last, where each value could go in the sorted last axis of x. Matches torch.searchsorted."""
 def cummax(x: Array, axis: int | None = None, *, dim: int | None = None, out: tuple[Array, Array] | None = None) -> tuple[Array, Array]:
     """The greatest of each element and those before it, and its last position. Matches torch.cummax."""
 def cummin(x: Array, axis: int | None = None, *, dim: int | None = None, out: tuple[Array, Array] | None = None) -> tuple[Array, Array]:
@@ -236,6 +288,10 @@ def randint_like(x: Array, low: int, high: int, *, seed: Array | int | None = No
     """Uniform integers from low to under high, with x's shape and dtype. Matches torch.randint_like."""
 def dropout(x: Array, p: float = 0.5, *, seed: Array | int | None = None, offset: int = 0, out: Array | None = None) -> Array:
     """x / (1 - p), but 0 where rand_like's float32 number is less than p. Matches torch.nn.functional.dropout."""
+def multinomial(x: Array, num_samples: int, *, replacement: bool = False, seed: Array | int | None = None, offset: int = 0, out: Array | None = None) -> Array:
+    """Positions along the last axis, each drawn by its weight in x. Matches torch.multinomial."""
+def sample(logits: Array, temperature: Array | float = 1.0, top_k: int | None = None, top_p: Array | float | None = None, *, seed: Array | int | None = None, offset: int = 0, out: Array | None = None) -> Array:
+    """One position for each row, by softmax(logits / temperature), among the top_k greatest, and of those the fewest that have the chance top_p."""
 def matmul(a: Array, b: Array, *, tf32: bool = False, out: Array | None = None) -> Array:
     """The matrix product over the last two axes. The others broadcast, and either may be a vector. Matches torch.matmul."""
 def linear(x: Array, weight: Array, bias: Array | None = None, *, tf32: bool = False, out: Array | None = None) -> Array:
@@ -244,8 +300,6 @@ def grouped_matmul(x: Array, weights: Array, ends: Array, *, out: Array | None =
     """Multiplies the rows of x from ends[g - 1] to before ends[g] by weights[g]. With one matrix of weights the groups cut K, and each has a result."""
 def linear_cross_entropy(x: Array, weight: Array, target: Array, *, ignore_index: int = -100, reduction: str = "mean", label_smoothing: float = 0.0, softcap: float | None = None, out: Array | None = None) -> Array:
     """cross_entropy(linear(x, weight), target), which holds the logits of only some rows at a time."""
-def conv2d(x: Array, weight: Array, bias: Array | None = None, *, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, tf32: bool = False, out: Array | None = None) -> Array:
-    """Slides each filter over (images, channels, height, width), and adds the bias. Matches torch.nn.functional.conv2d."""
 def quantize(weight: Array, format: str, group: int | None = None, *, zero_points: bool = False, out: Any | None = None) -> Any:
     """The weight as "int4", "int8" or "fp8", with a scale for each group along a row."""
 def dequantize(values: Array, scales: Array, zeros: Array | None = None, *, out: Array | None = None) -> Array:
@@ -254,5 +308,17 @@ def quantized_linear(x: Array, values: Array, scales: Array, zeros: Array | None
     """linear with the weight dequantize(values, scales, zeros), which is not stored."""
 def scaled_matmul(a: Array, b: Array, a_scales: Array | None = None, b_scales: Array | None = None, bias: Array | None = None, dtype: object | None = None, *, fast: bool = False, out: Array | None = None) -> Array:
     """(a * a_scales) @ (b * b_scales) + bias for float8 or int8, with scales for the whole, for rows and columns, or for blocks."""
+def conv1d(x: Array, weight: Array, bias: Array | None = None, *, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, tf32: bool = False, groups: int = 1, out: Array | None = None) -> Array:
+    """Each filter's sum over each window of the zero-padded image, plus bias. Keeps x's layout. Matches torch.nn.functional.conv1d."""
+def conv2d(x: Array, weight: Array, bias: Array | None = None, *, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, tf32: bool = False, groups: int = 1, out: Array | None = None) -> Array:
+    """Each filter's sum over each window of the zero-padded image, plus bias. Keeps x's layout. Matches torch.nn.functional.conv2d."""
+def conv3d(x: Array, weight: Array, bias: Array | None = None, *, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, tf32: bool = False, groups: int = 1, out: Array | None = None) -> Array:
+    """Each filter's sum over each window of the zero-padded image, plus bias. Keeps x's layout. Matches torch.nn.functional.conv3d."""
+def conv_transpose1d(x: Array, weight: Array, bias: Array | None = None, *, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, tf32: bool = False, groups: int = 1, output_padding: int | Sequence[int] = 0, out: Array | None = None) -> Array:
+    """Adds each element of x, times its channel's filters, to a window of the result. Matches torch.nn.functional.conv_transpose1d."""
+def conv_transpose2d(x: Array, weight: Array, bias: Array | None = None, *, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, tf32: bool = False, groups: int = 1, output_padding: int | Sequence[int] = 0, out: Array | None = None) -> Array:
+    """Adds each element of x, times its channel's filters, to a window of the result. Matches torch.nn.functional.conv_transpose2d."""
+def conv_transpose3d(x: Array, weight: Array, bias: Array | None = None, *, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, tf32: bool = False, groups: int = 1, output_padding: int | Sequence[int] = 0, out: Array | None = None) -> Array:
+    """Adds each element of x, times its channel's filters, to a window of the result. Matches torch.nn.functional.conv_transpose3d."""
 def attention(q: Array, k: Array, v: Array, *, causal: bool = False, scale: float | None = None, key_lengths: Array | None = None, out: Array | None = None) -> Array:
     """softmax(scale * q @ k.mT) @ v over (batch, heads, length, size). If causal, the last query lines up with the last key. Matches torch.nn.functional.scaled_dot_product_attention."""

@@ -3,21 +3,10 @@
 #include "graph/expr.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
-#include "ops/operator.hpp"
+#include "ops/indices.hpp"
 
 namespace tilery::detail::graph {
 namespace {
-
-/// An array of rank 0 counts as a vector of one element.
-Term with_an_axis(const Term& x) { return x->shape.empty() ? reshape(x, {1}) : x; }
-
-Term checked_indices(OperatorCall& call, int axis, bool counts_from_end) {
-  const std::int64_t extent = with_an_axis(call[0])->shape[axis];
-  const Term indices =
-      checked(call[1], call.require_within(call[1], "indices", extent, counts_from_end));
-  if (!counts_from_end) return indices;
-  return select(less(indices, 0), indices + length(extent, DType::int64), indices);
-}
 
 template <bool CountsFromEnd>
 Term take(OperatorCall& call) {
@@ -25,19 +14,6 @@ Term take(OperatorCall& call) {
   // A uint64 of 2^63 or more is read as a negative int64, but does not count from the end.
   const bool wraps = std::get<const Expr*>(call.arguments[1])->dtype() == DType::uint64;
   return lookup(call[0], checked_indices(call, axis, CountsFromEnd && !wraps), axis);
-}
-
-/// The indices of gather and scatter, which name one element each.
-Term element_indices(OperatorCall& call, int axis) {
-  const Dims whole = with_an_axis(call[0])->shape;
-  const Dims own = with_an_axis(call[1])->shape;
-  bool fits = own.size() == whole.size();
-  for (int other = 0; fits && other < own.size(); ++other)
-    fits = other == axis || own[other] <= whole[other];
-  if (fits) return with_an_axis(checked_indices(call, axis, false));
-  throw_error(Error::Kind::value,
-              "indices must have the rank of x, and be no longer on any axis but ", axis,
-              ", got x ", call[0]->shape, " and indices ", call[1]->shape);
 }
 
 Term gather_elements(OperatorCall& call) {
@@ -61,10 +37,7 @@ Term scatter_elements(OperatorCall& call) {
 Term index_copy(OperatorCall& call) {
   const int axis = call.axis(3);
   const Term x = with_an_axis(call[0]);
-  if (call[1]->shape.size() > 1)
-    throw_error(Error::Kind::value, "indices must have rank 0 or 1, got ", call[1]->shape);
-  const Term source =
-      broadcast(call.stored(2), with_extent(x->shape, axis, element_count(call[1]->shape)));
+  const Term source = broadcast(call.stored(2), entries_shape(call, axis));
   // The kernel reads them as they were given, and checks them itself.
   const Term indices = with_an_axis(ExprParts::term(*std::get<const Expr*>(call.arguments[1])));
   const IndexRule rule = call.require_within(call[1], "indices", x->shape[axis]);

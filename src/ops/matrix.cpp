@@ -1,8 +1,7 @@
-// Matmul and convolution: the rules for their shapes and dtypes.
+// The products: the rules for their shapes and dtypes.
 #include <algorithm>
 #include <cmath>
 
-#include "families/convolution/convolution.hpp"
 #include "families/grouped_matmul/grouped_matmul.hpp"
 #include "families/linear_cross_entropy/linear_cross_entropy.hpp"
 #include "families/matmul/matmul.hpp"
@@ -65,45 +64,6 @@ Term linear_graph(OperatorCall& call) {
   require(bias.empty() || bias == Dims(std::span(weight.begin(), weight.end() - 1)), call, 1, 2,
           "bias must have one element for each row of weight, or rank 0");
   return result + call[2];
-}
-
-ConvolutionOptions::Pair pair_of(const OperatorCall& call, std::size_t index, std::int64_t least) {
-  constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
-  const Dims& listed = *std::get<const Dims*>(call.arguments[index]);
-  const auto fits = [&](std::int64_t value) { return value >= least && value <= most; };
-  if (listed.empty() || listed.size() > 2 || !std::ranges::all_of(listed, fits)) {
-    throw_error(Error::Kind::value, call.parameters[index].name,
-                " must be one or two integers in [", least, ", ", most, "], got ", listed);
-  }
-  return {listed[0], listed.back()};
-}
-
-Term conv2d_graph(OperatorCall& call) {
-  require_one_dtype(call, 3);
-  const Dims& x = call[0]->shape;
-  const Dims& weight = call[1]->shape;
-  require((x.size() == 3 || x.size() == 4) && weight.size() == 4 && *(x.end() - 3) == weight[1],
-          call, 0, 1,
-          "x must be ([images,] channels, height, width), and weight (filters, channels, height, "
-          "width)");
-  require(!call[2] || call[2]->shape == Dims{weight[0]}, call, 1, 2,
-          "bias must have one element for each filter");
-  const ConvolutionOptions options{.stride = pair_of(call, 3, 1),
-                                   .padding = pair_of(call, 4, 0),
-                                   .dilation = pair_of(call, 5, 1),
-                                   .tf32 = flag(call, 6) && call.dtype == DType::float32};
-  const Term image =
-      x.size() == 4 ? operand(call, 0) : reshape(operand(call, 0), {1, x[0], x[1], x[2]});
-  for (int side = 0; side < 2; ++side) {
-    const std::int64_t padded = image->shape[side + 2] + (2 * options.padding[side]);
-    const std::int64_t taps = weight[side + 2];
-    require(taps > 0 && padded > 0 && taps - 1 <= (padded - 1) / options.dilation[side], call, 0, 1,
-            join("a filter must have pixels, and with dilation ", Dims(options.dilation),
-                 " fit in the image with padding ", Dims(options.padding)));
-  }
-  Term result = convolution(image, operand(call, 1), options);
-  if (call[2]) result = result + reshape(call[2], {weight[0], 1, 1});
-  return reshape(result, std::span(result->shape.end() - x.size(), result->shape.end()));
 }
 
 Term grouped_matmul_graph(OperatorCall& call) {
@@ -203,19 +163,6 @@ Rows matrix_rows() {
        "cross_entropy(linear(x, weight), target), which holds the logits of only some rows at a "
        "time.",
        linear_cross_entropy_graph},
-      {"conv2d",
-       {{"x"},
-        weight,
-        bias,
-        {"stride", Role::pair, "1"},
-        {"padding", Role::pair, "0"},
-        {"dilation", Role::pair, "1"},
-        tf32},
-       typing::wide_floats,
-       "nn.functional.conv2d",
-       2,
-       "Slides each filter over (images, channels, height, width), and adds the bias.",
-       conv2d_graph},
   };
 }
 

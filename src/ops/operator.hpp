@@ -211,6 +211,7 @@ Rows random_rows();
 Rows sampling_rows();
 Rows matrix_rows();
 Rows quantized_rows();
+Rows convolution_rows();
 Rows attention_rows();
 }  // namespace graph
 

@@ -12,12 +12,6 @@
 namespace tilery::detail::graph {
 namespace {
 
-/// The words 2i and 2i + 1 for each element i.
-std::pair<Term, Term> two_words(const RandomStream& stream, const Dims& shape) {
-  const Term even = shift_left(reshape(positions(element_count(shape)), shape), 1);
-  return {random_bits(stream, even), random_bits(stream, bit_or(even, 1))};
-}
-
 /// The bits of a dtype's significand.
 int precision_of(DType dtype) {
   if (dtype == DType::float16) return 11;
@@ -49,7 +43,6 @@ Term randn_like(OperatorCall& call) {
   return radius * cos(convert(second, x->type) * (0x1p-31 * std::numbers::pi));
 }
 
-/// The upper half of 64 random bits times the range is uneven by at most range / 2^64.
 Term randint_like(OperatorCall& call) {
   const std::int64_t low = call.fixed(1).integer();
   const std::int64_t high = call.fixed(2).integer();
@@ -59,10 +52,9 @@ Term randint_like(OperatorCall& call) {
   if (static_cast<double>(low) < lowest.real() || static_cast<double>(high - 1) > highest.real()) {
     throw_error(Error::Kind::value, call.dtype, " cannot hold all of [", low, ", ", high, ")");
   }
-  const auto [upper, lower] = two_words(call.random_stream(3), call[0]->shape);
-  const Term bits = convert(bit_or(shift_left(upper, 32), lower), DType::uint64);
-  const Term range = convert(literal(high) - literal(low), DType::uint64);
-  return cast(convert(multiply_high(bits, range), DType::int64) + literal(low), call.dtype);
+  const Term range = literal(high) - literal(low);
+  return cast(random_below(call.random_stream(3), call[0]->shape, range) + literal(low),
+              call.dtype);
 }
 
 Term dropout(OperatorCall& call) {

@@ -21,12 +21,18 @@ const std::vector<const Operator*>* gather() {
   add("pointwise", graph::activation_rows());
   add("reduction", graph::reduction_rows());
   add("normalization", graph::normalization_rows());
+  add("channel normalization", graph::channel_norm_rows());
   add("movement", graph::movement_rows());
   add("movement", graph::indexing_rows());
+  add("accumulation", graph::accumulation_rows());
+  add("pooling", graph::pooling_rows());
+  add("pooling", graph::resampling_rows());
   add("sorting", graph::sorting_rows());
   add("random", graph::random_rows());
+  add("random", graph::sampling_rows());
   add("matrix", graph::matrix_rows());
   add("matrix", graph::quantized_rows());
+  add("matrix", graph::convolution_rows());
   add("matrix", graph::attention_rows());
   return table;
 }
@@ -61,7 +67,9 @@ const Function& find_operator(std::string_view name) {
   const auto found = std::ranges::find(table, name, &Operator::name);
   if (found != table.end()) return **found;
   std::string names;
-  for (const Operator* known : table) names += (names.empty() ? "" : ", ") + known->name();
+  for (const Operator* known : table) {
+    if (known->name()[0] != '_') names += (names.empty() ? "" : ", ") + known->name();
+  }
   throw_error(Error::Kind::value, "there is no operator \"", name, "\"; there are ", names);
 }
 

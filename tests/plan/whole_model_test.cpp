@@ -26,12 +26,12 @@ TEST(Layouts, AnImagesOrderDoesNotOutliveItsConvolution) {
       {array({8, 3, 28, 28}), array({64, 3, 4, 4}), array({64, 64})});
   int products = 0;
   for (const Program& program : programs) {
-    if (!program.call || program.call->operands[0].shape.size() == 4) continue;
-    ++products;
+    // The first product is the convolution.
+    if (!program.call || products++ == 0) continue;
     EXPECT_EQ(program.call->operands[0].shape, (Dims{8 * 50, 64}));
     for (const detail::StridedArray* x : arrays_of(program)) EXPECT_EQ(x->strides, (Dims{64, 1}));
   }
-  EXPECT_EQ(products, 3);
+  EXPECT_EQ(products, 4);
 }
 
 TEST(Layouts, ImagesBetweenConvolutionsAreChannelsLast) {

@@ -29,8 +29,8 @@ TILERY_KERNEL int64 bisect(int64 low, int64 high, const Before& before) {
 }
 
 /// A block has `Run` tiles of (Rows, Cols) side by side, which share their searches and whose loads
-/// overlap. Terms are added in `Sum`, and a `Place` holds any key or position.
-template <class Sum, class Place, int Rows, int Cols, int Run, class Index, class Term>
+/// overlap. Terms are joined in `Sum` by `Join`, and a `Place` holds any key or position.
+template <class Sum, class Join, class Place, int Rows, int Cols, int Run, class Index, class Term>
 struct Scatterer {
   using Stages = ScatterStages;
 
@@ -41,6 +41,7 @@ struct Scatterer {
   int64 row_stride;
   int64 column_stride;
   uint8* workspace;
+  Sum identity;
 
   template <class B, class Table>
   TILERY_KERNEL void operator()(B block, Table table, int launch) const {
@@ -94,6 +95,13 @@ struct Scatterer {
     const Place* positions;
     const Sum* sums;
   };
+
+  TILERY_KERNEL Sums nothing() const {
+    Sums sums{};
+    TILERY_UNROLL
+    for (int r = 0; r < Run; ++r) sums[r] = identity;
+    return sums;
+  }
 
   TILERY_KERNEL Place* list(int which) const {
     return reinterpret_cast<Place*>(workspace) + which * stages.rows;
@@ -150,11 +158,12 @@ struct Scatterer {
 
   /// Of a level's terms in `range`, but for those in `gap`. Columns past the end repeat the last.
   TILERY_KERNEL Sums sum_of(const Level& level, Range range, Range gap, int64 column) const {
-    Sums sum{};
+    Sums sum = nothing();
     const auto add = [&](const auto* row, int64 stride) {
       TILERY_UNROLL
       for (int r = 0; r < Run; ++r) {
-        sum[r] += convert<Sum>(row[least(column + r * Cols, stages.columns - 1) * stride]);
+        sum[r] = Join{}(sum[r],
+                        convert<Sum>(row[least(column + r * Cols, stages.columns - 1) * stride]));
       }
     };
     TILERY_NO_UNROLL
@@ -194,7 +203,7 @@ struct Scatterer {
 
   /// Each level adds the two ends of the range, and leaves the whole chunks between to the next.
   TILERY_KERNEL Sums total(Level level, Range range, int64 column) const {
-    Sums sum{};
+    Sums sum = nothing();
     TILERY_NO_UNROLL
     for (int number = 1; range.begin < range.end; ++number) {
       Range whole{(range.begin + chunk_size - 1) / chunk_size, range.end / chunk_size};
@@ -202,7 +211,7 @@ struct Scatterer {
       const Sums ends =
           sum_of(level, range, {whole.begin * chunk_size, whole.end * chunk_size}, column);
       TILERY_UNROLL
-      for (int r = 0; r < Run; ++r) sum[r] += ends[r];
+      for (int r = 0; r < Run; ++r) sum[r] = Join{}(sum[r], ends[r]);
       range = whole;
       level.sums = number == 1 ? sums(1) : level.sums + stages.chunks(number - 1) * stages.columns;
     }

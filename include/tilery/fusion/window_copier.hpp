@@ -5,7 +5,7 @@
 
 namespace tilery::detail::kernels {
 
-/// The channels are contiguous, and a tile has one panel, within one pixel's channels.
+/// The channels are contiguous, and each panel of a tile lies within one pixel's channels.
 struct ByWindows {
   struct Way {
     const FastDivisor& windows;
@@ -31,13 +31,21 @@ struct ByWindows {
     auto image = static_cast<uint32>(window.origin[0]);
     const int left = corner(image, x);
     const int top = corner(image, y);
-    auto tap_y = static_cast<uint32>(window.origin[1]);
-    const auto channel = static_cast<int>(take_digit(tap_y, channels));
-    const uint32 tap_x = take_digit(tap_y, taps_across);
-    gpu::tma_load_im2col(slot, map, Array<int, 4>{{channel, left, top, static_cast<int>(image)}},
-                         Array<uint16, 2>{{static_cast<uint16>(tap_x * x.dilation),
-                                           static_cast<uint16>(tap_y * y.dilation)}},
-                         full);
+    constexpr Panels panels = Stored::panels();
+    constexpr int across = panels.width() / sizeof(typename W::View::value_type);
+    TILERY_UNROLL
+    for (int panel = 0; panel < panels.bytes() / panels.panel_bytes(); ++panel) {
+      // A panel beyond the last tap repeats the first. Its products are never stored.
+      const bool exists = panel == 0 || panel * across < window.valid[1].end;
+      auto tap_y = static_cast<uint32>(window.origin[1] + (exists ? panel * across : 0));
+      const auto channel = static_cast<int>(take_digit(tap_y, channels));
+      const uint32 tap_x = take_digit(tap_y, taps_across);
+      gpu::tma_load_im2col(slot + panel * panels.panel_bytes(), map,
+                           Array<int, 4>{{channel, left, top, static_cast<int>(image)}},
+                           Array<uint16, 2>{{static_cast<uint16>(tap_x * x.dilation),
+                                             static_cast<uint16>(tap_y * y.dilation)}},
+                           full);
+    }
   }
 };
 

@@ -15,6 +15,7 @@ struct Slide {
   int64 stride;
   int64 padding;
   int64 dilation;
+  int64 surplus = 0;  ///< How much more padding comes after the pixels than before them.
 };
 
 /// (image, y, x) by (tap y, tap x, channel).
@@ -24,7 +25,9 @@ TILERY_KERNEL constexpr auto windows_of(int64 images, int64 image_pitch, const S
   const auto slide = [](const Slide& s) {
     return embed(tilery::make_tuple(s.windows, s.taps), tilery::make_tuple(s.stride, s.dilation));
   };
-  const auto border = [](const Slide& s) { return pad(s.pixels, s.padding, s.padding); };
+  const auto border = [](const Slide& s) {
+    return pad(s.pixels, s.padding, s.padding + s.surplus);
+  };
   return chain(beside(merge(images, y.windows, x.windows), merge(y.taps, x.taps, channels)),
                transform::permute<0, 1, 3, 2, 4, 5>(
                    beside(pass_through(images), slide(y), slide(x), pass_through(channels))),

@@ -56,32 +56,4 @@ X linear_cross_entropy(const X& x, const X& weight, const X& target,
   return options.softcap ? call(detail::Fixed{*options.softcap}) : call(std::nullopt);
 }
 
-/// One number for both, or {height, width}.
-struct HeightAndWidth {
-  HeightAndWidth(std::int64_t both) : height(both), width(both) {}
-  HeightAndWidth(std::int64_t down, std::int64_t across) : height(down), width(across) {}
-
-  std::int64_t height;
-  std::int64_t width;
-};
-
-struct Conv2dOptions {
-  HeightAndWidth stride = 1;
-  HeightAndWidth padding = 0;  ///< Zeros on both sides.
-  HeightAndWidth dilation = 1;
-  bool tf32 = false;
-  Tensor out = {};
-  Stream stream = nullptr;
-};
-
-/// `x` is (images, channels, height, width) and `weight` is (filters, channels, height, width). If
-/// the channels of `x` are its fastest axis in memory, so are those of the result.
-template <detail::TensorOrExpr X>
-X conv2d(const X& x, const X& weight, const Value& bias = {}, const Conv2dOptions& options = {}) {
-  const auto both = [](HeightAndWidth pair) { return Axes{pair.height, pair.width}; };
-  return detail::call_operator<"conv2d">(options, x, weight, bias, both(options.stride),
-                                         both(options.padding), both(options.dilation),
-                                         detail::Fixed{options.tf32});
-}
-
 }  // namespace tilery

@@ -38,4 +38,35 @@ X dropout(const X& x, const Value& p, const Value& seed, const RandomOptions& op
   return detail::call_operator<"dropout">(options, x, p, seed, options.offset);
 }
 
+struct MultinomialOptions {
+  bool replacement = false;
+  Value offset = 0;
+  Tensor out = {};
+  Stream stream = nullptr;
+};
+
+template <detail::TensorOrExpr X>
+X multinomial(const X& x, std::int64_t num_samples, const Value& seed,
+              const MultinomialOptions& options = {}) {
+  return detail::call_operator<"multinomial">(options, x, detail::Fixed{num_samples},
+                                              detail::Fixed{options.replacement}, seed,
+                                              options.offset);
+}
+
+/// The temperature and top_p are numbers, or arrays with one for each row.
+struct SampleOptions {
+  Value temperature = 1.0;
+  std::optional<std::int64_t> top_k = {};
+  Value top_p = {};
+  Value offset = 0;
+  Tensor out = {};
+  Stream stream = nullptr;
+};
+
+template <detail::TensorOrExpr X>
+X sample(const X& logits, const Value& seed, const SampleOptions& options = {}) {
+  return detail::call_operator<"sample">(options, logits, options.temperature, options.top_k,
+                                         options.top_p, seed, options.offset);
+}
+
 }  // namespace tilery

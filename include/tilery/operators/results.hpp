@@ -8,6 +8,16 @@
 
 #include <tilery/operators/call.hpp>
 
+namespace tilery {
+
+/// As Options, for an operator with two results.
+struct PairOptions {
+  std::array<Tensor, 2> out = {};
+  Stream stream = nullptr;
+};
+
+}  // namespace tilery
+
 namespace tilery::detail {
 
 /// As `record`, for all the results.

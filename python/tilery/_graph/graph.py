@@ -15,7 +15,7 @@ Node = tuple[str, tuple[int | None, ...], tuple[Any, ...]]
 its attributes. python/bindings/graph/nodes.hpp lists the primitives.
 """
 
-ROWS = {row.name: row for row in _table.table()}
+ROWS = {row.name: row for row in _table.table(whole=True)}
 PARAMETERS = {name: row.parameters for name, row in ROWS.items()}
 
 

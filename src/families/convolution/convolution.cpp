@@ -42,7 +42,8 @@ class ConvolutionFamily final : public Family {
     const Term& filters = operands[1];
     Term x = operands[0];
     for (int side = 0; side < 2; ++side) {
-      x = pad(x, 2 + side, options.padding[side], options.padding[side], constant(0, x->type));
+      x = pad(x, 2 + side, options.padding[side], options.padding_after(side),
+              constant(0, x->type));
     }
     for (int side = 0; side < 2; ++side) {
       x = windows(x, 2 + side, filters->shape[2 + side], options.stride[side],
@@ -82,7 +83,47 @@ class ConvolutionFamily final : public Family {
   [[nodiscard]] std::string tuning_tag() const override { return "1"; }
 };
 
+/// The attributes are the filters' height and width, and then the convolution's.
+class FilterGradientFamily final : public Family {
+ public:
+  FilterGradientFamily() : Family("filter gradient", {}) {}
+
+  [[nodiscard]] std::vector<Result> results(std::span<const Term> operands,
+                                            const Attributes& attributes) const override {
+    return {{{operands[1]->shape[1], operands[0]->shape[1], attributes[0], attributes[1]},
+             operands[0]->type}};
+  }
+
+  [[nodiscard]] Dims result_strides(const Dims& shape,
+                                    const StridedArray& /*image*/) const override {
+    return channels_last_strides(shape);
+  }
+  [[nodiscard]] std::optional<Dims> better_strides(std::span<const StridedArray> operands,
+                                                   std::size_t index) const override {
+    return index == 0 ? convolution_family().better_strides(operands, 0) : std::nullopt;
+  }
+  [[nodiscard]] std::optional<bool> arrange(Program& program, const IndexMap& map) const override {
+    return ResultAxes(program, map).keep_whole({2, 3, 1, 0});
+  }
+
+  [[nodiscard]] std::vector<Candidate> cpu_candidates(
+      const Program& program, const evaluator::InstructionSet& set) const override {
+    return evaluator::filter_gradient_candidates(program, set);
+  }
+  [[nodiscard]] std::vector<Candidate> cuda_candidates(
+      const Program& program, const emitter::Machine& machine) const override {
+    return emitter::filter_gradient_candidates(program, machine);
+  }
+};
+
 }  // namespace
+
+Term convolution_filter_gradient(const Term& image, const Term& cotangent,
+                                 ConvolutionOptions::Pair taps, const ConvolutionOptions& options) {
+  Attributes attributes = options.attributes();
+  attributes.insert(attributes.begin(), taps.begin(), taps.end());
+  return sum_of_products(filter_gradient_family(), {image, cotangent}, std::move(attributes));
+}
 
 Term convolution(const Term& image, const Term& filters, const ConvolutionOptions& options) {
   return sum_of_products(convolution_family(), {image, filters}, options.attributes());
@@ -94,5 +135,17 @@ const Family& convolution_family() {
   static const auto& family = *new graph::ConvolutionFamily;
   return family;
 }
+
+const Family& filter_gradient_family() {
+  static const auto& family = *new graph::FilterGradientFamily;
+  return family;
+}
+
+FilterGradient::FilterGradient(const Program& program)
+    : forward(ConvolutionOptions::of(
+                  {program.call->attributes.begin() + 2, program.call->attributes.end()}),
+              program.call->operands[0],
+              {program.shape[3], program.shape[2], program.shape[0], program.shape[1]}),
+      cotangent(program.call->operands[1]) {}
 
 }  // namespace tilery::detail

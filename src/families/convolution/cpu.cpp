@@ -24,10 +24,6 @@ void for_periods(Span whole, int64 period, const F& f) {
   }
 }
 
-int64 windows_along(const Convolution& c, int side) {
-  return c.windows_along(side, c.image.shape, c.filters.shape);
-}
-
 /// The depth runs over (bundle of channels, filter y, filter x, channel in the bundle). Unless
 /// channels are contiguous, small bundles let all of a filter's taps share the lines in cache.
 int64 bundle_of(const Convolution& c) {
@@ -40,19 +36,18 @@ int64 bundle_of(const Convolution& c) {
 }
 
 /// (image, y, x) by depth, to an offset in the image.
-auto windows_of(const Convolution& c) {
+auto windows_of(const Convolution& c, int64 bundle) {
   using namespace transform;
   const Dims& shape = c.image.shape;
   const Dims& strides = c.image.strides;
   const auto slide = [&](int side) {
-    return embed(tilery::make_tuple(windows_along(c, side), c.filters.shape[2 + side]),
+    return embed(tilery::make_tuple(c.windows(side), c.filters.shape[2 + side]),
                  tilery::make_tuple(c.stride[side], c.dilation[side]));
   };
   const auto padded = [&](int side) {
-    return pad(shape[2 + side], c.padding[side], c.padding[side]);
+    return pad(shape[2 + side], c.padding[side], c.padding_after(side));
   };
-  const int64 bundle = bundle_of(c);
-  return chain(beside(merge(shape[0], windows_along(c, 0), windows_along(c, 1)),
+  return chain(beside(merge(shape[0], c.windows(0), c.windows(1)),
                       merge(shape[1] / bundle, c.filters.shape[2], c.filters.shape[3], bundle)),
                permute<0, 1, 3, 5, 2, 4, 6>(beside(pass_through(shape[0]), slide(0), slide(1),
                                                    unmerge(shape[1] / bundle, bundle))),
@@ -63,13 +58,12 @@ auto windows_of(const Convolution& c) {
 
 /// A block is part of one row of the output, by some channels under one tap of the filter. Its
 /// pixels are evenly spaced, and those that fall on padding are at its ends.
-Matrix image_matrix(const Convolution& c) {
+Matrix image_matrix(const Convolution& c, int64 bundle) {
   Matrix matrix = matrix_of(c.image, 3, 1);
-  const int64 width = windows_along(c, 1);
-  const int64 bundle = bundle_of(c);
-  matrix.length = c.image.shape[0] * windows_along(c, 0) * width;
+  const int64 width = c.windows(1);
+  matrix.length = c.image.shape[0] * c.windows(0) * width;
   matrix.pitch *= c.stride[1];
-  matrix.cut = [=, windows = windows_of(c), size = matrix.size(), pitch = matrix.pitch,
+  matrix.cut = [=, windows = windows_of(c, bundle), size = matrix.size(), pitch = matrix.pitch,
                 step = matrix.step](const std::byte* origin, Span rows, Span depths,
                                     const Matrix::Take& take) {
     for_periods(rows, width, [&](Span pixels) {
@@ -115,13 +109,37 @@ Matrix filter_matrix(const Convolution& c) {
 
 Matrices matrices_of(const Convolution& convolution) {
   const Dims& shape = convolution.filters.shape;
-  return {.left = image_matrix(convolution),
+  return {.left = image_matrix(convolution, bundle_of(convolution)),
           .right = filter_matrix(convolution),
           .batch = {},
           .depth = shape[1] * shape[2] * shape[3]};
 }
 
+/// Each row is one tap of one channel, in every window.
+Matrix transposed_image_matrix(const Convolution& c) {
+  const Dims& shape = c.filters.shape;
+  const Matrix windows = image_matrix(c, shape[1]);
+  Matrix matrix{windows.array, shape[1] * shape[2] * shape[3], windows.step, windows.pitch};
+  matrix.cut = [cut = windows.cut](const std::byte* origin, Span rows, Span depths,
+                                   const Matrix::Take& take) {
+    cut(origin, depths, rows,
+        [&](const Block& block, int64 depth, int64 row) { take(block.transposed(), row, depth); });
+  };
+  return matrix;
+}
+
 }  // namespace
+
+std::vector<Candidate> filter_gradient_candidates(const Program& program,
+                                                  const InstructionSet& set) {
+  const auto [forward, cotangent] = FilterGradient(program);
+  return gemm_candidates("filter gradient", program,
+                         {.left = transposed_image_matrix(forward),
+                          .right = matrix_of(cotangent, 1, 0),
+                          .batch = {},
+                          .depth = cotangent.shape[0]},
+                         set);
+}
 
 std::vector<Candidate> convolution_candidates(const Program& program, const InstructionSet& set) {
   return gemm_candidates("convolution", program, matrices_of(Convolution(program)), set);

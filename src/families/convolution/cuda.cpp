@@ -26,7 +26,7 @@ Gemm gemm_of(const Program& program, const Machine& machine) {
   gemm.column_axes = axes_between(3, 4, shape);
   const StridedArray& filters = convolution.filters;
   const Numbers broadcast(gemm.batch_axes.size());
-  gemm.left = {convolution.image, broadcast, {}, {}, windows_of(program, machine)};
+  gemm.left = {convolution.image, broadcast, {}, {}, windows_of(convolution, machine)};
   gemm.right = {filters, broadcast, side_of(filters, {0}), side_of(filters, {2, 3, 1})};
   gemm.depth = length_of(gemm.right.depth);
   if (convolution.tf32) gemm.loop = Gemm::Loop::tf32;
@@ -93,7 +93,33 @@ std::optional<Portion> split(const Program& program, const Machine& machine) {
                       {Arrangement{Dims(last_order)}, Arrangement{Dims(last_order), 3}}, machine);
 }
 
+/// The windows are its K, so both operands lie across K.
+Gemm gemm_of_gradient(const Program& program, const Machine& machine) {
+  const auto [forward, cotangent] = FilterGradient(program);
+  Gemm gemm;
+  gemm.row_axes = axes_between(0, 3, program.shape);
+  gemm.column_axes = axes_between(3, 4, program.shape);
+  gemm.left = {forward.image, {}, {}, {}, windows_of(forward, machine)};
+  gemm.left.windows->are_depth = true;
+  gemm.right = gemm_operand(cotangent, {}, 1, 0);
+  gemm.depth = cotangent.shape[0];
+  if (forward.tf32) gemm.loop = Gemm::Loop::tf32;
+  return oriented(program, gemm);
+}
+
 }  // namespace
+
+std::vector<Candidate> filter_gradient_candidates(const Program& program, const Machine& machine) {
+  Portion whole{{}, program};
+  const StridedArray& image = program.call->operands[0];
+  if (image.shape[1] * size_of(image.dtype) % 16 == 0 &&
+      !suits_tma(image.distinct().permuted(Dims(last_order))))
+    relocate(whole, 0, {Dims(last_order)}, machine.scratch_limit);
+  const auto as_gemm = [machine](const Program& portion) {
+    return gemm_of_gradient(portion, machine);
+  };
+  return GemmWork{"filter gradient", {whole}, as_gemm}.candidates(machine);
+}
 
 std::vector<Candidate> convolution_candidates(const Program& program, const Machine& machine) {
   const auto as_gemm = [machine](const Program& portion) { return gemm_of(portion, machine); };

@@ -10,19 +10,19 @@ namespace {
 
 using tilery::kernels::Slide;
 
-Slide slide_of(const Program& program, const Convolution& convolution, int way) {
+Slide slide_of(const Convolution& convolution, int way) {
   return {convolution.image.shape[2 + way], convolution.image.strides[2 + way],
-          program.shape[1 + way],           convolution.filters.shape[2 + way],
+          convolution.windows(way),         convolution.filters.shape[2 + way],
           convolution.stride[way],          convolution.padding[way],
-          convolution.dilation[way]};
+          convolution.dilation[way],        convolution.surplus[way]};
 }
 
 /// How far before the last pixel the last corner of a window may lie, negated.
-int64 last_corner(const Slide& s) { return s.padding - (s.taps - 1) * s.dilation; }
+int64 last_corner(const Slide& s) { return s.padding + s.surplus - (s.taps - 1) * s.dilation; }
 
 /// A descriptor has 8 bits for each corner, and an instruction 8 for each tap's offset.
 bool suits_im2col(const Slide& s) {
-  return s.stride <= 8 && s.padding <= 127 && last_corner(s) >= -128 &&
+  return s.stride <= 8 && s.padding <= 127 && last_corner(s) >= -128 && last_corner(s) <= 127 &&
          (s.taps - 1) * s.dilation <= 255;
 }
 
@@ -55,23 +55,23 @@ StridedArray image_of(const Convolution& convolution, int planes) {
   return image;
 }
 
-std::string view_of(PipelineWriter& writer, const Program& program, const std::string& name,
+std::string view_of(PipelineWriter& writer, const Convolution& convolution, const std::string& name,
                     const std::string& data, int planes) {
-  const Convolution convolution(program);
   const StridedArray image = image_of(convolution, planes);
-  const kernels::WindowMap map{tilery::kernels::windows_of(
-      image.shape[0], image.strides[0], slide_of(program, convolution, 0),
-      slide_of(program, convolution, 1), image.shape[3], image.strides[3])};
+  const kernels::WindowMap map{
+      tilery::kernels::windows_of(image.shape[0], image.strides[0], slide_of(convolution, 0),
+                                  slide_of(convolution, 1), image.shape[3], image.strides[3])};
   writer.include("fusion/window_view");
   return join("view_windows(", data, ", ",
               writer.parameters().object("WindowMap", name + "_map", map), ")");
 }
 
-std::string copier_of(PipelineWriter& writer, const Program& program, const Machine& machine,
-                      int planes, int rows, int depth) {
-  const Convolution convolution(program);
-  const Slide y = slide_of(program, convolution, 0);
-  const Slide x = slide_of(program, convolution, 1);
+std::string copier_of(PipelineWriter& writer, const Convolution& convolution,
+                      const Machine& machine, int planes, int rows, int columns) {
+  // One request fills one panel of a tile.
+  const int depth = std::min(columns, 128 / size_of(convolution.image.dtype));
+  const Slide y = slide_of(convolution, 0);
+  const Slide x = slide_of(convolution, 1);
   const StridedArray image = image_of(convolution, planes);
   const int64 channels = image.shape[3];
   Parameters& parameters = writer.parameters();
@@ -100,12 +100,12 @@ std::string copier_of(PipelineWriter& writer, const Program& program, const Mach
 
 }  // namespace
 
-Windows windows_of(const Program& program, const Machine& machine) {
-  return {program.shape[0] * program.shape[1] * program.shape[2],
+Windows windows_of(const Convolution& convolution, const Machine& machine) {
+  return {convolution.image.shape[0] * convolution.windows(0) * convolution.windows(1),
           [=](PipelineWriter& writer, const std::string& name, const std::string& data,
-              int planes) { return view_of(writer, program, name, data, planes); },
-          [=](PipelineWriter& writer, int planes, int rows, int depth) {
-            return copier_of(writer, program, machine, planes, rows, depth);
+              int planes) { return view_of(writer, convolution, name, data, planes); },
+          [=](PipelineWriter& writer, int planes, int rows, int columns) {
+            return copier_of(writer, convolution, machine, planes, rows, columns);
           }};
 }
 

@@ -1,15 +1,17 @@
 // The rows are sorted by their indices, keeping the order of equal ones. Each tile of the table
-// then adds its own rows in that order, in double, so no bit depends on the number of threads.
+// then adds its own rows in that order, in 64 bits, so no bit depends on the number of threads.
 #include <algorithm>
 #include <array>
 #include <numeric>
 #include <span>
 
 #include <tilery/core/convert.hpp>
+#include <tilery/math/arithmetic.hpp>
 #include <tilery/tile/cpu/ranges.hpp>
 
 #include "cpu/candidates.hpp"
 #include "families/scatter/scatter.hpp"
+#include "graph/promotion.hpp"
 #include "runtime/element_type.hpp"
 #include "runtime/message.hpp"
 
@@ -54,7 +56,10 @@ class ScatterRunner final : public CpuKernel {
         entries_(program.shape[0]),
         columns_(program.shape[1]),
         width_(std::min(columns_, widest_tile)),
-        height_(tile_size / width_) {}
+        height_(tile_size / width_),
+        write_tile_(graph::is_real(work_.rows.dtype)    ? &ScatterRunner::write_tile<double>
+                    : work_.rows.dtype == DType::uint64 ? &ScatterRunner::write_tile<uint64>
+                                                        : &ScatterRunner::write_tile<int64>) {}
 
   void run(const Bindings& bindings) const override {
     const std::span<const Pick> picks = sorted_picks(bindings);
@@ -62,7 +67,7 @@ class ScatterRunner final : public CpuKernel {
     // Down first, so that threads share the columns of an entry that has most of the rows.
     const auto write = [&](int64 begin, int64 end) {
       for (int64 tile = begin; tile < end; ++tile) {
-        write_tile(bindings, picks, tile % down * height_, tile / down * width_);
+        (this->*write_tile_)(bindings, picks, tile % down * height_, tile / down * width_);
       }
     };
     const int64 tiles = down * divide_up(columns_, width_);
@@ -90,31 +95,49 @@ class ScatterRunner final : public CpuKernel {
     return sorted({picks, count}, {picks + rows, count}, entries_);
   }
 
+  template <class Sum>
   void write_tile(const Bindings& bindings, std::span<const Pick> picks, int64 top,
                   int64 left) const {
     const int64 height = std::min(height_, entries_ - top);
     const int64 width = std::min(width_, columns_ - left);
-    std::array<double, tile_size> sums = {};
-    with_elements(work_.rows, bindings, [&](const auto* rows) {
-      const int64 stride = work_.rows.strides[1];
-      auto pick = std::ranges::lower_bound(picks, top, {}, &Pick::entry);
-      for (; pick != picks.end() && pick->entry < top + height; ++pick) {
-        const auto* row = rows + (pick->row * work_.rows.strides[0]) + (left * stride);
-        double* sum = &sums[(pick->entry - top) * width];
-#pragma omp simd
-        for (int64 i = 0; i < width; ++i) sum[i] += convert<double>(row[i * stride]);
-      }
-    });
+    std::array<Sum, tile_size> sums = {};
+    std::array<Sum, widest_tile> terms = {};
+    const auto first = std::ranges::lower_bound(picks, top, {}, &Pick::entry);
+    for (auto pick = first; pick != picks.end() && pick->entry < top + height; ++pick) {
+      Sum* sum = &sums[(pick->entry - top) * width];
+      const bool starts = pick == first || pick[-1].entry != pick->entry;
+      read_row(bindings, pick->row, left, std::span(starts ? sum : terms.data(), width));
+      if (!starts) join_into(std::span(sum, width), terms.data());
+    }
     with_elements(table_, bindings, [&]<class T>(T* table) {
       const int64 stride = table_.strides[1];
       for (int64 line = 0; line < height; ++line) {
         T* entry = table + ((top + line) * table_.strides[0]) + (left * stride);
         for (int64 i = 0; i < width; ++i) {
-          const double sum = sums[(line * width) + i];
-          entry[i * stride] = sum == 0 ? T{} : convert<T>(sum);
+          const Sum sum = sums[(line * width) + i];
+          entry[i * stride] = bit_cast<int64>(sum) == 0 ? T{} : convert<T>(sum);
         }
       }
     });
+  }
+
+  template <class Sum>
+  void read_row(const Bindings& bindings, int64 row, int64 left, std::span<Sum> to) const {
+    with_elements(work_.rows, bindings, [&](const auto* rows) {
+      const int64 stride = work_.rows.strides[1];
+      const auto* from = rows + (row * work_.rows.strides[0]) + (left * stride);
+      for (int64 i = 0; i < std::ssize(to); ++i) to[i] = convert<Sum>(from[i * stride]);
+    });
+  }
+
+  template <class Sum>
+  void join_into(std::span<Sum> sums, const Sum* terms) const {
+    const auto each = [&](auto join) {
+      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = join(sums[i], terms[i]);
+    };
+    if (work_.reduction == Reduction::sum) return each(fn::Add{});
+    if (work_.reduction == Reduction::prod) return each(fn::Mul{});
+    work_.reduction == Reduction::max ? each(fn::Maximum{}) : each(fn::Minimum{});
   }
 
   ScatterAdd work_;
@@ -123,6 +146,7 @@ class ScatterRunner final : public CpuKernel {
   int64 columns_;
   int64 width_;
   int64 height_;
+  void (ScatterRunner::*write_tile_)(const Bindings&, std::span<const Pick>, int64, int64) const;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Instantiates fusion/scatter_add.hpp, after a kernel that fills the table with zeros.
 #include <algorithm>
+#include <array>
 
 #include <tilery/core/arithmetic.hpp>
 #include <tilery/fusion/scatter_stages.hpp>
@@ -92,12 +93,17 @@ class ScatterWriter {
     const auto pointer = [&](const std::string& name, const auto& array, int64 moved) {
       return parameters.pointer(name, std::string(type_name(array.dtype)), array, moved);
     };
-    const auto& [indices, terms] = work_;
+    const auto& [indices, terms, reduction] = work_;
+    constexpr std::array joins = {"fn::Add", "fn::Mul", "fn::Maximum", "fn::Minimum"};
+    const std::array<std::string, 4> identities = {"0", "1",
+                                                   join("lowest<", type_name(sum_), ">()"),
+                                                   join("highest<", type_name(sum_), ">()")};
+    const auto which = static_cast<std::size_t>(reduction);
     const StridedArray& table = program_.outputs[0].array;
     std::string text =
-        join("  const Scatterer<", type_name(sum_), ", ", type_name(place_), ", ", blocks_.height(),
-             ", ", blocks_.lanes, ", ", blocks_.run, ", ", type_name(indices.dtype), ", ",
-             type_name(terms.dtype), "> scatter{\n     ");
+        join("  const Scatterer<", type_name(sum_), ", ", joins.at(which), ", ", type_name(place_),
+             ", ", blocks_.height(), ", ", blocks_.lanes, ", ", blocks_.run, ", ",
+             type_name(indices.dtype), ", ", type_name(terms.dtype), "> scatter{\n     ");
     // Braces fix the order in which the parameters are declared.
     const auto write = [&](std::initializer_list<std::string> parts) {
       for (const std::string& part : parts) text += part;
@@ -107,8 +113,8 @@ class ScatterWriter {
            ", ", parameters.integer("index_stride", indices.strides[0]), ",\n      ",
            pointer("terms", terms, first * terms.strides[1]), ", ",
            parameters.integer("row_stride", terms.strides[0]), ", ",
-           parameters.integer("column_stride", terms.strides[1]), ", ", parameters.scratch(),
-           "};\n"});
+           parameters.integer("column_stride", terms.strides[1]), ", ", parameters.scratch(), ", ",
+           identities.at(which), "};\n"});
     write({"  const auto layout = make_layout(make_tuple(",
            parameters.integer("entries", program_.shape[0]), ", p.columns), make_tuple(",
            parameters.integer("down", table.strides[0]), ", ",

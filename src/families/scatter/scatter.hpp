@@ -21,8 +21,9 @@ Term lookup(const Term& table, const Term& indices, int axis);
 Term gather(const Term& table, const Term& indices, int axis);
 
 /// (rows, columns) into (entries, columns), by one index for each row. One out of range adds
-/// nothing.
-Term scatter_add(const Term& rows, const Term& indices, std::int64_t entries);
+/// nothing. An entry's rows may also be joined by prod, max or min; one that has none is still 0.
+Term scatter_add(const Term& rows, const Term& indices, std::int64_t entries,
+                 Reduction reduction = Reduction::sum);
 
 /// `table`, with source[i] in the place of table[indices[i]] along `axis`. The last of equal
 /// indices prevails. One that breaks the rule writes nothing.
@@ -35,14 +36,22 @@ Term flat_offsets(const Dims& shape, const Term& indices, int axis);
 
 }  // namespace graph
 
+/// A scatter-add's attributes are its entries, and then its reduction unless that is the sum.
+inline Reduction scatter_reduction(const Attributes& attributes) {
+  return attributes.size() > 1 ? static_cast<Reduction>(attributes[1]) : Reduction::sum;
+}
+
 /// A program's call, with the shape (entries, columns) and no epilogue. Each entry is the sum of
 /// the rows whose index names it, in an order that the indices decide.
 struct ScatterAdd {
   explicit ScatterAdd(const Program& program)
-      : indices(program.call->operands[0]), rows(program.call->operands[1]) {}
+      : indices(program.call->operands[0]),
+        rows(program.call->operands[1]),
+        reduction(scatter_reduction(program.call->attributes)) {}
 
   StridedArray indices;  ///< (rows), of any integer dtype.
   StridedArray rows;     ///< (rows, columns)
+  Reduction reduction;
 };
 
 /// A program's call. The axes after the first are merged wherever both arrays allow.

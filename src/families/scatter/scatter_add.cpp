@@ -66,6 +66,23 @@ Term table_vjp(const Term& y, const Term& g) {
   return permute(reshape(sums, moved), order_moving(table.size(), 0, y->axis));
 }
 
+/// Each row's share of `g`, the cotangent of its entry in `y`, by the rules of the reductions.
+Term weighted(const Term& y, const Term& indices, const Term& g) {
+  const Term& rows = y->operands[1];
+  const Reduction reduction = scatter_reduction(y->attributes);
+  const auto over_entry = [&](const Term& x, Reduction by = Reduction::sum) {
+    return lookup(scatter_add(x, indices, y->shape[0], by), indices, 0);
+  };
+  if (reduction == Reduction::sum) return g;
+  if (reduction != Reduction::prod) {
+    const Term tied = equal(rows, lookup(y, indices, 0));
+    return select(tied, g / convert(over_entry(tied), g->type), 0);
+  }
+  const Term zero = equal(rows, 0);
+  const Term nonzero = select(zero, 1, rows);
+  return select(equal(over_entry(zero), zero), g * over_entry(nonzero, reduction) / nonzero, 0);
+}
+
 class ScatterAddFamily final : public Family {
  public:
   ScatterAddFamily() : Family("scatter add", {}) {}
@@ -79,7 +96,15 @@ class ScatterAddFamily final : public Family {
                                             const Attributes& attributes) const override {
     const Term names = equal(reshape(positions(attributes[0]), {attributes[0], 1, 1}),
                              reshape(convert(operands[0], DType::int64), {-1, 1}));
-    return {reshape(reduce(Reduction::sum, select(names, operands[1], 0), {1}),
+    const Term& rows = operands[1];
+    const Reduction reduction = scatter_reduction(attributes);
+    // The opposite extreme of all the rows changes no maximum or minimum.
+    const Reduction opposite = reduction == Reduction::max ? Reduction::min : Reduction::max;
+    const Term idle = reduction < Reduction::max
+                          ? constant(reduction == Reduction::prod ? 1 : 0, rows->type)
+                          : reduce(opposite, select(equal(rows, rows), rows, 0), {0});
+    const Term joined = reduce(reduction, select(names, rows, idle), {1});
+    return {reshape(select(reduce(Reduction::max, names, {1}), joined, 0),
                     results(operands, attributes)[0].shape)};
   }
 
@@ -90,7 +115,8 @@ class ScatterAddFamily final : public Family {
     const Term indices = convert(y->operands[0], DType::int64);
     const Term named =
         bit_and(less_equal(0, indices), less(indices, length(y->shape[0], DType::int64)));
-    return {{}, select(reshape(named, {-1, 1}), lookup(cotangents[0], indices, 0), 0)};
+    const Term each = weighted(y, indices, lookup(cotangents[0], indices, 0));
+    return {{}, select(reshape(named, {-1, 1}), each, 0)};
   }
 
   [[nodiscard]] std::vector<Candidate> cpu_candidates(
@@ -131,8 +157,10 @@ Term gather(const Term& table, const Term& indices, int axis) {
   return looked_up(used, indices, axis, std::move(map));
 }
 
-Term scatter_add(const Term& rows, const Term& indices, std::int64_t entries) {
-  return sum_of_products(scatter_add_family(), {indices, rows}, {entries});
+Term scatter_add(const Term& rows, const Term& indices, std::int64_t entries, Reduction reduction) {
+  Attributes attributes = {entries};
+  if (reduction != Reduction::sum) attributes.push_back(static_cast<std::int64_t>(reduction));
+  return sum_of_products(scatter_add_family(), {indices, rows}, std::move(attributes));
 }
 
 Term flat_offsets(const Dims& shape, const Term& indices, int axis) {

@@ -93,17 +93,23 @@ void scan_values(Cpu /*storage*/, X& result, const X& tile, Axis<A> /*axis*/, co
 }
 
 /// Sorts the valid part of each line, and moves it to the line's start.
-template <class X, int A, class R>
-void sort_values(Cpu /*storage*/, X& tile, Axis<A> /*axis*/, const R& order) {
+template <class X, int A, class Length, class Before>
+void order_values(Cpu /*storage*/, X& tile, Axis<A> /*axis*/, Length /*length*/,
+                  const Before& before) {
   constexpr int64 step = Around<X, A>::inner;
   for_each_line<A>(tile.valid_, [&](Point<X::rank> first, int length) {
     Element<X> line[X::extent(A)];
     for (int i = 0; i < length; ++i) line[i] = address(tile, first)[i * step];
-    std::sort(line, line + length,
-              [&](auto a, auto b) { return order.combine(a, b).index != b.index; });
+    std::sort(line, line + length, before);
     first[A] = 0;
     for (int i = 0; i < length; ++i) address(tile, first)[i * step] = line[i];
   });
+}
+
+template <class X, int A, class R>
+void sort_values(Cpu storage, X& tile, Axis<A> axis, const R& order) {
+  order_values(storage, tile, axis, 2,
+               [&](auto a, auto b) { return order.combine(a, b).index != b.index; });
 }
 
 }  // namespace tilery::detail

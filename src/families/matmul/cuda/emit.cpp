@@ -113,9 +113,11 @@ class GemmWriter {
     const std::optional<StridedArray> array = x.strided(gemm_.batch);
     if (!array) {
       const Reading reading = read(name, x, outer);
+      const auto [rows, columns] =
+          reading.k_first ? std::pair(depth, extent) : std::pair(extent, depth);
       writer_.add_argument(
-          x.array.dtype, extent, depth, reading.view,
-          x.windows ? x.windows->copier(writer_, x.planes(), extent, depth) : "ByThreads{}");
+          x.array.dtype, rows, columns, reading.view,
+          x.windows ? x.windows->copier(writer_, x.planes(), rows, columns) : "ByThreads{}");
       return reading.functor;
     }
     writer_.add_array(name, *array, extents_of(name, x, outer), x.m_major() ? depth : extent,
@@ -125,6 +127,8 @@ class GemmWriter {
 
   Reading read(const std::string& name, const GemmOperand& x, const std::string& outer) {
     const std::string data = writer_.pointer(name, x.array);
+    if (x.windows && x.m_major())
+      return {"lib::MMajor<>{}", x.windows->view(writer_, name, data, 1), true};
     if (x.windows) {
       writer_.include("kernels/convolution");
       const std::string all = parameters().integer("all_windows", x.windows->count);

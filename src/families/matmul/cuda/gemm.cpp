@@ -60,7 +60,8 @@ Side side_along(const std::vector<int>& axes, const Dims& extents, const Dims& s
 }
 
 bool GemmOperand::m_major() const {
-  return !windows && !k_last && outer.linear() && depth.linear() && outer.fastest_stride() == 1 &&
+  if (windows) return windows->are_depth;
+  return !k_last && outer.linear() && depth.linear() && outer.fastest_stride() == 1 &&
          depth.fastest_stride() != 1;
 }
 

@@ -23,8 +23,9 @@ struct Windows {
   std::function<std::string(PipelineWriter&, const std::string& name, const std::string& data,
                             int planes)>
       view;
-  /// For tiles of (rows, K).
-  std::function<std::string(PipelineWriter&, int planes, int rows, int depth)> copier;
+  /// For tiles of (windows, taps and channels).
+  std::function<std::string(PipelineWriter&, int planes, int rows, int columns)> copier;
+  bool are_depth = false;  ///< Whether the windows are K, and their taps the rows or columns.
 };
 
 /// One operand, as (batch..., the product's rows or columns, K).
