@@ -8,7 +8,9 @@
 #include <array>
 #include <map>
 
+#include "gradient/backpropagate.hpp"
 #include "graph/expr.hpp"
+#include "graph/family.hpp"
 #include "graph/terms.hpp"
 
 namespace tilery::python {
@@ -25,7 +27,7 @@ const Expr& at(std::span<const Expr> values, std::size_t position) {
 
 Primitive primitive_named(std::string_view name) {
   constexpr std::array names = {"input", "result",     "reshape", "permute", "broadcast_to",
-                                "slice", "contiguous", "detach",  "gate"};
+                                "slice", "contiguous", "detach",  "vjp",     "gate"};
   static_assert(names.size() == static_cast<std::size_t>(Primitive::gate) + 1);
   const auto* found = std::ranges::find(names, name);
   if (found == names.end()) detail::throw_error(Error::Kind::value, "no node is called ", name);
@@ -135,6 +137,15 @@ Expr GraphNode::apply_primitive(std::span<const Expr> earlier) const {
       return operand(0);
     case Primitive::detach:
       return ExprParts::make(graph::detached(ExprParts::term(x)), x.dtype());
+    case Primitive::vjp: {
+      const detail::Term own = ExprParts::term(x);
+      const detail::Term found = detail::Backpropagation({ExprParts::term(operand(1))}, {own})
+                                     .gradients(std::array{ExprParts::term(operand(2))})
+                                     .front();
+      return ExprParts::make(
+          graph::as_operand(found ? found : graph::zeros(own->shape, own->type), x.dtype()),
+          x.dtype());
+    }
     case Primitive::gate:
       return ExprParts::make(graph::gated(ExprParts::term(x), ExprParts::term(operand(1))),
                              x.dtype());

@@ -26,6 +26,7 @@ enum class Primitive : std::uint8_t {
   slice,         ///< The axis, start, stop and step, read as Python reads them.
   contiguous,    ///< None. Each result that is computed from this node is row-major.
   detach,        ///< None. No gradient passes.
+  vjp,           ///< None. The cotangent of operand 0, if operand 1 has the cotangent operand 2.
   gate,          ///< None. The gradient passes only where the second operand is true.
 };
 

@@ -24,7 +24,7 @@ MOST_NODES = _native.max_nodes
 
 SEED, OFFSET = "the seed", "an offset"
 """The names of the inputs that say which random numbers a graph draws."""
-_COUNTERS_PER_DRAW = 1 << 40
+COUNTERS_PER_DRAW = 1 << 40
 
 _NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float64"}
 _SYMBOL_KINDS = {"SymBool": bool, "SymInt": int, "SymFloat": float}
@@ -166,7 +166,7 @@ class Builder:
     def next_offset(self) -> int:
         """The start of a range of the seed's counters that nothing else in the graph uses."""
         self._draws += 1
-        return self.input((self._draws - 1) * _COUNTERS_PER_DRAW, number_type(0), OFFSET)
+        return self.input((self._draws - 1) * COUNTERS_PER_DRAW, number_type(0), OFFSET)
 
     def add(self, name: str, operands: Sequence[Any], attributes: Sequence[Any] = ()) -> Value:
         """Each operand is a Value, a number or None."""

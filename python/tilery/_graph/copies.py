@@ -1,6 +1,7 @@
 """Copies that the array libraries agree on, made of views and the movement operators."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tilery._graph import ops, views
@@ -14,6 +15,12 @@ def arange(builder: Builder, count: int) -> Value:
 def gated(x: Value, passes: Value) -> Value:
     """`x`, whose gradient is 0 wherever `passes` is false."""
     return x.builder.add("gate", [x, passes])
+
+
+def gradient(function: Callable[[Value], Value], x: Value, cotangent: Value) -> Value:
+    """The cotangent of `x`, given that of `function(x)`, which must be linear in `x`."""
+    x = views.detach(x)
+    return x.builder.add("vjp", [x, function(x), cotangent])
 
 
 def stack(arrays: Sequence[Value], axis: int) -> Value:
@@ -117,3 +124,22 @@ def put_at(x: Value, indices: Value, source: Value, axis: int) -> Value:
     entries = views.merge_axes(views.broadcast_to(source, shape), axis, axis + indices.ndim)
     places = views.reshape(from_the_front(indices, x.shape[axis]), entries.shape[axis])
     return ops.index_copy(x, places, entries, axis)
+
+
+def put_along(x: Value, indices: Mapping[int, Value], source: Value, adds: bool = False) -> Value:
+    """`x` after assigning or adding `source` to what `take_at` would give."""
+    if any("int" not in each.dtype or each.dtype == "uint8" for each in indices.values()):
+        raise UnsupportedError("indexing by a mask")
+    first, *others = axes = list(indices)
+    if not others and not adds:
+        return put_at(x, indices[first], source, first)
+    shape = functools.reduce(ops.add, indices.values()).shape
+    if axes[-1] - first < len(axes):
+        # The indices' axes then stand where those of `x` did, and must come to the front too.
+        whole = (*x.shape[:first], *shape, *x.shape[axes[-1] + 1 :])
+        places = range(first, first + len(shape))
+        source = views.move_axes(views.broadcast_to(source, whole), places, range(len(shape)))
+    stacked = stack([views.broadcast_to(each.to("int64"), shape) for each in indices.values()], 0)
+    front = range(len(axes))
+    result = ops.index_put(views.move_axes(x, axes, front), stacked, source, adds)
+    return views.move_axes(result, front, axes)

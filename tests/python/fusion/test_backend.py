@@ -134,12 +134,13 @@ def test_autocast(device):
         torch.testing.assert_close(whole(block)(x, w, b), block(x, w, b), atol=2e-2, rtol=2e-2)
 
 
-def test_dropout_draws_anew_and_keeps_its_mask_for_the_gradient(device):
-    compiled = torch.compile(lambda x: F.dropout(x).T.contiguous(), backend="tilery")
+def test_dropout_draws_anew_and_again_for_the_gradient(device):
+    compiled = whole(lambda x: F.dropout(x).T.contiguous())
     x = torch.ones(300, 300, device=device, requires_grad=True)
     first, second = compiled(x), compiled(x)
     assert (first[:, 1:] == first[:, :-1]).float().mean().item() == pytest.approx(0.5, abs=0.01)
     assert not first.equal(second)
+    assert [saved.numel() for saved in second.grad_fn.saved_tensors] == [1]
     assert torch.autograd.grad(second.sum(), x)[0].equal(second.T)
 
 
@@ -204,23 +205,23 @@ def test_sizes_and_numbers_that_come_from_tensors():
         torch.testing.assert_close(compiled(x), function(x))
 
 
-def sorts(x):
-    return (x * 2).sort().values + 1
+def with_lgamma(x):
+    return (x * 2).lgamma() + 1
 
 
 def test_what_is_left_to_torch_is_explained_or_refused():
     x = torch.randn(8)
-    explanation = ty.explain(sorts, x)
+    explanation = ty.explain(with_lgamma, x)
     assert (len(explanation.kernels), explanation.flops) == (2, 16)
-    assert [each.operator for each in explanation.fallbacks] == ["aten.sort.default"]
-    assert "return (x * 2).sort().values + 1" in str(explanation)
+    assert [each.operator for each in explanation.fallbacks] == ["aten.lgamma.default"]
+    assert "return (x * 2).lgamma() + 1" in str(explanation)
     assert "in all: 2 kernels, 128 bytes, 16 FLOPs" in str(explanation)
     with pytest.raises(
-        RuntimeError, match=r"cannot run aten\.sort(.|\n)*test_backend.py:\d+: return"
+        RuntimeError, match=r"cannot run aten\.lgamma(.|\n)*test_backend.py:\d+: return"
     ):
-        whole(sorts)(x)
+        whole(with_lgamma)(x)
     with pytest.raises(Exception, match='the only option is "fallback"'):
-        torch.compile(sorts, backend="tilery", options={"fall_back": False})(x)
+        torch.compile(with_lgamma, backend="tilery", options={"fall_back": False})(x)
 
 
 def test_explain_shows_the_backward_pass_and_changes_no_gradient():

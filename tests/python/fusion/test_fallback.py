@@ -14,7 +14,7 @@ from .test_libraries import agree, samples
 pytestmark = pytest.mark.falls_back
 
 TORCH = [
-    lambda x, y: (x * y).sort(-1).values.cumsum(0),
+    lambda x, y: (x * y).kthvalue(2).values.cumsum(0),
     lambda x, y: x * 2 if (x + y).sum() > 0 else x - 1,
     lambda x, y: x / (x * y).max().item(),
     lambda x, y: (h := x.exp())[h > 1].sum() + h.T[1],
@@ -22,7 +22,7 @@ TORCH = [
     lambda x, y: (x * len(x.type())).tolist()[0][0] * 0 + y,
 ]
 NUMPY = [
-    lambda x, y: np.sort(x * y).cumsum(0),
+    lambda x, y: np.partition(x * y, 1).cumsum(0),
     lambda x, y: x * 2 if (x + y).sum() > 0 else x - 1,
     lambda x, y: (np.median(x + y) + 1, np.add.reduce(x + 1), np.sum(x, initial=1)),
     lambda x, y: (np.asarray(x) * y, np.array(x + 1)[0], (x + 1).argsort(), x[x > 0] * 2),
@@ -44,14 +44,14 @@ def test_numpy_calls(function):
 def test_the_work_on_both_sides_is_fused(monkeypatch):
     graphs, launch = [], trace.launch
     monkeypatch.setattr(trace, "launch", lambda *x, **y: graphs.append(x[0]) or launch(*x, **y))
-    ty.fuse(lambda x: (x.exp() + 1).sort().values.log() * 2)(torch.ones(3))
+    ty.fuse(lambda x: (x.exp() + 1).lgamma().log() * 2)(torch.ones(3))
     names = [[node[0] for node in graph.nodes if node[0] != "input"] for graph in graphs]
     assert names == [["exp", "add", "contiguous"], ["log", "mul", "contiguous"]]
 
 
-def test_random_numbers_are_torchs():
+def test_other_random_numbers_are_torchs():
     def function(x):
-        return F.dropout(x * 2) + torch.rand_like(x)
+        return torch.poisson(x * 2) + 1
 
     def draw(call):
         torch.manual_seed(0)
@@ -73,8 +73,8 @@ def test_an_array_that_was_given_out_is_read_when_it_is_used(lib):
 
 def test_out_takes_the_results():
     out = torch.zeros(2)
-    assert ty.fuse(lambda x: x.sort().values * 2)(torch.tensor([2.0, 1]), out=out) is out
-    assert out.tolist() == [2, 4]
+    assert ty.fuse(lambda x: x.lgamma() + 2)(torch.tensor([2.0, 1]), out=out) is out
+    assert out.tolist() == [2, 2]
 
 
 def test_a_bad_call_raises_the_librarys_error_with_its_line():

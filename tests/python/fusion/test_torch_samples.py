@@ -6,6 +6,7 @@ By default it takes a few samples of a part of the entries. TILERY_TEST_FULL=1 t
 
 import itertools
 import os
+import re
 
 import pytest
 import torch
@@ -25,12 +26,16 @@ PARTS = 2
 SEED = 42
 # These give whatever was in memory, look beyond their own elements, or compile for a GPU.
 UNDEFINED = ("empty", "new_empty", "resize", "as_strided", "jiterator")
+# These draw other numbers than PyTorch does: see ../ops/test_random.py.
+RANDOM = re.compile(
+    "^rand|^normal|uniform|bernoulli|dropout|multinomial|exponential|cauchy|log_normal|geometric|rrelu"
+)
 
 
 def entries():
     from torch.testing._internal.common_methods_invocations import op_db
 
-    return [op for op in op_db if not op.name.startswith(UNDEFINED)]
+    return [op for op in op_db if not (op.name.startswith(UNDEFINED) or RANDOM.search(op.name))]
 
 
 def through_backend(function):

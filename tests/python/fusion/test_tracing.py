@@ -179,10 +179,10 @@ def test_fused_functions_nest():
     [
         (lambda x: x if x.sum() > 0 else -x, "branching on an array's value needs real arrays"),
         (lambda x: x * x.max().item(), "_local_scalar_dense"),
-        (lambda x: torch.sort(x), "aten.sort"),
+        (lambda x: torch.lgamma(x), "aten.lgamma"),
         (lambda x: np.linalg.det(x), "numpy.det needs real arrays"),
         (lambda x: np.sum(x, initial=1), "initial"),
-        (lambda x: F.dropout(x), "draws random numbers"),
+        (lambda x: torch.poisson(x), "draws random numbers"),
         (lambda x: x + x[:2], "broadcast"),
         (lambda x: ty.add(x, x[:2]), r"must broadcast together, got \(3, 3\) and \(2, 3\)"),
     ],

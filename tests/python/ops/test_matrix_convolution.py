@@ -72,7 +72,7 @@ def test_no_channels_leave_the_bias(device):
         ((4, 2, 3, 3), {}, "got x float32 (1, 3, 5, 5) and weight float32 (4, 2, 3, 3)"),
         ((4, 3, 3, 3), {"dilation": 3}, "dilation (3, 3) fit in the image with padding (0, 0)"),
         ((4, 3, 0, 3), {}, "a filter must have pixels"),
-        ((4, 3, 3, 3), {"stride": 0}, "stride must be one or two integers in [1, "),
+        ((4, 3, 3, 3), {"stride": 0}, "stride must be 1 or 2 integers from 1 to "),
         ((4, 3, 3, 3), {"padding": (1, 1, 1)}, "got (1, 1, 1)"),
         ((4, 3, 3, 3), {"bias": torch.ones(3)}, "(4, 3, 3, 3) and bias float32 (3,)"),
     ],

@@ -29,9 +29,7 @@ def linear(*arguments):
     return arguments, {}, product_and_slack(F.linear, arguments, {})
 
 
-def conv2d(*arguments, groups=1, **options):
-    if groups != 1:
-        raise NotOfferedError("groups")
+def conv2d(*arguments, **options):
     if isinstance(options.get("padding"), str):
         raise NotOfferedError("padding by name")
     return arguments, options, product_and_slack(F.conv2d, arguments, options)

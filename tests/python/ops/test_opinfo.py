@@ -6,7 +6,6 @@ all of them on a CPU, and a seeded one on a GPU. TILERY_TEST_FULL=1 runs everyth
 
 import collections
 import functools
-import itertools
 import random
 
 import pytest
@@ -22,7 +21,9 @@ from .support import DTYPES, FULL, map_tensors, mismatch, name_of, rounded, summ
 ENTRIES = {entry["name"]: entry for entry in manifest()}
 WITHOUT_OPINFO = {"astype", "bias_relu", "nanargmax", "nanargmin"}
 WITHOUT_OPINFO |= {"bitcast", "multiply_high", "positions", "unfold"}  # See test_movement.py.
-RANDOM = {name for name, entry in ENTRIES.items() if entry["family"] == "random"}
+# These are in test_model_operators.py, test_random.py and test_sampling.py.
+FAMILIES = ("random", "sorting", "pooling", "accumulation", "channel normalization")
+ELSEWHERE = {name for name, entry in ENTRIES.items() if entry["family"] in FAMILIES}
 # These have bounds of their own, in test_matrix_opinfo.py.
 MATRIX = {name for name, entry in ENTRIES.items() if entry["family"] == "matrix"}
 # The only reasons for which a sample may go unchecked.
@@ -56,8 +57,6 @@ def oracle(name, arguments, options):
     """PyTorch's result, except where docs/numerics.md lists a difference."""
     op = opinfo(name)
     native = op(*arguments, **options)
-    if isinstance(native, tuple):
-        return tuple(native)
     if name in ("all", "any"):
         return native.bool()
     if name in ("eq", "ne", "lt", "le", "gt", "ge") and not arguments[0].is_floating_point():
@@ -95,7 +94,7 @@ def inputs_for(name, device):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    "name", [name for name in ENTRIES if name not in WITHOUT_OPINFO | MATRIX | RANDOM]
+    "name", [name for name in ENTRIES if name not in WITHOUT_OPINFO | MATRIX | ELSEWHERE]
 )
 def test_matches_pytorch(name, device, record_property):
     function = ADAPTERS.get(name, getattr(ty, name))
@@ -109,9 +108,7 @@ def test_matches_pytorch(name, device, record_property):
                 continue
             try:
                 actual = function(*to_device(arguments, device), **to_device(options, device))
-                expected = oracle(name, arguments, options)
-                pairs = zip(tree_leaves(actual), tree_leaves(expected), strict=True)
-                problem = next(filter(None, itertools.starmap(mismatch, pairs)), None)
+                problem = mismatch(actual, oracle(name, arguments, options))
             except NotOfferedError as reason:
                 counts[str(reason)] += 1
                 continue
@@ -128,4 +125,4 @@ def test_matches_pytorch(name, device, record_property):
 
 
 def test_no_operator_with_an_entry_is_left_out():
-    assert {name for name in ENTRIES if opinfo(name) is None} == WITHOUT_OPINFO
+    assert {name for name in ENTRIES.keys() - ELSEWHERE if opinfo(name) is None} == WITHOUT_OPINFO

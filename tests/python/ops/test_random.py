@@ -121,3 +121,31 @@ def test_each_replay_of_a_cuda_graph_draws_anew():
     first = y.clone()
     graph.replay()
     assert not torch.equal(first, y)
+
+
+@pytest.mark.falls_back
+def test_a_generator_of_ones_own_is_followed():
+    def draw(x):
+        generator = torch.Generator().manual_seed(5)
+        return (x + 0).uniform_(generator=generator) + torch.multinomial(x, 1, generator=generator)
+
+    assert torch.equal(ty.fuse(draw)(torch.ones(50)), draw(torch.ones(50)))
+
+
+def test_torchs_calls_are_fused():
+    def draw(x):
+        return (
+            torch.rand_like(x),
+            torch.randn_like(x) + 1,
+            torch.randint_like(x, 2, 5),
+            torch.bernoulli(x / 4),
+            (x + 0).uniform_(2, 6),
+            (x + 0).normal_(3, 0.5),
+            (x + 0).exponential_(2),
+            torch.nn.functional.dropout(x, 0.2),
+        )
+
+    torch.manual_seed(0)
+    x = torch.ones(100000)
+    for actual, expected in zip(ty.fuse(draw)(x), draw(x), strict=True):
+        torch.testing.assert_close(*map(torch.std_mean, (actual, expected)), atol=0.02, rtol=0)

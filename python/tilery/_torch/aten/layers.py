@@ -43,26 +43,6 @@ def _rms_norm(*arguments: Any) -> Any:
     return _fused_rms_norm(*arguments)[0]
 
 
-@lowering("native_group_norm")
-def _group_norm(
-    out: Output,
-    x: Value,
-    weight: Any,
-    bias: Any,
-    count: int,
-    channels: int,
-    size: int,
-    groups: int,
-    eps: Any,
-) -> Any:
-    rows = views.reshape(x.widened(), count, groups, channels // groups * size)
-    y = views.reshape(ops.layer_norm(rows, eps=eps), x.shape)
-    for operator, operand in ((ops.mul, weight), (ops.add, bias)):
-        if operand is not None:
-            y = operator(y, views.reshape(operand, channels, *[1] * (x.ndim - 2)))
-    return y, ops.mean(rows, -1), ops.rsqrt(ops.var(rows, -1) + eps)
-
-
 def _logits_behind(x: Value, axis: int) -> Value | None:
     """If `x` is their log_softmax along that axis, perhaps converted or reshaped since."""
     dtype, shape = x.dtype, x.shape

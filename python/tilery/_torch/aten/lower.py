@@ -15,15 +15,20 @@ from tilery._graph.graph import ValueType, dtype_name
 from tilery._graph.memory import VIEW_NODES, View
 from tilery._torch.aten import (  # noqa: F401  They fill the table.
     attention,
+    convolution,
+    foreach,
+    images,
     layers,
     matrix,
     movement,
+    ordering,
     parts,
     pointwise,
+    random,
     reductions,
     strided,
 )
-from tilery._torch.aten.table import CONDITIONS, TABLE, WHOLE, Output
+from tilery._torch.aten.table import CONDITIONS, DECOMPOSITIONS, TABLE, WHOLE, Output
 from tilery._trace import trees
 from tilery._trace.guards import Guard
 
@@ -82,6 +87,8 @@ class Lowerer(TorchDispatchMode):
         )
         if name in CONDITIONS and not CONDITIONS[name](*in_schema_order(op, args, options)):
             raise UnsupportedError(f"{op} with those strides")
+        if op in DECOMPOSITIONS:
+            return self._decompose(op, DECOMPOSITIONS[op], args, options)
         if op._schema.is_mutable and not _is_composite(op):
             return self._write(op, args, options)
         if lowering is None and _is_composite(op):

@@ -1,6 +1,5 @@
-"""Products and convolution, with torch's meanings and its TF32 settings."""
+"""Products, with torch's meanings and its TF32 setting."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -12,10 +11,6 @@ from tilery._torch.aten.table import Output, lowering
 
 def _matmul_tf32() -> bool:
     return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
-
-
-def _conv_tf32() -> bool:
-    return bool(torch.backends.cudnn.conv.fp32_precision == "tf32")  # type: ignore[attr-defined]
 
 
 @lowering("matmul mm.default bmm.default mv dot")
@@ -77,26 +72,3 @@ def _grouped_mm(out: Output, a: Value, b: Value, ends: Any, bias: Any, dtype: An
     if bias is not None or out.dtype != a.dtype or (a.ndim, b.ndim) == (3, 2):
         raise UnsupportedError("a grouped product with a bias, a wider result or groups of columns")
     return _matmul(out, a, b) if a.ndim == 3 else ops.grouped_matmul(a, b, ends)
-
-
-@lowering("convolution")
-def _convolution(
-    out: Output,
-    x: Value,
-    weight: Value,
-    bias: Any,
-    stride: Sequence[int],
-    padding: Sequence[int],
-    dilation: Sequence[int],
-    transposed: bool,
-    output_padding: Any,
-    groups: int,
-) -> Value:
-    if transposed or groups != 1 or x.ndim > 4:
-        raise UnsupportedError("a grouped, transposed or three-dimensional convolution")
-    if x.ndim == 3:
-        x, weight = views.expand_dims(x, 2), views.expand_dims(weight, 2)
-        stride, padding, dilation = (1, *stride), (0, *padding), (1, *dilation)
-    tf32 = out.setting(_conv_tf32)
-    y = ops.conv2d(x, weight, bias, stride=stride, padding=padding, dilation=dilation, tf32=tf32)
-    return y if len(out.shape) == 4 else views.reshape(y, out.shape)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tilery._graph import copies, ops, views
 from tilery._graph.builder import UnsupportedError, Value
-from tilery._torch.aten.table import TABLE, WHOLE, Output, lowering
+from tilery._torch.aten.table import TABLE, WHOLE, Lowering, Output, lowering
 
 lowering("view.default _unsafe_view _reshape_alias squeeze unsqueeze")(
     lambda out, x, *_: views.reshape(x, out.shape)
@@ -71,20 +71,56 @@ def _cat(out: Output, tensors: Sequence[Value], dim: int) -> Value:
 TABLE["constant_pad_nd"] = lambda out, x, widths, value: ops.pad(x, widths, out.array(value))
 TABLE["unfold"] = lambda out, x, dim, size, step: ops.unfold(x, size, step, dim)
 TABLE["index_copy"] = lambda out, x, dim, index, source: ops.index_copy(x, index, source, dim)
-TABLE["scatter.value"] = lambda out, x, dim, index, value: ops.scatter(
-    x, index, out.array(value), dim
-)
 
 
 # Their indices often repeat, and PyTorch then gives a gradient to each value that was overwritten.
 WHOLE.update(["max_unpool2d", "max_unpool3d"])
 
 
-@lowering("scatter.src")
-def _scatter(out: Output, x: Value, dim: int, index: Value, source: Value) -> Value:
-    for axis, extent in enumerate(index.shape):
-        source = views.cut(source, axis, 0, extent)
-    return ops.scatter(x, index, source, dim)
+def _at_elements(operator: Lowering) -> Lowering:
+    def lower(out: Output, x: Value, dim: int, index: Value, source: Any, *options: Any) -> Any:
+        if 0 in index.shape:
+            return x
+        if type(source) is not Value:
+            source = out.array(source)
+        elif source.ndim != index.ndim:
+            source, index = (views.reshape(each, -1) for each in (source, index))
+        for axis, extent in enumerate(index.shape[: source.ndim]):
+            source = views.cut(source, axis, 0, extent)
+        return operator(x, index, source, dim, *options)
+
+    return lower
+
+
+lowering("scatter.src scatter.value")(_at_elements(ops.scatter))
+TABLE["scatter_add"] = _at_elements(ops.scatter_add)
+TABLE["scatter_reduce"] = _at_elements(ops.scatter_reduce)
+TABLE["index_reduce"] = lambda out, x, dim, index, source, *options: ops.index_reduce(
+    x, index, source, dim, *options
+)
+
+
+@lowering("scatter.reduce scatter.value_reduce")
+def _scatter_joining(out: Output, *arguments: Any) -> Any:
+    *given, how = arguments
+    return TABLE["scatter_reduce"](out, *given, {"add": "sum", "multiply": "prod"}[how], True)
+
+
+@lowering("index_add")
+def _index_add(out: Output, x: Value, dim: int, index: Value, source: Value, alpha: Any) -> Value:
+    is_plain = type(alpha) is int and alpha == 1
+    return ops.index_add(x, index, source if is_plain else source * out.array(alpha), dim)
+
+
+@lowering("embedding_dense_backward")
+def _embedding_backward(
+    out: Output, gradient: Value, indices: Value, count: int, padding: int, scales: bool
+) -> Value:
+    if scales:
+        raise UnsupportedError("scale_grad_by_freq")
+    if padding >= 0:
+        gradient = ops.where(ops.eq(views.expand_dims(indices, -1), padding), 0, gradient)
+    return ops.bincount(indices, count, gradient)
 
 
 @lowering("index_select")
@@ -117,15 +153,16 @@ def _index(out: Output, x: Value, indices: Sequence[Any]) -> Value:
     return copies.take_at(x, {axis: each for axis, each in enumerate(indices) if each is not None})
 
 
-@lowering("index_put")
+@lowering("index_put _unsafe_index_put")
 def _index_put(
     out: Output, x: Value, indices: Sequence[Any], values: Value, accumulate: bool
 ) -> Value:
-    (axis, mask), *others = [(axis, each) for axis, each in enumerate(indices) if each is not None]
-    if not others and not accumulate and mask.dtype != "bool":
-        return copies.put_at(x, mask, values, axis)
-    if others or axis != 0 or mask.dtype != "bool" or values.ndim != 0:
-        raise UnsupportedError("adding at an array of indices, or assigning at several")
+    given = {axis: each for axis, each in enumerate(indices) if each is not None}
+    (axis, mask), *others = given.items()
+    if all(each.dtype != "bool" for each in given.values()):
+        return copies.put_along(x, given, values, accumulate)
+    if others or axis != 0 or values.ndim != 0:
+        raise UnsupportedError("assigning an array at a mask")
     if mask.shape != x.shape[: mask.ndim]:
         raise UnsupportedError("a mask of another shape")
     mask = views.reshape(mask, (*mask.shape, *[1] * (x.ndim - mask.ndim)))

@@ -21,6 +21,9 @@ WHOLE: set[str] = set()
 """The operators whose own kernel is better than their decomposition."""
 
 
+DECOMPOSITIONS: dict[object, Callable[..., Any]] = {}
+"""By overload: functions of tensors that take the place of PyTorch's own decomposition."""
+
 CONDITIONS: dict[str, Callable[..., bool]] = {}
 """For a lowering that depends on strides, a test of the arguments with their fake tensors."""
 

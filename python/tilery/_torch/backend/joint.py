@@ -13,6 +13,8 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from tilery._torch.backend.redrawing import redraw_dropout
+
 aten = torch.ops.aten
 
 _NO_REDUCTION = 0
@@ -30,6 +32,7 @@ def partition(module: GraphModule, inputs: Any, **options: Any) -> tuple[GraphMo
         op="call_function", target=aten._log_softmax_backward_data.default
     ):
         _shrink_cross_entropy(node)
+    redraw_dropout(module.graph, _Writer)
     # A saved view would cost the host a call, where the backward graph makes it for nothing.
     with config.patch(recompute_views=True):
         forward, backward = min_cut_rematerialization_partition(module, inputs, **options)

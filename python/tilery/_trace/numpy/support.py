@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilery._trace import trees
-from tilery._trace.numpy import floats, math, matrix, reductions, tracer, views  # noqa: F401  They fill the table.
+from tilery._trace.numpy import floats, math, matrix, ordering, reductions, tracer, views  # noqa: F401  They fill the table.
 from tilery._trace.numpy.oracle import TABLE, ask_numpy
 from tilery._trace.trace import Trace
 from tilery._trace.tracer import OPERATORS, Tracer
