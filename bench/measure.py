@@ -53,6 +53,8 @@ def _contenders(row: Row, ours: Function, peer_names: Collection[str]) -> dict[s
 def _reference(row: Row, inputs: list[torch.Tensor], outputs: Tensors) -> Tensors:
     """In float64. Where a value between operators may round either way, the way that was taken."""
     wide = [x.double() if x.is_floating_point() else x for x in inputs]
+    if row.work.reference:
+        return accuracy.as_tuple(row.work.reference(outputs, *wide))
     if not row.work.fused:
         return accuracy.as_tuple(row.whole(row.work.torch)(*wide))
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import torch
 
-from bench import random_rows
+from bench import convolutions, random_rows
 from bench.kernels import KERNEL_WORKS
+from bench.layers import LAYER_WORKS
 from bench.training import TRAINING_WORKS, trained, with_cotangent
 from bench.works import WORKS, Function, Work
 
@@ -64,6 +65,19 @@ _TABLES = {
         swiglu         bfloat16  16384x4096 16384x4096
         cross_entropy  bfloat16  8192x50257
     """,
+    "layers": """
+        conv2d                  bfloat16  128x128x28x28 128x128x3x3
+        depthwise               bfloat16  128x96x56x56 96x1x7x7
+        max_pool                bfloat16  128x64x112x112
+        batch_norm_relu         bfloat16  128x256x56x56 256 256
+        group_norm_silu         bfloat16  16x320x64x64 320 320
+        dropout_add_layer_norm  bfloat16  16384x1024 16384x1024 1024 1024
+        softmax_top8            float32   32768x128
+        top50                   float32   64x128256
+        sort                    float32   16384x1024
+        top_p                   float32   64x128256
+        sample                  float32   64x128256
+    """,
     "kernels": """
         vector_add  float32   67108864 67108864
         transpose   bfloat16  8192x8192
@@ -120,7 +134,8 @@ class Row:
 
     @property
     def work(self) -> Work:
-        works = {"kernels": KERNEL_WORKS, "training": TRAINING_WORKS}
+        works = {"kernels": KERNEL_WORKS, "training": TRAINING_WORKS, "layers": LAYER_WORKS}
+        works["convolutions"] = convolutions.WORKS
         return works.get(self.group.removeprefix("cpu-"), WORKS)[self.name]
 
     @property
@@ -134,15 +149,16 @@ class Row:
 
     @property
     def has_compiled_peer(self) -> bool:
-        return self.group != "random"
+        return self.group not in ("random", "convolutions")
 
     def inputs(self) -> list[torch.Tensor]:
         dtype = getattr(torch, self.dtype)
         inputs = [torch.randn(shape, dtype=dtype, device=self.device) for shape in self.shapes]
-        inputs = [x.contiguous(memory_format=self.work.memory_format) for x in inputs]
+        order = self.work.memory_format
+        inputs = [x.contiguous(memory_format=order) if x.dim() > 3 else x for x in inputs]
         if self.view:
             inputs[0] = random_rows.viewed(inputs[0], self.view)
-        return with_cotangent(self.name, inputs) if self.work.trains else inputs
+        return with_cotangent(self.name, self.work, inputs) if self.work.trains else inputs
 
     def whole(self, forward: Function) -> Function:
         """What is timed, given one way to compute the work."""
@@ -156,3 +172,4 @@ def _parse(group: str, line: str) -> Row:
 
 ROWS = [_parse(group, line) for group, text in _TABLES.items() for line in text.strip().split("\n")]
 ROWS += [Row("random", *workload) for workload in random_rows.workloads(200)]
+ROWS += [Row("convolutions", *workload) for workload in convolutions.WORKLOADS]

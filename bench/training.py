@@ -23,10 +23,10 @@ def trained(forward: Function) -> Function:
     return step
 
 
-def with_cotangent(name: str, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+def with_cotangent(name: str, work: Work, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     x = inputs[0]
     if name != "cross_entropy":
-        return [*inputs, torch.randn_like(x)]
+        return [*inputs, torch.randn_like(work.torch(*inputs))]
     return [x, torch.randint(x.shape[1], x.shape[:1], device=x.device), x.new_ones(())]
 
 

@@ -28,6 +28,9 @@ class Work:
     slack: float = 1e-5
     """The error allowed besides the output's own rounding, as a share of the largest result."""
     memory_format: torch.memory_format = torch.contiguous_format
+    """Of the inputs that have four axes or more."""
+    reference: Function | None = None
+    """From tilery's results and the float64 inputs, if `torch` may rightly give other results."""
 
     def missing(self) -> list[str]:
         names = self.needs.split() + ["fuse"] * self.fused
