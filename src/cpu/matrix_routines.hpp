@@ -55,7 +55,7 @@ struct Softmax {
   int64 queries = 0;
   int64 size = 0;         ///< Of a value.
   T* greatest = nullptr;  ///< Of the scaled scores. Never -inf, so that it can be subtracted.
-  T* total = nullptr;     ///< Of the weights: 2 to the power of each scaled score, less `greatest`.
+  T* total = nullptr;     ///< Of the weights: e to the power of each scaled score, less `greatest`.
   Strided<T> sums;        ///< Of the values, times their weights.
 
   [[nodiscard]] Softmax part(int64 first, int64 count) const {
@@ -69,7 +69,32 @@ struct Scores {
   Strided<T> scores;  ///< (query, key), contiguous along the same side as the sums.
   int64 keys = 0;
   T scale = 1;
-  const T* visible = nullptr;  ///< How many of these keys each query sees; null if it is all.
+};
+
+/// Scores become scale * score or, with a cap, cap * tanh(that / cap).
+template <class T>
+struct Squashing {
+  T* scores = nullptr;
+  int64 count = 0;
+  T scale = 1;
+  T cap = 0;
+  T* slopes = nullptr;  ///< Gets the cap's derivatives. With these, `count` fills whole vectors.
+};
+
+/// Scores become probabilities, and their cotangents, the pulls, become those of the scores. The
+/// three arrays lie alike, as (key, query), and the queries fill whole vectors.
+template <class T>
+struct ScoreGradients {
+  Strided<T> scores;
+  Strided<T> pulls;
+  const T* slopes = nullptr;
+  int64 keys = 0;
+  int64 queries = 0;
+  T scale = 1;
+  bool is_natural = false;  ///< If not, `lse` has been multiplied by log2(e).
+  const T* lse = nullptr;
+  const T* residual = nullptr;
+  const T* delta = nullptr;
 };
 
 template <class T>
@@ -103,6 +128,8 @@ struct MatrixRoutines {
   Multiply multiply = nullptr;  ///< simd::multiply_panels
   Reader readers[dtype_count] = {};
   Attending attending[2] = {};
+  void (*squash)(const Squashing<T>&) = nullptr;
+  void (*differentiate)(const ScoreGradients<T>&) = nullptr;
 };
 
 template <class T>

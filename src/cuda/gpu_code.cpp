@@ -86,10 +86,12 @@ class GpuExecutable final : public Executable {
   void fit_pipeline(const GpuCode& code, const DeviceProperties& gpu) {
     GpuLaunch& launch = launches_.front();
     const int free = gpu.shared_bytes_per_block - kernel_.static_shared_bytes();
-    launch.shared_bytes =
-        pipeline_bytes(code.stage_bytes, max_stages, free, gpu.compute_capability);
+    launch.shared_bytes = pipeline_bytes(
+        {.inputs = 1, .stage_bytes = code.stage_bytes, .fixed_bytes = code.fixed_bytes}, max_stages,
+        free, gpu.compute_capability);
     if (launch.shared_bytes == 0) {
-      throw_error(Error::Kind::runtime, code.entry, ": its smallest tiles take ", code.stage_bytes,
+      throw_error(Error::Kind::runtime, code.entry, ": its smallest tiles take ",
+                  code.stage_bytes + code.fixed_bytes,
                   " bytes of shared memory, which this GPU does not have");
     }
     // A persistent block that had to wait for another's place would double the time.

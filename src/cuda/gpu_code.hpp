@@ -35,7 +35,7 @@ struct MapRecipe {
   std::function<TensorMap(const Encoders&, const void* data)> describe;
 };
 
-inline constexpr std::size_t most_maps = 4;
+inline constexpr std::size_t most_maps = 9;
 
 /// The kernel takes the struct of parameters, and then the tensor maps if it has any.
 struct GpuCode final : Code {
@@ -59,6 +59,7 @@ struct GpuCode final : Code {
   int cluster = 1;
   std::int64_t scratch_bytes = 0;
   int stage_bytes = 0;  ///< Of a pipeline's shared memory, or 0 if it has none.
+  int fixed_bytes = 0;  ///< Of those of its inputs that have their own count of stages.
   std::vector<MapRecipe> maps;
 };
 

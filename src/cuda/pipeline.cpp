@@ -78,8 +78,15 @@ void PipelineWriter::include(const std::string& header) {
 
 void PipelineWriter::add_argument(DType dtype, int rows, int columns, const std::string& view,
                                   const std::string& copier) {
-  kernel_.stage_bytes += Panels{rows, columns * size_of(dtype)}.slot_bytes();
-  arguments_ += join(",\n    pipelined_load<", rows, ", ", columns, ">(", view, ", ", copier, ")");
+  last_bytes_ = Panels{rows, columns * size_of(dtype)}.slot_bytes();
+  kernel_.stage_bytes += last_bytes_;
+  arguments_.push_back(join("pipelined_load<", rows, ", ", columns, ">(", view, ", ", copier, ")"));
+}
+
+void PipelineWriter::fix_stages(int stages) {
+  kernel_.stage_bytes -= last_bytes_;
+  kernel_.fixed_bytes += stages * last_bytes_;
+  arguments_.back() = join("with_stages<", stages, ">(", arguments_.back(), ")");
 }
 
 void PipelineWriter::add_array(const std::string& name, const StridedArray& array,
@@ -143,13 +150,16 @@ GpuCode PipelineWriter::finish(const std::string& entry, const std::vector<std::
   for (const std::string& header : headers) include(header);
   const std::string maps =
       join(", const __grid_constant__ Array<TensorMap, ", kernel_.maps.size(), "> maps");
+  std::string arguments;
+  for (const std::string& argument : arguments_) arguments += ",\n    " + argument;
   kernel_.entry = entry;
   kernel_.threads = consumers + producers;
-  kernel_.source = join(includes_, kernel_namespaces, parameters().declaration(),
-                        "\nextern \"C\" __global__ void __launch_bounds__(", kernel_.threads,
-                        ", 1) ", kernel_.entry, "(const __grid_constant__ Parameters p",
-                        kernel_.maps.empty() ? "" : maps, ") {\n  const auto body = ", body,
-                        ";\n  run_pipelined<", consumers, ">(body", arguments_, ");\n}\n");
+  kernel_.source =
+      join(includes_, kernel_namespaces, parameters().declaration(),
+           "\nextern \"C\" __global__ void __launch_bounds__(", kernel_.threads, ", 1) ",
+           kernel_.entry, "(const __grid_constant__ Parameters p", kernel_.maps.empty() ? "" : maps,
+           ") {\n  const auto body = ", body, ";\n  run_pipelined<", consumers,
+           fenced_ ? ", true" : ", false", ">(body", arguments, ");\n}\n");
   const std::int64_t most = std::min<std::int64_t>(blocks, machine_.multiprocessors);
   kernel_.grids = {{static_cast<uint32>(std::max<std::int64_t>(most / kernel_.cluster, 1)), 1, 1}};
   return std::move(kernel_);

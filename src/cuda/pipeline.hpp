@@ -43,6 +43,10 @@ class PipelineWriter {
   void add_array(const std::string& name, const StridedArray& array,
                  const std::vector<std::string>& extents, int rows, int columns, Traffic traffic,
                  bool as_tf32 = false);
+  /// Gives the last argument its own count of stages.
+  void fix_stages(int stages);
+  /// For a kernel that relies on all that the language promises its users.
+  void keep_languages_rules() { fenced_ = true; }
   /// What to store tiles of (rows, columns) to, so that TMA writes them, if it can.
   std::optional<std::string> tma_store(const std::string& name, const StridedArray& array,
                                        const std::vector<std::string>& extents, int rows,
@@ -63,7 +67,9 @@ class PipelineWriter {
 
   Machine machine_;
   GpuCode kernel_;
-  std::string arguments_;
+  std::vector<std::string> arguments_;
+  int last_bytes_ = 0;
+  bool fenced_ = false;
   std::string includes_ = "#include <tilery/fusion/pipelined.hpp>\n";
 };
 

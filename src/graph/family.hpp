@@ -78,6 +78,8 @@ class Family {
                                             const StridedArray& /*first*/) const {
     return row_major_strides(shape);
   }
+  /// The operand that a later result should lie like, as result 0 does like the first, or else -1.
+  [[nodiscard]] virtual int operand_like(int /*result*/) const { return -1; }
   /// Whether its kernels are as fast if result 0 lies like this instead.
   [[nodiscard]] virtual bool writes_well(const StridedArray& /*result*/) const { return false; }
   /// Other strides for an operand, if its kernels would read it much faster with them.

@@ -52,6 +52,11 @@ Dims inherited_strides(const Graph& graph, const Graph::Vertex& node,
   if (node.kind == Kind::call) {
     return node.family->result_strides(node.shape, array_of(graph, earlier, node.operands[0]));
   }
+  if (node.kind == Kind::result) {
+    const Graph::Vertex& call = graph.nodes[node.operands[0]];
+    if (const int like = call.family->operand_like(node.axis); like >= 0)
+      return call.family->result_strides(node.shape, array_of(graph, earlier, call.operands[like]));
+  }
   std::vector<Dims> orders;
   for (const int operand : node.operands) {
     if (has_operands_axes(node.kind)) orders.push_back(earlier[operand].strides);

@@ -43,8 +43,10 @@ class EmulatedKernel final : public detail::Executable {
       : code_(std::move(code)),
         shared_bytes_(code_.stage_bytes == 0
                           ? 0
-                          : detail::pipeline_bytes(code_.stage_bytes, sm_90a ? 3 : 2,
-                                                   emulated_shared_bytes)) {
+                          : detail::pipeline_bytes({.inputs = 1,
+                                                    .stage_bytes = code_.stage_bytes,
+                                                    .fixed_bytes = code_.fixed_bytes},
+                                                   sm_90a ? 3 : 2, emulated_shared_bytes)) {
     static std::map<std::string, Entry> compiled;
     const std::string source =
         (sm_90a ? "#include \"support/emulator_hopper.hpp\"\n" : "") + code_.source;

@@ -1,6 +1,6 @@
 // The library's products with functors of a user's own, on the checked CPU and on a GPU.
-// The emulator comes first, since a kernel sees only the overloads that are declared before it.
 #include "tile/products.hpp"
+#include "kernels/targets.hpp"
 
 #include <tilery/kernels/convolution.hpp>
 #include <tilery/kernels/float32_matmul.hpp>
@@ -13,18 +13,6 @@ namespace {
 using namespace support;
 using namespace ty::kernels;
 using ty::bfloat16;
-
-#if defined(__CUDACC__)
-using Targets = Backends;
-#else
-struct CheckedCpu {
-  template <int Threads = 0, int Cluster = 0, int Stages = 0, class... Args>
-  static void run(ty::Grid grid, const Args&... args) {
-    ty::launch(ty::cpu.checked(), grid, args...);
-  }
-};
-using Targets = testing::Types<CheckedCpu, Emulated>;
-#endif
 
 template <class Backend>
 struct Products : testing::Test {};

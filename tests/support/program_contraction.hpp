@@ -123,22 +123,22 @@ inline Row attended(DType dtype, double scale, int64 seen, int64 size, int64 val
 }
 
 inline Row contracted(const Example& example, const detail::Attention& a) {
-  const std::vector<double> queries = elements_of(example, a.queries);
-  const std::vector<double> keys = elements_of(example, a.keys);
-  const std::vector<double> values = elements_of(example, a.values);
+  const std::vector<double> queries = elements_of(example, *a.queries);
+  const std::vector<double> keys = elements_of(example, *a.keys);
+  const std::vector<double> values = elements_of(example, *a.values);
   const Dims& box = example.program.shape;
-  const int64 capacity = a.keys.shape[2];
-  const int64 size = a.keys.shape[3];
+  const int64 capacity = a.keys->shape[2];
+  const int64 size = a.keys->shape[3];
   const std::vector<double> lengths =
       a.key_lengths ? elements_of(example, *a.key_lengths)
                     : std::vector<double>(box[0], static_cast<double>(capacity));
   Row result;
   for (int64 row = 0; row < box[0] * box[1] * box[2]; ++row) {
-    const int64 first = row / box[2] / (box[1] / a.keys.shape[1]) * capacity;
+    const int64 first = row / box[2] / (box[1] / a.keys->shape[1]) * capacity;
     int64 seen =
         std::clamp<int64>(static_cast<int64>(lengths[row / (box[1] * box[2])]), 0, capacity);
     if (a.causal) seen -= box[2] - 1 - row % box[2];
-    const Row line = attended(a.queries.dtype, example.scalars[a.scale].real, seen, size, box[3],
+    const Row line = attended(a.queries->dtype, example.scalars[*a.scale].real, seen, size, box[3],
                               &queries[row * size], &keys[first * size], &values[first * box[3]]);
     result.insert(result.end(), line.begin(), line.end());
   }

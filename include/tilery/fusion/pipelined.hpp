@@ -11,22 +11,30 @@ namespace tilery::detail::kernels {
 namespace lib = tilery::kernels;
 using lib::take_digit;
 
-/// Runs body(block, partitions...). As with `start`, the block tracks no accesses, and may have
-/// begun before the stream's previous kernel has finished.
-template <int Threads, class Body, class... Loads>
+/// Runs body(block, partitions...). The kernel may have begun before the stream's previous one has
+/// finished. If it is `Fenced` it runs as a user's would. Otherwise, as with `start`, the block
+/// tracks no accesses, no product is kept from an FMA, and no pipelined tile may be copied.
+template <int Threads, bool Fenced, class Body, class... Loads>
 TILERY_KERNEL void run_pipelined(const Body& body, const Loads&... loads) {
   const auto kernel = [&](auto block, const auto&... tiles) {
     gpu::follow_previous_kernel();
     body(block, tiles...);
   };
-  run_pipeline<GpuThreadGroup<Threads, 1, 8, Threads, true>>(Indices<sizeof...(Loads)>{}, nullptr,
-                                                             kernel, loads...);
+  Accesses accesses;
+  run_pipeline<GpuThreadGroup<Threads, 1, 8, Threads, true, Fenced>>(
+      Indices<sizeof...(Loads)>{}, Fenced ? &accesses : nullptr, kernel, loads...);
 }
 
 template <int Rows, int Columns, class V, class Copier>
 TILERY_KERNEL PipelinedSource<V, Shape<Rows, Columns>, Copier> pipelined_load(
     const V& view, const Copier& copier) {
   return {{view}, copier};
+}
+
+template <int Stages, class V, class S, class Copier>
+TILERY_KERNEL PipelinedSource<V, S, Copier, Stages> with_stages(
+    const PipelinedSource<V, S, Copier>& load) {
+  return {load.tiles, load.copier};
 }
 
 template <int Rows, int Columns, class V>

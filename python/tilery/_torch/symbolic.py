@@ -67,6 +67,10 @@ def _take(table: Any, indices: Any, axis: int) -> Any:
     return table[(slice(None),) * (axis % table.ndim) + (indices,)] if table.ndim else indices
 
 
+def _attention(q: Any, _: Any, v: Any, *__: Any) -> Any:
+    return q[..., :1].expand(*q.shape[:-1], v.shape[-1]), q[..., 0], q[..., 0]
+
+
 def _first(x: Any, *_: Any) -> Any:
     return x
 
@@ -86,7 +90,14 @@ _TWINS: dict[str, Any] = {
     "matmul": lambda a, b, _: a @ b,
     "linear": lambda x, weight, *_: F.linear(x, weight),
     "conv2d": lambda x, weight, _, *options: F.conv2d(x, weight, None, *options[:3]),
-    "attention": lambda q, k, v, *_: q[..., :1].expand(*q.shape[:-1], v.shape[-1]),
+    "attention": _attention,
+    "_attention_forward": _attention,
+    "_attention_backward": lambda q, k, v, _, __, mask, *___: (
+        q,
+        k,
+        v,
+        q if mask is None else mask,
+    ),
 }
 """Each takes a node's operands and then its attributes. A node that has no twin and is neither
 pointwise nor a reduction has the shape of its first operand. A twin gives a tuple if the results

@@ -34,7 +34,9 @@ constexpr MatrixRoutines<T> list_routines() {
       .panel_width = simd::panel_width<T>,
       .multiply = simd::multiply_panels<T>,
       .attending = {{KeysInLanes<T>::weigh, KeysInLanes<T>::normalise},
-                    {QueriesInLanes<T>::weigh, QueriesInLanes<T>::normalise}}};
+                    {QueriesInLanes<T>::weigh, QueriesInLanes<T>::normalise}},
+      .squash = squash<T>,
+      .differentiate = differentiate<T>};
 #define TILERY_ROW(enumerator, Stored, name) \
   routines.readers[static_cast<int>(DType::enumerator)] = reader<T, Stored>();
   TILERY_DETAIL_DTYPES(TILERY_ROW)

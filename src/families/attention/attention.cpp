@@ -1,8 +1,11 @@
 #include "families/attention/attention.hpp"
 
 #include <algorithm>
+#include <numbers>
+#include <utility>
 
-#include "families/matmul/matmul.hpp"
+#include "families/attention/masks.hpp"
+#include "families/attention/written_out.hpp"
 #include "graph/memory_order.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
@@ -18,53 +21,29 @@ Dims with_contiguous_heads(const Dims& shape, Dims like) {
   return compact_strides_like(shape, {&like, 1});
 }
 
-class AttentionFamily final : public Family {
+Dims rows_of(const Term& x) { return std::span(x->shape.begin(), 3); }
+
+/// Over the axes that `shape` broadcasts.
+Term summed_to(const Term& x, const Dims& shape) {
+  Dims axes;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != x->shape[axis]) axes.push_back(axis);
+  }
+  return axes.empty() ? x : reduce(Reduction::sum, x, axes);
+}
+
+bool fits_kernels(const AttentionTerms& call) {
+  return std::max(call.keys->shape[3], call.values->shape[3]) <= largest_head &&
+         call.values->shape[3] > 0;
+}
+
+/// What the forward and the backward family have in common.
+class AttentionBase : public Family {
  public:
-  AttentionFamily() : Family("attention", {}) {}
+  using Family::Family;
 
-  [[nodiscard]] std::vector<Result> results(std::span<const Term> operands,
-                                            const Attributes& /*attributes*/) const override {
-    return {{with_extent(operands[0]->shape, 3, operands[2]->shape[3]), operands[0]->type}};
-  }
-
-  [[nodiscard]] bool has_kernel(std::span<const Term> operands,
-                                const Attributes& /*attributes*/) const override {
-    return std::max(operands[1]->shape[3], operands[2]->shape[3]) <= largest_head;
-  }
-
-  /// Over (batch, key heads, heads of a group, length, size). It stores the scores.
-  [[nodiscard]] std::vector<Term> decompose(std::span<const Term> operands,
-                                            const Attributes& attributes) const override {
-    const Dims& shape = operands[0]->shape;
-    const std::int64_t keys = operands[1]->shape[2];
-    const DType dtype = operands[0]->storage;
-    const Term q = reshape(operands[0], {shape[0], operands[1]->shape[1], -1, shape[2], shape[3]});
-    Term k = reshape(operands[1], with_new_axis(operands[1]->shape, 2));
-    Term v = reshape(operands[2], with_new_axis(operands[2]->shape, 2));
-
-    Term count = length(keys, DType::int64);
-    if (operands.size() > 4) {
-      count = reshape(clamp_max(convert(operands[4], DType::int64), count), {shape[0], 1, 1, 1, 1});
-      const Term counts = less(reshape(positions(keys), {keys, 1}), count);
-      k = as_operand(select(counts, k, 0), dtype);
-      v = as_operand(select(counts, v, 0), dtype);
-    }
-    if (attributes[0] != 0) {
-      count =
-          count + reshape(positions(shape[2]), {shape[2], 1}) - length(shape[2] - 1, DType::int64);
-    }
-    const Term visible = less(positions(keys), count);
-    const Term scores = select(visible, matmul(q, transposed(k), false) * operands[3], -infinity);
-    const Term greatest = detached(reduce(Reduction::max, scores, {4}));
-    const Term weights = exp(scores - select(equal(greatest, -infinity), 0, greatest));
-    const Term total = reduce(Reduction::sum, weights, {4});
-    const Term probabilities = weights * (1 / select(equal(total, 0), 1, total));
-    return {reshape(matmul(as_operand(probabilities, dtype), v, false),
-                    results(operands, attributes)[0].shape)};
-  }
-
-  [[nodiscard]] Dims result_strides(const Dims& shape, const StridedArray& queries) const override {
-    return with_contiguous_heads(shape, queries.strides);
+  [[nodiscard]] Dims result_strides(const Dims& shape, const StridedArray& like) const override {
+    return with_contiguous_heads(shape, like.strides);
   }
   [[nodiscard]] bool writes_well(const StridedArray& result) const override {
     return result.strides[3] == 1;
@@ -72,8 +51,66 @@ class AttentionFamily final : public Family {
   [[nodiscard]] std::optional<Dims> better_strides(std::span<const StridedArray> operands,
                                                    std::size_t index) const override {
     const StridedArray& x = operands[index];
-    if (index > 2 || x.shape[3] == 1 || x.strides[3] == 1) return std::nullopt;
+    if (x.shape.size() == 3 && x.shape[2] > 1 && x.strides[2] != 1)
+      return row_major_strides(x.shape);
+    const bool has_heads = x.shape.size() == 4 && x.dtype == operands[0].dtype;
+    if (!has_heads || x.shape[3] == 1 || x.strides[3] == 1) return std::nullopt;
     return with_contiguous_heads(x.shape, x.strides);
+  }
+
+  void prepare_trial(const Program& program, TrialData& data) const override {
+    const Attention work(program);
+    data.precision = size_of(work.dtype());
+    // Full caches and empty masks are what takes the time. A square's entry of 1 skips nothing.
+    const auto fill = [&](const std::optional<StridedArray>& array, std::int64_t value) {
+      if (array) data.filled[array->buffer] = value;
+    };
+    fill(work.key_lengths, work.capacity());
+    for (const auto* zeros : {&work.page_table, &work.query_intervals, &work.key_intervals})
+      fill(*zeros, 0);
+    for (const auto* squares : {&work.squares, &work.key_squares}) fill(*squares, 1);
+  }
+};
+
+class AttentionFamily final : public AttentionBase {
+ public:
+  AttentionFamily() : AttentionBase("attention", {}) {}
+
+  [[nodiscard]] std::vector<Result> results(std::span<const Term> operands,
+                                            const Attributes& attributes) const override {
+    const Term& queries = operands[0];
+    std::vector<Result> all(AttentionTerms(operands, attributes).bias ? 3 : 2,
+                            {rows_of(queries), queries->type});
+    all[0].shape.push_back(operands[2]->shape[3]);
+    return all;
+  }
+  [[nodiscard]] bool has_kernel(std::span<const Term> operands,
+                                const Attributes& attributes) const override {
+    return fits_kernels({operands, attributes});
+  }
+  [[nodiscard]] std::vector<Term> decompose(std::span<const Term> operands,
+                                            const Attributes& attributes) const override {
+    return written_out_attention({operands, attributes});
+  }
+
+  [[nodiscard]] std::vector<Term> vjp(const Term& node,
+                                      std::span<const Term> cotangents) const override {
+    const AttentionTerms call(node->operands, node->attributes);
+    if (call.page_table) return {};
+    const AttentionTerms gradients =
+        attention_gradients(call,
+                            {cast(node, call.queries->storage), result_of(node, 1),
+                             call.bias ? result_of(node, 2) : Term()},
+                            cotangents[0], cotangents[1]);
+    std::vector<Term> all;
+    AttentionTerms::for_each(gradients, [&](const Term& x) { all.push_back(x); });
+    std::vector<Term> given;
+    auto next = all.begin();
+    AttentionTerms::for_each(call, [&](const Term& x) {
+      if (x) given.push_back(*next);
+      ++next;
+    });
+    return given;
   }
 
   [[nodiscard]] std::vector<Candidate> cpu_candidates(
@@ -85,33 +122,106 @@ class AttentionFamily final : public Family {
     return emitter::attention_candidates(program, machine);
   }
   [[nodiscard]] std::string tuning_tag() const override { return "2"; }
+};
 
-  void prepare_trial(const Program& program, TrialData& data) const override {
-    const Attention work(program);
-    data.precision = size_of(work.queries.dtype);
-    // A full cache is what takes the time.
-    if (work.key_lengths) data.filled[work.key_lengths->buffer] = work.keys.shape[2];
+class AttentionGradientFamily final : public AttentionBase {
+ public:
+  AttentionGradientFamily() : AttentionBase("attention gradient", {.takes_epilogue = false}) {}
+
+  [[nodiscard]] std::vector<Result> results(std::span<const Term> operands,
+                                            const Attributes& /*attributes*/) const override {
+    std::vector<Result> all;
+    for (const Term& x : operands.first(3)) all.push_back({x->shape, x->storage});
+    return all;
+  }
+  [[nodiscard]] int operand_like(int result) const override { return result; }
+
+  [[nodiscard]] std::vector<Candidate> cpu_candidates(
+      const Program& program, const evaluator::InstructionSet& set) const override {
+    return evaluator::attention_gradient_candidates(program, set);
+  }
+  [[nodiscard]] std::vector<Candidate> cuda_candidates(
+      const Program& program, const emitter::Machine& machine) const override {
+    return emitter::attention_gradient_candidates(program, machine);
   }
 };
 
+/// A GPU's tiles start at multiples of their width under a mask or dropout, and so reach into
+/// padding, which may hold NaN.
+AttentionTerms made_safe_for_tiles(const AttentionTerms& call) {
+  return (call.squares || call.dropout) && !call.page_table ? with_padding_zeroed(call) : call;
+}
+
 }  // namespace
 
-Term attention(const Term& queries, const Term& keys, const Term& values, const Term& scale,
-               const Term& key_lengths, bool causal) {
+AttentionResults attention(AttentionTerms call) {
+  const DType type = call.queries->type;
+  const Dims rows = rows_of(call.queries);
+  if (element_count(call.scores_shape()) == 0 || call.keys->shape[0] == 0) {
+    const Term lse = call.sinks ? reshape(call.sinks, {rows[1], 1}) : constant(-infinity, type);
+    return {zeros(with_extent(call.queries->shape, 3, call.values->shape[3]), type),
+            broadcast(lse, rows), zeros(rows, type)};
+  }
   // With heads of size 0 all scores are 0, as they are with one column of zeros.
-  const auto widened = [](const Term& x) {
-    if (x->shape[3] != 0) return x;
-    return broadcast(cast(constant(0, x->type), x->storage), with_extent(x->shape, 3, 1));
-  };
-  std::vector<Term> operands = {widened(queries), widened(keys), values, scale};
-  if (key_lengths) operands.push_back(key_lengths);
-  return sum_of_products(attention_family(), std::move(operands), {causal ? 1 : 0});
+  for (Term* x : {&call.queries, &call.keys}) {
+    if ((*x)->shape[3] == 0)
+      *x = broadcast(cast(constant(0, type), (*x)->storage), with_extent((*x)->shape, 3, 1));
+  }
+  call = made_safe_for_tiles(call);
+  const std::vector<Term> results =
+      graph::call(attention_family(), call.operands(), call.attributes());
+  return {results[0], results[1], call.bias ? results[2] : zeros(rows, type)};
+}
+
+AttentionTerms attention_gradients(AttentionTerms call, const AttentionResults& results,
+                                   Term output_cotangent, const Term& lse_cotangent) {
+  const DType type = call.queries->type;
+  const Dims scores = call.scores_shape();
+  const Dims rows = rows_of(call.queries);
+  if (!output_cotangent) output_cotangent = zeros(results.output->shape, type);
+  call.cotangent = as_operand(output_cotangent, call.queries->storage);
+  call.delta = reshape(reduce(Reduction::sum, call.cotangent * results.output, {3}), rows);
+  if (lse_cotangent) call.delta = call.delta - lse_cotangent;
+  const Term lse = select(equal(results.lse, -infinity), infinity, results.lse);
+  call.lse = call.bias ? lse : lse * std::numbers::log2e;
+  if (call.bias) {
+    call.residual = results.residual;
+    call.key_squares = classed_squares_of_bias(transposed(call.bias), scores[2]);
+  } else if (call.bits) {
+    call.key_bits = packed_bits(transposed(unpacked_bits(call.bits, scores[3])));
+    call.key_squares = classed_squares(call.key_bits, call.key_bits, scores[2]);
+  }
+
+  AttentionTerms gradients;
+  if (call.bias) {
+    gradients.bias =
+        convert(summed_to(written_out_logits_gradient(call), call.bias->shape), call.bias->type);
+  }
+  if (const Term sinks = std::exchange(call.sinks, {})) {
+    const Term shares = exp(reshape(sinks, {rows[1], 1}) - lse) * call.delta;
+    gradients.sinks = -reshape(reduce(Reduction::sum, shares, {0, 2}), sinks->shape);
+  }
+  // TMA reads rows that are a multiple of 16 bytes apart.
+  for (Term* x : {&call.lse, &call.residual, &call.delta}) {
+    if (*x && rows[2] % 4 != 0) *x = pad(*x, 2, 0, 4 - rows[2] % 4, constant(0, type));
+  }
+  if (call.query_intervals) call.queries = with_padding_zeroed(call).queries;
+  const std::vector<Term> found =
+      graph::call(attention_gradient_family(), call.operands(), call.attributes());
+  std::tie(gradients.queries, gradients.keys, gradients.values) =
+      std::tie(found[0], found[1], found[2]);
+  return gradients;
 }
 
 }  // namespace graph
 
 const Family& attention_family() {
   static const auto& family = *new graph::AttentionFamily;
+  return family;
+}
+
+const Family& attention_gradient_family() {
+  static const auto& family = *new graph::AttentionGradientFamily;
   return family;
 }
 

@@ -22,6 +22,9 @@ struct AttentionTiling {
   [[nodiscard]] std::string describe() const;
 };
 
+/// FMAs below which waking other threads costs more than it saves.
+inline constexpr double least_parallel_work = 1 << 16;
+
 /// Best guess first. They depend on the shapes alone, not on the number of threads.
 std::vector<AttentionTiling> list_tilings(const Attention& attention, int64 lanes);
 

@@ -13,19 +13,22 @@ constexpr int64 most_decoded = 16;  // queries in a task
 constexpr int64 least_part = 256;   // keys
 
 AttentionTiling tiling_for(const Attention& attention, bool is_decoding) {
-  const Dims& keys = attention.keys.shape;
-  const int64 group = attention.queries.shape[1] / keys[1];
-  const int64 queries = attention.queries.shape[2];
-  const int64 all = keys[0] * keys[1] * group * queries;
+  const int64 key_heads = attention.queries->shape[0] * attention.keys->shape[1];
+  const int64 group = attention.group();
+  const int64 queries = attention.queries->shape[2];
+  const int64 all = key_heads * group * queries;
   const int64 most = is_decoding ? most_decoded : all >= 128 * enough_tasks ? 128 : 64;
   AttentionTiling tiling{.is_decoding = is_decoding,
                          .heads = std::clamp<int64>(most / queries, 1, group),
                          .queries = std::min(queries, most),
-                         .keys = is_decoding ? 128 : 96};
+                         .keys = is_decoding         ? 128
+                                 : attention.squares ? 64
+                                                     : 96};
   const int64 tasks =
-      keys[0] * keys[1] * divide_up(group, tiling.heads) * divide_up(queries, tiling.queries);
-  tiling.parts = std::max<int64>(
-      std::min((is_decoding ? enough_tasks : enough_tasks / 2) / tasks, keys[2] / least_part), 1);
+      key_heads * divide_up(group, tiling.heads) * divide_up(queries, tiling.queries);
+  tiling.parts = std::max<int64>(std::min((is_decoding ? enough_tasks : enough_tasks / 2) / tasks,
+                                          attention.capacity() / least_part),
+                                 1);
   return tiling;
 }
 
@@ -44,7 +47,8 @@ std::string AttentionTiling::describe() const {
 std::vector<AttentionTiling> list_tilings(const Attention& attention, int64 lanes) {
   std::vector<AttentionTiling> tilings{tiling_for(attention, false)};
   const int64 sharing = tilings[0].heads * tilings[0].queries;
-  if (sharing <= most_decoded && has_plain_rows(attention.keys) && has_plain_rows(attention.values))
+  if (sharing <= most_decoded && has_plain_rows(*attention.keys) &&
+      has_plain_rows(*attention.values))
     tilings.insert(sharing < std::max<int64>(lanes, 8) ? tilings.begin() : tilings.end(),
                    tiling_for(attention, true));
   return tilings;

@@ -6,6 +6,7 @@
 #include "cuda/arithmetic.hpp"
 #include "cuda/candidates.hpp"
 #include "cuda/extra_axis.hpp"
+#include "families/attention/cuda_parts.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
@@ -40,8 +41,10 @@ Launch merge(const Program& program, int64 parts, const Machine& machine) {
     return all.load(array.permuted({1, 2, 3, 4, 0}));
   };
   const int row_max = load(partials.row_maxima);
-  const int rescale = all.apply(
-      Pointwise::exp2, all.apply(Pointwise::sub, row_max, all.fold(Reduction::max, row_max)));
+  // The maxima are in the units of the logits.
+  const int rescale =
+      all.apply(Attention(program).bias ? Pointwise::exp : Pointwise::exp2,
+                all.apply(Pointwise::sub, row_max, all.fold(Reduction::max, row_max)));
   const auto total = [&](const StridedArray& array) {
     return all.fold(Reduction::sum, all.apply(Pointwise::mul, load(array), rescale));
   };
@@ -56,78 +59,45 @@ Launch merge(const Program& program, int64 parts, const Machine& machine) {
 GpuCode emit_attention(const Program& program, const AttentionTiling& tile,
                        const Machine& machine) {
   const Attention work(program);
-  PipelineWriter writer(machine);
-  Parameters& parameters = writer.parameters();
-  const auto extents = [&](const std::string& name, const StridedArray& array) {
-    std::vector<std::string> all;
-    for (const int64 extent : array.shape) {
-      all.push_back(parameters.integer(join(name, "_extent", all.size()), extent));
-    }
-    return all;
+  const auto by_query = arrays_by_query(work);
+  AttentionWriter writer(work, tile, machine);
+  const auto rows_view = [&](const std::string& name, bool writable) {
+    const auto found = by_query.find(name);
+    return writer.rows_view(
+        name, found == by_query.end() ? std::nullopt : std::optional(found->second), writable);
   };
-  const StridedArray queries = with_packed_heads(work.queries, tile.packed_heads).value();
-  const auto add = [&](const std::string& name, const StridedArray& array, int rows,
-                       const char* size) {
-    std::vector<std::string> lengths = extents(name, array);
-    // Under one name, the compiler sees that the queries and the keys are equally wide.
-    lengths[3] = parameters.integer(size, array.shape[3]);
-    writer.add_array(name, array, lengths, rows, padded(array), Traffic::load);
-  };
-  add("q", queries, tile.rows, "size");
-  add("k", work.keys, tile.keys, "size");
-  add("v", work.values, tile.keys, "value_size");
+  writer.pipeline("q", *work.queries, true);
+  writer.pipeline("k", *work.keys, false);
+  writer.pipeline("v", *work.values, false);
 
-  std::string stores;
-  const auto store = [&](const std::string& name, const StridedArray& whole,
-                         const std::string& value) {
-    const StridedArray array = with_packed_heads(whole, tile.packed_heads).value();
-    const std::vector<std::string> lengths = extents(name, array);
-    auto target = writer.tma_store(name, array, lengths, tile.rows, padded(work.values));
-    if (!target) target = writer.view(name, writer.pointer(name, array, true), array, lengths);
-    stores += join("        block.store(", *target, ", ", value, tile.parts > 1 ? ", at.part" : "",
-                   ", at.batch, at.head, at.tile, 0);\n");
-  };
-  if (tile.parts == 1) {
-    const StridedArray y = program.outputs[0].array;
-    const std::string result = "normalized(accumulator, row_sum)";
-    store("y", y, y.dtype == DType::boolean ? "cast<bool>(" + result + ")" : result);
-  } else {
+  std::vector<std::string> targets;
+  std::string ending = "lib::Normalize{}";
+  if (tile.parts > 1) {
     const Partials parts = partials_of(program, tile.parts);
-    store("accumulators", parts.accumulators, "accumulator");
-    store("row_maxima", parts.row_maxima, "row_max");
-    store("row_sums", parts.row_sums, "row_sum");
+    targets = {writer.rows_view("accumulators", parts.accumulators, true),
+               writer.rows_view("row_maxima", parts.row_maxima, true),
+               writer.rows_view("row_sums", parts.row_sums, true)};
+    ending = "lib::LeavePartial{}";
+  } else {
+    targets = {writer.target("y", program.outputs[0].array)};
+    // The residual is read only beside the log-sum-exp.
+    for (const char* name : {"lse", "residual"}) {
+      if (by_query.contains(name)) targets.push_back(rows_view(name, true));
+    }
   }
-
-  std::string length = "p.k_extent2";
-  if (work.key_lengths) {
-    const std::string data = writer.pointer("lengths", *work.key_lengths);
-    length = join("least(greatest<int64>(", data, "[at.batch * ",
-                  parameters.integer("lengths_stride", work.key_lengths->strides[0]), "], 0), ",
-                  length, ")");
-  }
-  const int64 tiles = divide_up<int64>(queries.shape[2], tile.rows);
-  const int64 count = queries.shape[0] * queries.shape[1] * tiles * tile.parts;
-  const bool paired = work.causal && tiles > 1 && count > machine.multiprocessors;
-  const std::vector<std::string> order = {
-      parameters.integer("count", count),
-      parameters.divisor("heads", queries.shape[1]),
-      parameters.divisor("tiles", tiles),
-      parameters.divisor("parts", tile.parts),
-      parameters.divisor("group", queries.shape[1] / work.keys.shape[1]),
-      parameters.integer("queries", program.shape[2]),
-      parameters.integer("paired", paired ? 1 : 0)};
-  const std::string body =
-      join("[&](auto block, const auto& q, const auto& k, const auto& v) {\n",
-           "    const AttentionOrder order{", comma_separated(order), "};\n",
-           "    for_each_assignment(block, order, [&](const Assignment& at) {\n",
-           "      const auto finish = [&](const auto& accumulator, const auto& row_max, const "
-           "auto& row_sum) {\n",
-           stores, "      };\n      attend<", work.causal ? "true" : "false",
-           machine.has_warpgroups_for(queries.dtype) && tile.rows >= 64 ? ", true" : ", false",
-           ">(block, q, k, v, order, at, ", length, ", ",
-           parameters.scalar(work.scale, program.steps[0].type), ", finish);\n    });\n  }");
-  return std::move(writer).finish(entry_name(tile.schedule(), program), {"kernels/attention"}, body,
-                                  tile.threads, paired ? divide_up<int64>(count, 2) : count);
+  const std::vector<std::string> parts = {writer.order(),
+                                          writer.mask(),
+                                          writer.scores(),
+                                          ending,
+                                          writer.dropout(),
+                                          rows_view("sinks", false),
+                                          writer.view("table", work.page_table)};
+  const bool overlaps = machine.has_warpgroups_for(work.dtype()) && tile.rows >= 64;
+  std::string call = join("lib::attention_of<", overlaps ? "true" : "false", ">(");
+  for (const std::string& part : parts) call += "\n        " + part + ",";
+  call.back() = ')';
+  return std::move(writer).finish(entry_name(tile.schedule(), program), "kernels/attention",
+                                  join(call, "(block, q, k, v, ", comma_separated(targets), ");"));
 }
 
 }  // namespace

@@ -7,12 +7,13 @@
 namespace tilery::detail::emitter {
 
 struct AttentionTiling {
-  int rows = 0;  ///< Of queries.
-  int keys = 0;
+  int rows = 0;  ///< That a block holds: queries, but for the kernel of the keys' gradients.
+  int keys = 0;  ///< Or whatever else streams past them.
   int threads = 0;
   /// The heads whose few queries share a tile, because they share their keys.
   std::int64_t packed_heads = 1;
   std::int64_t parts = 1;  ///< Of the keys. Several leave partial results in scratch memory.
+  int held_stages = 0;     ///< 0 if the held tiles have as many as the others.
 
   [[nodiscard]] std::string schedule() const { return parts > 1 ? "attention split" : "attention"; }
   [[nodiscard]] std::string configuration() const;

@@ -1,7 +1,8 @@
 // Chooses the tiles of attention.
 #include <algorithm>
+#include <ranges>
 
-#include "families/attention/cuda.hpp"
+#include "families/attention/cuda_parts.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
@@ -11,10 +12,12 @@ constexpr AttentionTiling shapes[] = {{128, 128, 256}, {128, 64, 256}, {64, 64, 
                                       {32, 32, 128},   {16, 16, 128},  {16, 8, 128}};
 
 bool fits(const Attention& work, const AttentionTiling& tile, const Machine& machine, int stages) {
-  const DType dtype = work.queries.dtype;
+  const DType dtype = work.dtype();
   const int elements =
-      (tile.rows + tile.keys) * padded(work.keys) + tile.keys * padded(work.values);
-  const int sums = tile.rows * (tile.keys * 3 / 2 + padded(work.values)) / tile.threads;
+      (tile.rows + tile.keys) * padded(*work.keys) + tile.keys * padded(*work.values);
+  // A bias and random bits each take registers beside the scores.
+  const int halves = work.bias || work.dropout ? 4 : 3;
+  const int sums = tile.rows * (tile.keys * halves / 2 + padded(*work.values)) / tile.threads;
   const int registers = machine.has_warpgroups_for(dtype) ? 180 : tile.threads > 128 ? 100 : 160;
   return stages_that_fit(machine, elements * size_of(dtype), machine.has_warpgroups_for(dtype)) >=
              stages &&
@@ -26,6 +29,15 @@ int64 heads_in(int rows, int64 group, int64 queries) {
   int64 heads = std::clamp<int64>(rows / queries, 1, group);
   while (group % heads != 0) --heads;
   return heads;
+}
+
+bool may_pack_heads(const Attention& work, const StridedArray& output) {
+  const auto packs = [&](const StridedArray& x) {
+    return with_packed_heads(x, work.group()).has_value();
+  };
+  return !work.dropout && !work.query_intervals && (!work.squares || work.squares->shape[1] == 1) &&
+         packs(*work.queries) && packs(output) &&
+         std::ranges::all_of(std::views::values(arrays_by_query(work)), packs);
 }
 
 /// Counts in a lone block's steps through a tile of keys, of a little under a microsecond. `bytes`
@@ -47,7 +59,7 @@ double time_of(const AttentionTiling& tile, int64 tiles, int64 steps, int64 byte
 }  // namespace
 
 int padded(const StridedArray& array) {
-  const auto size = static_cast<int>(array.shape[3]);
+  const auto size = static_cast<int>(array.shape.back());
   return size <= 32 ? 32 : round_up(size, 64);
 }
 
@@ -70,10 +82,9 @@ std::string AttentionTiling::configuration() const {
 
 std::vector<AttentionTiling> attention_tilings(const Program& program, const Machine& machine) {
   const Attention work(program);
-  const int64 group = program.shape[1] / work.keys.shape[1];
+  const int64 group = work.group();
   const int64 queries = program.shape[2];
-  const bool packs =
-      with_packed_heads(work.queries, group) && with_packed_heads(program.outputs[0].array, group);
+  const bool packs = may_pack_heads(work, program.outputs[0].array);
   const int64 bytes = element_count(program.shape) / program.shape[3] * (program.shape[3] + 2) *
                       size_of(program.steps[0].type);
   std::vector<AttentionTiling> found;
@@ -82,11 +93,12 @@ std::vector<AttentionTiling> attention_tilings(const Program& program, const Mac
     const int64 tiles = program.shape[0] * program.shape[1] / tile.packed_heads *
                         divide_up<int64>(queries, tile.rows);
     const int blocks = machine.multiprocessors;
-    const int64 steps = work.keys.shape[2] / tile.keys;
+    const int64 steps = work.capacity() / tile.keys;
     const auto time = [&](const AttentionTiling& t) {
       return time_of(t, tiles, steps, bytes, blocks);
     };
-    const int64 most = std::min({int64{blocks}, machine.scratch_limit / bytes, steps / 2});
+    const int64 most =
+        work.results[0] ? 1 : std::min({int64{blocks}, machine.scratch_limit / bytes, steps / 2});
     AttentionTiling split = tile;
     for (AttentionTiling next = tile; ++next.parts <= most;) {
       if (split.parts == 1 || time(next) < time(split)) split = next;

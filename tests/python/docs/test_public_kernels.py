@@ -51,14 +51,9 @@ def private_names(text, siblings=()):
     )
 
 
-# The attention kernel has yet to be rewritten in the public language.
-PRIVATE = {"attention.hpp", "async_wgmma.hpp"}
-PUBLIC = [header for header in HEADERS if header.name not in PRIVATE]
-
-
-@pytest.mark.parametrize("header", PUBLIC, ids=lambda header: header.name)
+@pytest.mark.parametrize("header", HEADERS, ids=lambda header: header.name)
 def test_a_header_uses_only_the_manual(header):
-    assert private_names(header.read_text(), [each.read_text() for each in PUBLIC]) == []
+    assert private_names(header.read_text(), [each.read_text() for each in HEADERS]) == []
 
 
 @pytest.mark.parametrize(

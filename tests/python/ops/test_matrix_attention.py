@@ -7,16 +7,9 @@ import torch
 
 import tilery as ty
 
-from .products import attention_and_slack, check_attention, laid_out, randn
+from .attention_cases import operands
+from .products import attention_and_slack, check_attention, laid_out
 from .support import FLOATS, check_everywhere, mismatch, name_of, to_device
-
-
-def operands(queries, keys, size=64, heads=(4, 2), value_size=None, dtype=torch.bfloat16, batch=2):
-    return (
-        randn(batch, heads[0], queries, size, dtype=dtype),
-        randn(batch, heads[1], keys, size, dtype=dtype),
-        randn(batch, heads[1], keys, value_size or size, dtype=dtype),
-    )
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)

@@ -14,7 +14,8 @@ import torch.nn.functional as F
 import tilery as ty
 
 from .adapters import NotOfferedError
-from .products import attention_and_slack, product_and_slack
+from .attention_cases import exact_and_slack
+from .products import product_and_slack
 from .support import FLOATS, FULL, mismatch, name_of, summary, to_device
 from .test_opinfo import opinfo
 
@@ -36,13 +37,13 @@ def conv2d(*arguments, **options):
 
 
 def attention(*arguments, is_causal=False, dropout_p=0.0, attn_mask=None, enable_gqa=False):
-    if dropout_p != 0 or attn_mask is not None:
-        raise NotOfferedError("dropout or a mask")
+    """PyTorch's random numbers are not ours, so a sample's dropout is left out."""
     batch = torch.broadcast_shapes(*(x.shape[:-3] for x in arguments))
     arguments = [
         x.expand(*batch, *x.shape[-3:]).reshape(math.prod(batch), *x.shape[-3:]) for x in arguments
     ]
-    return arguments, {"causal": is_causal}, attention_and_slack(*arguments, causal=is_causal)
+    options = {"causal": is_causal, "mask": attn_mask}
+    return arguments, options, exact_and_slack(arguments, options)
 
 
 @pytest.mark.parametrize("part", range(PARTS))
@@ -57,7 +58,8 @@ def test_matches_pytorch(adapter, part, device, record_property):
                 counts[str(reason)] += 1
                 continue
             counts["checked"] += 1
-            problem = mismatch(getattr(ty, name)(*to_device(arguments, device), **options), *wanted)
+            given, named = to_device((arguments, options), device)
+            problem = mismatch(getattr(ty, name)(*given, **named), *wanted)
             assert not problem, f"{name_of(dtype)} {summary(arguments)} {options}: {problem}"
     record_property("opinfo_samples", dict(counts))
     assert counts["checked"] > 0

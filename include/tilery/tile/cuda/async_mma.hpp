@@ -116,7 +116,7 @@ struct StageHold<GpuThreadGroup<Threads, Cluster, Vector, Width, true, Fenced>> 
   Ring* ring = nullptr;
 #endif
   int slot = 0;
-  bool holds = false;
+  Hold hold = Hold::none;
 
   template <class X>
   TILERY_KERNEL void take([[maybe_unused]] X& tile) {
@@ -124,14 +124,14 @@ struct StageHold<GpuThreadGroup<Threads, Cluster, Vector, Width, true, Fenced>> 
     if constexpr (is_staged<X>) {
       ring = tile.ring_;
       slot = tile.slot_;
-      holds = tile.owner_;
-      tile.owner_ = false;
+      hold = tile.hold_;
+      tile.hold_ = Hold::none;
     }
   }
 
   TILERY_KERNEL void drop() {
-    if (holds) ring->release(slot);
-    holds = false;
+    if (hold != Hold::none) ring->release(slot, hold);
+    hold = Hold::none;
   }
 };
 

@@ -37,7 +37,7 @@ class ComputedProduct {
     auto values = resident(b);
     if (common.size() < B::extent(0) || b.valid_[1].size() < B::extent(1))
       values.values_ = zeroed<0>(b, common).values_;
-    const Right right(stage(values), {{common, b.valid_[1]}}, nullptr, 0, false);
+    const Right right(stage(values), {{common, b.valid_[1]}}, nullptr, 0, Hold::none);
     WarpgroupProduct<Plain<decltype(left)>, Right>::run(c, left, right, common);
   }
 

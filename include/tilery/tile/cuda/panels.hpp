@@ -101,10 +101,4 @@ TILERY_KERNEL constexpr int pipeline_bytes(Demands demands, int wanted, int avai
          stages * demands.stage_bytes;
 }
 
-TILERY_KERNEL constexpr int pipeline_bytes(int stage_bytes, int wanted, int available,
-                                           int compute_capability = 90) {
-  return pipeline_bytes({.inputs = 1, .stage_bytes = stage_bytes}, wanted, available,
-                        compute_capability);
-}
-
 }  // namespace tilery::detail

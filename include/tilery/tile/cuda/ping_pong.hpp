@@ -14,21 +14,19 @@ class PingPongTurns {
   /// Runs once, when the kernel starts.
   TILERY_KERNEL static void open() {
     if constexpr (needed) {
-      if (own() == 1) gpu::give_turn(first_turn);
+      if (own() == 1) gpu::give_turn(0);
     }
   }
   TILERY_KERNEL static void take() {
-    if constexpr (needed) gpu::await_turn(first_turn + own());
+    if constexpr (needed) gpu::await_turn(own());
   }
   TILERY_KERNEL static void pass() {
-    if constexpr (needed) gpu::give_turn(first_turn + 1 - own());
+    if constexpr (needed) gpu::give_turn(1 - own());
   }
 
  private:
   static constexpr bool needed =
       gpu::has_warpgroup_mma && ThreadGroup::fenced && ThreadGroup::threads == 2 * warpgroup_size;
-  /// Turns 0 and 1 are left to the library's own schedules.
-  static constexpr uint32 first_turn = 2;
 
   TILERY_KERNEL static uint32 own() {
     return gpu::read_lane(gpu::thread_index() / warpgroup_size, 0);

@@ -13,6 +13,9 @@ inline constexpr int producer_threads = warpgroup_size;
 /// The rings that TMA fills are dealt out to these warps in turn.
 inline constexpr int producer_warps = producer_threads / warp_size;
 
+/// What a variable has to do with the slot that its tile lies in.
+enum class Hold : uint8 { none, first, copy };
+
 /// Every thread has its own copy of a ring, and all step through the slots in the same order.
 struct Ring {
   uint8* slots = nullptr;
@@ -24,13 +27,14 @@ struct Ring {
   /// the consumers of both.
   bool paired = false;
   bool served_here = false;  ///< Whether this warp is the one producer that starts the TMA loads.
-  /// False for a kernel that vouches for its slots, and copies no variable that holds one.
+  /// False for a kernel that vouches for its slots.
   bool checked = true;
   int slot = 0;
   uint32 lap = 0;             ///< The parity of the times that `slot` has gone round.
   uint32 held = 0;            ///< One bit for each slot whose tile the kernel still has.
   int copies = 0;             ///< How many more variables there are than tiles that they hold.
   uint64 copies_by_slot = 0;  ///< The same count for each slot, in a byte each.
+  uint32 orphans = 0;         ///< One bit for each slot that only copies still hold.
   bool read_by_threads = false;
   bool early = false;  ///< Whether it may be filled before the previous kernel has finished.
   uint32 history = 0;  ///< A hash of the places that a paired producer has copied from.
@@ -70,13 +74,22 @@ struct Ring {
     copies_by_slot += uint64{1} << 8 * which;
   }
 
-  /// One variable fewer holds the tile in this slot, and the last one hands the slot back. In a
-  /// kernel that copies no variable, the compiler sees that `copies` is 0 and drops the counts.
-  TILERY_KERNEL void release(int which) {
-    if (!checked || copies == 0 || (copies_by_slot >> 8 * which & 0xff) == 0)
-      return hand_back(which);
-    --copies;
-    copies_by_slot -= uint64{1} << 8 * which;
+  /// One variable fewer holds the tile in this slot, and the last one hands the slot back. Where
+  /// each copy ends before the tile that it was made from, the compiler sees that `copies` is 0
+  /// whenever that ends, and so that there are no orphans, and drops the counts.
+  TILERY_KERNEL void release(int which, Hold hold) {
+    const uint32 bit = 1U << which;
+    if (hold == Hold::copy) {
+      --copies;
+      copies_by_slot -= uint64{1} << 8 * which;
+      if ((orphans & bit) == 0) return;
+    }
+    if (copies != 0 && (copies_by_slot >> 8 * which & 0xff) != 0) {
+      orphans |= bit;
+    } else {
+      orphans &= ~bit;
+      hand_back(which);
+    }
   }
 
   /// The barrier expects every consumer thread, but from sm_90 on a single lane can speak for its

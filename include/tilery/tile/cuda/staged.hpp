@@ -44,21 +44,22 @@ class Staged {
   Box<2> valid_;
   Ring* ring_;
   int slot_;
-  bool owner_;  ///< False once another variable has taken over its hold on the slot.
+  Hold hold_;  ///< None once another variable has taken over its hold on the slot.
 
-  TILERY_KERNEL Staged(uint8* data, Box<2> valid, Ring* ring, int slot, bool owner = true)
-      : data_(data), valid_(valid), ring_(ring), slot_(slot), owner_(owner) {}
+  TILERY_KERNEL Staged(uint8* data, Box<2> valid, Ring* ring, int slot, Hold hold = Hold::first)
+      : data_(data), valid_(valid), ring_(ring), slot_(slot), hold_(hold) {}
   TILERY_KERNEL Staged(const Staged& other)
-      : Staged(other.data_, other.valid_, other.ring_, other.slot_, other.owner_) {
-    if (owner_) ring_->retain(slot_);
+      : Staged(other.data_, other.valid_, other.ring_, other.slot_,
+               other.hold_ == Hold::none ? Hold::none : Hold::copy) {
+    if (hold_ != Hold::none) ring_->retain(slot_);
   }
   TILERY_KERNEL Staged(Staged&& other) noexcept
-      : Staged(other.data_, other.valid_, other.ring_, other.slot_, other.owner_) {
-    other.owner_ = false;
+      : Staged(other.data_, other.valid_, other.ring_, other.slot_, other.hold_) {
+    other.hold_ = Hold::none;
   }
   Staged& operator=(const Staged&) = delete;  // Copy it with ty::cast to get a variable.
   TILERY_KERNEL ~Staged() {
-    if (owner_) ring_->release(slot_);
+    if (hold_ != Hold::none) ring_->release(slot_, hold_);
   }
 
   template <class Storage = Storage_>
@@ -90,10 +91,10 @@ inline constexpr bool is_staged<Staged<T, S, ThreadGroup, Transposed>> = true;
 /// Costs nothing: the tensor cores read either way round.
 template <class T, class S, class ThreadGroup, bool Transposed>
 TILERY_KERNEL auto transpose(detail::Staged<T, S, ThreadGroup, Transposed> tile) {
-  const bool owner = tile.owner_;
-  tile.owner_ = false;
+  const detail::Hold hold = tile.hold_;
+  tile.hold_ = detail::Hold::none;
   return detail::Staged<T, S, ThreadGroup, !Transposed>(
-      tile.data_, {{tile.valid_[1], tile.valid_[0]}}, tile.ring_, tile.slot_, owner);
+      tile.data_, {{tile.valid_[1], tile.valid_[0]}}, tile.ring_, tile.slot_, hold);
 }
 
 }  // namespace tilery

@@ -14,7 +14,7 @@ from torch._dynamo.backends.common import aot_autograd
 from tilery._core.trace import guards_hold
 from tilery._graph.graph import Graph
 from tilery._torch import library, symbolic  # noqa: F401  tilery's own operators are inlined.
-from tilery._torch.backend import joint, mending, segments, unused_results
+from tilery._torch.backend import attention, joint, mending, segments, unused_results
 from tilery._torch.backend.recorder import Fallback, Recorder
 from tilery._torch.backend.schedule import Schedule
 
@@ -136,6 +136,7 @@ def compile_graph(
     allows_fallback = (options := options or {}).get("fallback", True)
     if options.keys() - {"fallback"} or not isinstance(allows_fallback, bool):
         raise ValueError(f'tilery: the only option is "fallback", True or False, got {options}')
+    attention.substitute(module)
     metadata: Any = None
     cotangents: list[Any] = []
 

@@ -1,0 +1,99 @@
+"""Under the backend, each spelling of attention reaches our kernels, and keeps its meaning."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.utils.checkpoint import checkpoint
+
+import tilery as ty
+
+from .support import check_gradients
+
+pytestmark = [pytest.mark.falls_back, pytest.mark.filterwarnings("ignore:.*torch.jit.script")]
+sdpa = F.scaled_dot_product_attention
+
+
+@pytest.fixture(autouse=True)
+def _fresh():
+    torch.compiler.reset()
+
+
+def whole(function, **options):
+    return torch.compile(function, backend="tilery", options={"fallback": False}, **options)
+
+
+def operands(queries=20, keys=20, key_heads=4):
+    q = torch.randn(2, queries, 4, 8).transpose(1, 2)
+    return q, torch.randn(2, key_heads, keys, 8), torch.randn(2, key_heads, keys, 8)
+
+
+def repeated(x):
+    return x[:, :, None, :, :].expand(2, 2, 2, 20, 8).reshape(2, 4, 20, 8)
+
+
+def padded(q, k, v):
+    places = torch.arange(20, device=q.device)
+    lengths = torch.arange(13, 15, device=q.device).view(2, 1, 1, 1)
+    return sdpa(q, k, v, (places <= places[:, None]) & (places < lengths))
+
+
+FORMS = {
+    "causal": (lambda q, k, v: sdpa(q, k, v, is_causal=True, scale=0.3), operands()),
+    "causal from the start": (lambda q, k, v: sdpa(q, k, v, is_causal=True), operands(7, 12)),
+    "padded": (padded, operands()),
+    "bias": (sdpa, (*operands(), torch.randn(4, 20, 20))),
+    "grouped": (lambda q, k, v: sdpa(q, k, v, enable_gqa=True), operands(key_heads=2)),
+    "repeated": (lambda q, k, v: sdpa(q, repeated(k), repeated(v)), operands(key_heads=2)),
+    "checkpoint": (lambda *x: checkpoint(padded, *x, use_reentrant=False), operands()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_values_and_gradients(device, form):
+    function, given = FORMS[form]
+    check_gradients(whole(function), function, *given, device=device, floor=1)
+    given = [x.to(device).detach().requires_grad_() for x in given]
+    assert "attention" in str(ty.explain(function, *given))
+
+
+@pytest.mark.parametrize("repeat", [repeated, lambda x: x.repeat_interleave(2, dim=1)])
+def test_repeated_heads_are_not_copied(device, repeat):
+    given = [x.to(device) for x in operands(key_heads=2)]
+    explanation = ty.explain(lambda q, k, v: sdpa(q, repeat(k), repeat(v)), *given)
+    assert [kernel.schedule.split()[0] for kernel in explanation.kernels] == ["attention"]
+
+
+def test_neither_pass_stores_the_scores(device):
+    q = torch.zeros(1, 1, 2048, 8, device=device, requires_grad=True)
+    kernels = ty.explain(lambda q: sdpa(q, q, q, is_causal=True), q).kernels
+    assert "attention gradient" in [kernel.schedule for kernel in kernels]
+    assert sum(kernel.bytes for kernel in kernels) < 2048**2
+
+
+def test_one_compile_serves_all_lengths(device):
+    def causal(q, k, v):
+        return sdpa(q, k, v, is_causal=True)
+
+    compiled = whole(causal, dynamic=True)
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for length in (5, 150):
+            check_gradients(compiled, causal, *operands(length, length), device=device, floor=1)
+
+
+def test_autocast_and_strides(device):
+    given = [x.to(device) for x in (*operands(), torch.randn(20, 20))]
+    with torch.autocast(device, torch.bfloat16):
+        got, expected = whole(sdpa)(*given), sdpa(*given)
+    torch.testing.assert_close(got, expected, atol=2**-6, rtol=2**-6, check_stride=True)
+
+
+def test_both_passes_drop_the_same(device):
+    """With equal scores and values that each name a key, the result is the probabilities."""
+    q = torch.zeros(1, 2, 64, 64, device=device)
+    v = torch.eye(64, device=device).repeat(1, 2, 1, 1).requires_grad_()
+    dropping = whole(lambda q, v: sdpa(q, q, v, dropout_p=0.5))
+    result = dropping(q, v)
+    result.sum().backward()
+    torch.testing.assert_close(v.grad[..., 0], result.detach().sum(2))
+    assert 0.45 < (result == 0).float().mean() < 0.55
+    assert not dropping(q, v).equal(result)
