@@ -5,6 +5,7 @@ import typing as _typing
 
 from tilery import _fuse, _nvrtc, _operators, _public, _versions, layout
 from tilery._explain import explain
+from tilery._flex import flex_attention
 from tilery._fuse import fuse
 from tilery._kernel import (
     Kernel,
@@ -29,6 +30,7 @@ __all__ = [
     "Quantized",
     "Spec",
     "explain",
+    "flex_attention",
     "fuse",
     "get_include",
     "layout",

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "families/attention/written_out.hpp"
 #include "graph/promotion.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
@@ -12,7 +13,7 @@
 namespace tilery::detail::graph {
 namespace {
 
-/// The places of the arguments. The backward operator has more after these.
+/// The places of the arguments. Some operators have others in the place of the last.
 enum Place : std::uint8_t {
   q,
   k,
@@ -34,7 +35,9 @@ enum Place : std::uint8_t {
   output = return_lse,
   lse,
   residual,
-  cotangent
+  cotangent,
+  scores = return_lse,
+  logits
 };
 
 Term plain_number(const OperatorCall& call, Place place) {
@@ -117,19 +120,22 @@ void add_sequences(OperatorCall& call, AttentionTerms& terms) {
       checked_offsets(call, call.has(key_offsets) ? key_offsets : query_offsets, k));
 }
 
+bool broadcasts_to(const Dims& shape, const Dims& whole) {
+  const auto fits = [](std::int64_t own, std::int64_t other) { return own == 1 || own == other; };
+  return shape.size() <= whole.size() &&
+         std::equal(shape.begin(), shape.end(), whole.end() - shape.size(), fits);
+}
+
 void add_mask(const OperatorCall& call, AttentionTerms& terms) {
   if (!call.has(mask)) return;
   const DType dtype = call.dtype_of(mask);
   if (dtype != DType::boolean && !typing::wide_floats.accepts(dtype))
     throw_error(Error::Kind::type, "mask must be bool or a float of 16 bits or more, got ", dtype);
-  const Dims scores = terms.scores_shape();
+  const Dims whole = terms.scores_shape();
   Dims shape = call[mask]->shape;
   while (shape.size() < 4) shape = with_new_axis(shape, 0);
-  const auto broadcasts = [](std::int64_t own, std::int64_t whole) {
-    return own == 1 || own == whole;
-  };
-  require(std::ranges::equal(shape, scores, broadcasts), call, q, mask,
-          join("mask must broadcast to the scores' shape ", scores));
+  require(broadcasts_to(shape, whole), call, q, mask,
+          join("mask must broadcast to the scores' shape ", whole));
   // A CPU's routines read float64 only beside float64.
   const bool converts = dtype != DType::boolean && compute_type(dtype) != compute_type(call.dtype);
   terms.add_mask(
@@ -166,8 +172,8 @@ AttentionTerms terms_of(OperatorCall& call) {
   if (call.has(window)) {
     const std::int64_t keys = call.fixed(window).integer();
     if (keys < 1) throw_error(Error::Kind::value, "window must be 1 or more, got ", keys);
-    const Dims scores = terms.scores_shape();
-    terms.window = keys < std::max(scores[2], scores[3]) ? keys : 0;
+    const Dims whole = terms.scores_shape();
+    terms.window = keys < std::max(whole[2], whole[3]) ? keys : 0;
   }
   if (call.has(softcap)) {
     terms.softcap = plain_number(call, softcap);
@@ -193,6 +199,29 @@ Term forward_graph(OperatorCall& call) {
   const AttentionResults results = attention(terms_of(call));
   for (const Term& x : {results.lse, results.residual}) call.also(x, x->type);
   return results.output;
+}
+
+/// The kernels take only as much of `logits` as is pointwise. If the rest reads `scores`, those
+/// are stored, so the result is right whatever the graph between the two is.
+Term flex_graph(OperatorCall& call) {
+  AttentionTerms terms = terms_of(call);
+  const Dims shape = terms.scores_shape();
+  const Term& given_scores = ExprParts::term(given(call, scores));
+  if (terms.softcap)
+    throw_error(Error::Kind::type, "a score function takes no softcap: write the cap into it");
+  require(given_scores->shape == shape && broadcasts_to(call[logits]->shape, shape), call, scores,
+          logits, "the score function's result must broadcast to the scores' shape");
+  const Term result = convert(ExprParts::term(given(call, logits)), compute_type(call.dtype));
+  terms.function = ScoreFunction(given_scores, {&result, 1}, terms.captures);
+  const AttentionResults results = attention(terms);
+  call.also(results.lse, results.lse->type);
+  return results.output;
+}
+
+Term scores_graph(OperatorCall& call) {
+  const Term all = written_out_scores(terms_of(call));
+  call.dtype = all->type;
+  return all;
 }
 
 Term backward_graph(OperatorCall& call) {
@@ -243,6 +272,13 @@ Rows attention_rows() {
                     "softmax(scale * q @ k.mT) @ v over (batch, heads, length, size). If causal, "
                     "the last query lines up with the last key.",
                     attention_graph}),
+      {"_attention_scores", parameters_with({}), typing::wide_floats, "", 2,
+       "scale * q @ k.mT, unrounded.", scores_graph},
+      with_results(
+          2, {"_flex_attention",
+              parameters_with({{"scores", Role::own, "None"}, {"logits", Role::own, "None"}}),
+              typing::wide_floats, "", 2,
+              "Attention over a function of _attention_scores, and its log-sum-exp.", flex_graph}),
       with_results(3, {"_attention_forward", parameters_with({}), typing::wide_floats, "", 2,
                        "Also gives what the backward pass needs.", forward_graph}),
       with_results(0, {"_attention_backward",

@@ -91,5 +91,25 @@ TEST(Matrix, KeyLengthsMoveTheCausalDiagonal) {
             expected);
 }
 
+TEST(Matrix, AttentionTakesAWindowAndGivesItsLogSumExp) {
+  const Tensor k = Tensor::from_pointer(ones.data(), {1, 1, 6, 1});
+  const Tensor v = Tensor::from_pointer(ramp.data(), {1, 1, 6, 1});
+  const auto [y, lse] = attention_with_lse(k, k, v, {.causal = true, .scale = 0, .window = 2});
+  EXPECT_EQ(elements(y), (Floats{1, 1.5, 2.5, 3.5, 4.5, 5.5}));
+  EXPECT_EQ(elements(lse)[0], 0);
+  EXPECT_FLOAT_EQ(elements(lse)[5], std::numbers::ln2_v<float>);
+}
+
+TEST(Matrix, AttentionTakesAScoreFunction) {
+  const auto later_keys = fuse([](const Expr& k, const Expr& v) {
+    return flex_attention(k, k, v, [](const Expr& scores) {
+      return where(positions(scores, 3) >= positions(scores, 2), scores, -1e9);
+    });
+  });
+  const Tensor k = Tensor::from_pointer(ones.data(), {1, 1, 2, 1});
+  EXPECT_EQ(elements(later_keys(k, Tensor::from_pointer(ramp.data(), {1, 1, 2, 1}))),
+            (Floats{1.5, 2}));
+}
+
 }  // namespace
 }  // namespace tilery::test

@@ -10,7 +10,7 @@ namespace tilery::kernels {
 
 // Both kernels need three numbers for each query. `lse` is in the logits' units, and +infinity for
 // a query that sees nothing. `delta` is the dot product of the result and its gradient. `residual`
-// is Absent unless there is a bias.
+// is Absent unless the scores are `natural`.
 
 /// Launch it with partitions of the queries, the result's gradient, the keys and the values, then
 /// views of the three numbers as (batch, heads, queries, 1), and last the queries' gradient.
@@ -53,8 +53,9 @@ struct QueriesGradient {
               ty::ping_pong_mma(queries, ty::transpose(keys), ty::from_zero, cotangents,
                                 ty::transpose(fetch(v)), ty::from_zero);
           const auto squashed = scores.squash(products.wait());
-          const auto weights = scores.slope(
-              squashed, scores.probabilities(block, squashed, at, stop, lse, residual));
+          const auto weights =
+              scores.slope(block, squashed, at, stop,
+                           scores.probabilities(block, squashed, at, stop, lse, residual));
           auto dp = pulls.wait(weights);
           if constexpr (is_given<Drop>) {
             dp = ty::select(dropout.template kept<false>(dp, at, stop), dp * dropout.growth(), 0);
@@ -149,7 +150,7 @@ struct KeysGradient {
     walk.template hide<true>(block, p, stop, Sum{0});
     const auto delta = of_columns(deltas);
     auto dp = pulls.wait(p);
-    const auto weights = scores.slope(squashed, p);
+    const auto weights = scores.slope(block, squashed, at, stop, p);
     if constexpr (is_given<Drop>) {
       const auto kept = dropout.template kept<true>(p, at, stop);
       dp = ty::select(kept, dp * dropout.growth(), 0);

@@ -19,17 +19,44 @@ struct SoftCap {
   }
 };
 
-/// Logits are cap(scale * product) + bias, where `bias` is a view of (batch, heads, rows, columns).
-/// They are kept times log2(e), which makes an exponential one instruction. With a bias they are
-/// not, since a mask of the dtype's least value would then overflow.
-template <class T, class Cap = Absent, class Bias = Absent>
+/// Any function of the scores, and for the backward pass its derivative. Each is called with the
+/// block, a tile of scaled products, its Assignment and its Stop. The mask must be aligned.
+template <class Value, class Slope>
+struct ScoreFunction {
+  Value value;
+  Slope slope;
+};
+template <class Value, class Slope>
+ScoreFunction(Value, Slope) -> ScoreFunction<Value, Slope>;
+
+template <class T>
+inline constexpr bool is_function = false;
+template <class Value, class Slope>
+inline constexpr bool is_function<ScoreFunction<Value, Slope>> = true;
+
+/// What a view of (batch, heads, rows, columns) has for a tile of scores. Only one row is read
+/// unless it varies `Down`, and one column unless it varies `Across`.
+template <bool Down, bool Across, class Tile>
+TILERY_KERNEL auto load_for_scores(const auto& block, const auto& view, const Tile& tile,
+                                   const Assignment& at, Stop stop) {
+  constexpr int rows = Down ? Tile::extent(0) : 1;
+  constexpr int columns = Across ? Tile::extent(1) : 1;
+  return block.load(view, ty::like(tile, ty::Shape<rows, columns>{}), at.batch, at.head,
+                    Down ? at.tile : 0, Across ? stop.start / columns : 0, ty::outside(0));
+}
+
+/// Logits are f(scale * product) + bias, where f is a SoftCap or a ScoreFunction, and `bias` is a
+/// view of (batch, heads, rows, columns). They are kept times log2(e), which makes an exponential
+/// one instruction. With a bias or a function they are not, since a mask of the dtype's least value
+/// would then overflow.
+template <class T, class F = Absent, class Bias = Absent>
 struct Scores {
   using Sum = T;
-  static constexpr bool is_capped = is_given<Cap>;
-  static constexpr bool is_natural = is_given<Bias>;
+  static constexpr bool is_capped = is_given<F> && !is_function<F>;
+  static constexpr bool is_natural = is_given<Bias> || is_function<F>;
 
   T scale;
-  Cap cap = {};
+  F f = {};
   Bias bias = {};
 
   /// A logit's units in one natural unit.
@@ -48,7 +75,7 @@ struct Scores {
   /// The first step, which `slope` needs as well as `logits`.
   TILERY_KERNEL auto squash(const auto& products) const {
     if constexpr (is_capped) {
-      return cap.tanh(products * (scale / cap.limit));
+      return f.tanh(products * (scale / f.limit));
     } else {
       return products;
     }
@@ -58,11 +85,9 @@ struct Scores {
                             [[maybe_unused]] const Assignment& at,
                             [[maybe_unused]] Stop stop) const {
     auto x = squashed * factor();
+    if constexpr (is_function<F>) x = f.value(block, x, at, stop);
     if constexpr (is_given<Bias>) {
-      if (stop.partial) {
-        x += ty::cast<T>(block.load(bias, ty::like(x), at.batch, at.head, at.tile,
-                                    stop.start / x.extent(1), ty::outside(0)));
-      }
+      if (stop.partial) x += ty::cast<T>(load_for_scores<true, true>(block, bias, x, at, stop));
     }
     return x;
   }
@@ -79,9 +104,14 @@ struct Scores {
     }
   }
 
-  /// `weights` times the derivative of the cap.
-  TILERY_KERNEL auto slope([[maybe_unused]] const auto& squashed, const auto& weights) const {
-    if constexpr (is_capped) {
+  /// `weights` times the derivative of f. That may be anything where a weight is 0.
+  TILERY_KERNEL auto slope([[maybe_unused]] const auto& block,
+                           [[maybe_unused]] const auto& squashed,
+                           [[maybe_unused]] const Assignment& at, [[maybe_unused]] Stop stop,
+                           const auto& weights) const {
+    if constexpr (is_function<F>) {
+      return ty::select(weights == 0, 0, weights * f.slope(block, squashed * scale, at, stop));
+    } else if constexpr (is_capped) {
       return weights * ty::fma(squashed, -squashed, T{1});
     } else {
       return weights;
@@ -90,14 +120,14 @@ struct Scores {
 
   [[nodiscard]] TILERY_KERNEL T factor() const {
     if constexpr (is_capped) {
-      return cap.limit * unit();
+      return f.limit * unit();
     } else {
       return scale * unit();
     }
   }
 };
-template <class T, class Cap, class Bias>
-Scores(T, Cap, Bias) -> Scores<T, Cap, Bias>;
+template <class T, class F, class Bias>
+Scores(T, F, Bias) -> Scores<T, F, Bias>;
 
 /// A probability is kept if its 16 random bits are at least 65536 times the `chance`. One Philox
 /// counter serves two queries 8 apart, and the keys 0, 1, 8 and 9 from an even one, because a

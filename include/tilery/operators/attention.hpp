@@ -25,13 +25,13 @@ struct AttentionOptions {
 
 namespace detail {
 
-template <std::size_t Results, class X>
+template <OperatorName Name, std::size_t Results, class X>
 std::array<X, Results> attend(const X& q, const X& k, const X& v, const AttentionOptions& o,
-                              std::array<Tensor, Results> outs) {
-  return call_for_results<"attention">(std::move(outs), o.stream, q, k, v, Fixed{o.causal}, o.scale,
-                                       o.key_lengths, o.mask, o.window, o.softcap, o.sinks,
-                                       o.dropout, o.seed, o.offset, o.query_offsets, o.key_offsets,
-                                       o.page_table, Fixed{Results == 2});
+                              std::array<Tensor, Results> outs, const auto&... last) {
+  return call_for_results<Name>(std::move(outs), o.stream, q, k, v, Fixed{o.causal}, o.scale,
+                                o.key_lengths, o.mask, o.window, o.softcap, o.sinks, o.dropout,
+                                o.seed, o.offset, o.query_offsets, o.key_offsets, o.page_table,
+                                last...);
 }
 
 }  // namespace detail
@@ -39,7 +39,7 @@ std::array<X, Results> attend(const X& q, const X& k, const X& v, const Attentio
 /// Over (batch, heads, length, size). Neighbouring heads of `q` may share a head of `k` and `v`.
 template <detail::TensorOrExpr X>
 X attention(const X& q, const X& k, const X& v, const AttentionOptions& options = {}) {
-  return detail::attend<1>(q, k, v, options, {options.out})[0];
+  return detail::attend<"attention", 1>(q, k, v, options, {options.out}, detail::Fixed{false})[0];
 }
 
 /// Also gives each query's log-sum-exp. To write both in place, give `lse` as well as
@@ -47,7 +47,16 @@ X attention(const X& q, const X& k, const X& v, const AttentionOptions& options 
 template <detail::TensorOrExpr X>
 std::array<X, 2> attention_with_lse(const X& q, const X& k, const X& v,
                                     const AttentionOptions& options = {}, const Tensor& lse = {}) {
-  return detail::attend<2>(q, k, v, options, {options.out, lse});
+  return detail::attend<"attention", 2>(q, k, v, options, {options.out, lse}, detail::Fixed{true});
+}
+
+/// In a fused function: attention whose logits are `score(scores)`. That takes the scaled products
+/// as (batch, heads, queries, keys), and its pointwise steps run in the kernel.
+template <class Score>
+Expr flex_attention(const Expr& q, const Expr& k, const Expr& v, const Score& score,
+                    const AttentionOptions& options = {}) {
+  const Expr scores = detail::attend<"_attention_scores", 1>(q, k, v, options, {})[0];
+  return detail::attend<"_flex_attention", 2>(q, k, v, options, {}, scores, Expr(score(scores)))[0];
 }
 
 }  // namespace tilery

@@ -71,6 +71,15 @@ def _attention(q: Any, _: Any, v: Any, *__: Any) -> Any:
     return q[..., :1].expand(*q.shape[:-1], v.shape[-1]), q[..., 0], q[..., 0]
 
 
+def _attention_scores(q: Any, k: Any, *others: Any) -> Any:
+    *_, table, _causal, _window = others
+    return q[..., :1].expand(*q.shape[:-1], k.shape[2] * (1 if table is None else table.shape[1]))
+
+
+def _attention_backward(q: Any, k: Any, v: Any, _: Any, __: Any, mask: Any, *___: Any) -> Any:
+    return q, k, v, q if mask is None else mask
+
+
 def _first(x: Any, *_: Any) -> Any:
     return x
 
@@ -92,12 +101,9 @@ _TWINS: dict[str, Any] = {
     "conv2d": lambda x, weight, _, *options: F.conv2d(x, weight, None, *options[:3]),
     "attention": _attention,
     "_attention_forward": _attention,
-    "_attention_backward": lambda q, k, v, _, __, mask, *___: (
-        q,
-        k,
-        v,
-        q if mask is None else mask,
-    ),
+    "_attention_backward": _attention_backward,
+    "_attention_scores": _attention_scores,
+    "_flex_attention": _attention,
 }
 """Each takes a node's operands and then its attributes. A node that has no twin and is neither
 pointwise nor a reduction has the shape of its first operand. A twin gives a tuple if the results

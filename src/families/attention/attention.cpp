@@ -6,6 +6,7 @@
 
 #include "families/attention/masks.hpp"
 #include "families/attention/written_out.hpp"
+#include "gradient/backpropagate.hpp"
 #include "graph/memory_order.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
@@ -79,7 +80,7 @@ class AttentionFamily final : public AttentionBase {
   [[nodiscard]] std::vector<Result> results(std::span<const Term> operands,
                                             const Attributes& attributes) const override {
     const Term& queries = operands[0];
-    std::vector<Result> all(AttentionTerms(operands, attributes).bias ? 3 : 2,
+    std::vector<Result> all(AttentionTerms(operands, attributes).is_natural() ? 3 : 2,
                             {rows_of(queries), queries->type});
     all[0].shape.push_back(operands[2]->shape[3]);
     return all;
@@ -100,7 +101,7 @@ class AttentionFamily final : public AttentionBase {
     const AttentionTerms gradients =
         attention_gradients(call,
                             {cast(node, call.queries->storage), result_of(node, 1),
-                             call.bias ? result_of(node, 2) : Term()},
+                             call.is_natural() ? result_of(node, 2) : Term()},
                             cotangents[0], cotangents[1]);
     std::vector<Term> all;
     AttentionTerms::for_each(gradients, [&](const Term& x) { all.push_back(x); });
@@ -110,6 +111,7 @@ class AttentionFamily final : public AttentionBase {
       if (x) given.push_back(*next);
       ++next;
     });
+    given.insert(given.end(), gradients.captures.begin(), gradients.captures.end());
     return given;
   }
 
@@ -146,10 +148,13 @@ class AttentionGradientFamily final : public AttentionBase {
   }
 };
 
-/// A GPU's tiles start at multiples of their width under a mask or dropout, and so reach into
-/// padding, which may hold NaN.
-AttentionTerms made_safe_for_tiles(const AttentionTerms& call) {
-  return (call.squares || call.dropout) && !call.page_table ? with_padding_zeroed(call) : call;
+/// Only a capture that needs a gradient makes anything store the scores.
+std::vector<Term> gradients_of_captures(const AttentionTerms& call) {
+  std::vector<Term> captures;
+  for (const Term& x : call.captures) captures.push_back(detached(x));
+  const Term logits = call.function.logits(written_out_scores(call), captures);
+  const Term cotangent = written_out_logits_gradient(call);
+  return Backpropagation({logits}, captures).gradients({&cotangent, 1});
 }
 
 }  // namespace
@@ -167,10 +172,11 @@ AttentionResults attention(AttentionTerms call) {
     if ((*x)->shape[3] == 0)
       *x = broadcast(cast(constant(0, type), (*x)->storage), with_extent((*x)->shape, 3, 1));
   }
-  call = made_safe_for_tiles(call);
+  // Aligned tiles reach into padding, which may hold NaN.
+  if (call.needs_aligned_tiles() && !call.page_table) call = with_padding_zeroed(call);
   const std::vector<Term> results =
       graph::call(attention_family(), call.operands(), call.attributes());
-  return {results[0], results[1], call.bias ? results[2] : zeros(rows, type)};
+  return {results[0], results[1], call.is_natural() ? results[2] : zeros(rows, type)};
 }
 
 AttentionTerms attention_gradients(AttentionTerms call, const AttentionResults& results,
@@ -183,9 +189,9 @@ AttentionTerms attention_gradients(AttentionTerms call, const AttentionResults& 
   call.delta = reshape(reduce(Reduction::sum, call.cotangent * results.output, {3}), rows);
   if (lse_cotangent) call.delta = call.delta - lse_cotangent;
   const Term lse = select(equal(results.lse, -infinity), infinity, results.lse);
-  call.lse = call.bias ? lse : lse * std::numbers::log2e;
+  call.lse = call.is_natural() ? lse : lse * std::numbers::log2e;
+  if (call.is_natural()) call.residual = results.residual;
   if (call.bias) {
-    call.residual = results.residual;
     call.key_squares = classed_squares_of_bias(transposed(call.bias), scores[2]);
   } else if (call.bits) {
     call.key_bits = packed_bits(transposed(unpacked_bits(call.bits, scores[3])));
@@ -196,6 +202,10 @@ AttentionTerms attention_gradients(AttentionTerms call, const AttentionResults& 
   if (call.bias) {
     gradients.bias =
         convert(summed_to(written_out_logits_gradient(call), call.bias->shape), call.bias->type);
+  }
+  if (call.function) {
+    gradients.captures = gradients_of_captures(call);
+    call.function = call.function.with_slope(written_out_scores(call), call.captures);
   }
   if (const Term sinks = std::exchange(call.sinks, {})) {
     const Term shares = exp(reshape(sinks, {rows[1], 1}) - lse) * call.delta;

@@ -1,18 +1,21 @@
 // The attention family: softmax(logits) * values, with no scores in memory, and its gradients.
 //
-// A query's logits are cap(scale * queries * keys^T) + bias, over the keys that it sees. Head h
-// uses key head h / (heads / key heads). A query that sees no key gives zeros.
+// A query's logits are f(scale * queries * keys^T) + bias, over the keys that it sees, where f is a
+// soft cap or a score function. Head h uses key head h / (heads / key heads). A query that sees no
+// key gives zeros.
 #pragma once
 
 #include <array>
 #include <optional>
 
+#include "families/attention/score_function.hpp"
 #include "graph/family.hpp"
 #include "plan/launch.hpp"
 
 namespace tilery::detail {
 
-/// Its results are the output, the log-sum-exp and, with a bias, what rounding took from that.
+/// Its results are the output, the log-sum-exp and, if it `is_natural`, what rounding took from
+/// that.
 const Family& attention_family();
 /// Its results are the gradients of the queries, the keys and the values.
 const Family& attention_gradient_family();
@@ -58,6 +61,8 @@ struct AttentionOperands {
   bool causal = false;      ///< The last query lines up with the last key that counts.
   std::int64_t window = 0;  ///< If positive, a query sees only keys nearer to its place than this.
 
+  ScoreFunction function;  ///< Its captures come after all the operands above.
+
   /// Calls f on each operand's member in turn.
   template <class Self, class F>
   static void for_each(Self& x, F f) {
@@ -66,6 +71,13 @@ struct AttentionOperands {
          x.bias, x.bits, x.squares, x.query_intervals, x.key_intervals, x.dropout, x.seed,
          x.seed_number, x.offset, x.cotangent, x.lse, x.residual, x.delta, x.key_bits,
          x.key_squares);
+  }
+
+  /// Whether logits stay in natural units, because they may be too large to multiply by log2(e).
+  [[nodiscard]] bool is_natural() const { return bias || function; }
+  /// Whether a GPU's tiles of keys must start at multiples of their width.
+  [[nodiscard]] bool needs_aligned_tiles() const {
+    return squares || dropout || page_table || function;
   }
 
   /// How far a query sees before its own place, and after it. There is no value if nothing limits
@@ -92,6 +104,8 @@ struct AttentionTerms : AttentionOperands<Term, Term> {
   /// Each has the int64 start of every sequence, and then the end of the last, in rising order.
   /// `causal` and `window` must have been set.
   void add_sequences(const Term& query_offsets, const Term& key_offsets);
+
+  std::vector<Term> captures;
 };
 
 struct AttentionResults {
@@ -108,6 +122,9 @@ AttentionTerms attention_gradients(AttentionTerms call, const AttentionResults& 
 
 }  // namespace graph
 
+/// With that shape, by strides of 0.
+StridedArray spread_to(StridedArray array, const Dims& shape);
+
 /// A program's call. A number is the slot of its scalar. The forward program's shape is (batch,
 /// heads, queries, value size), and neither has an epilogue.
 struct Attention : AttentionOperands<std::optional<StridedArray>, std::optional<int>> {
@@ -120,8 +137,14 @@ struct Attention : AttentionOperands<std::optional<StridedArray>, std::optional<
     return keys->shape[2] * (page_table ? page_table->shape[1] : 1);
   }
 
+  [[nodiscard]] Dims scores_shape() const {
+    return {queries->shape[0], queries->shape[1], queries->shape[2], capacity()};
+  }
+
   /// Results 1 and 2, where anything reads them.
   std::array<std::optional<StridedArray>, 2> results;
+  /// The score function, whose inputs have the shape of the scores.
+  Region steps;
 };
 
 namespace evaluator {

@@ -11,6 +11,7 @@
 
 #include "cpu/epilogue.hpp"
 #include "cpu/threads.hpp"
+#include "families/attention/cpu_function.hpp"
 #include "families/attention/cpu_scores.hpp"
 
 namespace tilery::detail::evaluator {
@@ -34,6 +35,9 @@ class Attender final : public CpuKernel {
     values_at_ = arena_.take<T>(tiling.keys * value_size_);
     scores_at_ = arena_.take<T>(tiling.keys * room_);
     bias_at_ = arena_.take<T>(tiling.keys);
+    if (attention_.function)
+      function_at_ =
+          arena_.take<std::byte>(function_.emplace(attention_, routines).scratch_bytes());
   }
 
   void run(const Bindings& bindings) const override {
@@ -124,6 +128,15 @@ class Attender final : public CpuKernel {
       return sequence.sees_all(task.head_of(i), task.query_of(i), keys);
     };
     T scale = sequence.number(attention_.scale);
+    // The rows of one head are neighbours.
+    for (int64 i = rows.begin, end = 0; function_ && i < rows.end; i = end) {
+      end = std::min(rows.end, round_up(i + 1, task.queries.size()));
+      const Span queries{task.query_of(i), task.query_of(end - 1) + 1};
+      const Strided<T> own{products.at(i - rows.begin, 0), products.pitch, products.step};
+      function_->run(task.bindings, task.scratch + function_at_,
+                     {sequence.batch(), task.head_of(i), queries, keys, own}, scale);
+    }
+    if (function_) scale = 1;
     const bool ends_tell = task.heads.size() == 1 && !attention_.squares;
     if (attention_.softcap || !ends_tell || !is_plain(rows.begin) || !is_plain(rows.end - 1)) {
       routines_.squash(
@@ -301,6 +314,8 @@ class Attender final : public CpuKernel {
   int64 values_at_ = 0;
   int64 scores_at_ = 0;
   int64 bias_at_ = 0;
+  std::optional<TileFunction<T>> function_;
+  int64 function_at_ = 0;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <tilery/core/convert.hpp>
 
 #include "cpu/threads.hpp"
+#include "families/attention/cpu_function.hpp"
 #include "families/attention/cpu_scores.hpp"
 #include "runtime/element_type.hpp"
 
@@ -30,23 +31,18 @@ class Differentiator final : public CpuKernel {
         queries_gradient_(program.outputs[0].array),
         routines_(matrix_routines_of<T>(routines)),
         reader_(routines_.readers[static_cast<int>(work_.dtype())]) {
-    const int64 tile = tile_keys * score_pitch;
-    const std::array<int64, buffer_count> sizes = {part_ * size_,
-                                                   part_ * value_size_,
-                                                   part_ * wide(size_),
-                                                   part_ * size_,
-                                                   part_ * value_size_,
-                                                   block_queries * size_,
-                                                   block_queries * value_size_,
-                                                   block_queries * wide(size_),
-                                                   block_queries * wide(value_size_),
-                                                   block_queries * size_,
-                                                   3 * block_queries,
-                                                   tile,
-                                                   tile,
-                                                   work_.softcap ? tile : 0,
-                                                   tile_keys};
-    for (std::size_t i = 0; i < sizes.size(); ++i) offsets_.at(i) = arena_.take<T>(sizes.at(i));
+    const auto reserve = [&](int64 size, std::initializer_list<Buffer> buffers) {
+      for (const Buffer buffer : buffers) offsets_.at(buffer) = arena_.take<T>(size);
+    };
+    reserve(part_ * wide(size_), {keys, key_panels, key_sums});
+    reserve(part_ * value_size_, {values, value_sums});
+    reserve(block_queries * wide(size_), {queries_across, query_panels, query_sums});
+    reserve(block_queries * wide(value_size_), {cotangents_across, cotangent_panels});
+    reserve(tile_keys * score_pitch, {scores, pulls, slopes});
+    reserve(3 * block_queries, {statistics});
+    reserve(tile_keys, {bias});
+    if (work_.function)
+      function_at_ = arena_.take<std::byte>(function_.emplace(work_, routines).scratch_bytes());
   }
 
   void run(const Bindings& bindings) const override {
@@ -194,30 +190,30 @@ class Differentiator final : public CpuKernel {
     const int64 lanes = round_up(rows.size(), routines_.lanes);
     const Strided<T> p{at(task, scores), score_pitch};
     const Strided<T> ds{at(task, pulls), score_pitch};
-    routines_.multiply({count,
-                        lanes,
-                        size_,
-                        p,
-                        {at(task, keys) + first * size_, size_},
-                        at(task, queries_across),
-                        size_ * width});
-    routines_.multiply({count,
-                        lanes,
-                        value_size_,
-                        ds,
-                        {at(task, values) + first * value_size_, value_size_},
-                        at(task, cotangents_across),
-                        value_size_ * width});
+    const auto multiply_across = [&](Strided<T> to, Buffer own, Buffer across, int64 size) {
+      const Strided<const T> left{at(task, own) + first * size, size};
+      routines_.multiply({count, lanes, size, to, left, at(task, across), size * width});
+    };
+    multiply_across(p, keys, queries_across, size_);
+    multiply_across(ds, values, cotangents_across, value_size_);
 
     T scale = sequence.number(work_.scale);
-    T* slope = work_.softcap ? at(task, slopes) : nullptr;
+    T* slope = work_.softcap || function_ ? at(task, slopes) : nullptr;
+    if (function_) {
+      function_->run(sequence.bindings(), task.memory + function_at_,
+                     {sequence.batch(), head, rows, tile, {p.data, 1, score_pitch}, slope},
+                     std::exchange(scale, 1));
+    }
     if (slope != nullptr || !sequence.sees_all(head, rows.begin, tile) ||
         !sequence.sees_all(head, rows.end - 1, tile)) {
       routines_.squash({p.data, count * score_pitch, std::exchange(scale, 1),
-                        sequence.number(work_.softcap), slope});
+                        sequence.number(work_.softcap), function_ ? nullptr : slope});
       for (int64 i = 0; i < rows.size(); ++i)
         sequence.mask({head, rows.begin + i, tile, p.at(0, i), score_pitch}, at(task, bias));
     }
+    // A function's derivative may be anything where a key is hidden.
+    for (int64 i = 0; function_ && i < count * score_pitch; ++i)
+      slope[i] = p.data[i] == -std::numeric_limits<T>::infinity() ? 0 : slope[i];
     const auto drop = [&](Strided<T> x) {
       for (int64 i = 0; work_.dropout && i < rows.size(); ++i)
         sequence.draw(head, rows.begin + i, tile,
@@ -225,34 +221,22 @@ class Differentiator final : public CpuKernel {
     };
     const T* line = at(task, statistics);
     drop(ds);
-    routines_.differentiate({p, ds, slope, count, lanes, scale, work_.bias.has_value(), line,
+    routines_.differentiate({p, ds, slope, count, lanes, scale, work_.is_natural(), line,
                              line + block_queries, line + 2 * block_queries});
     drop(p);
 
-    routines_.multiply({count,
-                        value_size_,
-                        rows.size(),
-                        {at(task, value_sums) + first * value_size_, value_size_},
-                        {p.data, score_pitch},
-                        at(task, cotangent_panels),
-                        block_queries * width,
-                        true});
-    routines_.multiply({count,
-                        size_,
-                        rows.size(),
-                        {at(task, key_sums) + first * size_, size_},
-                        {ds.data, score_pitch},
-                        at(task, query_panels),
-                        block_queries * width,
-                        true});
-    routines_.multiply({rows.size(),
-                        size_,
-                        count,
-                        {sums, size_},
-                        {ds.data, 1, score_pitch},
-                        at(task, key_panels) + first * width,
-                        part_ * width,
-                        true});
+    const auto add_to_keys = [&](Buffer own, Strided<T> weights, Buffer panels, int64 size) {
+      const Strided<T> to{at(task, own) + first * size, size};
+      const Strided<const T> left{weights.data, score_pitch};
+      routines_.multiply(
+          {count, size, rows.size(), to, left, at(task, panels), block_queries * width, true});
+    };
+    add_to_keys(value_sums, p, cotangent_panels, value_size_);
+    add_to_keys(key_sums, ds, query_panels, size_);
+    const Strided<T> to{sums, size_};
+    const Strided<const T> left{ds.data, 1, score_pitch};
+    routines_.multiply({rows.size(), size_, count, to, left, at(task, key_panels) + first * width,
+                        part_ * width, true});
   }
 
   Attention work_;
@@ -270,6 +254,8 @@ class Differentiator final : public CpuKernel {
       std::clamp<int64>(work_.capacity() / least_part, 1, divide_up(enough_tasks, key_heads_)), 16);
   int64 parts_ = divide_up(work_.capacity(), part_);
   Arena arena_;
+  std::optional<TileFunction<T>> function_;
+  int64 function_at_ = 0;
   std::array<int64, buffer_count> offsets_ = {};
 };
 

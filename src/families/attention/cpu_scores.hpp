@@ -40,6 +40,7 @@ class Sequence {
     length_ = std::clamp<int64>(given, 0, length_);
   }
 
+  [[nodiscard]] const Bindings& bindings() const { return bindings_; }
   [[nodiscard]] int64 batch() const { return batch_; }
   [[nodiscard]] T number(std::optional<int> slot) const {
     return slot ? static_cast<T>(bindings_.scalars[*slot].real) : 0;

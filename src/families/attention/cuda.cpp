@@ -43,7 +43,7 @@ Launch merge(const Program& program, int64 parts, const Machine& machine) {
   const int row_max = load(partials.row_maxima);
   // The maxima are in the units of the logits.
   const int rescale =
-      all.apply(Attention(program).bias ? Pointwise::exp : Pointwise::exp2,
+      all.apply(Attention(program).is_natural() ? Pointwise::exp : Pointwise::exp2,
                 all.apply(Pointwise::sub, row_max, all.fold(Reduction::max, row_max)));
   const auto total = [&](const StridedArray& array) {
     return all.fold(Reduction::sum, all.apply(Pointwise::mul, load(array), rescale));

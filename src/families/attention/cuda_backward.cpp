@@ -21,9 +21,9 @@ std::vector<AttentionTiling> tilings_for(const Attention& work, const Machine& m
   const bool warpgroups = machine.has_warpgroups_for(work.dtype());
   const int widths = padded(*work.keys) + padded(*work.values);
   const int row_bytes = widths * size_of(work.dtype());
-  const int statistics_bytes = by_keys ? (work.bias ? 3 : 2) * panel_alignment : 0;
+  const int statistics_bytes = by_keys ? (work.residual ? 3 : 2) * panel_alignment : 0;
   // Each of these keeps one more tile of scores alive.
-  const bool heavy = work.softcap || work.dropout || work.bias;
+  const bool heavy = work.softcap || work.dropout || work.is_natural();
   std::vector<AttentionTiling> found;
   for (AttentionTiling tile : shapes) {
     const int sums = tile.rows * (by_keys ? widths : padded(*work.keys));

@@ -1,5 +1,7 @@
 #include "families/attention/cuda_parts.hpp"
 
+#include <numeric>
+
 #include "cuda/arithmetic.hpp"
 #include "graph/promotion.hpp"
 #include "graph/views.hpp"
@@ -13,14 +15,6 @@ constexpr const char* absent = "lib::Absent{}";
 const char* spelt(bool truth) { return truth ? "true" : "false"; }
 
 }  // namespace
-
-StridedArray spread_to(StridedArray array, const Dims& shape) {
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (array.shape[axis] != shape[axis]) array.strides[axis] = 0;
-  }
-  array.shape = shape;
-  return array;
-}
 
 StridedArray with_unit_axis(StridedArray array, int axis) {
   array.shape = graph::with_new_axis(array.shape, axis);
@@ -146,7 +140,7 @@ std::string AttentionWriter::limits() {
 }
 
 std::string AttentionWriter::mask() {
-  const bool aligned = work_.squares || work_.dropout || work_.page_table || by_keys_;
+  const bool aligned = work_.needs_aligned_tiles() || by_keys_;
   std::string text = join("lib::mask_of<", spelt(aligned), ">(", limits());
   if (const auto& squares = by_keys_ ? work_.key_squares : work_.squares) {
     const Dims& heads = work_.queries->shape;
@@ -162,6 +156,37 @@ std::string AttentionWriter::mask() {
   return text + ")";
 }
 
+StridedArray AttentionWriter::as_scores_lie(const StridedArray& array) const {
+  return by_keys_ ? array.permuted({0, 1, 3, 2}) : array;
+}
+
+std::string AttentionWriter::score_function() {
+  const Program program{work_.steps};
+  std::string loads;
+  for (std::size_t slot = 0; slot < program.inputs.size(); ++slot) {
+    const StridedArray x = as_scores_lie(program.inputs[slot]);
+    loads += join("          const auto x", slot, " = lib::load_for_scores<",
+                  spelt(x.strides[2] != 0), ", ", spelt(x.strides[3] != 0), ">(block, ",
+                  view(join("x", slot), x), ", product, at, stop);\n");
+  }
+  const Arithmetic arithmetic(program, parameters(), "", "");
+  std::vector<int> steps(program.steps.size());
+  std::iota(steps.begin(), steps.end(), 0);
+  const std::vector<Leaf> leaves = arithmetic.leaves(steps);
+  std::string names;
+  for (const Leaf& leaf : leaves) names += ", " + leaf.name;
+  std::vector<std::string> functions;
+  for (const Output& output : program.outputs) {
+    functions.push_back(
+        join("[&](const auto& block, const auto& product, const auto& at, auto stop) {\n", loads,
+             "          return map(",
+             arithmetic.function(leaves, steps, {Arithmetic::value(output.step)}), names,
+             ");\n        }"));
+  }
+  functions.resize(2, absent);
+  return join("lib::ScoreFunction{", comma_separated(functions), "}");
+}
+
 std::string AttentionWriter::scores() {
   const DType type = graph::compute_type(work_.dtype());
   std::vector<std::string> members = {parameters().scalar(*work_.scale, type), absent, absent};
@@ -169,11 +194,9 @@ std::string AttentionWriter::scores() {
     members[1] = join("lib::SoftCap<", type_name(type), ", ", spelt(size_of(work_.dtype()) == 2),
                       ">{", parameters().scalar(*work_.softcap, type), "}");
   }
-  if (work_.bias) {
-    const StridedArray bias =
-        spread_to(*work_.bias, graph::with_extent(work_.queries->shape, 3, work_.capacity()));
-    members[2] = rows_view("bias", by_keys_ ? bias.permuted({0, 1, 3, 2}) : bias);
-  }
+  if (work_.function) members[1] = score_function();
+  if (work_.bias)
+    members[2] = rows_view("bias", as_scores_lie(spread_to(*work_.bias, work_.scores_shape())));
   return join("lib::Scores{", comma_separated(members), "}");
 }
 

@@ -37,6 +37,8 @@ class AttentionWriter {
   std::string small(const std::string& name, std::int64_t value);
   std::vector<std::string> extents(const std::string& name, const StridedArray& array);
   std::string limits();
+  std::string score_function();
+  [[nodiscard]] StridedArray as_scores_lie(const StridedArray& array) const;
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::int64_t columns() const;
 
@@ -49,8 +51,6 @@ class AttentionWriter {
   std::int64_t blocks_ = 0;
 };
 
-/// With that shape, by strides of 0.
-StridedArray spread_to(StridedArray array, const Dims& shape);
 /// With an axis of extent 1 at `axis`.
 StridedArray with_unit_axis(StridedArray array, int axis);
 

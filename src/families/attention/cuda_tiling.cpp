@@ -16,7 +16,7 @@ bool fits(const Attention& work, const AttentionTiling& tile, const Machine& mac
   const int elements =
       (tile.rows + tile.keys) * padded(*work.keys) + tile.keys * padded(*work.values);
   // A bias and random bits each take registers beside the scores.
-  const int halves = work.bias || work.dropout ? 4 : 3;
+  const int halves = work.is_natural() || work.dropout ? 4 : 3;
   const int sums = tile.rows * (tile.keys * halves / 2 + padded(*work.values)) / tile.threads;
   const int registers = machine.has_warpgroups_for(dtype) ? 180 : tile.threads > 128 ? 100 : 160;
   return stages_that_fit(machine, elements * size_of(dtype), machine.has_warpgroups_for(dtype)) >=
@@ -35,8 +35,8 @@ bool may_pack_heads(const Attention& work, const StridedArray& output) {
   const auto packs = [&](const StridedArray& x) {
     return with_packed_heads(x, work.group()).has_value();
   };
-  return !work.dropout && !work.query_intervals && (!work.squares || work.squares->shape[1] == 1) &&
-         packs(*work.queries) && packs(output) &&
+  return !work.dropout && !work.function && !work.query_intervals &&
+         (!work.squares || work.squares->shape[1] == 1) && packs(*work.queries) && packs(output) &&
          std::ranges::all_of(std::views::values(arrays_by_query(work)), packs);
 }
 

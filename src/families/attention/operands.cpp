@@ -1,6 +1,6 @@
 // How the operands of attention travel as a call's list. Its attributes are `causal`, and then the
-// window and a bit for each operand that is there. A call that has at most the key lengths has just
-// the first, as the keys of users' tuning files expect.
+// window, a bit for each operand that is there, and the score function. A call that has at most the
+// key lengths has just the first, as the keys of users' tuning files expect.
 #include <algorithm>
 
 #include "families/attention/attention.hpp"
@@ -17,6 +17,7 @@ void unpack(Operands& x, const Attributes& attributes, bool has_more, const auto
   const bool plain = attributes.size() == 1;
   x.causal = attributes[0] != 0;
   x.window = plain ? 0 : attributes[1];
+  if (!plain) x.function = ScoreFunction(std::span(attributes).subspan(3));
   std::int64_t given = !plain ? attributes[2] : has_more ? with_lengths : plain_operands;
   Operands::for_each(x, [&](auto& member) {
     if ((given & 1) != 0) take(member);
@@ -31,6 +32,7 @@ namespace graph {
 AttentionTerms::AttentionTerms(std::span<const Term> operands, const Attributes& attributes) {
   auto next = operands.begin();
   unpack(*this, attributes, operands.size() > 4, [&](Term& member) { member = *next++; });
+  captures.assign(next, operands.end());
 }
 
 std::vector<Term> AttentionTerms::operands() const {
@@ -38,6 +40,7 @@ std::vector<Term> AttentionTerms::operands() const {
   for_each(*this, [&](const Term& member) {
     if (member) list.push_back(member);
   });
+  list.insert(list.end(), captures.begin(), captures.end());
   return list;
 }
 
@@ -45,8 +48,10 @@ Attributes AttentionTerms::attributes() const {
   std::int64_t given = 0;
   int place = 0;
   for_each(*this, [&](const Term& member) { given |= std::int64_t{member ? 1 : 0} << place++; });
-  if (window == 0 && given <= with_lengths) return {causal ? 1 : 0};
-  return {causal ? 1 : 0, window, given};
+  if (window == 0 && given <= with_lengths && !function) return {causal ? 1 : 0};
+  Attributes all = {causal ? 1 : 0, window, given};
+  function.append_to(all);
+  return all;
 }
 
 Dims AttentionTerms::scores_shape() const {
@@ -55,6 +60,14 @@ Dims AttentionTerms::scores_shape() const {
 }
 
 }  // namespace graph
+
+StridedArray spread_to(StridedArray array, const Dims& shape) {
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (array.shape[axis] != shape[axis]) array.strides[axis] = 0;
+  }
+  array.shape = shape;
+  return array;
+}
 
 Attention::Attention(const Program& program) {
   const Call& call = program.call.value();
@@ -68,6 +81,8 @@ Attention::Attention(const Program& program) {
     }
   });
   std::ranges::copy(call.results, results.begin());
+  steps = function.region({array, call.operands.end()}, {number, call.scalars.end()});
+  for (StridedArray& x : steps.inputs) x = spread_to(x, scores_shape());
 }
 
 }  // namespace tilery::detail

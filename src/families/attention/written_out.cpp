@@ -65,8 +65,13 @@ Term visibility(const AttentionTerms& call) {
   return visible;
 }
 
+Term scores_of(const AttentionTerms& call) {
+  return grouped_product(call.queries, transposed(call.keys)) * call.scale;
+}
+
 Term logits_of(const AttentionTerms& call) {
-  Term logits = grouped_product(call.queries, transposed(call.keys)) * call.scale;
+  Term logits = scores_of(call);
+  if (call.function) logits = call.function.logits(logits, call.captures);
   if (call.softcap) logits = tanh(logits / call.softcap) * call.softcap;
   if (call.bias) logits = logits + convert(call.bias, logits->type);
   return select(visibility(call), logits, -infinity);
@@ -104,6 +109,10 @@ AttentionTerms with_padding_zeroed(AttentionTerms call) {
   return call;
 }
 
+Term written_out_scores(const AttentionTerms& call) {
+  return scores_of(with_padding_zeroed(with_pages_gathered(call)));
+}
+
 std::vector<Term> written_out_attention(const AttentionTerms& given) {
   const AttentionTerms call = with_padding_zeroed(with_pages_gathered(given));
   const Term logits = logits_of(call);
@@ -123,7 +132,7 @@ std::vector<Term> written_out_attention(const AttentionTerms& given) {
   std::vector<Term> results = {
       grouped_product(as_operand(probabilities, call.values->storage), call.values),
       reshape(select(none, -infinity, lse), rows)};
-  if (call.bias) results.push_back(detached(reshape(greatest - lse + log(divisor), rows)));
+  if (call.is_natural()) results.push_back(detached(reshape(greatest - lse + log(divisor), rows)));
   return results;
 }
 

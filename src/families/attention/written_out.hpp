@@ -9,6 +9,9 @@ namespace tilery::detail::graph {
 /// Has zeros for the keys and values that no query may read, and for queries in no sequence.
 AttentionTerms with_padding_zeroed(AttentionTerms call);
 
+/// scale * queries * keys^T, as (batch, heads, queries, keys).
+Term written_out_scores(const AttentionTerms& call);
+
 /// The results of the attention family.
 std::vector<Term> written_out_attention(const AttentionTerms& call);
 

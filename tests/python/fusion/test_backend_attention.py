@@ -1,8 +1,11 @@
 """Under the backend, each spelling of attention reaches our kernels, and keeps its meaning."""
 
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.nn.attention.flex_attention import AuxRequest, create_block_mask, flex_attention
 from torch.utils.checkpoint import checkpoint
 
 import tilery as ty
@@ -37,7 +40,27 @@ def padded(q, k, v):
     return sdpa(q, k, v, (places <= places[:, None]) & (places < lengths))
 
 
+def written_out(q, k, v, bias):
+    weights = torch.matmul(q, repeated(k).transpose(2, 3)) * 0.3
+    weights = torch.tanh(weights / 2) * 2 + bias
+    weights = F.softmax(weights, dim=-1, dtype=torch.float32).to(q.dtype)
+    return torch.matmul(F.dropout(weights, p=0.1, training=False), repeated(v))
+
+
+def filled(q, k, v):
+    places = torch.arange(20, device=q.device)
+    return (q @ k.mT / 3).masked_fill(places > places[:, None], -math.inf).softmax(-1) @ v
+
+
+def flexible(q, k, v, table):
+    return flex_attention(
+        q, k, v, lambda s, b, h, i, j: s * table[h][j] + (i - j) / 9, enable_gqa=True
+    )
+
+
 FORMS = {
+    "written out": (written_out, (*operands(key_heads=2), torch.randn(2, 1, 20, 20))),
+    "filled": (filled, operands()),
     "causal": (lambda q, k, v: sdpa(q, k, v, is_causal=True, scale=0.3), operands()),
     "causal from the start": (lambda q, k, v: sdpa(q, k, v, is_causal=True), operands(7, 12)),
     "padded": (padded, operands()),
@@ -53,7 +76,48 @@ def test_values_and_gradients(device, form):
     function, given = FORMS[form]
     check_gradients(whole(function), function, *given, device=device, floor=1)
     given = [x.to(device).detach().requires_grad_() for x in given]
-    assert "attention" in str(ty.explain(function, *given))
+    assert "attention gradient" in str(ty.explain(function, *given))
+
+
+def test_written_out_attention_keeps_its_nan_and_its_weights(device):
+    q, k, v, bias = (x.to(device) for x in (*operands(), torch.zeros(20, 20)))
+    bias[3] = -math.inf
+
+    def attend(keeps):
+        weights = (q @ k.mT + bias).softmax(-1)
+        return weights @ v, weights if keeps else None
+
+    for keeps in (False, True):
+        torch.testing.assert_close(
+            whole(attend)(keeps), attend(keeps), equal_nan=True, atol=1e-4, rtol=1e-4
+        )
+
+
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_flex_attention(device, monkeypatch):
+    # PyTorch refuses gradients on a CPU, for which it has no kernel.
+    monkeypatch.setattr("torch.nn.attention.flex_attention._validate_device", lambda *_: None)
+    given = *operands(key_heads=2), torch.randn(4, 20)
+
+    def expected(q, k, v, table):
+        places = torch.arange(20, device=q.device)
+        scores = q @ repeated(k).mT / 8**0.5 * table[:, None] + (places[:, None] - places) / 9
+        return scores.softmax(-1) @ repeated(v)
+
+    check_gradients(whole(flexible), expected, *given, device=device, floor=1)
+
+    documents = torch.arange(20, device=device) // 6
+    mask = create_block_mask(
+        lambda b, h, i, j: documents[i] == documents[j], None, None, 20, 20, device
+    )
+    given = [x.to(device) for x in operands()]
+    options = {"block_mask": mask, "return_aux": AuxRequest(lse=True)}
+    (got, more), (expected, exact) = (
+        f(*given, **options) for f in (whole(flex_attention), flex_attention)
+    )
+    torch.testing.assert_close(
+        (got, more.lse), (expected, exact.lse), atol=1e-4, rtol=1e-4, check_stride=True
+    )
 
 
 @pytest.mark.parametrize("repeat", [repeated, lambda x: x.repeat_interleave(2, dim=1)])

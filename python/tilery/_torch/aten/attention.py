@@ -69,16 +69,17 @@ for _name, _options in _KERNELS.items():
     WHOLE.add(f"_scaled_dot_product_{_name}")
 
 
-# The backend puts these two in the place of scaled_dot_product_attention: see backend/attention.py.
+# The backend puts these two in the place of PyTorch's attention: see backend/attention/.
 
 
-def _named(mask: Any, seed: Any, dropout: Any, causal: bool, scale: Any) -> dict[str, Any]:
-    return {"mask": mask, "seed": seed, "dropout": dropout, "causal": causal, "scale": scale}
+def _named(given: tuple[Any, ...]) -> dict[str, Any]:
+    names = "mask", "seed", "dropout", "causal", "scale", "softcap"
+    return dict(zip(names, given[3:-1], strict=True))
 
 
 @lowering("tilery::attention")
 def _forward(_: Output, *given: Any) -> Any:
-    return ops._attention_forward(*given[:3], **_named(*given[3:8])).results()
+    return ops._attention_forward(*given[:3], **_named(given)).results()
 
 
 @lowering("tilery::attention_backward")
@@ -86,5 +87,5 @@ def _backward(
     _: Output, cotangent: Value, output: Value, lse: Value, residual: Value, *given: Any
 ) -> Any:
     saved = {"cotangent": cotangent, "output": output, "lse": lse, "residual": residual}
-    gradients = ops._attention_backward(*given[:3], **_named(*given[3:8]), **saved)
+    gradients = ops._attention_backward(*given[:3], **_named(given), **saved)
     return gradients.results()[: 4 if given[-1] else 3]
