@@ -36,6 +36,8 @@ class Writer {
     int pass = 0;
     for (const std::vector<int>& steps : passes_.reductions) {
       for (const std::vector<int>& group : in_groups(steps)) reduce(pass, group);
+      // This frees the registers of what only later launches read.
+      if (tiling_.kind == Kind::split) line("if (p.launch == ", to_string(pass), ") return");
       ++pass;
     }
     if (passes_.scan >= 0) {

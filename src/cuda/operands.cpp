@@ -100,6 +100,7 @@ void Operands::declare(const MatrixOperand& x, const Matrix& matrix, const std::
 }
 
 void Operands::hold() {
+  if (tiling_.kind == Tiling::Kind::split) return;
   const char* declared = tiling_.kind == Tiling::Kind::persistent ? "auto next_" : "const auto ";
   for (const std::string& leaf : held_)
     body_.line(declared, leaf, " = schedule.hold(in_", leaf, ")");
@@ -115,6 +116,8 @@ void Operands::hold_next() {
 std::string Operands::arguments(const std::vector<Leaf>& leaves, int pass) {
   std::string text;
   for (const Leaf& leaf : leaves) {
+    if (tiling_.kind == Tiling::Kind::split && std::erase(held_, leaf.name) > 0)
+      body_.line("const auto ", leaf.name, " = schedule.hold(in_", leaf.name, ")");
     const auto found = sources_.find(leaf.name);
     if (pass > 0 && std::ranges::count(packed_, leaf.name) > 0) {
       text +=

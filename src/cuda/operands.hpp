@@ -32,6 +32,7 @@ class Operands {
 
   /// Full operands of a held tile are loaded at once, so that all their loads are in flight
   /// together. What is broadcast along the reduced axis is loaded once; the rest, by each pass.
+  /// A split kernel waits for the first use, which may be in a later launch.
   void hold();
   /// At the top of a persistent block's loop: takes the tiles that it has, and asks for the next.
   void hold_next();

@@ -1,6 +1,7 @@
 #include "cuda/tiling.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <optional>
 
@@ -181,6 +182,7 @@ class Chooser {
       add(streamed);
     if (best && (reuses || brief || blocks(*best) <= 2 * sms)) add(best);
     if (brief || (fills && tiles <= most_streamed_tiles)) add(streamed);
+    if (!rows) add(several_column_sums());
     add(split(streamed, parts_for(streamed, 4)));
 
     for (const int bytes : {32, 64, 128, 256}) add(held(bytes));
@@ -251,6 +253,21 @@ class Chooser {
   [[nodiscard]] Tiling columns_streamed(int lanes) const {
     const int width = power_within(access_.vectors, access_.vector > 2 ? lanes : 2 * lanes);
     return tiling(Kind::streamed, 256, width, 1, power_within(vectors_in(64), 8));
+  }
+
+  /// Several sums of each column, as a channel norm takes, need too many registers for four blocks
+  /// on a multiprocessor. Fewer blocks with more loads in flight also leave fewer parts to join,
+  /// and tiles of one cache line's width share that work among more blocks.
+  [[nodiscard]] std::optional<Tiling> several_column_sums() const {
+    if (passes_.reductions.size() != 1 || passes_.reductions[0].size() < 2 ||
+        !passes_.full_outputs.empty() || access_.vector <= 2) {
+      return {};
+    }
+    const auto down = std::bit_floor(static_cast<unsigned>(std::min(vectors_in(192), 8)));
+    Tiling t =
+        tiling(Kind::streamed, 256, power_within(access_.vectors, 8), 1, static_cast<int>(down));
+    t.resident = 2;
+    return split(t, std::max<int64>(int64{t.resident} * machine_.multiprocessors / blocks(t), 2));
   }
 
   /// Enough parts for this many blocks on each multiprocessor. If those would run long, then up to

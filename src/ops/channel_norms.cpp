@@ -20,6 +20,8 @@ constexpr std::int64_t largest_small_array = 1 << 22;
 /// The mean of 1 / n of the elements lies within sqrt(n) deviations of the whole mean. So taking it
 /// off leaves a sum of squares that is at most n times the one that is wanted.
 constexpr std::int64_t sampled_share = 32;
+/// The elements of a 16-bit array have 13 bits fewer, so far more of the sum's may be lost.
+constexpr std::int64_t narrow_sampled_share = 1024;
 
 struct Moments {
   Term mean;
@@ -32,7 +34,7 @@ Moments moments_over(const Term& x, const Dims& axes) {
     return {mean(x, axes), squared_deviations(x, axes) / length_of(x, axes)};
   }
   Term sample = x;
-  std::int64_t share = sampled_share;
+  std::int64_t share = size_of(x->storage) <= 2 ? narrow_sampled_share : sampled_share;
   for (const std::int64_t each : axes) {
     const int axis = static_cast<int>(each);
     const std::int64_t kept = divide_up(x->shape[axis], share);

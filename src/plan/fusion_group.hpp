@@ -24,7 +24,8 @@ class FusionGroup {
     /// The uses that it reads. A lookup lists only its index. A concatenation lists -1 for each
     /// part that the kernel never reaches.
     std::vector<int> operands = {};
-    int rounds = 0;  ///< The most reductions between it and a result.
+    int rounds = 0;          ///< The most reductions between it and a result.
+    bool is_spread = false;  ///< Whether a broadcast lies between it and the nearest of those.
   };
 
   struct Store {

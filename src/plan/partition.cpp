@@ -137,6 +137,8 @@ class Partitioner {
       if (!own) continue;
       at(next).rounds =
           std::max(at(next).rounds, at(user).rounds + (node.kind == Kind::reduce ? 1 : 0));
+      const bool grows = element_count(graph_.nodes[operand].shape) < element_count(node.shape);
+      at(next).is_spread |= node.kind != Kind::reduce && (grows || at(user).is_spread);
     }
   }
 
@@ -390,7 +392,8 @@ class Partitioner {
       return source.kind == Kind::view &&
              element_count(graph_.nodes[source.operands[0]].shape) < element_count(source.shape);
     }
-    return node.kind != Kind::view && cost.row_length != 0 && element_count(node.shape) > 1 &&
+    return at(site).is_spread && node.kind != Kind::view && cost.row_length != 0 &&
+           element_count(node.shape) > 1 &&
            (cost.row_length != repeats || (cost.runs_across && repeats > longest_held_column));
   }
 

@@ -125,6 +125,13 @@ inline void samples(const examples::Visit& visit) {
   norm.row_output(mean(norm, x));
   visit(norm);
 
+  Example sums("channel sums", {72}, {5000});
+  const int image = sums.input({DType::bfloat16, {1, 72}});
+  const int scale = sums.input({DType::float32, {1, 0}});
+  sums.row_output(sums.reduce(R::sum, image));
+  sums.row_output(sums.apply(P::mul, scale, sums.reduce(R::sum, sums.apply(P::mul, image, image))));
+  visit(sums);
+
   Example search("search", {6}, {9, 48});
   const int y = search.input({DType::float32, {48, 288, 1}});
   search.row_output(search.reduce(R::argmax, y));

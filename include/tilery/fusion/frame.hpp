@@ -134,6 +134,7 @@ class Frame {
  public:
   using Shape_ = S;
   static constexpr bool shifted = false;
+  static constexpr int divisor = Divisor;
 
   TILERY_KERNEL Frame(const Block<Context>& block, int64 rows, int64 cols)
       : block_(block),

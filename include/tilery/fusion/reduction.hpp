@@ -59,6 +59,7 @@ class ReductionSchedule : public PointwiseSchedule<Framed, How == Traversal::hel
       if (parts_.launch == pass.number) {
         this->block_.store(partials<R>(pass, parts_.count), reduce_own(reducer, f, xs...),
                            this->own_[0], this->own_[1]);
+        return decltype(joined(pass, reducer, 0)){};
       }
       return joined(pass, reducer, parts_.count);
     }
@@ -216,7 +217,9 @@ class ReductionSchedule : public PointwiseSchedule<Framed, How == Traversal::hel
     auto* data = reinterpret_cast<typename R::State*>(parts_.scratch + pass.offset);
     const int64 rows = this->lengths_[1 - A];
     const auto extents = tilery::make_tuple(A == 0 ? count : rows, A == 0 ? rows : count);
-    return promised<1, 1>(
+    constexpr int size = sizeof(typename R::State);
+    constexpr int vector = A == 0 && 16 % size == 0 ? gcd(Framed::divisor, 16 / size) : 1;
+    return promised<vector, vector>(
         data, make_layout(extents, tilery::make_tuple(A == 0 ? rows : parts_.count, Int<1>{})));
   }
 
