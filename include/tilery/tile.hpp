@@ -15,6 +15,7 @@
 #include <tilery/tile/random.hpp>
 #include <tilery/tile/rearrange.hpp>
 #include <tilery/tile/reduce.hpp>
+#include <tilery/tile/scalars.hpp>
 #include <tilery/tile/scan.hpp>
 #include <tilery/tile/slice.hpp>
 #include <tilery/tile/sort.hpp>

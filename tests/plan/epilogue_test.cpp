@@ -119,8 +119,8 @@ TEST(Epilogue, AttentionReadsAndWritesViews) {
   const auto programs = programs_for(body, {array({2, 50, 64}), array({128, 64}), array({64, 64})});
   ASSERT_EQ(programs.size(), 3);
   const auto& middle = detail::Attention(programs[1]);
-  EXPECT_EQ(middle.values.strides, (Dims{50 * 128, 16, 128, 1}));
-  EXPECT_EQ(middle.values.offset, 96);
+  EXPECT_EQ(middle.values->strides, (Dims{50 * 128, 16, 128, 1}));
+  EXPECT_EQ(middle.values->offset, 96);
   EXPECT_EQ(programs[1].outputs[0].array.dtype, DType::bfloat16);
 }
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include <tilery/kernels/tile_order.hpp>
-#include <tilery/tile/block.hpp>
+#include <tilery/tile.hpp>
 
 namespace tilery::kernels {
 
@@ -42,7 +42,7 @@ struct Planes {
         T pixel{};
         if (has_row && static_cast<uint32>(left + j) < static_cast<uint32>(width))
           pixel = corner[i * strides[2] + j * strides[3]];
-        row[j] = detail::convert<Sum>(pixel);
+        row[j] = cast<Sum>(pixel);
       }
       use(i, row);
     }
@@ -50,10 +50,8 @@ struct Planes {
 };
 
 /// What both kernels share. Output channel k reads the image's channel k / multiplier.
-template <class T, class Y, class X>
+template <class T, class Sum, class Y, class X>
 struct DepthwisePatches {
-  using Sum = detail::If<sizeof(T) == 8, double, float>;
-
   struct Place {
     int64 image;
     int top;
@@ -119,10 +117,9 @@ struct Dealer {
   }
 };
 
-template <int Threads, class T, class Y, class X, bool ChannelsLast>
+template <int Threads, class T, class Sum, class Y, class X, bool ChannelsLast>
 struct Depthwise {
-  using Patches = DepthwisePatches<T, Y, X>;
-  using Sum = typename Patches::Sum;
+  using Patches = DepthwisePatches<T, Sum, Y, X>;
 
   struct Outputs {
     int64 image;
@@ -177,10 +174,9 @@ struct Depthwise {
 };
 
 /// Each part sums every so many patches. Its result is (parts, taps, taps, channels).
-template <int Threads, class T, class Y, class X, bool ChannelsLast>
+template <int Threads, class T, class Sum, class Y, class X, bool ChannelsLast>
 struct DepthwiseFilterGradient {
-  using Patches = DepthwisePatches<T, Y, X>;
-  using Sum = typename Patches::Sum;
+  using Patches = DepthwisePatches<T, Sum, Y, X>;
 
   struct Taps {
     int64 part;

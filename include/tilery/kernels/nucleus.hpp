@@ -4,9 +4,7 @@
 // round is expected to halve their mass.
 #pragma once
 
-#include <tilery/tile/block.hpp>
-#include <tilery/tile/operators.hpp>
-#include <tilery/tile/reduce.hpp>
+#include <tilery/tile.hpp>
 
 namespace tilery::kernels {
 

@@ -10,10 +10,7 @@
 #pragma once
 
 #include <tilery/kernels/sort_keys.hpp>
-#include <tilery/tile/block.hpp>
-#include <tilery/tile/operators.hpp>
-#include <tilery/tile/reduce.hpp>
-#include <tilery/tile/sort_by.hpp>
+#include <tilery/tile.hpp>
 
 namespace tilery::kernels {
 

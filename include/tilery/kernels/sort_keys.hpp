@@ -2,29 +2,42 @@
 // position, so no two are equal, and any way to sort them is stable.
 #pragma once
 
-#include <tilery/core/convert.hpp>
-#include <tilery/core/limits.hpp>
+#include <tilery/tile.hpp>
 
 namespace tilery::kernels {
+
+/// The types that hold an element of up to four bytes, or of eight.
+template <bool IsWide>
+struct Holders {
+  using Rank = uint32;
+  using Real = float;
+};
+template <>
+struct Holders<true> {
+  using Rank = uint64;
+  using Real = double;
+};
 
 /// Unsigned integers in the order of T's values, where NaN is the greatest and the zeros are equal.
 template <class T>
 struct Ranking {
-  using Rank = detail::If<sizeof(T) == 8, uint64, uint32>;
-  using Real = detail::If<sizeof(T) == 8, double, float>;
-  static constexpr bool is_real = detail::is_float<T>;
+  using Rank = typename Holders<sizeof(T) == 8>::Rank;
+  using Real = typename Holders<sizeof(T) == 8>::Real;
+  static constexpr bool is_real = !requires(T x) { x % 2; };
   static constexpr Rank top_bit = Rank{1} << (8 * sizeof(Rank) - 1);
-  static constexpr Rank bias = detail::is_signed_integer<T> ? top_bit : 0;
 
   Rank flip = 0;  ///< All ones for a descending order.
 
+  /// It moves negative integers below the others.
+  TILERY_KERNEL static constexpr Rank bias() { return static_cast<T>(-1) < T{1} ? top_bit : 0; }
+
   [[nodiscard]] TILERY_KERNEL Rank rank(T value) const {
     if constexpr (is_real) {
-      const Real x = detail::convert<Real>(value);
-      const auto bits = detail::bit_cast<Rank>(x);
+      const Real x = cast<Real>(value);
+      const auto bits = bitcast<Rank>(x);
       return (x != x ? ~Rank{0} : x < 0 ? ~bits : bits | top_bit) ^ flip;
     } else {
-      return static_cast<Rank>(value) ^ bias ^ flip;
+      return static_cast<Rank>(value) ^ bias() ^ flip;
     }
   }
 
@@ -36,9 +49,9 @@ struct Ranking {
   [[nodiscard]] TILERY_KERNEL T value(Rank rank) const {
     rank ^= flip;
     if constexpr (is_real) {
-      return detail::convert<T>(detail::bit_cast<Real>(rank >= top_bit ? rank ^ top_bit : ~rank));
+      return cast<T>(bitcast<Real>(rank >= top_bit ? rank ^ top_bit : ~rank));
     } else {
-      return static_cast<T>(rank ^ bias);
+      return static_cast<T>(rank ^ bias());
     }
   }
 };
@@ -65,8 +78,7 @@ struct PackedKey {
   }
 
   TILERY_KERNEL friend bool operator<(PackedKey a, PackedKey b) {
-    if constexpr (AsDouble)
-      return detail::bit_cast<double>(a.bits) < detail::bit_cast<double>(b.bits);
+    if constexpr (AsDouble) return bitcast<double>(a.bits) < bitcast<double>(b.bits);
     return a.bits < b.bits;
   }
 };

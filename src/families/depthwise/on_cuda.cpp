@@ -63,7 +63,8 @@ Launch launch_for(const Program& program, int resident, const std::string& confi
   code.define(is_gradient ? "tilery_depthwise_gradient" : "tilery_depthwise",
               "#include <tilery/kernels/depthwise.hpp>\n",
               join("  tilery::kernels::", is_gradient ? "DepthwiseFilterGradient<" : "Depthwise<",
-                   threads, ", ", type_name(image.dtype), ", ", patch(0), patch(1),
+                   threads, ", ", type_name(image.dtype),
+                   size_of(image.dtype) == 8 ? ", double, " : ", float, ", patch(0), patch(1),
                    channels_last ? "true" : "false", ">{\n      ", comma_separated(members),
                    "}(start<GpuContext<GpuThreadGroup<", threads, ", 1, 1>>>(), ", result, ");\n"),
               resident);
