@@ -114,7 +114,20 @@ Term indices_of(Term taps, const WindowAxes& axes) {
   return positions_of_taps(axes, coordinate, 0);
 }
 
-Term max_over(OperatorCall& call, const WindowAxes& axes, bool with_indices) {
+/// The cotangent of each window's taps, given that of its maximum and that one's place.
+Term shares_of(const Term& g, const Term& taps, const Dims& window) {
+  const Term places = convert(reshape(positions(element_count(window)), window), DType::int32);
+  return select(equal(followed_by(taps, window.size()), places), followed_by(g, window.size()), 0);
+}
+
+/// What a max pool gives besides its values.
+enum class Also : std::uint8_t { nothing, indices, taps };
+
+Also also_of(const OperatorCall& call, std::size_t index) {
+  return flag(call, index) ? Also::indices : Also::nothing;
+}
+
+Term max_over(OperatorCall& call, const WindowAxes& axes, Also also) {
   const Term& x = call[0];
   const int rank = static_cast<int>(axes.size());
   const Scalar least = is_real(x->type) ? Scalar(-infinity) : finite_range(call.dtype).lowest;
@@ -122,17 +135,22 @@ Term max_over(OperatorCall& call, const WindowAxes& axes, bool with_indices) {
   const Term windows =
       all_windows(x, axes, size_of(call.dtype) == 2 ? cast(fill, call.dtype) : fill, call.dtype);
   const Term taps = greatest_taps(windows, axes);
-  if (with_indices) call.also(indices_of(taps, axes), DType::int64);
-  const auto rule = [taps, rank, window = taps_of(axes)](const Term& g) {
-    const Term places = convert(reshape(positions(element_count(window)), window), DType::int32);
-    return std::vector{select(equal(followed_by(taps, rank), places), followed_by(g, rank), 0)};
+  if (also == Also::indices) call.also(indices_of(taps, axes), DType::int64);
+  if (also == Also::taps) call.also(taps, taps->storage);
+  const auto rule = [taps, window = taps_of(axes)](const Term& g) {
+    return std::vector{shares_of(g, taps, window)};
   };
   return with_gradient(over_taps(Reduction::max, windows, rank), {windows}, rule);
 }
 
 template <int Rank>
 Term max_pool(OperatorCall& call) {
-  return max_over(call, windows_of(call, call.sizes(4, Rank, 1), flag(call, 5)), flag(call, 6));
+  return max_over(call, windows_of(call, call.sizes(4, Rank, 1), flag(call, 5)), also_of(call, 6));
+}
+
+Term max_pool_with_taps(OperatorCall& call) {
+  const int rank = static_cast<int>(call.fixed(6).integer());
+  return max_over(call, windows_of(call, call.sizes(4, rank, 1), flag(call, 5)), Also::taps);
 }
 
 /// A tap in the padding may have a real element's position, but its share is dropped.
@@ -142,9 +160,11 @@ Term max_pool_backward(OperatorCall& call) {
   std::vector<Term> coordinate;
   for (int axis = 0; axis < rank; ++axis)
     coordinate.push_back(positions_along(taps_of(axes), axis));
-  const Term is_chosen =
-      equal(followed_by(call[7], rank), positions_of_taps(axes, coordinate, rank));
-  const Term shares = select(is_chosen, followed_by(call[6], rank), 0);
+  const Term shares =
+      call.dtype_of(7) == DType::uint8
+          ? shares_of(call[6], call[7], taps_of(axes))
+          : select(equal(followed_by(call[7], rank), positions_of_taps(axes, coordinate, rank)),
+                   followed_by(call[6], rank), 0);
   const Term x = detached(call[0]);
   return Backpropagation({all_windows(x, axes, constant(0, x->type), call.dtype)}, {x})
       .gradients({&shares, 1})
@@ -243,7 +263,7 @@ Term adaptive_max_pool(OperatorCall& call) {
   const Dims extents = pooled_extents(x, Rank);
   const Dims counts = call.sizes(1, Rank, 0);
   if (const WindowAxes axes = even_windows(extents, counts); !axes.empty())
-    return max_over(call, axes, flag(call, 2));
+    return max_over(call, axes, also_of(call, 2));
   // This is (counts..., taps...), and says where each tap lies among the pooled elements.
   Term places = constant(0, DType::int64);
   for (int axis = 0; axis < Rank; ++axis) {
@@ -327,13 +347,18 @@ Rows pooling_rows() {
   TILERY_POOLS(2);
   TILERY_POOLS(3);
 #undef TILERY_POOLS
+  rows.push_back(with_results(
+      2, {"_max_pool_with_taps",
+          window_parameters({sizes("dilation"), ceil_mode, {"rank", Role::axis}}), typing::floats,
+          "", 1, "With the place of each maximum in its window.", max_pool_with_taps}));
   rows.push_back({"_max_pool_backward",
                   window_parameters({sizes("dilation"),
                                      ceil_mode,
                                      {"gradient", Role::follower},
-                                     {"indices", Role::indices},
+                                     {"places", Role::own},
                                      {"rank", Role::axis}}),
-                  typing::floats, "", 1, "The gradient of x, given the indices of its maxima.",
+                  typing::floats, "", 1,
+                  "The gradient of x, given the int64 indices or the uint8 taps of its maxima.",
                   max_pool_backward});
   return rows;
 }

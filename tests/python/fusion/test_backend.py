@@ -134,6 +134,21 @@ def test_autocast(device):
         torch.testing.assert_close(whole(block)(x, w, b), block(x, w, b), atol=2e-2, rtol=2e-2)
 
 
+@pytest.mark.parametrize("geometry", [(3, 2, 1), ((2, 3), None, 0, 2, True)])
+def test_a_max_pool_saves_a_byte_for_each_window(geometry, device):
+    x = torch.randn(2, 8, 13, 12, device=device).contiguous(memory_format=torch.channels_last)
+    x.requires_grad_()
+    y, expected = whole(F.max_pool2d)(x, *geometry), F.max_pool2d(x, *geometry)
+    assert [saved.nbytes for saved in y.grad_fn.saved_tensors] == [y.numel()]
+    ours, theirs = ((z, *torch.autograd.grad(z, x, expected)) for z in (y, expected))
+    torch.testing.assert_close(ours, theirs, check_stride=True)
+    # Where an operator is left to PyTorch, it calls these.
+    sizes = [[3, 3], [2, 2], [1, 1], [1, 1], False]
+    values, taps = torch.ops.tilery.max_pool(x.detach(), *sizes)
+    found = torch.ops.tilery.max_pool_backward(values, taps, x.shape, x.stride(), *sizes)
+    torch.testing.assert_close(found, torch.autograd.grad(F.max_pool2d(x, *sizes), x, values)[0])
+
+
 def test_dropout_draws_anew_and_again_for_the_gradient(device):
     compiled = whole(lambda x: F.dropout(x).T.contiguous())
     x = torch.ones(300, 300, device=device, requires_grad=True)

@@ -13,6 +13,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from tilery._torch.backend.pooling import save_taps
 from tilery._torch.backend.redrawing import redraw_dropout
 
 aten = torch.ops.aten
@@ -33,6 +34,7 @@ def partition(module: GraphModule, inputs: Any, **options: Any) -> tuple[GraphMo
     ):
         _shrink_cross_entropy(node)
     redraw_dropout(module.graph, _Writer)
+    save_taps(module.graph, _Writer)
     # A saved view would cost the host a call, where the backward graph makes it for nothing.
     with config.patch(recompute_views=True):
         forward, backward = min_cut_rematerialization_partition(module, inputs, **options)
