@@ -166,6 +166,8 @@ TEST(EmulatedPrograms, ProductsByTmaAndWgmmaMatchTheOracle) {
            {"ByWindows",
             convolution(
                 {{3, 64, 20, 18}, 8, {2, 2}, {3, 3}, {1, 1}, {1, 2}, bf16, true, true, true})},
+           {"MMajor<0>",
+            convolution({{2, 24, 8, 9}, 40, {1, 1}, {1, 1}, {0, 0}, {1, 1}, bf16, false})},
            {"SplitFloat", matmul({.m = 190, .n = 124, .k = 182})}}) {
     const auto candidates = [&, wanted = in_source](const detail::Program& program) {
       for (const auto& each :

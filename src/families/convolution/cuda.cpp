@@ -13,27 +13,53 @@ namespace {
 
 constexpr std::array<int64, 4> last_order = {0, 2, 3, 1};
 
+/// Where each image's pixels are contiguous in the output, each image is a matrix of its own,
+/// unless it would leave most of a tile empty.
+bool goes_by_image(const Program& program) {
+  const Dims& shape = program.shape;
+  return shape[3] > 1 && program.outputs[0].array.strides[3] != 1 && shape[1] * shape[2] >= 32;
+}
+
+/// If each window is its own pixel, a 16-bit image is a plain operand in either memory order. This
+/// gives it if TMA can read it as it lies.
+std::optional<GemmOperand> as_matrices(const Program& program) {
+  const Convolution own(program);
+  const StridedArray& image = own.image;
+  const auto is_pixel = [&](int side) {
+    return own.filters.shape[2 + side] == 1 && own.stride[side] == 1 && own.padding[side] == 0 &&
+           own.surplus[side] == 0;
+  };
+  const bool by_image = goes_by_image(program);
+  const Side batch = side_of(image, by_image ? std::vector{0} : std::vector<int>{});
+  const GemmOperand x{image, batch.strides,
+                      side_of(image, by_image ? std::vector{2, 3} : std::vector{0, 2, 3}),
+                      side_of(image, {1})};
+  const std::optional<StridedArray> array = x.strided(batch.extents);
+  if (is_pixel(0) && is_pixel(1) && array && suits_tma(*array) && size_of(image.dtype) == 2)
+    return x;
+  return std::nullopt;
+}
+
 Gemm gemm_of(const Program& program, const Machine& machine) {
   const Convolution convolution(program);
   Gemm gemm;
-  // Where each image's pixels are contiguous in the output, each image is a matrix of its own,
-  // unless it would leave most of a tile empty.
   const Dims& shape = program.shape;
-  const bool by_image =
-      shape[3] > 1 && program.outputs[0].array.strides[3] != 1 && shape[1] * shape[2] >= 32;
+  const bool by_image = goes_by_image(program);
   gemm.batch_axes = axes_between(0, by_image ? 1 : 0, shape);
   gemm.row_axes = axes_between(by_image ? 1 : 0, 3, shape);
   gemm.column_axes = axes_between(3, 4, shape);
   const StridedArray& filters = convolution.filters;
   const Numbers broadcast(gemm.batch_axes.size());
-  gemm.left = {convolution.image, broadcast, {}, {}, windows_of(convolution, machine)};
+  gemm.left = as_matrices(program).value_or(
+      GemmOperand{convolution.image, broadcast, {}, {}, windows_of(convolution, machine)});
   gemm.right = {filters, broadcast, side_of(filters, {0}), side_of(filters, {2, 3, 1})};
   gemm.depth = length_of(gemm.right.depth);
   if (convolution.tf32) gemm.loop = Gemm::Loop::tf32;
   // Windows copy fastest within one pixel.
   const int size = size_of(filters.dtype);
   for (const int bytes : {32, 64, 128}) {
-    if (filters.shape[1] * size % bytes == 0 && bytes / size >= 8) gemm.step_bytes = bytes;
+    if (gemm.left.windows && filters.shape[1] * size % bytes == 0 && bytes / size >= 8)
+      gemm.step_bytes = bytes;
   }
   return oriented(program, gemm);
 }
@@ -59,7 +85,11 @@ std::vector<Portion> repack(const Program& program, const Machine& machine) {
   const std::int64_t depth = element_count(filters.shape) / filters.shape[0];
   const double work = static_cast<double>(program.rows()) * static_cast<double>(depth);
   if (work < least_repacked_work) return {whole};
-  if (!suits_tma(filters.permuted(channels_last)) || !side_of(filters, {2, 3, 1}).linear()) {
+  // A 1x1 convolution's gradient has its filters transposed, which does no harm in 16 bits.
+  const bool are_transposed = size_of(filters.dtype) == 2 && depth == filters.shape[1] &&
+                              suits_tma(filters.permuted({2, 3, 1, 0}));
+  if (!are_transposed &&
+      (!suits_tma(filters.permuted(channels_last)) || !side_of(filters, {2, 3, 1}).linear())) {
     relocate(whole, 1, {channels_last, 3}, machine.scratch_limit / 4 * 3);
   }
 
@@ -67,7 +97,7 @@ std::vector<Portion> repack(const Program& program, const Machine& machine) {
   const int64 room = machine.scratch_limit - whole.reserved;
   const int64 fit = (room - 256) / (element_count(image.shape) / images * size_of(image.dtype));
   if (fit <= 0 || image.shape[1] * size_of(image.dtype) % 16 != 0 ||
-      suits_tma(image.distinct().permuted(channels_last))) {
+      suits_tma(image.distinct().permuted(channels_last)) || as_matrices(program)) {
     return {whole};
   }
   const int64 each = divide_up(images, divide_up(images, fit));

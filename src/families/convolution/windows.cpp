@@ -26,8 +26,8 @@ bool suits_im2col(const Slide& s) {
          (s.taps - 1) * s.dilation <= 255;
 }
 
-MapRecipe recipe_for(const StridedArray& image, const Slide& y, const Slide& x, int rows,
-                     int depth) {
+MapRecipe recipe_for(const StridedArray& image, const Slide& y, const Slide& x, int rows, int depth,
+                     bool as_tf32) {
   const auto describe = [=](const Encoders& encode, const void* data) {
     const int size = size_of(image.dtype);
     uint64 extents[4];
@@ -40,8 +40,8 @@ MapRecipe recipe_for(const StridedArray& image, const Slide& y, const Slide& x, 
     const int last[] = {static_cast<int>(last_corner(x)), static_cast<int>(last_corner(y))};
     const uint32 steps[] = {1, static_cast<uint32>(x.stride), static_cast<uint32>(y.stride), 1};
     TensorMap map{};
-    map.usable = encode.windows(map.opaque, unsigned_type(size), 4, data, extents, pitches + 1,
-                                first, last, depth, rows, steps, 0,
+    map.usable = encode.windows(map.opaque, as_tf32 ? tf32_type : unsigned_type(size), 4, data,
+                                extents, pitches + 1, first, last, depth, rows, steps, 0,
                                 swizzle_of({rows, depth * size}), l2_promotion(128), 0) == 0;
     return map;
   };
@@ -53,6 +53,19 @@ StridedArray image_of(const Convolution& convolution, int planes) {
   StridedArray image = convolution.image.permuted({0, 2, 3, 1});
   image.shape[0] *= planes;
   return image;
+}
+
+/// For panels of `depth` channels.
+bool suits_im2col(const Convolution& convolution, const Machine& machine, int planes, int depth) {
+  const Slide y = slide_of(convolution, 0);
+  const Slide x = slide_of(convolution, 1);
+  const StridedArray image = image_of(convolution, planes);
+  const int64 channels = image.shape[3];
+  const bool large = element_count(image.shape) * size_of(image.dtype) >= least_safe_span;
+  const bool countable =
+      image.shape[0] * y.windows * x.windows < 1 << 30 && y.taps * x.taps * channels < 1 << 30;
+  return machine.has_tma() && large && countable && channels % depth == 0 && suits_tma(image) &&
+         suits_im2col(y) && suits_im2col(x);
 }
 
 std::string view_of(PipelineWriter& writer, const Convolution& convolution, const std::string& name,
@@ -67,7 +80,7 @@ std::string view_of(PipelineWriter& writer, const Convolution& convolution, cons
 }
 
 std::string copier_of(PipelineWriter& writer, const Convolution& convolution,
-                      const Machine& machine, int planes, int rows, int columns) {
+                      const Machine& machine, int planes, int rows, int columns, bool as_tf32) {
   // One request fills one panel of a tile.
   const int depth = std::min(columns, 128 / size_of(convolution.image.dtype));
   const Slide y = slide_of(convolution, 0);
@@ -75,13 +88,7 @@ std::string copier_of(PipelineWriter& writer, const Convolution& convolution,
   const StridedArray image = image_of(convolution, planes);
   const int64 channels = image.shape[3];
   Parameters& parameters = writer.parameters();
-  const bool large = element_count(image.shape) * size_of(image.dtype) >= least_safe_span;
-  const bool countable =
-      image.shape[0] * y.windows * x.windows < 1 << 30 && y.taps * x.taps * channels < 1 << 30;
-  if (!machine.has_tma() || !large || !countable || channels % depth != 0 || !suits_tma(image) ||
-      !suits_im2col(y) || !suits_im2col(x)) {
-    return "ByThreads{}";
-  }
+  if (!suits_im2col(convolution, machine, planes, depth)) return "ByThreads{}";
   const auto way = [&](const std::string& name, const Slide& s) {
     const std::string count = parameters.divisor(name + "_windows", s.windows);
     const std::string stride = parameters.integer(name + "_stride", s.stride);
@@ -89,7 +96,7 @@ std::string copier_of(PipelineWriter& writer, const Convolution& convolution,
     const std::string dilation = parameters.integer(name + "_dilation", s.dilation);
     return join(", {", count, ", ", stride, ", ", padding, ", ", dilation, "}");
   };
-  std::string copier = "ByWindows{" + writer.add_map(recipe_for(image, y, x, rows, depth));
+  std::string copier = "ByWindows{" + writer.add_map(recipe_for(image, y, x, rows, depth, as_tf32));
   copier += way("y", y);
   copier += way("x", x);
   copier += ", " + parameters.divisor("x_taps", x.taps);
@@ -104,9 +111,10 @@ Windows windows_of(const Convolution& convolution, const Machine& machine) {
   return {convolution.image.shape[0] * convolution.windows(0) * convolution.windows(1),
           [=](PipelineWriter& writer, const std::string& name, const std::string& data,
               int planes) { return view_of(writer, convolution, name, data, planes); },
-          [=](PipelineWriter& writer, int planes, int rows, int columns) {
-            return copier_of(writer, convolution, machine, planes, rows, columns);
-          }};
+          [=](PipelineWriter& writer, int planes, int rows, int columns, bool as_tf32) {
+            return copier_of(writer, convolution, machine, planes, rows, columns, as_tf32);
+          },
+          suits_im2col(convolution, machine, 1, 32 / size_of(convolution.image.dtype))};
 }
 
 }  // namespace tilery::detail::emitter

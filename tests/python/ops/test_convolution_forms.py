@@ -27,6 +27,8 @@ def test_matches_pytorch(name, device):
         ((6, 128, 14, 13), (72, 128, 3, 3), {"padding": 1}, torch.channels_last),
         ((6, 64, 15, 16), (64, 64, 3, 3), {"padding": 1, "stride": 2}, torch.channels_last),
         ((2, 3, 34, 29), (16, 3, 7, 7), {"padding": 3, "stride": 2}, torch.channels_last),
+        ((8, 72, 16, 15), (200, 72, 1, 1), {}, torch.channels_last),
+        ((8, 72, 16, 15), (200, 72, 1, 1), {}, torch.contiguous_format),
         ((2, 24, 9, 10), (16, 12, 1, 1), {"groups": 2}, torch.contiguous_format),
         ((3, 40, 19, 21), (40, 1, 7, 7), {"padding": 3, "groups": 40}, torch.channels_last),
         (
@@ -36,7 +38,7 @@ def test_matches_pytorch(name, device):
             torch.contiguous_format,
         ),
     ],
-    ids=["3x3", "strided", "stem", "grouped", "depthwise", "depthwise nchw"],
+    ids=["3x3", "strided", "stem", "1x1", "1x1 nchw", "grouped", "depthwise", "depthwise nchw"],
 )
 def test_both_passes_in_bfloat16(x, weight, options, layout, device):
     """Small whole numbers have exact sums, so each result is right to the last bit."""
@@ -57,6 +59,14 @@ def test_both_passes_in_bfloat16(x, weight, options, layout, device):
             [z.cpu().bfloat16() for z in (y, *torch.autograd.grad(y, inputs, cotangent))]
         )
     torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("channels", [24, 64])
+def test_tf32_rounds_the_image_and_the_filters_to_nearest(channels):
+    x = torch.full((4, channels, 30, 31), 1 + 3 * 2**-12, device="cuda")
+    weight = torch.full((40, channels, 3, 3), 1 - 2**-13, device="cuda")
+    assert (ty.conv2d(x, weight, tf32=True) == 9 * channels * (1 + 2**-10)).all()
 
 
 @pytest.mark.parametrize("seed", range(400 if FULL else 30))

@@ -185,7 +185,7 @@ bool by_warpgroups(const Gemm& gemm, const Machine& machine) {
   if (gemm.loop != Loop::tf32) return gemm.loop != Loop::plain || gemm.dtype() == DType::int8;
   const auto arrives_rounded = [&](const GemmOperand& x) {
     const std::optional<StridedArray> array = x.strided(gemm.batch);
-    return array && suits_tma(*array);
+    return x.windows ? x.windows->by_tma : array && suits_tma(*array);
   };
   return arrives_rounded(gemm.left) && arrives_rounded(gemm.right);
 }

@@ -117,7 +117,8 @@ class GemmWriter {
           reading.k_first ? std::pair(depth, extent) : std::pair(extent, depth);
       writer_.add_argument(
           x.array.dtype, rows, columns, reading.view,
-          x.windows ? x.windows->copier(writer_, x.planes(), rows, columns) : "ByThreads{}");
+          x.windows ? x.windows->copier(writer_, x.planes(), rows, columns, arrives_as_tf32())
+                    : "ByThreads{}");
       return reading.functor;
     }
     writer_.add_array(name, *array, extents_of(name, x, outer), x.m_major() ? depth : extent,

@@ -24,7 +24,9 @@ struct Windows {
                             int planes)>
       view;
   /// For tiles of (windows, taps and channels).
-  std::function<std::string(PipelineWriter&, int planes, int rows, int columns)> copier;
+  std::function<std::string(PipelineWriter&, int planes, int rows, int columns, bool as_tf32)>
+      copier;
+  bool by_tma = false;     ///< Whether TMA copies steps that lie within one pixel.
   bool are_depth = false;  ///< Whether the windows are K, and their taps the rows or columns.
 };
 
