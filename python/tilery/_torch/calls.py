@@ -27,10 +27,8 @@ OWN_MODULES = {
     "torch.functional",
     "torch.nn.functional",
 }
-OWN_MODULES |= {
-    f"torch.{name}"
-    for name in ("_C._nn", "_C._linalg", "_C._special", "_ops.aten", "_ops.prims", "_ops.tilery")
-}
+OWN_MODULES |= {f"torch._C.{name}" for name in ("_nn", "_linalg", "_special")}
+OWN_MODULES |= {f"torch._ops.{name}" for name in ("aten", "prims", "tilery", "transformers")}
 
 
 class _Foreign(Operand):

@@ -85,6 +85,10 @@ def make(name, device):
     }
 
 
+def whole(model):
+    return torch.compile(model, backend="tilery", options={"fallback": False})
+
+
 def check(name, compile, device):
     model, given = make(name, device)
 
@@ -105,7 +109,33 @@ def check(name, compile, device):
 )
 def test_through_the_backend(name, device):
     torch.compiler.reset()
-    check(name, lambda model: torch.compile(model, backend="tilery"), device)
+    check(name, whole, device)
+
+
+@pytest.mark.parametrize("name", MODELS if IS_FULL else ["BertForMaskedLM"])
+def test_it_learns_with_dropout(name, device):
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    model, given = make(name, device)
+    compiled, optimizer = whole(model.train()), torch.optim.Adam(model.parameters(), 0.02)
+    losses = []
+    for _ in range(30):
+        optimizer.zero_grad()
+        losses.append(compiled(**given).loss)
+        losses[-1].backward()
+        optimizer.step()
+    assert losses[-1] < losses[0] / 2
+
+
+def test_a_pretrained_resnet_ranks_the_classes_as_eager_does():
+    timm = pytest.importorskip("timm")
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    noise = torch.randn(2, 3, 14, 14, generator=torch.Generator().manual_seed(0))
+    images = torch.nn.functional.interpolate(noise, 224, mode="bicubic")
+    with torch.no_grad():
+        got, expected = whole(model)(images), model(images)
+    torch.testing.assert_close(got, expected, atol=1e-4, rtol=1e-4)
+    assert torch.equal(got.topk(5).indices, expected.topk(5).indices)
 
 
 @pytest.mark.parametrize("name", MODELS)

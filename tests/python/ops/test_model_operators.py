@@ -27,7 +27,7 @@ NAMES = [
     *(f"{name}.{join}" for name in ("scatter_reduce", "index_reduce") for join in JOINS),
     *("scatter_reduce.sum", "scatter_add", "index_add", "index_put"),
     "max_pool2d_with_indices_backward",
-    *("sort", "argsort", "topk", "searchsorted", "bucketize", "cummax", "cummin"),
+    *("sort", "argsort", "topk", "searchsorted", "bucketize", "cummax", "cummin", "histc"),
 ]
 
 
@@ -66,6 +66,8 @@ def compare(ours, theirs, tensors, device, label="", **tolerances):
 
 def is_offered(name, sample):
     """A mask's size depends on its values, and PyTorch's order of equal elements is open."""
+    if name == "histc":
+        return sample.kwargs["min"] < sample.kwargs["max"]
     if name == "index_put":
         return all(x.dtype != torch.bool for x in sample.args[0])
     return name not in ("sort", "argsort") or sample.input.unique().numel() == sample.input.numel()

@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 
-from tilery._graph import ops, views
+from tilery._graph import copies, ops, views
 from tilery._graph.builder import UnsupportedError, Value
-from tilery._torch.aten.table import Output, lowering
+from tilery._torch.aten.table import TABLE, Output, lowering
 
 
 def _matmul_tf32() -> bool:
@@ -72,3 +72,11 @@ def _grouped_mm(out: Output, a: Value, b: Value, ends: Any, bias: Any, dtype: An
     if bias is not None or out.dtype != a.dtype or (a.ndim, b.ndim) == (3, 2):
         raise UnsupportedError("a grouped product with a bias, a wider result or groups of columns")
     return _matmul(out, a, b) if a.ndim == 3 else ops.grouped_matmul(a, b, ends)
+
+
+# While it is compiled, transformers has operators of its own for experts that are not bfloat16.
+TABLE["transformers::grouped_mm_fallback"] = lambda out, *given: ops.grouped_matmul(*given)
+TABLE["transformers::grouped_mm_fallback_backward"] = lambda out, x, weights, ends, gradient: (
+    copies.gradient(lambda x: ops.grouped_matmul(x, weights, ends), x, gradient),
+    copies.gradient(lambda w: ops.grouped_matmul(x, w, ends), weights, gradient),
+)

@@ -1,10 +1,13 @@
-"""Sorting and searching."""
+"""Sorting, searching and counting."""
 
+import math
 from typing import Any
 
-from tilery._graph import ops
+from tilery._graph import ops, views
 from tilery._graph.builder import UnsupportedError, Value
 from tilery._torch.aten.table import TABLE, Output, lowering
+
+_COUNTED_IN = {"float32": "float32"} | dict.fromkeys(["float64", "int32", "int64"], "float64")
 
 TABLE["sort.default"] = lambda out, x, dim, descending: ops.sort(x, dim, descending).results()
 TABLE["sort.stable"] = lambda out, x, _, dim, descending: ops.sort(x, dim, descending).results()
@@ -24,3 +27,14 @@ def _searchsorted(
 
 
 TABLE["bucketize"] = lambda out, values, x, _, right: ops.searchsorted(x, values, right)
+
+
+@lowering("histc")
+def _histc(out: Output, x: Value, bins: int, low: Any, high: Any) -> Value:
+    if not -math.inf < low < high < math.inf or x.dtype not in _COUNTED_IN:
+        raise UnsupportedError(f"a histogram of {x.dtype} from {low} to {high}")
+    x = x.to(_COUNTED_IN[x.dtype])
+    place = ops.clamp_max(((x - low) * bins / (high - low)).to("int64"), bins - 1)
+    # What lies outside goes to one more bin.
+    place = ops.where(ops.logical_and(x >= low, x <= high), place, bins)
+    return views.cut(ops.bincount(place, bins + 1), 0, 0, bins)
