@@ -10,6 +10,11 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS bindings/*.cpp)
 # NOMINSIZE: host time a call matters more here than the size that nanobind's -Os saves.
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN tilery ${sources})
 target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O2>)
+# A call zeroes several Dims, and g++ would use `rep stos`, whose start takes longer than memset does.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_compile_options(_core PRIVATE -mstringop-strategy=libcall)
+endif()
+target_compile_options(_core PRIVATE -fno-plt)
 target_include_directories(_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(_core PRIVATE tilery::tilery tilery_internal)
 if(TILERY_PRECOMPILE_HEADERS)

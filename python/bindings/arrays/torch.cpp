@@ -14,6 +14,25 @@ nb::handle interned(const char* text) {
   return checked(PyUnicode_InternFromString(text)).release();
 }
 
+/// Results mostly have one of a few shapes, and finding a tuple again is faster than making it.
+class RecentTuples {
+ public:
+  nb::object of(const Dims& numbers) {
+    std::uint64_t hash = 0;
+    for (const std::int64_t number : numbers) hash = (hash + number) * 0x9e3779b97f4a7c15;
+    auto& [known, tuple] = entries_[hash >> (64 - bits)];
+    if (!tuple.is_valid() || known != numbers) {
+      tuple = to_tuple(numbers);
+      known = numbers;
+    }
+    return tuple;
+  }
+
+ private:
+  static constexpr int bits = 4;
+  std::array<std::pair<Dims, nb::object>, 1 << bits> entries_;
+};
+
 class TorchLibrary final : public Library {
  public:
   TorchLibrary() {
@@ -70,7 +89,7 @@ class TorchLibrary final : public Library {
 
   Array empty(nb::handle like, const Dims& shape, const Dims& strides, DType dtype,
               Device device) const override {
-    nb::object tensor = allocate(like, to_tuple(shape), to_tuple(strides), dtype, device);
+    nb::object tensor = allocate(like, shapes_.of(shape), strides_.of(strides), dtype, device);
     dl::View view;
     if (api_->dltensor_from_py_object_no_sync(tensor.ptr(), &view) != 0) throw nb::python_error();
     Array array = {std::move(tensor),
@@ -164,6 +183,8 @@ class TorchLibrary final : public Library {
   }
 
   const dl::ExchangeApi* api_;
+  mutable RecentTuples shapes_;
+  mutable RecentTuples strides_;
   std::array<nb::handle, std::size(dl::types)> dtypes_;
   nb::handle torch_ = forever(nb::module_::import_("torch"));
   nb::handle native_ = forever(torch_.attr("_C"));
