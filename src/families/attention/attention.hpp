@@ -122,7 +122,7 @@ AttentionTerms attention_gradients(AttentionTerms call, const AttentionResults& 
 
 }  // namespace graph
 
-/// With that shape, by strides of 0.
+/// With that shape. An extent of 1 is broadcast, and a larger one is cut.
 StridedArray spread_to(StridedArray array, const Dims& shape);
 
 /// A program's call. A number is the slot of its scalar. The forward program's shape is (batch,

@@ -7,6 +7,7 @@
 #include "cuda/candidates.hpp"
 #include "cuda/extra_axis.hpp"
 #include "families/attention/cuda_parts.hpp"
+#include "plan/program_builder.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
@@ -100,17 +101,34 @@ GpuCode emit_attention(const Program& program, const AttentionTiling& tile,
                                   join(call, "(block, q, k, v, ", comma_separated(targets), ");"));
 }
 
+std::vector<Launch> launches_for(Program program, const AttentionTiling& tiling,
+                                 const Machine& machine) {
+  std::vector<Launch> all;
+  int64 used = tiling.parts > 1 ? partials_of(program, tiling.parts).bytes : 0;
+  StridedArray& queries = program.call.value().operands[0];
+  if (!with_packed_heads(queries, tiling.packed_heads)) {
+    const StridedArray copy{queries.dtype,
+                            queries.shape,
+                            row_major_strides(queries.shape),
+                            16,
+                            in_scratch,
+                            used / size_of(queries.dtype)};
+    used += round_up<int64>(copy.bytes(), 16);
+    all.push_back(helper_launch(copy_program(program.name, queries, copy), machine, used));
+    queries = copy;
+  }
+  all.push_back(launch_of(emit_attention(program, tiling, machine), program, tiling.schedule(),
+                          tiling.configuration()));
+  if (tiling.parts > 1) all.push_back(merge(program, tiling.parts, machine));
+  return all;
+}
+
 }  // namespace
 
 std::vector<Candidate> attention_candidates(const Program& program, const Machine& machine) {
   std::vector<Candidate> candidates;
   for (const AttentionTiling& tiling : attention_tilings(program, machine)) {
-    const auto launches = [=] {
-      std::vector<Launch> both = {launch_of(emit_attention(program, tiling, machine), program,
-                                            tiling.schedule(), tiling.configuration())};
-      if (tiling.parts > 1) both.push_back(merge(program, tiling.parts, machine));
-      return both;
-    };
+    const auto launches = [=] { return launches_for(program, tiling, machine); };
     candidates.push_back({tiling.schedule(), tiling.configuration(), launches});
   }
   return candidates;

@@ -63,7 +63,7 @@ Dims AttentionTerms::scores_shape() const {
 
 StridedArray spread_to(StridedArray array, const Dims& shape) {
   for (int axis = 0; axis < shape.size(); ++axis) {
-    if (array.shape[axis] != shape[axis]) array.strides[axis] = 0;
+    if (array.shape[axis] == 1 && shape[axis] != 1) array.strides[axis] = 0;
   }
   array.shape = shape;
   return array;

@@ -117,7 +117,14 @@ def packed(down, across=None, **options):
     return (q, k, v), offsets | options
 
 
+def speculating():
+    """A few queries that lie as (batch, queries, heads, size)."""
+    q, k, v = operands(5, 1500, heads=(8, 2))
+    return (q.transpose(1, 2).contiguous().transpose(1, 2), k, v), {"causal": True}
+
+
 CASES = {
+    "speculating": speculating,
     "plain": lambda: (operands(), {}),
     "causal": lambda: (operands(400, 400, 128), {"causal": True}),
     "more queries": lambda: (operands(301, 150, 80, dtype=torch.float16), {"causal": True}),
