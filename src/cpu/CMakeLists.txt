@@ -5,9 +5,9 @@ tilery_add_layer(cpu ${sources})
 
 # The linker keeps one copy of each inline function, so an AVX-512 copy could end up serving the
 # baseline. Each set is therefore linked on its own, and all its symbols but the table made local.
-function(tilery_add_routines set)
+function(tilery_add_routines set sources)
   set(target tilery_routines_${set})
-  add_library(${target} OBJECT routines/table.cpp routines/matrix.cpp)
+  add_library(${target} OBJECT ${sources})
   target_link_libraries(${target} PRIVATE tilery_internal)
   target_compile_definitions(${target} PRIVATE TILERY_ROUTINES=${target})
   # Without contraction a step has the same bits whether or not it is fused with its neighbours.
@@ -29,13 +29,18 @@ function(tilery_add_routines set)
   set_property(TARGET tilery_cpu APPEND PROPERTY TILERY_ISOLATED_OBJECTS ${object})
 endfunction()
 
-tilery_add_routines(baseline)
+set(routines routines/table.cpp routines/matrix.cpp)
+tilery_add_routines(baseline "${routines}")
 # Sanitizers find the same faults in any set, and triple the cost of building each.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT TILERY_SANITIZE)
   target_compile_definitions(tilery_cpu PRIVATE TILERY_X86_EXTENSIONS)
   set(avx2 -mavx2 -mfma -mf16c)
-  tilery_add_routines(avx2 ${avx2})
+  tilery_add_routines(avx2 "${routines}" ${avx2})
   # g++ 12 warns of the undefined registers inside its own AVX-512 intrinsics.
-  tilery_add_routines(avx512 ${avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl
-                      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> -Wno-uninitialized)
+  set(avx512 ${avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl
+             $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> -Wno-uninitialized)
+  tilery_add_routines(avx512 "${routines}" ${avx512})
+  tilery_add_routines(dot_units routines/dot_units.cpp ${avx512})
+  # These loops fill the registers, and would spill if they were interleaved.
+  target_compile_options(tilery_routines_dot_units PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()

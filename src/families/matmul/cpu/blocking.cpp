@@ -34,6 +34,12 @@ double guess_cycles(const Blocking& b, int64 lanes, bool transposes) {
   if (b.method == Method::packed) {
     cycles *= right.length <= lanes ? 1.5 : 1;
     cycles += real(right.length * depth) * packing_cost(right, right.pitch, right.step);
+  } else if (b.method == Method::words) {
+    const int64 deep = round_up(depth, line_bytes / right.size());
+    cycles = real(round_up(left.length, b.band / 2) * deep) *
+             real(round_up(right.length, b.panel / 2)) / b.unit->rate;
+    const bool is_contiguous = right.step == right.size() || right.pitch == right.size();
+    cycles += real(right.length * deep) * (is_contiguous ? 0.2 : 1.5);
   } else if (b.method == Method::dots) {
     cycles = outputs * (real(divide_up(depth, lanes)) * 0.6 + 6);
   } else {
@@ -57,23 +63,45 @@ bool can_be_direct(const Program& program, const OutputAxes& axes, const Matrice
          (matrices.right.length == 1 || along.strides[axes.first_output] == size);
 }
 
-Blocking blocking_for(const Program& program, const Matrices& matrices, Method method, int64 lanes,
-                      int64 panel_width) {
+/// A dot unit is so quick that packing would show, unless each task has many rows and columns.
+void cut_for_words(Blocking& b) {
+  constexpr int64 full_depth_columns = 256;
+  constexpr int64 most_rows = 512;
+  const int64 size = b.matrices.right.size();
+  // One step keeps no sums, which is worth a longer one.
+  const int64 bytes = b.part_depth() * size;
+  const int64 steps =
+      bytes <= 3 * b.unit->depth_bytes / 2 ? 1 : divide_up(bytes, b.unit->depth_bytes);
+  b.depth = std::min(even_length(b.part_depth(), steps, line_bytes / size), b.matrices.depth);
+  b.strip = round_up<int64>(32, b.band);
+  const int64 wider = std::clamp<int64>(b.unit->depth_bytes / (b.depth * size), 1, 4);
+  b.columns = std::min(wider * full_depth_columns, round_up(b.matrices.right.length, b.panel));
+  b.rows = round_up(std::min(most_rows, b.matrices.left.length), b.strip);
+}
+
+/// `b` has its matrices, method, panel and band.
+Blocking blocking_for(const Program& program, Blocking b, int64 lanes) {
+  const Matrices& matrices = b.matrices;
+  const Method method = b.method;
   const int64 size = size_of(sum_type(program));
   const int64 rows = matrices.left.length;
   const int64 columns = matrices.right.length;
   const OutputAxes axes(program);
-  Blocking b{.matrices = matrices, .method = method, .panel = panel_width};
   b.cycles = guess_cycles(b, lanes, axes.is_column_major() != matrices.swapped);
 
   // Dots have no need: their threads do well with a few columns each.
-  const bool lacks_tasks = method != Method::dots || matrices.batches * columns < 64;
-  if (lacks_tasks && !matrices.groups && b.cycles >= least_parallel_cycles) {
+  const bool lacks_tasks = method == Method::words
+                               ? matrices.batches * divide_up(rows, b.band) * columns < 512
+                               : method != Method::dots || matrices.batches * columns < 64;
+  // Parts are added as floats.
+  const bool has_int_sums = method == Method::words && matrices.right.size() == 1;
+  if (lacks_tasks && !has_int_sums && !matrices.groups && b.cycles >= least_parallel_cycles) {
     const int64 room = partials_bytes / size / matrices.batches / rows / columns;
     b.parts = std::clamp<int64>(std::min(matrices.depth / least_part, room), 1, most_parts);
     b.parts = divide_up(matrices.depth, b.part_depth());
   }
   b.is_direct = b.parts == 1 && can_be_direct(program, axes, matrices);
+  if (method == Method::words) return cut_for_words(b), b;
 
   // With one strip a packed block is used once, while the next is fetched: both must fit.
   const bool is_one_strip = rows <= 16 * row_unit;
@@ -107,13 +135,24 @@ std::string Blocking::describe() const {
 }
 
 std::vector<Blocking> list_blockings(const Program& program, const Matrices& matrices, int64 lanes,
-                                     int64 panel_width) {
+                                     int64 panel_width, const DotUnit* unit) {
   std::vector<Blocking> all;
   const auto add_methods = [&](const Matrices& given) {
     const auto add = [&](Method method) {
-      all.push_back(blocking_for(program, given, method, lanes, panel_width));
+      all.push_back(blocking_for(
+          program, {.matrices = given, .method = method, .panel = panel_width, .band = row_unit},
+          lanes));
     };
     add(Method::packed);
+    if (unit != nullptr) {
+      all.push_back(blocking_for(program,
+                                 {.matrices = given,
+                                  .method = Method::words,
+                                  .unit = unit,
+                                  .panel = unit->columns,
+                                  .band = unit->rows},
+                                 lanes));
+    }
     if (given.left.length > most_thin_rows || !(given.right.is_plain() || given.right.scales))
       return;
     if (given.right.step == given.right.size()) add(Method::dots);
@@ -137,17 +176,19 @@ Partition::Partition(const Blocking& blocking, int available_threads)
   const int64 all_columns = blocking.matrices.right.length;
   const int64 least_down = divide_up(all_rows, blocking.rows);
   const int64 least_across = divide_up(all_columns, blocking.columns);
-  const int64 most_down = blocking.method == Method::packed ? least_down + threads : least_down + 1;
+  const bool packs = blocking.method == Method::packed || blocking.method == Method::words;
+  const int64 most_down = least_down + (packs ? threads : 1);
+  const double haste = blocking.unit == nullptr ? 1 : std::sqrt(blocking.unit->rate / 32);
   double best = HUGE_VAL;
   for (int64 down = least_down; down < most_down; ++down) {
     for (int64 across = least_across; across < least_across + threads; ++across) {
-      const int64 tall = even_length(all_rows, down, row_unit);
+      const int64 tall = even_length(all_rows, down, blocking.band);
       const int64 wide = even_length(all_columns, across, blocking.panel);
       const int64 tasks = blocking.matrices.batches * blocking.parts * divide_up(all_rows, tall) *
                           divide_up(all_columns, wide);
       // Each task fetches its own share of both operands, which costs as much as a few more lines.
-      const double time =
-          real(divide_up<int64>(tasks, threads)) * real(tall + 16) * real(wide + 12);
+      const double time = real(divide_up<int64>(tasks, threads)) * (real(tall) + 16 * haste) *
+                          (real(wide) + 12 * haste);
       if (time >= best) continue;
       best = time;
       rows = tall;

@@ -6,22 +6,26 @@
 #include <string>
 #include <vector>
 
+#include "cpu/dot_units.hpp"
 #include "families/matmul/cpu/matrix.hpp"
 
 namespace tilery::detail::evaluator {
 
-/// How the right operand is read. Each is a routine of MatrixRoutines.
-enum class Method : uint8 { packed, dots, streamed };
+/// How the right operand is read. The first three are routines of MatrixRoutines, and the last is a
+/// DotUnit's.
+enum class Method : uint8 { packed, dots, streamed, words };
 
 struct Blocking {
   Matrices matrices;
   Method method = Method::packed;
+  const DotUnit* unit = nullptr;  ///< For `words`.
   int64 parts = 1;    ///< Of the depth, which threads sum apart. They are then added in order.
   int64 depth = 1;    ///< Of one step within a part.
   int64 strip = 1;    ///< Rows of the left operand that are packed, and finished, together.
   int64 rows = 1;     ///< The most in a task,
   int64 columns = 1;  ///< and likewise.
   int64 panel = 1;    ///< Divides the columns of all tasks but the last.
+  int64 band = 1;     ///< Likewise for the rows.
   /// Whether sums build up in the output itself, and no epilogue runs.
   bool is_direct = false;
   double cycles = 0;  ///< A rough guess, for one thread.
@@ -30,16 +34,16 @@ struct Blocking {
   [[nodiscard]] std::string describe() const;
 };
 
-/// Products of int8 are added in double, which is exact.
+/// Without a DotUnit, products of int8 are added in double, which is exact.
 inline DType sum_type(const Program& program) {
   return program.steps[0].type == DType::float32 ? DType::float32 : DType::float64;
 }
 
 inline constexpr int64 most_parts = 32;
 
-/// Best guess first.
+/// Best guess first. `unit` may be null.
 std::vector<Blocking> list_blockings(const Program& program, const Matrices& matrices, int64 lanes,
-                                     int64 panel_width);
+                                     int64 panel_width, const DotUnit* unit);
 
 /// A task is one block of one part of one batch.
 struct Partition {

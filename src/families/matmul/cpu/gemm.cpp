@@ -11,6 +11,7 @@
 
 #include "cpu/epilogue.hpp"
 #include "cpu/threads.hpp"
+#include "families/matmul/cpu/word_operands.hpp"
 
 namespace tilery::detail::evaluator {
 namespace {
@@ -39,10 +40,14 @@ class BlockedProduct final : public CpuKernel {
         (matrices().swapped ? axes.columns : axes.rows.back()).strides[axes.first_output] / size;
     keeps_sums_ = !blocking.is_direct && blocking.parts == 1 && blocking.depth < matrices().depth;
     arena_.take<std::byte>(epilogue_.scratch_bytes());
+    sums_at_ = arena_.take<T>((keeps_sums_ ? blocking.rows : blocking.strip) * sums_pitch_);
+    if (blocking.unit != nullptr) {
+      words_.emplace(blocking, arena_);
+      return;
+    }
     strip_at_ = arena_.take<T>(
         std::max(blocking.strip * padded(blocking.depth),
                  blocking.method == Method::dots ? 0 : padded(blocking.strip) * blocking.depth));
-    sums_at_ = arena_.take<T>((keeps_sums_ ? blocking.rows : blocking.strip) * sums_pitch_);
     if (blocking.method == Method::packed)
       panels_at_ = arena_.take<T>(blocking.columns * blocking.depth);
     if (right().scales) decoded_at_ = arena_.take<T>(blocking.columns * padded(blocking.depth));
@@ -166,6 +171,9 @@ class BlockedProduct final : public CpuKernel {
   /// Uses it where it lies if it can, and otherwise copies it without turning it over.
   [[nodiscard]] Strided<const T> strip(const Task& task, const std::byte* from, Span rows,
                                        Span depths) const {
+    if constexpr (is_same<T, float>) {
+      if (words_) return words_->pack_left(task.scratch, from, rows, depths);
+    }
     const Matrix& matrix = left();
     if (matrix.scales)
       return {task.at(strip_at_), decoded(task, matrix, rows, depths, strip_at_).pitch / size};
@@ -188,6 +196,12 @@ class BlockedProduct final : public CpuKernel {
   /// Sets the product's b, and returns the routine that reads it.
   auto prepare_right(const Task& task, const std::byte* from, Span depths,
                      Product<T>& product) const {
+    if constexpr (is_same<T, float>) {
+      if (words_) {
+        product.b = words_->pack_right(task.scratch, from, task.columns, depths);
+        return blocking_.unit->multiply;
+      }
+    }
     const auto whole = [&] {
       return right().scales ? decoded(task, right(), task.columns, depths, decoded_at_)
                             : right().block(from, task.columns, depths);
@@ -294,6 +308,7 @@ class BlockedProduct final : public CpuKernel {
   int64 output_pitch_ = 0;
   bool keeps_sums_ = false;  ///< Whether scratch holds a whole task's sums, or one strip's.
   Arena arena_;
+  std::optional<WordOperands> words_;
   int64 strip_at_ = 0;
   int64 sums_at_ = 0;
   int64 panels_at_ = 0;
@@ -302,7 +317,7 @@ class BlockedProduct final : public CpuKernel {
 
 std::unique_ptr<CpuKernel> make_gemm(const Program& program, const Blocking& blocking,
                                      const Routines& routines, std::string* listing) {
-  if (sum_type(program) == DType::float64)
+  if (sum_type(program) == DType::float64 && blocking.unit == nullptr)
     return std::make_unique<BlockedProduct<double>>(program, blocking, routines, listing);
   return std::make_unique<BlockedProduct<float>>(program, blocking, routines, listing);
 }
@@ -311,12 +326,14 @@ std::unique_ptr<CpuKernel> make_gemm(const Program& program, const Blocking& blo
 
 std::vector<Candidate> gemm_candidates(const std::string& family, const Program& program,
                                        const Matrices& matrices, const InstructionSet& set) {
-  constexpr std::array methods = {" packed", " dots", " streamed"};
+  constexpr std::array methods = {" packed", " dots", " streamed", " words"};
   const MatrixRoutines<float>& floats = *set.routines->float32_matrices;
   const int64 words = size_of(sum_type(program)) / size_of(DType::float32);
+  const DotUnit* unit = dot_unit_for(set, matrices.left.dtype());
+  if (matrices.left.dtype() != matrices.right.dtype()) unit = nullptr;
   std::vector<Candidate> candidates;
   for (const Blocking& blocking :
-       list_blockings(program, matrices, floats.lanes / words, floats.panel_width / words)) {
+       list_blockings(program, matrices, floats.lanes / words, floats.panel_width / words, unit)) {
     const auto make = [blocking, routines = set.routines](const Program& own,
                                                           std::string* listing) {
       if (listing != nullptr && blocking.is_direct) *listing = "the sums build up in the output\n";
