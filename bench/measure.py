@@ -25,6 +25,8 @@ class Result:
     bytes: int | None = None
     flops: int | None = None
     fault: str | None = None
+    peak_bytes: dict[str, int] = field(default_factory=dict)
+    """What each contender allocates at once, for both passes on a GPU."""
 
     @property
     def ratio(self) -> float | None:
@@ -74,13 +76,20 @@ def _check(row: Row, ours: Function, inputs: list[torch.Tensor]) -> Result:
     # A backward pass reads the inputs again, or a result as large.
     moved = (*inputs, *outputs, *(inputs[:-1] if row.work.trains else ()))
     pairs = zip(outputs, exact, strict=True)
-    faults = (accuracy.fault(*pair, inputs[0].dtype, row.work.slack) for pair in pairs)
+    faults = (accuracy.fault(*pair, getattr(torch, row.dtype), row.work.slack) for pair in pairs)
     return Result(
         row.label,
         bytes=sum(x.nbytes for x in moved),
         flops=row.work.flops(*row.shapes) if row.work.flops else None,
         fault=next(filter(None, faults), None),
     )
+
+
+def _peak_bytes(function: Function, inputs: list[torch.Tensor]) -> int:
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    function(*inputs)
+    return torch.cuda.max_memory_allocated() - before
 
 
 def measure(row: Row, peer_names: Collection[str]) -> Result:
@@ -97,6 +106,8 @@ def measure(row: Row, peer_names: Collection[str]) -> Result:
         sets = min(math.ceil(_ROTATED_BYTES / sum(x.nbytes for x in inputs)), _MOST_SETS)
         rotated = [inputs, *(row.inputs() for _ in range(sets - 1))]
         result.microseconds = timing.on_gpu(functions, rotated)
+        if row.work.trains:
+            result.peak_bytes = {name: _peak_bytes(f, inputs) for name, f in functions.items()}
     else:
         calls = {name: functools.partial(call, *inputs) for name, call in functions.items()}
         if "numpy" in peer_names and row.work.numpy and row.dtype != "bfloat16":

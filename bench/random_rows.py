@@ -6,8 +6,11 @@ from collections.abc import Iterator
 
 import torch
 
+from bench.products import LAYOUTS
+
 _MOST_EXTENT = 1_000_000
 _MOST_ELEMENTS = 2**28
+_MOST_PRODUCT_EXTENT = 20_000
 # The inputs of each work: the matrix, a row of it or a column of it.
 _INPUTS = {
     "add": "mm",
@@ -30,9 +33,9 @@ _VIEWS = ["", "", "", "", "transposed", "padded", "offset", "stepped"]
 Shapes = tuple[tuple[int, ...], ...]
 
 
-def _extent(generator: random.Random) -> int:
+def _extent(generator: random.Random, most: int = _MOST_EXTENT) -> int:
     """Every order of magnitude is as likely, and half of the sizes are multiples of 8."""
-    extent = round(math.exp(generator.uniform(0, math.log(_MOST_EXTENT))))
+    extent = round(math.exp(generator.uniform(0, math.log(most))))
     return extent if extent < 8 or generator.random() < 0.5 else extent // 8 * 8
 
 
@@ -49,6 +52,14 @@ def workloads(count: int) -> Iterator[tuple[str, str, Shapes, str]]:
         shapes = {"m": (rows, cols), "r": (cols,), "c": (rows, 1)}
         inputs = tuple(shapes[kind] for kind in _INPUTS[name])
         yield name, generator.choice(dtypes), inputs, generator.choice(_VIEWS)
+
+
+def products(count: int) -> Iterator[tuple[str, Shapes]]:
+    """Each is a work's name, which gives the layout, and the shapes (M, K) and (N, K)."""
+    generator = random.Random(0)
+    for _ in range(count):
+        m, n, k = (_extent(generator, _MOST_PRODUCT_EXTENT) for _ in range(3))
+        yield f"matmul_{generator.choice(LAYOUTS)}", ((m, k), (n, k))
 
 
 def viewed(x: torch.Tensor, view: str) -> torch.Tensor:

@@ -31,7 +31,8 @@ def line(result: Result, streaming_rate: float | None) -> str:
         _cell(floor),
         _cell(result.ratio, 2),
     ]
-    return f"{result.label:{_WIDTH}}{''.join(cells)}{rate}"
+    peaks = ", ".join(f"{name} {peak >> 20} MiB" for name, peak in result.peak_bytes.items())
+    return f"{result.label:{_WIDTH}}{''.join(cells)}{rate}  {peaks}".rstrip()
 
 
 def summary(results: Sequence[Result]) -> list[str]:

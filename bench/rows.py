@@ -7,6 +7,7 @@ import torch
 from bench import convolutions, random_rows
 from bench.kernels import KERNEL_WORKS
 from bench.layers import LAYER_WORKS
+from bench.products import PRODUCT_WORKS
 from bench.training import TRAINING_WORKS, trained, with_cotangent
 from bench.works import WORKS, Function, Work
 
@@ -58,6 +59,24 @@ _TABLES = {
         causal_attention  bfloat16  4x32x4096x128 4x32x4096x128 4x32x4096x128
         conv2d            bfloat16  64x128x56x56 128x128x3x3
     """,
+    "products": """
+        matmul_nt   float32   2048x2048 2048x2048
+        matmul_nt   float32   4096x4096 4096x4096
+        matmul_nn   bfloat16  8192x3072 768x3072
+        matmul_tn   bfloat16  3072x8192 768x8192
+        matmul_tn   bfloat16  8192x4096 2048x4096
+        fp8_rows    bfloat16  8192x4096 4096x4096
+        fp8_rows    bfloat16  16x4096 14336x4096
+        fp8_blocks  bfloat16  8192x4096 4096x4096
+        int8        bfloat16  8192x4096 4096x4096
+        int4        bfloat16  1x4096 14336x4096
+        int4        bfloat16  16x4096 14336x4096
+        int4        bfloat16  128x4096 14336x4096
+        grouped     bfloat16  32768x2048 64x1536x2048
+        grouped     bfloat16  256x2048 64x1536x2048
+        gated_mlp   bfloat16  8192x2048 8192x2048 8192x2048 2048x8192
+        linear_cross_entropy  bfloat16  8192x2048 128256x2048
+    """,
     "training": """
         layer_norm     bfloat16  16384x4096 4096 4096
         rms_norm       bfloat16  16384x4096 4096
@@ -106,6 +125,12 @@ _TABLES = {
     "cpu-matrix": """
         matmul  float32  1024x1024 1024x1024
     """,
+    "cpu-products": """
+        matmul_nt  bfloat16  512x2048 2048x2048
+        matmul_nt  bfloat16  128x576 1536x576
+        matmul_tn  bfloat16  768x256 3072x256
+        int8       bfloat16  512x2048 2048x2048
+    """,
     "cpu-training": """
         layer_norm     float32  8192x768 768 768
         softmax        float32  2048x4096
@@ -136,6 +161,7 @@ class Row:
     def work(self) -> Work:
         works = {"kernels": KERNEL_WORKS, "training": TRAINING_WORKS, "layers": LAYER_WORKS}
         works["convolutions"] = convolutions.WORKS
+        works |= {"products": PRODUCT_WORKS, "layouts": PRODUCT_WORKS}
         return works.get(self.group.removeprefix("cpu-"), WORKS)[self.name]
 
     @property
@@ -149,7 +175,7 @@ class Row:
 
     @property
     def has_compiled_peer(self) -> bool:
-        return self.group not in ("random", "convolutions")
+        return self.group not in ("random", "convolutions", "layouts")
 
     def inputs(self) -> list[torch.Tensor]:
         dtype = getattr(torch, self.dtype)
@@ -158,6 +184,8 @@ class Row:
         inputs = [x.contiguous(memory_format=order) if x.dim() > 3 else x for x in inputs]
         if self.view:
             inputs[0] = random_rows.viewed(inputs[0], self.view)
+        if self.work.prepare:
+            return self.work.prepare(*inputs)
         return with_cotangent(self.name, self.work, inputs) if self.work.trains else inputs
 
     def whole(self, forward: Function) -> Function:
@@ -173,3 +201,4 @@ def _parse(group: str, line: str) -> Row:
 ROWS = [_parse(group, line) for group, text in _TABLES.items() for line in text.strip().split("\n")]
 ROWS += [Row("random", *workload) for workload in random_rows.workloads(200)]
 ROWS += [Row("convolutions", *workload) for workload in convolutions.WORKLOADS]
+ROWS += [Row("layouts", name, "bfloat16", shapes) for name, shapes in random_rows.products(100)]

@@ -31,6 +31,8 @@ class Work:
     """Of the inputs that have four axes or more."""
     reference: Function | None = None
     """From tilery's results and the float64 inputs, if `torch` may rightly give other results."""
+    prepare: Callable[..., list[Any]] | None = None
+    """Makes the arguments, and any cotangent, from random normal arrays of the row's shapes."""
 
     def missing(self) -> list[str]:
         names = self.needs.split() + ["fuse"] * self.fused
