@@ -6,6 +6,7 @@
 
 #include "graph/expr.hpp"
 #include "graph/promotion.hpp"
+#include "graph/shortcuts.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
 #include "plan/aliasing.hpp"
@@ -120,6 +121,7 @@ TracedCall trace_call(const Function& function, std::span<const Argument> argume
     options.replaced[name] = [family = families.emplace_back(replacement_family(name, kernel))](
                                  const Node& applied) { return replaced(applied, *family); };
   }
+  if (kernels.empty()) terms = graph::with_shortcuts(std::move(terms));
   Graph graph(terms, options);
   check_leaves(graph, traced);
   return {device,

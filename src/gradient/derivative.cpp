@@ -7,6 +7,7 @@
 #include "gradient/saving.hpp"
 #include "graph/expr.hpp"
 #include "graph/promotion.hpp"
+#include "graph/shortcuts.hpp"
 #include "graph/terms.hpp"
 
 namespace tilery::detail {
@@ -111,6 +112,7 @@ Derivative differentiate(const std::shared_ptr<const Function>& function,
     roots.push_back(ExprParts::term(result));
     dtypes.push_back(result.dtype());
   }
+  roots = graph::with_shortcuts(std::move(roots));
   Backpropagation pass(roots, inputs);
 
   Derivative derivative;

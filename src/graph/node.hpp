@@ -38,12 +38,19 @@ class Term {
 /// Throws if a number breaks an operator's rule.
 using NumberCheck = std::function<void(Scalar)>;
 
+/// Another term for an operator's result, which does without `avoided`. See shortcuts.hpp.
+struct Shortcut {
+  Term result;
+  Term avoided;
+};
+
 /// The record of one use of a named operator.
 struct Application {
   std::string_view name;
   DType dtype = DType::float32;  ///< Of the result.
   std::vector<NumberCheck> checks;
   std::size_t results = 1;  ///< How many the operator gave, of which this is one.
+  Shortcut shortcut = {};   ///< Empty for nearly all.
 };
 
 class Family;

@@ -107,16 +107,9 @@ Term linear_cross_entropy_graph(OperatorCall& call) {
   const Term counted = not_equal(target, call[3]);
   const Term used = select(counted, target, 0);
   const Term label = checked(used, call.require_within(used, "target", weight[0]));
-  const Term labels =
-      select(counted, select(less(label, 0), length(weight[0], DType::int64), label), -1);
-  const Term losses = token_losses(reshape(operand(call, 0), {tokens, weight[1]}), operand(call, 1),
-                                   labels, loss_options(call));
-  if (reduction == 0) return reshape(losses, batch);
-  const Term total = reshape(reduce(Reduction::sum, losses, {0}), {});
-  if (reduction == 1) return total;
-  const Term count = reshape(reduce(Reduction::sum, cast(counted, DType::int64), {0}), {});
-  // A division by 0 would make the gradients NaN too.
-  return select(equal(count, 0), nan, total / convert(maximum(count, 1), total->type));
+  const Classifier classifier{reshape(operand(call, 0), {tokens, weight[1]}), operand(call, 1)};
+  return reduction == 0 ? reshape(classifier.losses(label, counted, loss_options(call)), batch)
+                        : classifier.total(label, counted, loss_options(call), reduction == 2);
 }
 
 }  // namespace

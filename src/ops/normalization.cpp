@@ -2,6 +2,7 @@
 // multiplied by a reciprocal, never divided.
 #include <algorithm>
 
+#include "families/linear_cross_entropy/linear_cross_entropy.hpp"
 #include "graph/views.hpp"
 #include "ops/operator.hpp"
 #include "ops/statistics.hpp"
@@ -90,6 +91,8 @@ Term cross_entropy(OperatorCall& call) {
   const Term losses = select(counted, loss, 0);
   if (over == Over::none) return reshape(losses, batch);
 
+  if (const auto found = classifier_behind(logits))
+    call.shortcut = {found->first.total(label, counted, {}, over == Over::mean), found->second};
   const Dims all = last_axes(losses, max_rank);
   const Term total = reduce(Reduction::sum, losses, all);
   if (over == Over::sum) return reshape(total, {});

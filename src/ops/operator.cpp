@@ -179,6 +179,8 @@ std::vector<Expr> apply(const Operator& definition, std::span<const Argument> ar
     const Term& value = operands[0] = rounds ? graph::as_operand(exact, dtype) : exact;
     auto application =
         std::make_shared<Application>(Application{row.name, dtype, call.checks, values.size()});
+    if (const auto& [other, avoided] = call.shortcut; other)
+      application->shortcut = {rounds ? graph::as_operand(other, dtype) : other, avoided};
     const Term result(Node({.kind = Operation::Kind::applied,
                             .type = value->type,
                             .storage = value->storage,

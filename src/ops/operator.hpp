@@ -137,6 +137,7 @@ struct OperatorCall {
   std::vector<Term> subjects = {};
   std::vector<NumberCheck> checks = {};
   std::vector<std::pair<Term, DType>> more_results = {};
+  Shortcut shortcut = {};  ///< Only for an operator of one result.
 };
 
 /// An operator whose name starts with an underscore serves the ATen table, and is not public.

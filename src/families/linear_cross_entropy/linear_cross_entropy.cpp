@@ -26,6 +26,9 @@ namespace {
 using Kind = Operation::Kind;
 using Terms = std::span<const Term>;
 
+/// A strip of logits of this size keeps each of its kernels busy for 100 microseconds or more.
+constexpr std::int64_t gpu_strip_bytes = 256 << 20;
+
 LossOptions options_of(const Attributes& attributes) {
   return {std::bit_cast<double>(attributes[0]), std::bit_cast<double>(attributes[1])};
 }
@@ -250,21 +253,67 @@ class LossFamily final : public Family {
       own.scratch_limit -= reserved;
       return emitter::list_candidates(part, own);
     };
-    // A strip of this size keeps each of its kernels busy for 100 microseconds or more.
-    constexpr std::int64_t budget = 256 << 20;
-    return {Strips(program, budget, machine.scratch_limit).candidate({Device::cuda(), list})};
+    return {
+        Strips(program, gpu_strip_bytes, machine.scratch_limit).candidate({Device::cuda(), list})};
   }
 };
 
 }  // namespace
 
-Term token_losses(const Term& x, const Term& weight, const Term& labels,
-                  const LossOptions& options) {
+Term Classifier::losses(const Term& labels, const Term& counted, const LossOptions& options) const {
   static const auto& family = *new LossFamily;
-  return call(family, {x, weight, labels},
+  // To the kernels, a negative label is one that does not count.
+  const Term past = length(weight->shape[0], DType::int64);
+  const Term own = select(counted, select(less(labels, 0), past, labels), -1);
+  return call(family, {x, weight, reshape(own, {x->shape[0]})},
               {std::bit_cast<std::int64_t>(options.smoothing),
                std::bit_cast<std::int64_t>(options.softcap)})
       .front();
+}
+
+Term Classifier::total(const Term& labels, const Term& counted, const LossOptions& options,
+                       bool is_mean) const {
+  const auto sum = [&](const Term& each) {
+    return reshape(reduce(Reduction::sum, reshape(each, {x->shape[0]}), {0}), {});
+  };
+  const Term all = sum(losses(labels, counted, options));
+  if (!is_mean) return all;
+  const Term count = sum(cast(counted, DType::int64));
+  // A division by 0 would make the gradients NaN too.
+  return select(equal(count, 0), nan, all / convert(maximum(count, 1), all->type));
+}
+
+std::optional<std::pair<Classifier, Term>> classifier_behind(const Term& logits) {
+  std::vector<DType> casts;
+  Term product = logits;
+  while (product->kind == Kind::applied || product->kind == Kind::reshape ||
+         product->kind == Kind::cast) {
+    if (product->kind == Kind::cast) casts.push_back(product->storage);
+    product = Term(product->operands[0]);
+  }
+  if (product->kind != Kind::call || product->family != &matmul_family() ||
+      static_cast<Precision>(product->attributes[0]) != Precision::exact) {
+    return std::nullopt;
+  }
+  const Term& a = product->operands[0];
+  const Term& b = product->operands[1];
+  const std::int64_t inner = a->shape.back();
+  const std::int64_t classes = logits->shape.back();
+  const std::int64_t tokens = element_count(logits->shape) / std::max<std::int64_t>(classes, 1);
+  // The family rounds the logits to the operands' dtype, and to no other.
+  std::erase(casts, logits->type);
+  const bool rounds_alike =
+      product->type == logits->type && size_of(a->storage) > 1 &&
+      casts.empty() == (a->storage == logits->type) &&
+      std::ranges::all_of(casts, [&](DType dtype) { return dtype == a->storage; });
+  // The weight's gradient is kept in float32, so it must be much smaller than the logits.
+  const bool pays = tokens * classes * size_of(a->storage) > gpu_strip_bytes && tokens >= 4 * inner;
+  if (!rounds_alike || !pays || b->shape.back() != classes ||
+      element_count(b->shape) != inner * classes) {
+    return std::nullopt;
+  }
+  const Term weight = transposed(reshape(b, {inner, classes}));
+  return std::pair(Classifier{reshape(a, {tokens, inner}), weight}, product);
 }
 
 }  // namespace tilery::detail::graph

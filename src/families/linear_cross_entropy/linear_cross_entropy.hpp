@@ -1,6 +1,8 @@
 // The family of a classifier's last product with its loss, which takes a strip of tokens at a time.
 #pragma once
 
+#include <optional>
+
 #include "graph/node.hpp"
 
 namespace tilery::detail::graph {
@@ -10,9 +12,22 @@ struct LossOptions {
   double softcap = 0;  ///< 0 for none.
 };
 
-/// Each token's loss, from x (tokens, K) and weight (classes, K) of one `storage`, and int64
-/// labels. A negative label gives 0, and one past the classes NaN. Neither has a gradient.
-Term token_losses(const Term& x, const Term& weight, const Term& labels,
-                  const LossOptions& options);
+/// x is (tokens, K) and the weight (classes, K), of one `storage`.
+struct Classifier {
+  Term x;
+  Term weight;
+
+  /// Each token's loss, from its int64 label. One that is not `counted` gives 0, and a label
+  /// outside the classes NaN. Neither has a gradient.
+  [[nodiscard]] Term losses(const Term& labels, const Term& counted,
+                            const LossOptions& options) const;
+  /// Their sum, or their mean over the counted tokens.
+  [[nodiscard]] Term total(const Term& labels, const Term& counted, const LossOptions& options,
+                           bool is_mean) const;
+};
+
+/// The classifier that made these logits, with its product, if they are so many that it would be
+/// better never to hold them all.
+std::optional<std::pair<Classifier, Term>> classifier_behind(const Term& logits);
 
 }  // namespace tilery::detail::graph

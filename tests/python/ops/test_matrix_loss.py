@@ -74,6 +74,38 @@ def test_strips_add_up_and_the_logits_are_never_whole(device):
         assert (ours - theirs).float().norm() < 2**-7 * theirs.float().norm()
 
 
+def written_out(x, weight, target):
+    return F.cross_entropy(F.linear(x, weight).float().flatten(0, 1), target.flatten())
+
+
+def test_a_fused_function_never_holds_logits_that_only_its_loss_reads(device):
+    x, weight = randn(3, 700, 8).to(device) / 2, randn(32003, 8).to(device)
+    target = torch.randint(len(weight), x.shape[:2], device=device)
+    target[1, ::2] = -100
+
+    def schedules(function, x=x, dtype=torch.float32):
+        arguments = (x.to(dtype), weight.to(dtype), target.repeat(1, 3)[:, : x.shape[1]])
+        return ty.plan(ty.fuse(function), *arguments).kernels
+
+    def also_the_logits(x, weight, target):
+        logits = F.linear(x, weight)
+        return F.cross_entropy(logits.flatten(0, 1), target.flatten()), logits
+
+    def products(kernels):
+        return sum(kernel.schedule.startswith("matmul") for kernel in kernels)
+
+    assert products(schedules(written_out)) > 1
+    assert products(schedules(written_out, x.repeat(1, 3, 1), torch.bfloat16)) > 1
+    assert products(schedules(written_out, x[:, :100])) == 1
+    assert products(schedules(also_the_logits)) == 1
+
+    leaves = [x.requires_grad_(), weight.requires_grad_()]
+    losses = [ty.fuse(written_out)(x, weight, target), ty.linear_cross_entropy(x, weight, target)]
+    assert torch.equal(*losses)
+    for found, named in zip(*(torch.autograd.grad(loss, leaves) for loss in losses), strict=True):
+        assert torch.equal(found, named)
+
+
 def test_the_weights_gradient_is_summed_in_float32(device):
     x = torch.ones(2**20, 1, dtype=torch.bfloat16, device=device)
     weight = x.new_zeros(2, 1).requires_grad_()
