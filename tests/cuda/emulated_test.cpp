@@ -161,6 +161,8 @@ TEST(EmulatedPrograms, ProductsByTmaAndWgmmaMatchTheOracle) {
                                          .dtype = bf16,
                                          .left_transposed = true,
                                          .batch = {2}})},
+           {"PingPongMatmul", matmul({520, 250, 200, bf16, false, true})},
+           {"PingPongMatmul", fused_linear({390, 264, 72, bf16})},
            {"truncated_tf32",
             matmul({.m = 70, .n = 40, .k = 68, .right_transposed = true, .tf32 = true})},
            {"ByWindows",

@@ -11,6 +11,10 @@ namespace tilery::detail::kernels {
 namespace lib = tilery::kernels;
 using lib::take_digit;
 
+/// Into how many teams a body divides its block's consumers.
+template <class Body>
+inline constexpr int teams_of = 1;
+
 /// Runs body(block, partitions...). The kernel may have begun before the stream's previous one has
 /// finished. If it is `Fenced` it runs as a user's would. Otherwise, as with `start`, the block
 /// tracks no accesses, no product is kept from an FMA, and no pipelined tile may be copied.
@@ -21,7 +25,8 @@ TILERY_KERNEL void run_pipelined(const Body& body, const Loads&... loads) {
     body(block, tiles...);
   };
   Accesses accesses;
-  run_pipeline<GpuThreadGroup<Threads, 1, 8, Threads, true, Fenced>>(
+  constexpr int own = Threads / teams_of<Body>;
+  run_pipeline<GpuThreadGroup<own, 1, 8, own, true, Fenced, teams_of<Body>>>(
       Indices<sizeof...(Loads)>{}, Fenced ? &accesses : nullptr, kernel, loads...);
 }
 

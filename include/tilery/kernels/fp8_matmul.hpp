@@ -54,13 +54,13 @@ struct Promote {
     auto next_across = right_scales(block, row, job.column, job.first_step);
     TILERY_NO_UNROLL
     for (int k = job.first_step; k < job.end_step; ++k) {
+      auto part = ty::async_mma(left(k), ty::transpose(right(k)), ty::from_zero, ty::fast_fp8);
       const auto down = next_down;
       const auto across = next_across;
       const int next = k + 1 < job.end_step ? k + 1 : k;
       next_down = left_scales(block, column, job.row, next);
       next_across = right_scales(block, row, job.column, next);
-      const auto part = ty::mma(left(k), ty::transpose(right(k)), ty::from_zero, ty::fast_fp8);
-      total = ty::fma(part, down * across, total);
+      total = ty::fma(part.wait(), down * across, total);
     }
     return total;
   }

@@ -41,12 +41,17 @@ struct Accumulate {
   TILERY_KERNEL auto operator()(const auto& /*block*/, const auto& zeros, const auto& job,
                                 const auto& left, const auto& right) const {
     auto sum = ty::async_sum(zeros);
+    start(sum, job, left, right);
+    return sum.wait();
+  }
+
+  /// Returns while the last step is still running.
+  TILERY_KERNEL static void start(auto& sum, const auto& job, const auto& left, const auto& right) {
     int k = job.first_step;
     TILERY_NO_UNROLL
     do {
       sum.add(left(k), ty::transpose(right(k)), decltype(Options){}...);
     } while (++k < job.end_step);
-    return sum.wait();
   }
 };
 
@@ -70,13 +75,13 @@ template <class Prefetch, class Finish>
 Prefetching(Prefetch, Finish) -> Prefetching<Prefetch, Finish>;
 
 /// A job's part of a matrix, where `product` lies. The view has an extent of 1 along a side that it
-/// does not vary along: a bias varies only `Across`.
+/// does not vary along: a bias varies only `Across`. It may be given a `ty::outside`.
 template <bool Down, bool Across, class Product>
 TILERY_KERNEL auto load_beside(const auto& block, const Product& product, const auto& job,
-                               const auto& matrix) {
+                               const auto& matrix, auto... outside) {
   using Part = ty::Shape<Down ? Product::extent(0) : 1, Across ? Product::extent(1) : 1>;
   return block.load(matrix, ty::like(product, Part{}), Down ? job.row : 0U,
-                    Across ? job.column : 0U);
+                    Across ? job.column : 0U, outside...);
 }
 
 /// A zero of the type in which `mma` adds products of T.
@@ -122,7 +127,7 @@ struct Matmul {
   TILERY_KERNEL static void around(const auto& last, const auto& sum, const auto& block,
                                    [[maybe_unused]] const auto& zeros, const auto& job,
                                    const auto&... rest) {
-    if constexpr (requires { last.prefetch; }) {
+    if constexpr (requires { last.prefetch(block, zeros, job, rest...); }) {
       const auto fetched = last.prefetch(block, zeros, job, rest...);
       last.finish(block, sum(), job, fetched, rest...);
     } else {

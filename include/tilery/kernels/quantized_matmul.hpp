@@ -9,6 +9,29 @@ namespace tilery::kernels {
 /// In place of a view of zero points: that of 4 bits is 8, and that of 8 bits is 0.
 struct Symmetric {};
 
+/// Gives the columns of a table of (outputs, groups) in rising order. A thread's loads must end
+/// before it hands back a stage that it has read, so this loads seldom: eight groups at a time, one
+/// lot ahead.
+template <int Rows, class Table>
+TILERY_KERNEL auto columns_of(const auto& block, const Table& table, uint32 row, uint32 first) {
+  if constexpr (requires { Table::rank; }) {
+    const auto load = [&block, &table, row](uint32 lot) {
+      return block.load(table, ty::like(block.accumulator(ty::Shape<Rows, 8>{})), row, lot,
+                        ty::outside(0));
+    };
+    return [load, lot = first / 8, now = load(first / 8),
+            next = load(first / 8 + 1)](uint32 group) mutable {
+      if (group / 8 != lot) {
+        now = next;
+        next = load(++lot + 1);
+      }
+      return ty::extract(now, ty::Shape<Rows, 1>{}, 0, group % 8);
+    };
+  } else {
+    return [](uint32 /*group*/) { return 8; };
+  }
+}
+
 /// The left operand's tiles hold int8, fp8, or pairs of 4 bits in uint8. `scales` and `zeros` are
 /// views of (outputs, groups), and the scales have the right operand's type.
 template <class Scales, class Zeros>
@@ -20,25 +43,19 @@ struct Dequantize {
   template <class Sums>
   TILERY_KERNEL auto operator()(const auto& block, const Sums& start, const auto& job,
                                 const auto& left, const auto& right) const {
-    const auto load = [&](const auto& table, int k) {
-      if constexpr (requires { table.rank; }) {
-        return block.load(table, ty::like(start, ty::Shape<Sums::extent(0), 1>{}), job.row,
-                          steps_in_group.divide_small(k), ty::outside(0));
-      } else {
-        return 8;
-      }
+    const uint32 first = steps_in_group.divide_small(job.first_step);
+    auto scale_of = columns_of<Sums::extent(0)>(block, scales, job.row, first);
+    auto zero_of = columns_of<Sums::extent(0)>(block, zeros, job.row, first);
+    const auto weights_at = [&](int k) {
+      const uint32 group = steps_in_group.divide_small(k);
+      const auto scale = scale_of(group);
+      const auto zero = zero_of(group);
+      return decode(left(k), zero, scale);
     };
     auto total = start;
-    // Each step fetches the next one's scales, so that it does not wait for its own.
-    auto next_scale = load(scales, job.first_step);
-    auto next_zero = load(zeros, job.first_step);
     TILERY_NO_UNROLL
     for (int k = job.first_step; k < job.end_step; ++k) {
-      const auto scale = next_scale;
-      const auto zero = next_zero;
-      next_scale = load(scales, k + 1);
-      next_zero = load(zeros, k + 1);
-      const auto weights = decode(left(k), zero, scale);
+      const auto weights = weights_at(k);
       total = ty::mma(weights, ty::transpose(right(k)), total);
     }
     return total;
@@ -49,7 +66,7 @@ struct Dequantize {
                                    const auto& scale) {
     using T = typename Scales::value_type;
     if constexpr (requires(uint8* packed, typename Codes::value_type* own) { packed = own; }) {
-      return ty::cast<T>((ty::unpack_int4<T>(codes) - (zero & 15)) * scale);
+      return ty::unpack_int4<T>(codes, zero, scale);
     } else {
       return ty::widen<T>(codes, scale);
     }

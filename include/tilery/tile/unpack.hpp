@@ -23,14 +23,15 @@ TILERY_KERNEL auto twice_as_wide(const X& tile) {
 /// A back end may specialise this for tiles that it can unpack more quickly.
 template <class T, class X>
 struct Int4Unpacker {
-  TILERY_KERNEL static auto run(const X& packed, int zero) {
+  template <class Zeros>
+  TILERY_KERNEL static auto run(const X& packed, const Zeros& zeros) {
     const auto& bytes = resident(packed);
     const auto nibbles = [&](int shift) {
-      const auto nibble = [=](Element<X> byte) {
+      const auto nibble = [=](Element<X> byte, int zero) {
         constexpr int sign = is_signed_integer<Element<X>> ? 8 : 0;
-        return convert<T>(((byte >> shift & 15) ^ sign) - sign - zero);
+        return convert<T>(((byte >> shift & 15) ^ sign) - sign - (zero & 15));
       };
-      return map_zipped(nibble, bytes);
+      return map_zipped(nibble, bytes, zeros);
     };
     using Storage = typename X::Storage_;
     auto result = twice_as_wide<T, X, typename Storage::template Interleaved<X::rank - 1>>(packed);
@@ -57,11 +58,21 @@ TILERY_KERNEL auto unpack_int4(const X& bytes, int zero = 0) {
 }
 
 /// The same times `scales`, a tile of T that broadcasts to it. Each product is rounded to T.
-template <class T, detail::TileLike X, detail::TileLike Scales>
-TILERY_KERNEL auto unpack_int4(const X& bytes, int zero, const Scales& scales) {
+/// `zero` may be a column of uint8, with one for each row, of which the low four bits count.
+template <class T, detail::TileLike X, class Zero, detail::TileLike Scales>
+TILERY_KERNEL auto unpack_int4(const X& bytes, const Zero& zero, const Scales& scales) {
   static_assert(detail::is_same<detail::Element<Scales>, T>,
                 "unpack_int4: the scales must have the result's type: use ty::cast");
-  return detail::Int4Unpacker<T, X>::scaled(unpack_int4<T>(bytes, zero), scales);
+  using Unpacker = detail::Int4Unpacker<T, X>;
+  if constexpr (detail::TileLike<Zero>) {
+    static_assert(
+        detail::is_same<detail::Element<Zero>, uint8> && Zero::Grain_::whole &&
+            detail::is_same<typename Zero::Shape_, Shape<X::extent(0), 1>>,
+        "unpack_int4: zero points must be a whole column of uint8, with one for each row");
+    return Unpacker::scaled(Unpacker::run(bytes, zero), scales);
+  } else {
+    return Unpacker::scaled(unpack_int4<T>(bytes, zero), scales);
+  }
 }
 
 }  // namespace tilery

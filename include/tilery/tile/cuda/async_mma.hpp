@@ -7,9 +7,9 @@
 
 namespace tilery::detail {
 
-template <int Threads, int Cluster, int Vector, int Width, bool Pipelined, bool Fenced>
-struct Products<GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fenced>> {
-  using ThreadGroup = GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fenced>;
+template <int Threads, int Cluster, int Vector, int Width, bool Pipelined, bool Fenced, int Teams>
+struct Products<GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fenced, Teams>> {
+  using ThreadGroup = GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fenced, Teams>;
   static constexpr bool always_holds = false;
 
   template <class Job>
@@ -106,8 +106,8 @@ struct Products<GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fence
   }
 };
 
-template <int Threads, int Cluster, int Vector, int Width, bool Fenced>
-struct StageHold<GpuThreadGroup<Threads, Cluster, Vector, Width, true, Fenced>> {
+template <int Threads, int Cluster, int Vector, int Width, bool Fenced, int Teams>
+struct StageHold<GpuThreadGroup<Threads, Cluster, Vector, Width, true, Fenced, Teams>> {
 #if defined(__CUDA_ARCH__)
   // With a first value, a loop would choose between two pointers, and the ring would have to live
   // in local memory.

@@ -16,6 +16,7 @@
 #include <tilery/tile/cuda/scan.hpp>
 #include <tilery/tile/cuda/sort.hpp>
 #include <tilery/tile/cuda/unpack.hpp>
+#include <tilery/tile/cuda/widen.hpp>
 
 namespace tilery::detail {
 

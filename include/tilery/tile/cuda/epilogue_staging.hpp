@@ -21,7 +21,8 @@ class EpilogueStaging {
       matrix_warps(X::extent(0), X::extent(1), ThreadGroup::geometry());
   static constexpr int bands = X::extent(0) / 16 / warps.rows;
   static constexpr int columns = X::extent(1) / warps.columns;
-  static constexpr int own_bytes = epilogue_bytes / (ThreadGroup::threads / warp_size) / 128 * 128;
+  static constexpr int own_bytes =
+      epilogue_bytes / (ThreadGroup::teams * ThreadGroup::threads / warp_size) / 128 * 128;
 
  private:
   /// The 16 bytes are room to shift a row, and make the rows start in different banks.
@@ -54,8 +55,10 @@ class EpilogueStaging {
           intersect({window.valid[1].begin - start, window.valid[1].end - start}, {0, width});
       const auto line = [&](uint32 row) {
         const bool valid = window.valid[0].contains(corner[0] + top + static_cast<int>(row));
-        return Line(first + (top + row) * stride + column,
-                    gpu::staging_buffer() + warp * own_bytes + row * pitch, part, valid);
+        return Line(
+            first + (top + row) * stride + column,
+            gpu::staging_buffer() + gpu::thread_index() / warp_size * own_bytes + row * pitch, part,
+            valid);
       };
       const Line own = line(lane / 4);
       gpu::warp_barrier();

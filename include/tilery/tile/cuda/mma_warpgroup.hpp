@@ -77,7 +77,7 @@ struct WarpgroupProduct {
   static constexpr int warp_rows = matrix_warps(m, n, ThreadGroup::geometry()).rows;
   static constexpr int warp_columns = matrix_warps(m, n, ThreadGroup::geometry()).columns;
   static constexpr int own_columns = n / greatest(warp_columns, 1);
-  static constexpr int piece = gcd(own_columns, 256);
+  static constexpr int piece = own_columns == 192 ? 192 : gcd(own_columns, 256);
   static constexpr int depth = 32 / sizeof(T);  ///< Of one instruction.
 
   /// `Rounded` allows TF32, and the few bits in which wgmma adds products of fp8.

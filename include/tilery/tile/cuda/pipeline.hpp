@@ -60,6 +60,7 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
   static_assert(ThreadGroup::cluster == 1 && ThreadGroup::threads % warpgroup_size == 0 &&
                     ThreadGroup::threads <= 512,
                 "a pipelined kernel has 128, 256, 384 or 512 threads, and no cluster");
+  constexpr int consumers = ThreadGroup::teams * ThreadGroup::threads;
   constexpr uint32 stage_bytes = demands.stage_bytes;
   constexpr int fixed_bytes = demands.fixed_bytes;
   const bool declined = ThreadGroup::fenced && (gpu::dynamic_shared_bytes() & no_staging_flag) != 0;
@@ -72,8 +73,8 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
   auto* barriers = reinterpret_cast<uint64*>(slots + fixed_bytes + given_stages * stage_bytes);
 
   // Read through a shuffle, so that the compiler knows it to be the same across the warp.
-  const int producer = static_cast<int>(gpu::read_lane(ThreadGroup::index(Unit::warp), 0)) -
-                       ThreadGroup::threads / warp_size;
+  const int producer =
+      static_cast<int>(gpu::read_lane(gpu::thread_index() / warp_size, 0)) - consumers / warp_size;
   Array<Ring, sizeof...(Args)> rings{};
   int opened = 0;
   bool threads_copy = false;
@@ -112,7 +113,7 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
   gpu::block_barrier();
 
   // A block starts with equal shares of the 512 registers that a lane of each warpgroup can have.
-  constexpr int groups = ThreadGroup::threads / warpgroup_size;
+  constexpr int groups = consumers / warpgroup_size;
   constexpr int few = groups != 2 ? 32 : (is_copied_by_threads<Args> || ...) ? 56 : 40;
   constexpr int many = (512 / (groups + 1) / 8 * 8 * (groups + 1) - few) / groups / 8 * 8;
   const auto part = [&]([[maybe_unused]] bool speaks) {
@@ -122,7 +123,7 @@ TILERY_KERNEL void run_pipeline(Sequence<Is...> /*positions*/, Accesses* accesse
   };
   // The handover of registers shows the assembler that each warp takes one branch. Without one, the
   // shuffle must.
-  if (groups > 1 ? gpu::thread_index() >= ThreadGroup::threads : producer >= 0) {
+  if (groups > 1 ? gpu::thread_index() >= consumers : producer >= 0) {
     if constexpr (groups > 1) gpu::set_registers<few, false>();
     const auto produce = [&] {
       Producer state{threads_copy ? -1 : (int{rings[Is].served_here} + ...)};

@@ -95,11 +95,11 @@ TILERY_KERNEL void publish(const Part& part, T* buffer, int first, int count) {
   }
 }
 
-template <int Threads, int Cluster, int Vector, int Width, bool Pipelined, bool Fenced, int64 Size,
-          class Target, class... Sources>
+template <int Threads, int Cluster, int Vector, int Width, bool Pipelined, bool Fenced, int Teams,
+          int64 Size, class Target, class... Sources>
 TILERY_KERNEL void rearrange_values(
-    GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fenced> group, Int<Size> /*size*/,
-    const Target& target, const Sources&... sources) {
+    GpuThreadGroup<Threads, Cluster, Vector, Width, Pipelined, Fenced, Teams> group,
+    Int<Size> /*size*/, const Target& target, const Sources&... sources) {
   using T = Element<typename Target::Tile>;
   constexpr int round = least<int>(Size, max_scratch / sizeof(T));
   constexpr bool scrambled =

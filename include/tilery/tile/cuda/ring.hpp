@@ -49,6 +49,13 @@ struct Ring {
     }
   }
 
+  /// For consumers: passes over tiles that another team takes.
+  TILERY_KERNEL void skip(uint32 tiles) {
+    const uint32 place = slot + tiles;
+    slot = static_cast<int>(place % stages);
+    lap ^= place / stages % 2;
+  }
+
   /// For producers: waits until the next slot is free, and returns it.
   TILERY_KERNEL int reserve() {
     const int next = slot;

@@ -55,8 +55,9 @@ struct InRegisters {
 
 /// The threads that share one tile: those of `Cluster` neighbouring blocks, less any producers.
 /// A user's kernel is `Fenced`: see tile/fence.hpp. A generated one places its own FMAs.
+/// A block may have two `Teams` of `Threads`, if they need no scratch memory and no barrier.
 template <int Threads, int Cluster, int Vector, int Width = Threads, bool Pipelined = false,
-          bool Fenced = false>
+          bool Fenced = false, int Teams = 1>
 struct GpuThreadGroup {
   static_assert(Threads > 0 && Threads <= 1024 && Threads % warp_size == 0,
                 "a block has 32 to 1024 threads, in multiples of 32");
@@ -66,6 +67,7 @@ struct GpuThreadGroup {
   static constexpr int cluster = Cluster;
   static constexpr bool pipelined = Pipelined;
   static constexpr bool fenced = Fenced;
+  static constexpr int teams = Teams;
   TILERY_KERNEL static constexpr Geometry geometry() { return {Threads, Cluster, Vector, Width}; }
 
   template <class S, int Fastest>
@@ -82,7 +84,8 @@ struct GpuThreadGroup {
 
   TILERY_KERNEL static uint32 index(Unit unit) {
     if (unit == Unit::block) return gpu::block_index(0) % Cluster;
-    return unit == Unit::lane ? gpu::thread_index() % warp_size : gpu::thread_index() / warp_size;
+    if (unit == Unit::lane) return gpu::thread_index() % warp_size;
+    return (Teams > 1 ? gpu::thread_index() % Threads : gpu::thread_index()) / warp_size;
   }
 
   /// Waits for the whole thread group, and orders its accesses to memory.
@@ -90,6 +93,7 @@ struct GpuThreadGroup {
     if constexpr (Cluster > 1) {
       gpu::cluster_barrier();
     } else {
+      if constexpr (Teams > 1) require(false, "a team of threads has no barrier of its own");
       gpu::barrier(Threads);
     }
   }

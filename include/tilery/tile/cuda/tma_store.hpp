@@ -55,7 +55,9 @@ struct TmaStore : Partition<V, S> {
     constexpr int across = Out::columns / width;
     constexpr int buffers = Out::own_bytes / output_box.bytes();
     // Read through a shuffle, so that the compiler knows it to be the same across the warp.
-    const uint32 warp = gpu::read_lane(ThreadGroupOf<X>::index(Unit::warp), 0);
+    const uint32 place = gpu::read_lane(gpu::thread_index() / warp_size, 0);
+    const uint32 warp =
+        ThreadGroupOf<X>::teams > 1 ? place % (ThreadGroupOf<X>::threads / warp_size) : place;
     if (warp >= Out::warps.rows * Out::warps.columns) return;
     const uint32 lane = ThreadGroupOf<X>::index(Unit::lane);
     TILERY_UNROLL
@@ -63,7 +65,7 @@ struct TmaStore : Partition<V, S> {
       if (box == 0) gpu::await_store_sources();
       if (box >= buffers) gpu::await_store_sources<buffers - 1>();
       gpu::warp_barrier();
-      const uint32 buffer = gpu::shared_address(gpu::staging_buffer()) + warp * Out::own_bytes +
+      const uint32 buffer = gpu::shared_address(gpu::staging_buffer()) + place * Out::own_bytes +
                             box % buffers * output_box.bytes();
       // TMA swizzles by address, so a buffer may start at any multiple of 128 bytes.
       const uint32 row = buffer + lane % 16 * output_box.row_bytes;

@@ -2,6 +2,7 @@
 // tensor cores want their left operand, at four instructions for two elements.
 #pragma once
 
+#include <tilery/tile/cuda/elementwise.hpp>
 #include <tilery/tile/cuda/staged.hpp>
 #include <tilery/tile/cuda/warp_ptx.hpp>
 #include <tilery/tile/unpack.hpp>
@@ -27,22 +28,24 @@ struct Int4Unpacker<T, Staged<Byte, Shape<Rows, Bytes>, ThreadGroup>> {
                                                            ThreadGroup::geometry())>;
 
   /// The last place of these floats is 1, so a nibble in their low bits is added to them.
-  static constexpr float anchor = is_same<T, half> ? 1024 : 128;
   static constexpr uint32 anchors = is_same<T, half> ? 0x64006400 : 0x43004300;
   /// Flipping a signed nibble's top bit adds 8 to it.
   static constexpr int sign = is_signed_integer<Byte> ? 8 : 0;
 
-  TILERY_KERNEL static auto run(const X& packed, int zero) {
+  template <class Zeros>
+  TILERY_KERNEL static auto run(const X& packed, const Zeros& zeros) {
     auto result = twice_as_wide<T, X, Storage>(packed);
     const ThreadCoordOf<decltype(result)> coord;
-    const float excess = anchor + static_cast<float>(sign + zero);
-    const uint32 correction = pack<T>(-excess, -excess);
+    const auto& own_zeros = conformed<Storage>(zeros);
     // Lane t of each four has the t-th byte of every word of its rows.
     const uint32 own_bytes = gpu::thread_index() % 4 * 0x0101 + 0x0400;
     packed.ring_->read_by_threads = true;
     TILERY_UNROLL
     for (int line = 0; line < Rows / 8 / warp_rows; ++line) {
       const int first = line / 2 * (Bytes / 2) + line % 2;
+      const auto zero =
+          static_cast<uint32>(operand_value<Storage::spread>(own_zeros, 2 * first) & 15);
+      const uint32 correction = (anchors | 0x80008000) + (sign + zero) * 0x10001;
       TILERY_UNROLL
       for (int byte = 0; byte < Bytes; byte += 16) {
         const auto vector =

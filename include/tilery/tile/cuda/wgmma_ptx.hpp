@@ -28,10 +28,13 @@ inline constexpr bool has_warpgroup_mma = TILERY_DETAIL_SM90A != 0;
   TILERY_DETAIL_D32 \
   ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, " \
   "%49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define TILERY_DETAIL_D128 \
+#define TILERY_DETAIL_D96 \
   TILERY_DETAIL_D64 \
   ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, " \
-  "%81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, " \
+  "%81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define TILERY_DETAIL_D128 \
+  TILERY_DETAIL_D96 \
+  ", %96, %97, %98, " \
   "%99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, " \
   "%114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define TILERY_DETAIL_F4(c, i) c(d[i]), c(d[(i) + 1]), c(d[(i) + 2]), c(d[(i) + 3])
@@ -39,6 +42,7 @@ inline constexpr bool has_warpgroup_mma = TILERY_DETAIL_SM90A != 0;
 #define TILERY_DETAIL_F16(c, i) TILERY_DETAIL_F8(c, i), TILERY_DETAIL_F8(c, (i) + 8)
 #define TILERY_DETAIL_F32(c, i) TILERY_DETAIL_F16(c, i), TILERY_DETAIL_F16(c, (i) + 16)
 #define TILERY_DETAIL_F64(c, i) TILERY_DETAIL_F32(c, i), TILERY_DETAIL_F32(c, (i) + 32)
+#define TILERY_DETAIL_F96(c, i) TILERY_DETAIL_F64(c, i), TILERY_DETAIL_F32(c, (i) + 64)
 #define TILERY_DETAIL_F128(c, i) TILERY_DETAIL_F64(c, i), TILERY_DETAIL_F64(c, (i) + 64)
 
 // p0 to p6 are the numbers of the operands that follow the accumulators.
@@ -88,6 +92,7 @@ __device__ __forceinline__ void warpgroup_mma(Sum* d, Left a, uint64 b) {
   TILERY_DETAIL_WGMMA_TYPES(32, 16, 16, 17, 18, 19, 20, 21, 22)
   TILERY_DETAIL_WGMMA_TYPES(64, 32, 32, 33, 34, 35, 36, 37, 38)
   TILERY_DETAIL_WGMMA_TYPES(128, 64, 64, 65, 66, 67, 68, 69, 70)
+  TILERY_DETAIL_WGMMA_TYPES(192, 96, 96, 97, 98, 99, 100, 101, 102)
   TILERY_DETAIL_WGMMA_TYPES(256, 128, 128, 129, 130, 131, 132, 133, 134)
 }
 

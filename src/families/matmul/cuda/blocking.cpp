@@ -25,8 +25,10 @@ Tiles dequantizing_tiles(const Gemm& gemm) {
 Tiles tiles_for(const Gemm& gemm, const Machine& machine) {
   if (gemm.loop == Loop::dequantize) return dequantizing_tiles(gemm);
   if (by_warpgroups(gemm, machine)) {
-    return {{128, 256, 256}, {256, 128, 256}, {128, 128, 256}, {64, 256, 128},
-            {64, 128, 128},  {128, 64, 128},  {64, 64, 128}};
+    // Sides of 192 fill the last wave where powers of two would leave much of it empty.
+    return {{128, 256, 256}, {256, 128, 256},       {128, 192, 256}, {192, 192, 384},
+            {128, 128, 256}, {128, 128, 256, true}, {64, 256, 128},  {64, 128, 128},
+            {128, 64, 128},  {64, 64, 128}};
   }
   // Warps stack along the rows, and FMAs want each thread's share to be about square.
   if (gemm.dtype() == DType::float32 && gemm.loop != Loop::tf32) {
@@ -53,11 +55,13 @@ bool has_two_sums(const Gemm& gemm) {
   return gemm.loop == Loop::split_float || gemm.loop == Loop::promote;
 }
 
-/// A thread holds its sums, and the epilogue's operands, which it loads before it multiplies.
+/// A thread holds its sums, and the epilogue's operands, which it loads before it multiplies. With
+/// pieces it holds those of two.
 bool fits_registers(const Program& program, const Gemm& gemm, const Blocking& tile,
                     const Machine& machine) {
-  const int values = tile.rows * tile.columns / tile.threads;
-  int bytes = values * size_of(program.steps[0].type) * (has_two_sums(gemm) ? 2 : 1);
+  const int sums = tile.rows * tile.columns / tile.team();
+  const int values = tile.epilogue_rows() * tile.epilogue_columns() / tile.team();
+  int bytes = sums * size_of(program.steps[0].type) * (has_two_sums(gemm) ? 2 : 1);
   if (gemm.loop == Loop::dequantize) bytes += tile.rows * tile.depth / tile.threads * 2;
   if (gemm.loop == Loop::promote && gemm.right.scales && gemm.right.scales->outer == 1)
     bytes += 2 * tile.columns;
@@ -65,13 +69,17 @@ bool fits_registers(const Program& program, const Gemm& gemm, const Blocking& ti
     for (const StridedArray& input : program.inputs) {
       const bool down = side_along(gemm.row_axes, program.shape, input.strides).varies();
       const bool across = side_along(gemm.column_axes, program.shape, input.strides).varies();
-      bytes += size_of(input.dtype) * (down && across ? values : across ? tile.columns / 4 : 4);
+      bytes += (tile.in_pieces ? 2 : 1) * size_of(input.dtype) *
+               (down && across ? values
+                : across       ? tile.epilogue_columns() / 4
+                               : 4);
     }
-    for (std::size_t i = 1; i < program.outputs.size(); ++i) {
+    for (std::size_t i = 1; !tile.in_pieces && i < program.outputs.size(); ++i) {
       bytes += size_of(program.outputs[i].array.dtype) * values;
     }
   }
-  if (tile.threads > 256) return machine.compute_capability == 90 && bytes / 4 <= 64;
+  if (tile.threads > 256)
+    return machine.compute_capability == 90 && bytes / 4 <= (tile.threads == 384 ? 120 : 64);
   const bool roomy = tile.threads == 128 || machine.compute_capability == 90;
   // Of 168 registers, code for sm_100 and later needs more than 40 for its addresses.
   const int tight = machine.compute_capability >= 100 ? 96 : 128;
@@ -94,6 +102,60 @@ int64 tile_count(const Gemm& gemm, const Blocking& tile) {
          round_up<int64>(divide_up<int64>(gemm.rows, tile.rows), tile.multicast ? 2 : 1);
 }
 
+/// Whether each warp can store its own part of the results, with no scratch memory.
+bool stores_by_warps(const Program& program, const Gemm& gemm) {
+  const auto lies_well = [&](const Output& output) {
+    const Side columns = side_along(gemm.column_axes, program.shape, output.array.strides);
+    return columns.linear() && columns.fastest_stride() == 1 &&
+           side_along(gemm.row_axes, program.shape, output.array.strides).linear();
+  };
+  return gemm.loop != Loop::dequantize && gemm.columns > 1 &&
+         std::ranges::all_of(program.outputs, lies_well);
+}
+
+bool by_tma(const GemmOperand& x, const Gemm& gemm) {
+  const std::optional<StridedArray> array = x.strided(gemm.batch);
+  return array && suits_tma(*array);
+}
+
+/// Whether a tile of that size can serve at all.
+bool suits(const Program& program, const Gemm& gemm, const Blocking& size, const Machine& machine) {
+  if (!fits_scales(gemm.left, size.rows) || !fits_scales(gemm.right, size.columns)) return false;
+  if (!size.ping_pong && size.columns != 192) return true;
+  if (has_two_sums(gemm) || gemm.groups) return false;
+  if (size.ping_pong)
+    return tile_count(gemm, size) > machine.multiprocessors && stores_by_warps(program, gemm);
+  // Beside three warpgroups, producers have too few registers to copy with.
+  return size.threads < 384 || (by_tma(gemm.left, gemm) && by_tma(gemm.right, gemm));
+}
+
+/// About how many the epilogue takes for each element.
+double instructions_of(const Program& program) {
+  constexpr double slow_function = 10;
+  double count = 0;
+  for (const Step& step : program.steps) {
+    const Pointwise f = step.pointwise;
+    const bool is_slow = (f >= Pointwise::sqrt && f <= Pointwise::erf) || f == Pointwise::sigmoid ||
+                         f == Pointwise::gelu || (f >= Pointwise::div && f <= Pointwise::pow);
+    if (step.kind == Step::Kind::pointwise) count += is_slow ? slow_function : 1;
+    if (step.kind == Step::Kind::cast) count += 2;
+  }
+  return count;
+}
+
+/// Unrolled over a whole tile, a long epilogue would outgrow the 32 KB of the instruction cache.
+bool wants_pieces(const Program& program, const Gemm& gemm, const Blocking& tile,
+                  const Machine& machine) {
+  constexpr double most_instructions = 1400;
+  const int values = tile.rows * tile.columns / tile.team();
+  if (!by_warpgroups(gemm, machine) || tile.parts > 1 || values < 64 ||
+      adds_by_tma(program, gemm, machine) || !stores_by_warps(program, gemm)) {
+    return false;
+  }
+  return values * instructions_of(program) > most_instructions ||
+         !fits_registers(program, gemm, tile, machine);
+}
+
 /// The slowest block's time: in each step it waits for its tensor cores or for the L2 cache.
 double cycles_of(const Program& program, const Gemm& gemm, const Blocking& tile,
                  const Machine& machine) {
@@ -102,6 +164,7 @@ double cycles_of(const Program& program, const Gemm& gemm, const Blocking& tile,
   constexpr double cluster_launch = 2000;
   // The most that one multiprocessor can draw from memory alone.
   constexpr double most_bytes_a_cycle = 18;
+  constexpr double lanes = 128;
   constexpr double decoded_a_cycle = 40;
   const int pair = tile.multicast ? 2 : 1;
   const auto rows = static_cast<double>(std::min<int64>(tile.rows, gemm.rows));
@@ -114,7 +177,11 @@ double cycles_of(const Program& program, const Gemm& gemm, const Blocking& tile,
     const double decoding = tile.rows * tile.depth / decoded_a_cycle;
     arithmetic += alone ? 2 * decoding : decoding;
   }
-  arithmetic += between_steps * (alone ? (has_two_sums(gemm) ? 2.5 : 1) : 0.25);
+  arithmetic += between_steps * (alone            ? (has_two_sums(gemm) ? 2.5 : 1)
+                                 : tile.ping_pong ? 0.36
+                                                  : 0.25);
+  // TMA's im2col mode falls behind with the narrow tiles of ping-pong.
+  if (tile.ping_pong && gemm.left.windows) arithmetic *= 1.15;
   const double loads =
       (rows * gemm.left.bytes() + columns / pair * gemm.right.bytes()) * tile.depth;
   const double step = std::max(arithmetic, loads / bytes_a_cycle) + loads / bytes_a_cycle / 16;
@@ -123,7 +190,12 @@ double cycles_of(const Program& program, const Gemm& gemm, const Blocking& tile,
   const auto steps =
       static_cast<double>(divide_up<int64>(gemm.depth_in_group(), tile.depth * tile.parts));
   const double stored = rows * columns * size_of(program.steps[0].type) / bytes_a_cycle;
-  const double busy = waves * (steps * step + 300 + stored / 2);
+  const double summing = steps * step;
+  const double finishing = 300 + stored * (waves > 1 ? 1.4 : 0.5) +
+                           (tile.parts > 1 ? 0 : area * instructions_of(program) / lanes);
+  const double busy = tile.ping_pong ? std::max(waves * summing + finishing,
+                                                (waves * (summing + finishing) + summing) / 2)
+                                     : waves * (summing + finishing);
   const auto in_memory = [&](int64 elements, double bytes) {
     return memory_cycles(static_cast<double>(gemm.matrices() * elements) * bytes, machine);
   };
@@ -192,32 +264,36 @@ bool by_warpgroups(const Gemm& gemm, const Machine& machine) {
 
 std::string Blocking::configuration() const {
   return join(rows, "x", columns, "x", depth, ", ", threads, " threads",
+              ping_pong ? ", ping-pong" : "", in_pieces ? ", in pieces" : "",
               multicast ? ", multicast" : "", parts > 1 ? join(", ", parts, " parts") : "");
 }
 
 std::vector<Blocking> blockings_for(const Program& program, const Gemm& gemm,
                                     const Machine& machine, int64 room) {
-  const std::optional<StridedArray> right = gemm.right.strided(gemm.batch);
   const bool may_multicast =
-      by_warpgroups(gemm, machine) && right && suits_tma(*right) && !gemm.groups;
+      by_warpgroups(gemm, machine) && by_tma(gemm.right, gemm) && !gemm.groups;
   // Smaller tiles than this gain nothing from multicast.
-  const int least_paired = gemm.loop == Loop::promote ? 128 * 128 : 128 * 256;
+  const int least_paired = gemm.loop == Loop::promote ? 128 * 128 : 128 * 192;
   std::vector<Blocking> found;
   const Tiles tiles = tiles_for(gemm, machine);
   for (const Blocking& size : tiles) {
-    if (!fits_scales(gemm.left, size.rows) || !fits_scales(gemm.right, size.columns)) continue;
+    if (!suits(program, gemm, size, machine)) continue;
     const auto consider = [&](bool multicast, int64 parts) {
-      Blocking tile{size.rows, size.columns, size.threads, depth_for(gemm, size, machine),
-                    multicast, parts};
+      Blocking tile{
+          size.rows, size.columns, size.threads, size.ping_pong, depth_for(gemm, size, machine),
+          multicast, parts};
+      tile.in_pieces = wants_pieces(program, gemm, tile, machine);
       tile.cycles = cycles_of(program, gemm, tile, machine);
       const bool last_resort = found.empty() && &size == &tiles.back();
       if (last_resort || fits_registers(program, gemm, tile, machine)) found.push_back(tile);
       return tile;
     };
     const Blocking tile = consider(false, 1);
-    if (may_multicast && tile.rows * tile.columns >= least_paired && gemm.rows > tile.rows)
+    if (may_multicast && (tile.ping_pong || tile.rows * tile.columns >= least_paired) &&
+        gemm.rows > tile.rows)
       consider(true, 1);
-    if (const int64 parts = parts_for(program, gemm, tile, machine, room); parts > 1)
+    if (const int64 parts = parts_for(program, gemm, tile, machine, room);
+        parts > 1 && !tile.ping_pong)
       consider(false, parts);
   }
   std::ranges::stable_sort(found, {}, &Blocking::cycles);

@@ -12,12 +12,19 @@ namespace tilery::detail::emitter {
 struct Blocking {
   int rows = 0;
   int columns = 0;
-  int threads = 0;  ///< The consumers.
+  int threads = 0;         ///< The consumers.
+  bool ping_pong = false;  ///< Whether each of two warpgroups has tiles of its own.
   int depth = 0;
   bool multicast = false;  ///< Of the right operand, to two blocks.
   std::int64_t parts = 1;  ///< Of K. Several leave sums in the workspace, for another kernel.
+  bool in_pieces = false;  ///< Whether the epilogue takes a piece of the tile at a time.
   double cycles = 0;       ///< An estimate, good only for ranking.
 
+  /// Those that share a tile.
+  [[nodiscard]] int team() const { return ping_pong ? threads / 2 : threads; }
+  /// What the epilogue takes at once. A piece is one of TMA's boxes for each warp.
+  [[nodiscard]] int epilogue_rows() const { return in_pieces ? team() / 2 : rows; }
+  [[nodiscard]] int epilogue_columns() const { return in_pieces ? 64 : columns; }
   [[nodiscard]] std::string configuration() const;
 };
 

@@ -41,6 +41,10 @@ class GemmWriter {
     std::string body = "lib::Matmul{";
     for (const std::string& part : parts) body += join("\n    ", part, ",");
     body.back() = '}';
+    if (tile_.ping_pong) {
+      writer_.include("fusion/ping_pong_matmul");
+      body = join("PingPongMatmul{", body, "}");
+    }
     return std::move(writer_).finish(entry_name(schedule, program), {}, body, tile_.threads, jobs_);
   }
 

@@ -30,13 +30,18 @@ class EpilogueWriter {
     }
     std::vector<std::string> loads;
     for (std::size_t slot = 0; slot < program_.inputs.size(); ++slot) loads.push_back(load(slot));
+    const bool fetches = !loads.empty() || tile_.in_pieces;
     const std::string finish =
         join("[&](const auto& block, const auto& product, const auto& job",
-             loads.empty() ? "" : ", const auto& fetched", ") {\n", store(), "    }");
-    if (loads.empty()) return finish;
-    return join("lib::Prefetching{[&](const auto& block, const auto& zeros, const auto& job) {\n",
-                "      return tilery::make_tuple(", comma_separated(loads), ");\n    }, ", finish,
-                "}");
+             fetches ? ", const auto& fetched" : "", ") {\n", store(), "    }");
+    if (!fetches) return finish;
+    const std::string both = join(
+        "lib::Prefetching{[&](const auto& block, const auto& zeros, const auto& job) {\n",
+        "      return tilery::make_tuple(", comma_separated(loads), ");\n    }, ", finish, "}");
+    if (!tile_.in_pieces) return both;
+    writer_.include("kernels/epilogue_pieces");
+    return join("lib::in_pieces<", tile_.epilogue_rows(), ", ", tile_.epilogue_columns(), ">(",
+                both, ")");
   }
 
  private:
@@ -83,7 +88,8 @@ class EpilogueWriter {
     const bool across = side(gemm_.column_axes, x).varies();
     return join("\n        lib::load_beside<", down ? "true" : "false", ", ",
                 across ? "true" : "false", ">(block, zeros, job, ",
-                view(join("x", slot), x, down, across, false), ")");
+                view(join("x", slot), x, down, across, false),
+                tile_.in_pieces ? ", outside(0))" : ")");
   }
 
   std::string store() {
@@ -127,7 +133,7 @@ class EpilogueWriter {
     array.shape.push_back(gemm_.columns);
     array.strides.push_back(rows.fastest_stride());
     array.strides.push_back(columns.fastest_stride());
-    return writer_.tma_store(name, array, extents, tile_.rows, tile_.columns);
+    return writer_.tma_store(name, array, extents, tile_.epilogue_rows(), tile_.epilogue_columns());
   }
 
   PipelineWriter& writer_;
