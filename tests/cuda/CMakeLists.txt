@@ -1,6 +1,9 @@
 tilery_add_test(cuda LIBRARY SHARDS 16 programs_test.cpp tiling_test.cpp workspace_test.cpp)
 tilery_add_gpu_check(test_cuda 1 memcheck --gtest_filter=Shard/*/0)
 
+tilery_add_test(cuda_attention LIBRARY attention_test.cpp)
+tilery_add_gpu_check(test_cuda_attention 1 "memcheck;racecheck")
+
 # Its time goes to NVRTC, which AddressSanitizer slows and cannot check.
 tilery_add_test(cuda_compile LIBRARY SHARDS 2 compile_test.cpp warp_products_test.cpp
                 LABELS optimized)
