@@ -26,7 +26,8 @@ def trained(forward: Function) -> Function:
 def with_cotangent(name: str, work: Work, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     x = inputs[0]
     if name != "cross_entropy":
-        return [*inputs, torch.randn_like(work.torch(*inputs))]
+        y = work.torch(*inputs)
+        return [*inputs, torch.randn_like(y, memory_format=work.memory_format)]
     return [x, torch.randint(x.shape[1], x.shape[:1], device=x.device), x.new_ones(())]
 
 

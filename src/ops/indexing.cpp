@@ -1,5 +1,6 @@
 // Reading and writing at indices.
 #include "families/scatter/scatter.hpp"
+#include "families/sort/sort.hpp"
 #include "graph/expr.hpp"
 #include "graph/terms.hpp"
 #include "graph/views.hpp"
@@ -30,8 +31,10 @@ Term scatter_elements(OperatorCall& call) {
   const Term source = broadcast(call.stored(2), indices->shape);
   const auto flat = [](const Term& each) { return reshape(each, {element_count(each->shape)}); };
   const Term offsets = flat(flat_offsets(x->shape, indices, axis));
-  return reshape(scatter(flat(x), flat(source), offsets, 0, {0, 0, element_count(x->shape)}),
-                 call[0]->shape);
+  const bool distinct = axis == x->shape.size() - 1 && are_sorted_positions(call[1]);
+  return reshape(
+      scatter(flat(x), flat(source), offsets, 0, {0, 0, element_count(x->shape)}, distinct),
+      call[0]->shape);
 }
 
 Term index_copy(OperatorCall& call) {

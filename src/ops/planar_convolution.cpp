@@ -48,12 +48,21 @@ struct Trimmed {
 
 enum class Way : std::uint8_t { by_groups, depthwise, stored_windows };
 
+/// The tensor cores' tiles have at least 64 filters, and each group is a launch. With these few
+/// products for each tap, plain FMAs are quicker.
+bool has_narrow_groups(const PlanarConvolution& how, const Dims& filters) {
+  constexpr std::int64_t widest = 32;
+  const std::int64_t products = filters[0] / how.groups * filters[1];
+  return how.groups > 1 &&
+         (filters[1] == 1 || (filters[1] <= widest && products <= (how.groups >= 16 ? 1024 : 256)));
+}
+
 Way way_of(const PlanarConvolution& how, const Term& x, const Dims& filters) {
   const Trimmed trimmed(x, how);
   if (element_count(trimmed.image->shape) == 0 || element_count(filters) == 0)
     return Way::stored_windows;
   const bool has_many_phases = how.axes[0].stride * how.axes[1].stride > most_phases;
-  if (how.groups > 1 && filters[1] == 1 && !has_many_phases &&
+  if (has_narrow_groups(how, filters) && !has_many_phases &&
       DepthwiseShape(trimmed.options, trimmed.image->shape, filters).has_kernel()) {
     return Way::depthwise;
   }

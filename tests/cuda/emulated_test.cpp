@@ -10,9 +10,12 @@
 #include <map>
 #include <stdexcept>
 
+#include "cpu/candidates.hpp"
 #include "cuda/candidates.hpp"
 #include "cuda/gpu_code.hpp"
 #include "cuda/samples.hpp"
+#include "families/depthwise/depthwise.hpp"
+#include "families/sort/sort.hpp"
 #include "runtime/message.hpp"
 #include "support/contraction_examples.hpp"
 #include "support/emulator.hpp"
@@ -223,6 +226,57 @@ TEST(EmulatedPrograms, TheLastRowPrevailsInAScatter) {
     emulated.run(emulated.candidates(e.program).front().launches(), e.memory, nullptr);
     EXPECT_EQ(e.memory, expected) << rows;
   }
+}
+
+/// The Python tests check the CPU's kernels against PyTorch.
+void expect_bits_of_the_cpu(const Example& example, const std::string& schedule) {
+  Memory expected = example.memory;
+  std::vector<void*> buffers;
+  for (auto& buffer : expected) buffers.push_back(buffer.data());
+  const auto on_cpu =
+      detail::evaluator::list_candidates(example.program, detail::evaluator::instruction_set());
+  on_cpu.front().launches().front().code->load(0)->run({buffers.data()});
+  const auto candidates = emulated.candidates(example.program);
+  const auto found = std::ranges::find(candidates, schedule, &detail::Candidate::schedule);
+  ASSERT_NE(found, candidates.end()) << schedule;
+  Memory actual = example.memory;
+  emulated.run(found->launches(), actual, nullptr);
+  EXPECT_NE(expected, example.memory) << schedule;
+  EXPECT_TRUE(actual == expected) << schedule;
+}
+
+/// Many are equal, and their sums are exact.
+double small_number(int64 row, int64 i) { return static_cast<double>((row * 7 + i * i) % 61 - 30); }
+
+TEST(EmulatedPrograms, SortsGiveTheBitsOfTheCpu) {
+  for (const auto& [schedule, length, count] : std::vector<std::tuple<std::string, int64, int64>>{
+           {"sort and merge", 2500, 2500}, {"sort first few", 300, 6}}) {
+    Example e("sort", {2, count});
+    const detail::StridedArray positions = e.factor({2, count}, {DType::int64});
+    e.call({&detail::sort_family(),
+            {count, 1},
+            {e.factor({2, length}, {DType::float32}, small_number)},
+            {},
+            {positions}},
+           DType::float32);
+    e.output(0, {DType::float32});
+    expect_bits_of_the_cpu(e, schedule);
+  }
+}
+
+TEST(EmulatedPrograms, ADepthwiseConvolutionGivesTheBitsOfTheCpu) {
+  constexpr DType half = DType::float16;
+  Example e("depthwise", {2, 6, 7, 11});
+  detail::Attributes attributes = detail::ConvolutionOptions{.padding = {3, 2}}.attributes();
+  attributes.insert(attributes.begin(), {static_cast<int64>(half), 6, 2, 7, 5});
+  e.call(
+      {&detail::depthwise_family(),
+       attributes,
+       {e.factor({2, 4, 7, 11}, {half}, small_number), e.factor({2, 6, 7, 5}, {half}, small_number),
+        e.factor({1, 6, 1, 1}, {half}, small_number)}},
+      half);
+  e.output(0, {half});
+  expect_bits_of_the_cpu(e, "depthwise");
 }
 
 TEST(EmulatedPrograms, ScatterAddsMatchTheOracle) {

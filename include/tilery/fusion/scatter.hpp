@@ -13,6 +13,9 @@
 
 namespace tilery::detail::kernels {
 
+/// How a row learns whether a later one names its entry too.
+enum class Repeats : uint8 { none, searched, voted };
+
 template <class Index>
 struct RowScatter {
   const Index* indices;
@@ -33,15 +36,15 @@ struct RowScatter {
   }
 
   /// With a thread for each element of the source. Both views are (rows or entries, columns).
-  template <bool Voted, class Source, class Table>
+  template <Repeats How, class Source, class Table>
   TILERY_KERNEL void write(int64 element, const FastDivisor& columns, const Source& source,
                            const Table& table) const {
     const int64 row = columns.divide(element);
     if (row >= rows) return;
     check(convert<int64>(indices[row * index_stride]), true);
     const int64 entry = entry_of(row);
-    if (entry < 0 || (Voted && ballots[entry] != row)) return;
-    for (int64 later = row + 1; !Voted && later < rows; ++later) {
+    if (entry < 0 || (How == Repeats::voted && ballots[entry] != row)) return;
+    for (int64 later = row + 1; How == Repeats::searched && later < rows; ++later) {
       if (entry_of(later) == entry) return;
     }
     const int64 column = element - row * columns.value();

@@ -33,20 +33,26 @@ struct Nucleus {
     const Choice none{-1, 0, 0};
     for (float floor = 0;;) {
       auto best = map([&](int /*i*/) { return none; }, place);
-      for (int64 tile = 0; tile < tiles; ++tile) {
-        const auto challenge = [&](Choice held, float score, float weight, int i) {
+      // Several tiles' loads are in flight together.
+      for (int64 tile = 0; tile < tiles; tile += 2) {
+        const auto challenge = [&](Choice held, int i, float score, float weight, float next_score,
+                                   float next_weight) {
           if (weight > floor && score > held.score) held = {score, weight, tile * Width + i};
+          if (next_weight > floor && next_score > held.score)
+            held = {next_score, next_weight, (tile + 1) * Width + i};
           return held;
         };
-        best = map(challenge, best, load(scores, tile), load(weights, tile), place);
+        best = map(challenge, best, place, load(scores, tile), load(weights, tile),
+                   load(scores, tile + 1), load(weights, tile + 1));
       }
       const auto found =
           reduce(best, axis<0>, none, [](Choice a, Choice b) { return better(a, b); });
       const float weight = item(map([](Choice each) { return each.weight; }, found));
       auto heavier = block.full(shape<Width>, 0.0F);
-      for (int64 tile = 0; tile < tiles; ++tile) {
-        const auto each = load(weights, tile);
-        heavier += select(each > weight, each, 0.0F);
+      const auto mass_of = [weight](auto... each) { return ((each > weight ? each : 0.0F) + ...); };
+      for (int64 tile = 0; tile < tiles; tile += 4) {
+        heavier += map(mass_of, load(weights, tile), load(weights, tile + 1),
+                       load(weights, tile + 2), load(weights, tile + 3));
       }
       const float mass = item(sum(heavier));
       // A row with NaN finds nothing above its floor, and must end too.

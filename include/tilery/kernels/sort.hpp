@@ -207,25 +207,31 @@ struct MergeRuns {
     const auto lane = block.iota(shape<Lines, 32>);
     const auto rows = rows_of(lane, row);
 
-    // How many of the first `count` merged keys are the left run's. Each round tries 32 places.
-    // Beyond the row's end both runs read as the last key, so they are as good as full.
-    const auto taken_from_left = [&](Position count) {
-      const Position most = count < length ? count : length;
-      auto taken = full_like(rows, count < length ? Position{0} : count - length);
-      Position stride = 1;
-      while (stride * 32 < length) stride *= 32;
-      for (; stride > 0; stride /= 32) {
-        const auto tried = taken + (lane + 1) * stride - 1;
-        const auto wins = map(Earlier{}, source.at(block, rows, left + tried),
-                              source.at(block, rows, left + length + count - 1 - tried));
-        const auto passed =
-            reduce(cast<int>(wins && tried < most), axis<1>, 0, [](int a, int b) { return a + b; });
-        taken = taken + passed * stride;
-      }
-      return taken;
+    // How many of the merged keys before the piece's start, and before its end, are the left run's.
+    // Half of the lanes search for each. The left run wins a tie, so only ranks are read. Beyond
+    // the row's end both runs read as the last key, so they are as good as full.
+    const auto rank_at = [&](const auto& places) {
+      return block.gather(source.ranks, rows, left + places, outside(Key::last().rank()));
     };
-    const auto first = taken_from_left(done);
-    const auto count = taken_from_left(done + Width) - first;
+    const auto least_taken = [&](Position merged) {
+      return full_like(rows, merged < length ? Position{0} : merged - length);
+    };
+    auto first = least_taken(done);
+    auto last = least_taken(done + Width);
+    const auto is_start = lane < 16;
+    const auto merged = select(is_start, done, done + Width);
+    Position stride = 1;
+    while (stride * 16 < length) stride *= 16;
+    for (; stride > 0; stride /= 16) {
+      const auto tried = select(is_start, first, last) + (lane % 16 + 1) * stride - 1;
+      const auto wins =
+          tried < minimum(merged, length) && rank_at(tried) <= rank_at(length + merged - 1 - tried);
+      const auto passed = reduce(select(wins, select(is_start, 1, 256), 0), axis<1>, 0,
+                                 [](int a, int b) { return a + b; });
+      first = first + passed % 256 * stride;
+      last = last + passed / 256 * stride;
+    }
+    const auto count = last - first;
 
     // The left run's keys rise, and then the right run's fall.
     const auto i = block.iota(shape<Lines, Width>);
@@ -297,9 +303,10 @@ struct FirstFew {
         next = map(with, next,
                    block.load(source.x, like(lane), row, tile + i, outside(typename E::T{})), lane);
       }
-      const auto merge = [](const Best& old, Best fresh) {
+      const auto merge = [tile](const Best& old, Best fresh) {
         fresh.template order_from<2>();
-        return Best::merged(fresh, old);
+        if (tile > 0) fresh = Best::merged(fresh, old);
+        return fresh;
       };
       best = map(merge, best, next);
     }

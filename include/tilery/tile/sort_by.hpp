@@ -14,7 +14,7 @@ TILERY_KERNEL auto ordered(const X& tile, const Before& before) {
   static_assert(ints_of(typename X::Grain_{})[a] == 0, "sort_by and merge_by need a whole axis");
   using Storage = typename ThreadGroupOf<X>::template LineStorage<typename X::Shape_, a>;
   auto lines = moved_to<Storage>(resident(tile));
-  order_values(Storage{}, lines, Axis<a>{}, Int<IsBitonic ? X::extent(a) : 2>{}, before);
+  order_values(Storage{}, lines, Axis<a>{}, Int<IsBitonic ? 1 : 0>{}, before);
   return lines;
 }
 

@@ -55,10 +55,11 @@ Gemm gemm_of(const Program& program, const Machine& machine) {
   gemm.right = {filters, broadcast, side_of(filters, {0}), side_of(filters, {2, 3, 1})};
   gemm.depth = length_of(gemm.right.depth);
   if (convolution.tf32) gemm.loop = Gemm::Loop::tf32;
-  // Windows copy fastest within one pixel.
+  // TMA copies only steps that lie within one pixel. With no TMA at all, those are fastest too.
+  const bool by_pixels = gemm.left.windows && (gemm.left.windows->by_tma || !machine.has_tma());
   const int size = size_of(filters.dtype);
   for (const int bytes : {32, 64, 128}) {
-    if (gemm.left.windows && filters.shape[1] * size % bytes == 0 && bytes / size >= 8)
+    if (by_pixels && filters.shape[1] * size % bytes == 0 && bytes / size >= 8)
       gemm.step_bytes = bytes;
   }
   return oriented(program, gemm);

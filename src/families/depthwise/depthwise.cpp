@@ -30,7 +30,7 @@ class DepthwiseFamily final : public Family {
   [[nodiscard]] std::vector<Result> results(std::span<const Term> operands,
                                             const Attributes& attributes) const override {
     const DepthwiseShape own(attributes, operands[0]->shape);
-    return {{is_gradient_ ? Dims{own.parts(), own.taps[0], own.taps[1], own.channels}
+    return {{is_gradient_ ? Dims{own.parts(), own.taps[0], own.taps[1], own.planes()}
                           : Dims{own.images, own.channels, own.windows[0], own.windows[1]},
              static_cast<DType>(attributes[0])}};
   }
@@ -72,7 +72,8 @@ Term depthwise_filter_gradient(const Term& image, const Term& cotangent, const D
   const Term parts = call(depthwise_gradient_family(), {image, cotangent},
                           attributes_of(image->type, filters, options))
                          .front();
-  return permute(reduce(Reduction::sum, parts, {0}), {3, 0, 1, 2});
+  const Term sums = reduce(Reduction::sum, parts, {0});
+  return permute(reshape(sums, {filters[2], filters[3], filters[0], filters[1]}), {2, 3, 0, 1});
 }
 
 }  // namespace graph
@@ -92,7 +93,8 @@ DepthwiseShape::DepthwiseShape(const ConvolutionOptions& options, const Dims& im
     : ConvolutionOptions(options),
       images(image[0]),
       channels(filters[0]),
-      multiplier(filters[0] / image[1]),
+      fan(filters[1]),
+      multiplier(filters[0] / (image[1] / fan)),
       taps{filters[2], filters[3]} {
   for (const int side : {1, 0}) {
     windows[side] = windows_along(side, image, filters);
@@ -116,7 +118,7 @@ bool DepthwiseShape::has_kernel() const {
            (windows[side] * stride[side]) + padding[side] < most_threads;
   };
   return taps[0] * taps[1] <= most_taps && fits(0) && fits(1) &&
-         patches() < most_threads / channels;
+         patches() < most_threads / planes();
 }
 
 std::int64_t DepthwiseShape::patches() const {
@@ -127,7 +129,7 @@ std::int64_t DepthwiseShape::parts() const {
   // This many threads about fill an H100 once, and a longer run of patches would lose accuracy.
   constexpr std::int64_t threads = 1 << 16;
   constexpr std::int64_t longest_run = 64;
-  return std::clamp(threads / channels, divide_up(patches(), longest_run), patches());
+  return std::clamp(threads / planes(), divide_up(patches(), longest_run), patches());
 }
 
 }  // namespace tilery::detail

@@ -1,5 +1,5 @@
-// The depthwise families: a convolution in which each filter has one channel, and the gradient of
-// its filters.
+// The depthwise families: a convolution in which each filter has one channel or a few, and the
+// gradient of its filters.
 #pragma once
 
 #include <array>
@@ -22,12 +22,14 @@ struct DepthwiseShape : ConvolutionOptions {
   /// Whether a thread can hold a filter, and the kernels' indices fit 32 bits.
   [[nodiscard]] bool has_kernel() const;
   [[nodiscard]] std::int64_t patches() const;
+  [[nodiscard]] std::int64_t planes() const { return channels * fan; }
   /// Into how many sums the filters' gradient is cut.
   [[nodiscard]] std::int64_t parts() const;
 
   std::int64_t images;
   std::int64_t channels;    ///< Of the result.
-  std::int64_t multiplier;  ///< Filters for each channel of the image.
+  std::int64_t fan;         ///< The channels of a group, and so the planes of a filter.
+  std::int64_t multiplier;  ///< The filters of a group.
   Pair taps;
   Pair windows = {};
   Pair patch = {};

@@ -2,6 +2,7 @@
 // fastest axis, so that every loop over taps is one of whole vectors, however the image lies.
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include <tilery/core/convert.hpp>
 #include <tilery/tile/cpu/parallel.hpp>
@@ -33,7 +34,7 @@ class DepthwiseRunner final : public CpuKernel {
   void run(const Bindings& bindings) const override {
     const int64 bands = work_.images * down_ * across_;
     const int64 each = is_gradient_ ? work_.parts() : bands;
-    parallel_for(each * divide_up(work_.channels, bundle), [&](int64 begin, int64 end) {
+    parallel_for(each * divide_up(lane_count(), bundle), [&](int64 begin, int64 end) {
       for (int64 task = begin; task < end; ++task) {
         const int64 channel = task / each * bundle;
         is_gradient_ ? sum_part(bindings, channel, task % each, bands)
@@ -45,6 +46,22 @@ class DepthwiseRunner final : public CpuKernel {
  private:
   using Lanes = std::array<Sum, bundle>;
   using Pair = DepthwiseShape::Pair;
+  using Channels = std::array<int64, bundle>;
+
+  /// A lane is a filter, or in the gradient one of its planes.
+  [[nodiscard]] int64 lane_count() const { return is_gradient_ ? work_.planes() : work_.channels; }
+
+  /// `channel_of` each lane from `first` on. Those beyond the last repeat it.
+  [[nodiscard]] Channels channels_from(int64 first, const auto& channel_of) const {
+    Channels channels = {};
+    for (int64 i = 0; i < bundle; ++i)
+      channels[i] = channel_of(std::min(first + i, lane_count() - 1));
+    return channels;
+  }
+
+  [[nodiscard]] int64 image_channel(int64 filter, int64 plane) const {
+    return (filter / work_.multiplier * work_.fan) + plane;
+  }
 
   /// Part of one image, in the channels from `channel` on.
   struct Box {
@@ -74,10 +91,8 @@ class DepthwiseRunner final : public CpuKernel {
 
   /// Calls use(lanes, elements, offsets) for each pixel of the box that lies inside the array.
   void for_pixels(const Bindings& bindings, const StridedArray& array, const Box& box, Lanes* dense,
-                  int64 multiplier, const auto& use) const {
-    std::array<int64, bundle> offsets = {};
-    for (int64 i = 0; i < bundle; ++i)
-      offsets[i] = std::min(box.channel + i, work_.channels - 1) / multiplier * array.strides[1];
+                  Channels offsets, const auto& use) const {
+    for (int64& offset : offsets) offset *= array.strides[1];
     const auto inside = [&](int side) {
       return std::pair(std::max<int64>(-box.corner[side], 0),
                        std::min(box.size[side], array.shape[2 + side] - box.corner[side]));
@@ -99,9 +114,9 @@ class DepthwiseRunner final : public CpuKernel {
   }
 
   void read(const Bindings& bindings, const StridedArray& array, const Box& box, Lanes* to,
-            int64 multiplier = 1) const {
+            const Channels& channels) const {
     std::fill_n(to, box.size[0] * box.size[1], Lanes{});
-    for_pixels(bindings, array, box, to, multiplier,
+    for_pixels(bindings, array, box, to, channels,
                [](Lanes& lanes, const auto* pixel, const auto& offsets) {
                  for (int64 i = 0; i < bundle; ++i) lanes[i] = convert<Sum>(pixel[offsets[i]]);
                });
@@ -109,14 +124,14 @@ class DepthwiseRunner final : public CpuKernel {
 
   void write(const Bindings& bindings, const StridedArray& array, const Box& box,
              Lanes* from) const {
-    const int64 count = std::min(bundle, work_.channels - box.channel);
-    for_pixels(bindings, array, box, from, 1,
+    const int64 count = std::min(bundle, lane_count() - box.channel);
+    for_pixels(bindings, array, box, from, channels_from(box.channel, std::identity{}),
                [&]<class T>(const Lanes& lanes, T* pixel, const auto& offsets) {
                  for (int64 i = 0; i < count; ++i) pixel[offsets[i]] = convert<T>(lanes[i]);
                });
   }
 
-  /// A task's memory, with the band's pixels read into it.
+  /// A task's memory, with the band's pixels read into it. The rest is as the task left it.
   struct Work {
     Lanes* taps;
     Lanes* outputs;
@@ -124,14 +139,15 @@ class DepthwiseRunner final : public CpuKernel {
     int64 pitch;
   };
 
-  [[nodiscard]] Work start(const Bindings& bindings, const Box& band) const {
+  [[nodiscard]] Work start(const Bindings& bindings, const Box& band,
+                           const Channels& channels) const {
     const Box largest = pixels_of(band_of(0, 0));
     const int64 taps = work_.taps[0] * work_.taps[1];
     const int64 count = taps + (band_height * band_width) + (largest.size[0] * largest.size[1]);
     auto* memory = reinterpret_cast<Lanes*>(thread_memory(count * int64{sizeof(Lanes)}));
     const Box box = pixels_of(band);
     const Work work{memory, memory + taps, memory + taps + (band_height * band_width), box.size[1]};
-    read(bindings, operands_[0], box, work.pixels, work_.multiplier);
+    read(bindings, operands_[0], box, work.pixels, channels);
     return work;
   }
 
@@ -148,26 +164,36 @@ class DepthwiseRunner final : public CpuKernel {
   }
 
   void convolve(const Bindings& bindings, const Box& band) const {
-    const auto [taps, outputs, pixels, pitch] = start(bindings, band);
-    read(bindings, operands_[1], {0, band.channel, {}, work_.taps}, taps);
+    const Channels filters = channels_from(band.channel, std::identity{});
     Lanes bias = {};
-    if (operands_.size() > 2) read(bindings, operands_[2], {0, band.channel, {}, {1, 1}}, &bias);
-    for (int64 y = 0; y < band.size[0]; ++y) {
-      for (int64 x = 0; x < band.size[1]; ++x) {
-        outputs[(y * band.size[1]) + x] = dot(
-            bias, work_.taps, taps, pixels + (y * work_.stride[0] * pitch) + (x * work_.stride[1]),
-            work_.dilation[0] * pitch, work_.dilation[1]);
+    if (operands_.size() > 2)
+      read(bindings, operands_[2], {0, band.channel, {}, {1, 1}}, &bias, filters);
+    for (int64 plane = 0; plane < work_.fan; ++plane) {
+      const auto channel_of = [&](int64 filter) { return image_channel(filter, plane); };
+      const auto [taps, outputs, pixels, pitch] =
+          start(bindings, band, channels_from(band.channel, channel_of));
+      read(bindings, operands_[1], {plane, band.channel, {}, work_.taps}, taps, filters);
+      for (int64 y = 0; y < band.size[0]; ++y) {
+        for (int64 x = 0; x < band.size[1]; ++x) {
+          Lanes& sum = outputs[(y * band.size[1]) + x];
+          sum = dot(plane == 0 ? bias : sum, work_.taps, taps,
+                    pixels + (y * work_.stride[0] * pitch) + (x * work_.stride[1]),
+                    work_.dilation[0] * pitch, work_.dilation[1]);
+        }
       }
+      if (plane + 1 == work_.fan) write(bindings, result_, band, outputs);
     }
-    write(bindings, result_, band, outputs);
   }
 
   void sum_part(const Bindings& bindings, int64 channel, int64 part, int64 bands) const {
     std::array<Lanes, DepthwiseShape::most_taps> sums = {};
+    const Channels filters = channels_from(channel, [&](int64 plane) { return plane / work_.fan; });
+    const Channels channels = channels_from(
+        channel, [&](int64 plane) { return image_channel(plane / work_.fan, plane % work_.fan); });
     for (int64 number = part; number < bands; number += work_.parts()) {
       const Box band = band_of(channel, number);
-      const auto [unused, outputs, pixels, pitch] = start(bindings, band);
-      read(bindings, operands_[1], band, outputs);
+      const auto [unused, outputs, pixels, pitch] = start(bindings, band, channels);
+      read(bindings, operands_[1], band, outputs, filters);
       for (int64 tap = 0; tap < work_.taps[0] * work_.taps[1]; ++tap) {
         const Lanes* first = pixels + (tap / work_.taps[1] * work_.dilation[0] * pitch) +
                              (tap % work_.taps[1] * work_.dilation[1]);

@@ -1,75 +1,117 @@
 // Instantiates kernels/depthwise.hpp.
+#include <algorithm>
 #include <cstdlib>
 
 #include <tilery/core/arithmetic.hpp>
 
+#include "cuda/arithmetic.hpp"
 #include "cuda/gpu_code.hpp"
-#include "cuda/plain_view.hpp"
 #include "families/depthwise/depthwise.hpp"
+#include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
 
 constexpr int threads = 128;
 
-std::string planes_of(const std::string& name, const StridedArray& array, Parameters& parameters) {
-  std::string text =
-      "{" + parameters.pointer(name, std::string(type_name(array.dtype)), array) + ", {";
-  for (int axis = 0; axis < 4; ++axis) {
-    text += array.strides[axis] == 1
-                ? "1"
-                : parameters.integer(join(name, "_stride", axis), array.strides[axis]);
-    text += axis < 3 ? ", " : "}";
+class DepthwiseWriter {
+ public:
+  explicit DepthwiseWriter(const Program& program)
+      : program_(program),
+        call_(program.call.value()),
+        work_(call_.attributes, call_.operands[0].shape),
+        is_gradient_(call_.family == &depthwise_gradient_family()) {}
+
+  Launch write(int resident, const std::string& configuration) && {
+    const std::vector<StridedArray>& operands = call_.operands;
+    const StridedArray& result = program_.outputs[0].array;
+    const char* entry = is_gradient_ ? "depthwise_gradient" : "depthwise";
+    // Braces fix the order in which the parameters are declared.
+    const std::vector<std::string> arguments = {
+        patches(), dealer(), planes(is_gradient_ ? "cotangent" : "filters", operands[1]),
+        is_gradient_          ? code_.parameters.integer("patches", work_.patches())
+        : operands.size() > 2 ? planes("biases", operands[2])
+                              : type_of(operands[0]) + "{}",
+        planes("result", is_gradient_ ? result.permuted({0, 3, 1, 2}) : result)};
+    code_.threads = threads;
+    code_.define(join("tilery_", entry), "#include <tilery/kernels/depthwise.hpp>\n",
+                 join("  namespace lib = tilery::kernels;\n  lib::", entry,
+                      "(start<GpuContext<GpuThreadGroup<", threads, ", 1, 1>>>(),\n      ",
+                      comma_separated(arguments), ");\n"),
+                 resident);
+    return launch_of(std::move(code_), program_, call_.family->name(), configuration);
   }
-  for (const int axis : {2, 3})
-    text += ", " + parameters.integer(join(name, "_extent", axis), array.shape[axis]);
-  return text + "}";
-}
 
-Launch launch_for(const Program& program, int resident, const std::string& configuration) {
-  const Call& call = program.call.value();
-  const StridedArray& image = call.operands[0];
-  const DepthwiseShape work(call.attributes, image.shape);
-  const bool is_gradient = call.family == &depthwise_gradient_family();
-  const int64 count = is_gradient ? work.parts() : work.patches();
-  const bool channels_last =
-      image.shape[3] == 1 || std::abs(image.strides[1]) < std::abs(image.strides[3]);
+ private:
+  std::string narrow(const std::string& name, int64 value, const char* type = "uint32") {
+    return join("static_cast<", type, ">(", code_.parameters.integer(name, value), ")");
+  }
 
-  GpuCode code;
-  code.threads = threads;
-  code.grids = {{static_cast<uint32>(divide_up<int64>(work.channels * count, threads)), 1, 1}};
-  Parameters& parameters = code.parameters;
-  // Braces fix the order in which the parameters are declared.
-  const std::vector<std::string> patches = {planes_of("image", image, parameters),
-                                            parameters.divisor("multiplier", work.multiplier),
-                                            parameters.divisor("across", work.patches_along[1]),
-                                            parameters.divisor("down", work.patches_along[0]),
-                                            parameters.integer("above", work.padding[0]),
-                                            parameters.integer("before", work.padding[1])};
-  const std::vector<std::string> dealer = {
-      parameters.divisor("fastest", channels_last ? work.channels : count),
-      parameters.integer("channels", work.channels), parameters.integer("count", count)};
-  const std::vector<std::string> members = {
-      "{" + comma_separated(patches) + "}", "{" + comma_separated(dealer) + "}",
-      planes_of(is_gradient ? "cotangent" : "filters", call.operands[1], parameters),
-      is_gradient                ? parameters.integer("patches", work.patches())
-      : call.operands.size() > 2 ? planes_of("biases", call.operands[2], parameters)
-                                 : "{}"};
-  const std::string result = plain_view("result", program.outputs[0].array, parameters);
-  const auto patch = [&](int side) {
-    return join("tilery::kernels::Patch<", work.taps[side], ", ", work.stride[side], ", ",
-                work.dilation[side], ", ", work.patch[side], ">, ");
-  };
-  code.define(is_gradient ? "tilery_depthwise_gradient" : "tilery_depthwise",
-              "#include <tilery/kernels/depthwise.hpp>\n",
-              join("  tilery::kernels::", is_gradient ? "DepthwiseFilterGradient<" : "Depthwise<",
-                   threads, ", ", type_name(image.dtype),
-                   size_of(image.dtype) == 8 ? ", double, " : ", float, ", patch(0), patch(1),
-                   channels_last ? "true" : "false", ">{\n      ", comma_separated(members),
-                   "}(start<GpuContext<GpuThreadGroup<", threads, ", 1, 1>>>(), ", result, ");\n"),
-              resident);
-  return launch_of(std::move(code), program, call.family->name(), configuration);
-}
+  [[nodiscard]] const char* step_type() const {
+    const auto fits = [](const StridedArray& x) {
+      return std::max(std::abs(x.strides[2]), std::abs(x.strides[3])) < int64{1} << 27;
+    };
+    return std::ranges::all_of(call_.operands, fits) && fits(program_.outputs[0].array) ? "int"
+                                                                                        : "int64";
+  }
+
+  [[nodiscard]] std::string type_of(const StridedArray& array) const {
+    return join("lib::Planes<", type_name(array.dtype), ", ", step_type(), ">");
+  }
+
+  std::string planes(const std::string& name, const StridedArray& array) {
+    std::vector<std::string> members = {
+        code_.parameters.pointer(name, std::string(type_name(array.dtype)), array)};
+    for (int axis = 0; axis < 4; ++axis) {
+      const int64 bytes = array.strides[axis] * size_of(array.dtype);
+      members.push_back(array.strides[axis] == 1 ? std::to_string(bytes)
+                                                 : narrow(join(name, "_stride", axis), bytes,
+                                                          axis == 3 ? step_type() : "int64"));
+    }
+    for (const int axis : {2, 3})
+      members.push_back(narrow(join(name, "_extent", axis), array.shape[axis]));
+    return join(type_of(array), "{", comma_separated(members), "}");
+  }
+
+  std::string patches() {
+    const StridedArray& image = call_.operands[0];
+    const auto patch = [&](int side) {
+      return join("lib::Patch<", work_.taps[side], ", ", work_.stride[side], ", ",
+                  work_.dilation[side], ", ", work_.patch[side], ">");
+    };
+    const std::vector<std::string> members = {
+        planes("image", image),
+        code_.parameters.divisor("multiplier", work_.multiplier),
+        code_.parameters.divisor("across", work_.patches_along[1]),
+        code_.parameters.divisor("down", work_.patches_along[0]),
+        narrow("above", work_.padding[0], "int"),
+        narrow("before", work_.padding[1], "int"),
+        work_.fan == 1 ? "1" : narrow("fan", work_.fan)};
+    return join("lib::DepthwisePatches<", type_of(image),
+                size_of(image.dtype) == 8 ? ", double, " : ", float, ", patch(0), ", ", patch(1),
+                ">{", comma_separated(members), "}");
+  }
+
+  std::string dealer() {
+    const StridedArray& image = call_.operands[0];
+    const bool channels_last =
+        image.shape[3] == 1 || std::abs(image.strides[1]) < std::abs(image.strides[3]);
+    const int64 channels = is_gradient_ ? work_.planes() : work_.channels;
+    const int64 count = is_gradient_ ? work_.parts() : work_.patches();
+    code_.grids = {{static_cast<uint32>(divide_up<int64>(channels * count, threads)), 1, 1}};
+    const std::vector<std::string> members = {
+        code_.parameters.divisor("fastest", channels_last ? channels : count),
+        code_.parameters.integer("channels", channels), code_.parameters.integer("count", count)};
+    return join("lib::Dealer<", threads, channels_last ? ", true>{" : ", false>{",
+                comma_separated(members), "}");
+  }
+
+  const Program& program_;
+  const Call& call_;
+  DepthwiseShape work_;
+  bool is_gradient_;
+  GpuCode code_;
+};
 
 }  // namespace
 
@@ -79,9 +121,9 @@ std::vector<Candidate> depthwise_candidates(const Program& program) {
   std::vector<Candidate> candidates;
   for (const int resident : {is_wide ? 2 : 4, 3}) {
     const std::string configuration = join(resident, " blocks a multiprocessor");
-    candidates.push_back({program.call->family->name(), configuration, [=] {
-                            return std::vector{launch_for(program, resident, configuration)};
-                          }});
+    candidates.push_back(
+        {program.call->family->name(), configuration,
+         [=] { return std::vector{DepthwiseWriter(program).write(resident, configuration)}; }});
   }
   return candidates;
 }

@@ -34,7 +34,7 @@ Launch launch_for(const Program& program, const std::string& configuration) {
   const int64 run = run_of(work);
   const int64 bytes = run * size_of(work.table.dtype);
   const int64 columns = element_count(work.source.shape) / rows / run;
-  const bool votes = rows > most_unvoted_rows;
+  const bool votes = rows > most_unvoted_rows && !work.distinct;
 
   GpuCode code;
   code.threads = threads;
@@ -74,8 +74,11 @@ Launch launch_for(const Program& program, const std::string& configuration) {
         join("  if (", parameters.launch(), " < 2) return scatter.vote(p.launch == 0, thread);\n");
   body += view("source", work.source);
   body += view("table", work.table);
-  body += join("  scatter.write<", votes ? "true" : "false", ">(thread, ",
-               parameters.divisor("columns", columns), ", source, table);\n");
+  body += join("  scatter.write<Repeats::",
+               votes           ? "voted"
+               : work.distinct ? "none"
+                               : "searched",
+               ">(thread, ", parameters.divisor("columns", columns), ", source, table);\n");
   code.define("tilery_scatter",
               "#include <tilery/fusion/scatter.hpp>\n#include <tilery/transform/as_matrix.hpp>\n",
               body);

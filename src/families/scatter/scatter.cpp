@@ -25,7 +25,8 @@ Term entries_of(const Term& given, const IndexRule& rule) {
   return select(less(indices, 0), indices + length(rule.high, DType::int64), indices);
 }
 
-/// The operands are the table, the source and the indices.
+/// The operands are the table, the source and the indices. The attributes are the rule, and a 1 if
+/// the indices are distinct.
 class ScatterFamily final : public Family {
  public:
   ScatterFamily() : Family("scatter", {.takes_epilogue = false, .updates_operand = true}) {}
@@ -77,15 +78,17 @@ class ScatterFamily final : public Family {
 }  // namespace
 
 Term scatter(const Term& table, const Term& source, const Term& indices, int axis,
-             const IndexRule& rule) {
+             const IndexRule& rule, bool distinct) {
   if (element_count(source->shape) == 0) return table;
   const int rank = table->shape.size();
   const Dims first = order_moving(rank, axis, 0);
   const DType dtype = table->storage == source->storage ? table->storage : table->type;
+  Attributes attributes = {rule.label, rule.low, rule.high};
+  if (distinct) attributes.push_back(1);
   const Term result =
       call(scatter_family(),
            {permute(table, first), permute(as_operand(source, dtype), first), indices},
-           {rule.label, rule.low, rule.high})
+           std::move(attributes))
           .front();
   return permute(result, order_moving(rank, 0, axis));
 }
@@ -101,7 +104,8 @@ RowScatter::RowScatter(const Program& program)
     : indices(program.call->operands[1]),
       source(program.call->operands[0]),
       table(program.outputs[0].array),
-      rule(graph::rule_of(program.call->attributes)) {
+      rule(graph::rule_of(program.call->attributes)),
+      distinct(program.call->attributes.size() > 3) {
   StridedArray row = source;
   row.shape[0] = 1;
   const Program merged = copy_program({}, row, table);

@@ -26,9 +26,10 @@ Term scatter_add(const Term& rows, const Term& indices, std::int64_t entries,
                  Reduction reduction = Reduction::sum);
 
 /// `table`, with source[i] in the place of table[indices[i]] along `axis`. The last of equal
-/// indices prevails. One that breaks the rule writes nothing.
+/// indices prevails. One that breaks the rule writes nothing. A GPU is quicker if it is told
+/// that they are all `distinct`.
 Term scatter(const Term& table, const Term& source, const Term& indices, int axis,
-             const IndexRule& rule);
+             const IndexRule& rule, bool distinct = false);
 
 /// The row-major offset in an array of `shape` of the element that each index names, as in
 /// `gather`. It is -1 for an index that is out of range.
@@ -62,6 +63,7 @@ struct RowScatter {
   StridedArray source;   ///< (rows, columns...)
   StridedArray table;    ///< (entries, columns...), of the same dtype.
   IndexRule rule;
+  bool distinct;
 };
 
 namespace evaluator {

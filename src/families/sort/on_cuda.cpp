@@ -185,7 +185,8 @@ class SortWriter {
       for (const Text& text : texts)
         parts.push_back(text(code.parameters, parts.size() < 2 ? "from" : "to"));
       code.define(
-          join("tilery_", name), "#include <tilery/kernels/sort.hpp>\n",
+          join("tilery_", name),
+          "#include <tilery/kernels/sort.hpp>\n#include <tilery/tile/cuda/sort.hpp>\n",
           join("  using namespace tilery::kernels;\n  using Key = ", key_, ";\n  ", parts[0],
                "(start<GpuContext<GpuThreadGroup<", geometry.threads, ", 1, ", geometry.vector,
                ", ", geometry.across, ">>>(),\n      ", parts[1], ",\n      ", parts[2], ");\n"));

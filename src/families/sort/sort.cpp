@@ -40,8 +40,9 @@ class SortFamily final : public RowFamily {
     const std::int64_t size = element_count(shape);
     const Term offsets = reshape(flat_offsets(shape, result_of(y, 1), 1), {-1});
     const Term g = reshape(cotangents[0], {-1});
-    return {reshape(scatter(cast(zeros({size}, g->type), g->storage), g, offsets, 0, {0, 0, size}),
-                    shape)};
+    return {reshape(
+        scatter(cast(zeros({size}, g->type), g->storage), g, offsets, 0, {0, 0, size}, true),
+        shape)};
   }
 
   [[nodiscard]] std::vector<Candidate> cpu_candidates(
@@ -91,6 +92,17 @@ std::array<Term, 2> sorted(const Term& x, int axis, std::int64_t count, bool des
                    order_moving(last + 1, last, axis));
   };
   return {restored(made[0]), restored(made[1])};
+}
+
+bool are_sorted_positions(Term indices) {
+  using Kind = Operation::Kind;
+  const auto keeps_rows = [](const Term& x) {
+    if (x->kind != Kind::reshape) return x->kind == Kind::applied || x->kind == Kind::gate;
+    const Dims& before = x->operands[0]->shape;
+    return !x->shape.empty() && !before.empty() && x->shape.back() == before.back();
+  };
+  while (keeps_rows(indices)) indices = Term(indices->operands[0]);
+  return indices->kind == Kind::result && indices->operands[0]->family == &sort_family();
 }
 
 Term nucleus(const Term& weights, const Term& scores, const Term& limits) {

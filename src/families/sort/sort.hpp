@@ -17,6 +17,9 @@ namespace graph {
 /// came from. NaN is the greatest value, and the zeros are equal.
 std::array<Term, 2> sorted(const Term& x, int axis, std::int64_t count, bool descending);
 
+/// Whether these are known to be such positions along the last axis, so that no row has one twice.
+bool are_sorted_positions(Term indices);
+
 /// For each row of (rows, length), the int64 position of the best score among the elements that are
 /// outweighed by less than the row's limit. All are float32, and a weight of 0 is never chosen.
 Term nucleus(const Term& weights, const Term& scores, const Term& limits);

@@ -9,10 +9,9 @@ ROOT = Path(__file__).parents[3]
 HEADERS = sorted((ROOT / "include/tilery/kernels").glob("*.hpp"))
 PAGES = ["language.md", "layouts.md", "maths.md", "cpp.md"]
 INCLUDES = re.compile(r"<tilery/(tile|tile/divisor|layout|transform|kernels/\w+)\.hpp>")
-KEYWORDS = """alignas
-    auto bool const constexpr decltype do double else float for if int long noexcept
-    operator requires return sizeof static_assert static_cast struct switch template this typename
-    void while"""
+KEYWORDS = """alignas auto bool const constexpr decltype do double else float for if int long
+    noexcept operator reinterpret_cast requires return sizeof static_assert static_cast struct
+    switch template this typename void while"""
 # What the manual gives as a range, or only as a folder.
 IMPLIED = "int16 int32 uint16 uint32 tilery kernels transform"
 

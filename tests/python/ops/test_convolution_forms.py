@@ -29,7 +29,8 @@ def test_matches_pytorch(name, device):
         ((2, 3, 34, 29), (16, 3, 7, 7), {"padding": 3, "stride": 2}, torch.channels_last),
         ((8, 72, 16, 15), (200, 72, 1, 1), {}, torch.channels_last),
         ((8, 72, 16, 15), (200, 72, 1, 1), {}, torch.contiguous_format),
-        ((2, 24, 9, 10), (16, 12, 1, 1), {"groups": 2}, torch.contiguous_format),
+        ((2, 48, 9, 10), (32, 24, 1, 1), {"groups": 2}, torch.contiguous_format),
+        ((2, 32, 9, 10), (48, 4, 3, 3), {"groups": 8, "padding": 1}, torch.channels_last),
         ((3, 40, 19, 21), (40, 1, 7, 7), {"padding": 3, "groups": 40}, torch.channels_last),
         (
             (2, 5, 12, 140),
@@ -38,7 +39,17 @@ def test_matches_pytorch(name, device):
             torch.contiguous_format,
         ),
     ],
-    ids=["3x3", "strided", "stem", "1x1", "1x1 nchw", "grouped", "depthwise", "depthwise nchw"],
+    ids=[
+        "3x3",
+        "strided",
+        "stem",
+        "1x1",
+        "1x1 nchw",
+        "grouped",
+        "narrow",
+        "depthwise",
+        "depthwise nchw",
+    ],
 )
 def test_both_passes_in_bfloat16(x, weight, options, layout, device):
     """Small whole numbers have exact sums, so each result is right to the last bit."""
@@ -76,7 +87,7 @@ def test_random_forms_and_the_backward_operator(seed):
     taps, stride, padding, dilation = (
         [draw.randint(*bounds) for _ in range(rank)] for bounds in ((1, 4), (1, 5), (0, 3), (1, 3))
     )
-    inward, outward = draw.choice([1, 2]), draw.choice([1, 2])
+    inward, outward = draw.choice([1, 2, 2 + 31 * (groups < 40)]), draw.choice([1, 2])
     extents = [
         (t - 1) * d + draw.randint(1, 4) + 6 * transposed
         for t, d in zip(taps, dilation, strict=True)

@@ -78,6 +78,18 @@ def test_searches_among_nan(device):
         assert found.tolist() == np.searchsorted(x, values, side).tolist()
 
 
+def test_scatters_by_sorted_positions(device):
+    def scatters(x):
+        values, places = x.sort()
+        return [torch.zeros_like(x).scatter(axis, places, values) for axis in (1, 0)]
+
+    # Down the columns the positions repeat, and the last row must prevail.
+    x = torch.randn(300, 300)
+    along, down = ty.fuse(scatters)(x.to(device))
+    assert torch.equal(along.cpu(), x)
+    assert torch.equal(down.cpu(), scatters(x)[1])
+
+
 def test_numpy_calls_are_fused():
     def function(x):
         ordered = np.sort(x, axis=None)

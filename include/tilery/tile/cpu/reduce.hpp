@@ -93,8 +93,8 @@ void scan_values(Cpu /*storage*/, X& result, const X& tile, Axis<A> /*axis*/, co
 }
 
 /// Sorts the valid part of each line, and moves it to the line's start.
-template <class X, int A, class Length, class Before>
-void order_values(Cpu /*storage*/, X& tile, Axis<A> /*axis*/, Length /*length*/,
+template <class X, int A, class IsBitonic, class Before>
+void order_values(Cpu /*storage*/, X& tile, Axis<A> /*axis*/, IsBitonic /*shape*/,
                   const Before& before) {
   constexpr int64 step = Around<X, A>::inner;
   for_each_line<A>(tile.valid_, [&](Point<X::rank> first, int length) {
@@ -108,7 +108,7 @@ void order_values(Cpu /*storage*/, X& tile, Axis<A> /*axis*/, Length /*length*/,
 
 template <class X, int A, class R>
 void sort_values(Cpu storage, X& tile, Axis<A> axis, const R& order) {
-  order_values(storage, tile, axis, 2,
+  order_values(storage, tile, axis, false,
                [&](auto a, auto b) { return order.combine(a, b).index != b.index; });
 }
 
