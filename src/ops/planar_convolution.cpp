@@ -15,7 +15,8 @@
 namespace tilery::detail::graph {
 namespace {
 
-/// Each group and each phase is a launch. Beyond these, one product of stored windows is quicker.
+/// Each group and each phase may be a launch. Beyond these, one product of stored windows is
+/// quicker.
 constexpr std::int64_t most_groups = 32;
 constexpr std::int64_t most_phases = 16;
 
@@ -96,26 +97,25 @@ Term by_stored_windows(const PlanarConvolution& how, const Term& x, const Term& 
 
 /// A GPU copies the windows of a 16-bit image with an odd few channels one element at a time. With
 /// channels of zeros added, it moves whole pixels.
-Term with_whole_pixels(const Term& x) {
-  const std::int64_t unit = x->shape[1] <= 4 ? 4 : 8;
-  if (size_of(x->storage) != 2 || x->shape[1] % unit == 0 || x->shape[1] == 1) return x;
-  const Term padded = pad(x, 1, 0, round_up(x->shape[1], unit) - x->shape[1], constant(0, x->type));
+Term with_whole_pixels(const Term& x, std::int64_t groups = 1) {
+  const std::int64_t own = x->shape[1] / groups;
+  const std::int64_t whole = round_up<std::int64_t>(own, own <= 4 ? 4 : 8);
+  if (size_of(x->storage) != 2 || own == whole || own == 1) return x;
+  const Term apart =
+      groups == 1 ? x : reshape(x, {x->shape[0], groups, own, x->shape[2], x->shape[3]});
+  const Term padded = pad(apart, apart->shape.size() - 3, 0, whole - own, constant(0, x->type));
   // One kernel then writes all of it, where each part of a concatenation would have its own.
-  return maximum(padded, padded);
+  return reshape(maximum(padded, padded), with_extent(x->shape, 1, groups * whole));
 }
 
 Term forward(const PlanarConvolution& how, const Term& x, const Term& weight, const Term& bias) {
-  const auto [image, options] = Trimmed(x, how);
+  auto [image, options] = Trimmed(x, how);
   if (way_of(how, x, weight->shape) == Way::depthwise)
     return depthwise(image, weight, bias, options, how.rounded);
-  std::vector<Term> parts;
-  for (std::int64_t group = 0; group < how.groups; ++group) {
-    const Term sums =
-        convolution(with_whole_pixels(part_of(image, 1, group, how.groups)),
-                    with_whole_pixels(part_of(weight, 0, group, how.groups)), options);
-    parts.push_back(finished(how, sums, bias ? part_of(bias, 0, group, how.groups) : bias));
-  }
-  return concat(parts, 1);
+  options.groups = how.groups;
+  return finished(
+      how, convolution(with_whole_pixels(image, how.groups), with_whole_pixels(weight), options),
+      bias);
 }
 
 Term filter_gradient(const PlanarConvolution& how, const Term& x, const Dims& filters,

@@ -131,9 +131,11 @@ class Weigher {
     std::int64_t saved = (2 * recipe.private_bytes) - (3 * bytes_of(index));
     for (const int source : recipe.sources) saved += bytes_of(source);
     // A reader of interleaved parts would have to split its axes, and load every part.
-    const bool interleaves = node.kind == Kind::concat && !node.attributes.empty();
-    const bool too_dear =
-        recipe.work > most_repeated_work || recipe.streams > most_streams || interleaves;
+    if (node.kind == Kind::concat && !node.attributes.empty()) {
+      cost.repeat = Repeat::nowhere;
+      return {.sources = {index}};
+    }
+    const bool too_dear = recipe.work > most_repeated_work || recipe.streams > most_streams;
     if (too_dear || (recipe.private_bytes > 0 && saved >= 0)) {
       cost.repeat = Repeat::nowhere;
       cost.epilogue_of = recipe.call;

@@ -229,18 +229,23 @@ TEST(EmulatedPrograms, TheLastRowPrevailsInAScatter) {
 }
 
 /// The Python tests check the CPU's kernels against PyTorch.
-void expect_bits_of_the_cpu(const Example& example, const std::string& schedule) {
+void expect_bits_of_the_cpu(const Example& example, const std::string& schedule,
+                            bool sm_90a = false) {
   Memory expected = example.memory;
   std::vector<void*> buffers;
   for (auto& buffer : expected) buffers.push_back(buffer.data());
   const auto on_cpu =
       detail::evaluator::list_candidates(example.program, detail::evaluator::instruction_set());
-  on_cpu.front().launches().front().code->load(0)->run({buffers.data()});
-  const auto candidates = emulated.candidates(example.program);
+  const Launches launches = on_cpu.front().launches();
+  std::vector<std::byte> scratch(scratch_bytes_of(launches));
+  for (const detail::Launch& launch : launches)
+    launch.code->load(0)->run({buffers.data(), nullptr, scratch.data()});
+  const auto candidates =
+      detail::emitter::list_candidates(example.program, {2, 90, emulated_shared_bytes});
   const auto found = std::ranges::find(candidates, schedule, &detail::Candidate::schedule);
   ASSERT_NE(found, candidates.end()) << schedule;
   Memory actual = example.memory;
-  emulated.run(found->launches(), actual, nullptr);
+  emulate(found->launches(), actual, nullptr, nullptr, sm_90a);
   EXPECT_NE(expected, example.memory) << schedule;
   EXPECT_TRUE(actual == expected) << schedule;
 }
@@ -277,6 +282,24 @@ TEST(EmulatedPrograms, ADepthwiseConvolutionGivesTheBitsOfTheCpu) {
       half);
   e.output(0, {half});
   expect_bits_of_the_cpu(e, "depthwise");
+}
+
+TEST(EmulatedPrograms, GroupsAsABatchGiveTheBitsOfTheCpu) {
+  constexpr DType half = DType::float16;
+  for (const std::vector<int>& order : {std::vector{0, 1, 2, 3}, std::vector{0, 3, 1, 2}}) {
+    const Extents box = {3, 9, 10, 16};
+    Example e("convolution", box);
+    const auto last = [&](const Extents& shape) {
+      return e.factor(shape, {half, examples::laid_out(shape, {0, 2, 3, 1})}, small_number);
+    };
+    e.call({&detail::convolution_family(),
+            detail::ConvolutionOptions{.stride = {3, 3}, .groups = 2}.attributes(),
+            {last({3, 32, 26, 29}), last({16, 16, 2, 2})}},
+           half);
+    e.output(0, {half, examples::laid_out(box, order)});
+    EXPECT_EQ(emulated.candidates(e.program).front().launches().size(), 1U);
+    expect_bits_of_the_cpu(e, "convolution", true);
+  }
 }
 
 TEST(EmulatedPrograms, ScatterAddsMatchTheOracle) {

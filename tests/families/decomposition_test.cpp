@@ -46,6 +46,11 @@ TEST(Decompositions, AgreeWithTheKernels) {
                    [](const Expr& seed) {
                      return std::vector{numbers(seed, {2, 3, 8, 7}), numbers(seed, {4, 3, 3, 2})};
                    });
+  expect_agreement(convolution_family(),
+                   ConvolutionOptions{.surplus = {0, 1}, .groups = 2}.attributes(),
+                   [](const Expr& seed) {
+                     return std::vector{numbers(seed, {2, 6, 8, 7}), numbers(seed, {4, 3, 3, 2})};
+                   });
   expect_agreement(attention_family(), {1}, [](const Expr& seed) {
     return std::vector{numbers(seed, {3, 4, 3, 8}), numbers(seed, {3, 2, 5, 8}),
                        numbers(seed, {3, 2, 5, 6}), graph::literal(0.125),

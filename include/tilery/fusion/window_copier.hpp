@@ -20,6 +20,7 @@ struct ByWindows {
   Way x;
   const FastDivisor& taps_across;
   const FastDivisor& channels;
+  const FastDivisor* images = nullptr;  ///< If there are groups, each has this many.
 
   TILERY_KERNEL static constexpr bool by_tma() { return true; }
 
@@ -31,6 +32,11 @@ struct ByWindows {
     auto image = static_cast<uint32>(window.origin[0]);
     const int left = corner(image, x);
     const int top = corner(image, y);
+    uint32 group = 0;
+    if (images != nullptr) {
+      group = image;
+      image = take_digit(group, *images);
+    }
     constexpr Panels panels = Stored::panels();
     constexpr int across = panels.width() / sizeof(typename W::View::value_type);
     TILERY_UNROLL
@@ -38,7 +44,7 @@ struct ByWindows {
       // A panel beyond the last tap repeats the first. Its products are never stored.
       const bool exists = panel == 0 || panel * across < window.valid[1].end;
       auto tap_y = static_cast<uint32>(window.origin[1] + (exists ? panel * across : 0));
-      const auto channel = static_cast<int>(take_digit(tap_y, channels));
+      const auto channel = static_cast<int>(take_digit(tap_y, channels) + group * channels.value());
       const uint32 tap_x = take_digit(tap_y, taps_across);
       gpu::tma_load_im2col(slot + panel * panels.panel_bytes(), map,
                            Array<int, 4>{{channel, left, top, static_cast<int>(image)}},

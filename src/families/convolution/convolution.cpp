@@ -1,6 +1,9 @@
 #include "families/convolution/convolution.hpp"
 
+#include <algorithm>
 #include <cstdlib>
+#include <iterator>
+#include <utility>
 
 #include "families/matmul/matmul.hpp"
 #include "graph/memory_order.hpp"
@@ -49,10 +52,13 @@ class ConvolutionFamily final : public Family {
       x = windows(x, 2 + side, filters->shape[2 + side], options.stride[side],
                   options.dilation[side]);
     }
+    const std::int64_t groups = options.groups;
+    const Dims pixels = {x->shape[0], x->shape[2], x->shape[3], -1};
     const Term rows =
-        reshape(permute(x, {0, 2, 3, 1, 4, 5}), {x->shape[0], x->shape[2], x->shape[3], -1});
-    const Term columns = transposed(reshape(filters, {filters->shape[0], -1}));
-    return {permute(matmul(rows, columns, options.tf32), {0, 3, 1, 2})};
+        reshape(permute(x, {0, 2, 3, 1, 4, 5}), {pixels[0] * pixels[1] * pixels[2], groups, -1});
+    const Term columns = transposed(reshape(filters, {groups, filters->shape[0] / groups, -1}));
+    const Term sums = matmul(permute(rows, {1, 0, 2}), columns, options.tf32);
+    return {permute(reshape(permute(sums, {1, 0, 2}), pixels), {0, 3, 1, 2})};
   }
 
   [[nodiscard]] Dims result_strides(const Dims& shape, const StridedArray& image) const override {
@@ -74,7 +80,8 @@ class ConvolutionFamily final : public Family {
 
   [[nodiscard]] std::vector<Candidate> cpu_candidates(
       const Program& program, const evaluator::InstructionSet& set) const override {
-    return evaluator::convolution_candidates(program, set);
+    return group_by_group(
+        program, [&](const Program& own) { return evaluator::convolution_candidates(own, set); });
   }
   [[nodiscard]] std::vector<Candidate> cuda_candidates(
       const Program& program, const emitter::Machine& machine) const override {
@@ -139,6 +146,37 @@ const Family& convolution_family() {
 const Family& filter_gradient_family() {
   static const auto& family = *new graph::FilterGradientFamily;
   return family;
+}
+
+std::vector<Candidate> group_by_group(
+    const Program& program, const std::function<std::vector<Candidate>(const Program&)>& list) {
+  ConvolutionOptions options = ConvolutionOptions::of(program.call->attributes);
+  const std::int64_t groups = std::exchange(options.groups, 1);
+  if (groups == 1) return list(program);
+  auto lists = std::make_shared<std::vector<std::vector<Candidate>>>();
+  for (std::int64_t group = 0; group < groups; ++group) {
+    const auto cut = [&](StridedArray& array, int axis) {
+      array.shape[axis] /= groups;
+      array.offset += group * array.shape[axis] * array.strides[axis];
+    };
+    Program own = program;
+    for (StridedArray* array : arrays_of(own)) cut(*array, 3);
+    own.shape[3] /= groups;
+    cut(own.call->operands[0], 1);
+    cut(own.call->operands[1], 0);
+    own.call->attributes = options.attributes();
+    lists->push_back(list(own));
+  }
+  std::vector<Candidate> candidates = lists->front();
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    candidates[index].launches = [lists, index] {
+      std::vector<Launch> all;
+      for (const std::vector<Candidate>& own : *lists)
+        std::ranges::move(own[std::min(index, own.size() - 1)].launches(), std::back_inserter(all));
+      return all;
+    };
+  }
+  return candidates;
 }
 
 FilterGradient::FilterGradient(const Program& program)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "graph/family.hpp"
 #include "plan/launch.hpp"
@@ -15,18 +16,21 @@ const Family& filter_gradient_family();
 struct ConvolutionOptions {
   using Pair = std::array<std::int64_t, 2>;  ///< Along the height, then the width.
 
-  /// A surplus is listed only if there is one, which keeps the keys of users' tuning files.
+  /// A surplus and groups are listed only if there are any, which keeps the keys of users' tuning
+  /// files.
   static ConvolutionOptions of(const Attributes& a) {
     return {{a[0], a[1]},
             {a[2], a[3]},
             {a[4], a[5]},
             a[6] != 0,
-            a.size() > 8 ? Pair{a[7], a[8]} : Pair{}};
+            a.size() > 8 ? Pair{a[7], a[8]} : Pair{},
+            a.size() > 9 ? a[9] : 1};
   }
   [[nodiscard]] Attributes attributes() const {
     Attributes all = {stride[0],   stride[1],   padding[0],  padding[1],
                       dilation[0], dilation[1], tf32 ? 1 : 0};
-    if (surplus != Pair{}) all.insert(all.end(), surplus.begin(), surplus.end());
+    if (surplus != Pair{} || groups > 1) all.insert(all.end(), surplus.begin(), surplus.end());
+    if (groups > 1) all.push_back(groups);
     return all;
   }
   /// The padding below the image (0), or to its right (1).
@@ -42,6 +46,7 @@ struct ConvolutionOptions {
   Pair dilation = {1, 1};
   bool tf32 = false;      ///< As a Matmul's.
   Pair surplus = {0, 0};  ///< How many more zeros come after the image than before it.
+  std::int64_t groups = 1;
 };
 
 namespace graph {
@@ -70,8 +75,12 @@ struct Convolution : ConvolutionOptions {
   }
 
   StridedArray image;    ///< (images, channels, height, width)
-  StridedArray filters;  ///< (filters, channels, height, width)
+  StridedArray filters;  ///< (filters, channels / groups, height, width)
 };
+
+/// Runs a convolution's groups one after another, each by the same one of its own candidates.
+std::vector<Candidate> group_by_group(
+    const Program& program, const std::function<std::vector<Candidate>(const Program&)>& list);
 
 /// A program's call. Its shape is (height, width, channels, filters), those of the filters.
 struct FilterGradient {

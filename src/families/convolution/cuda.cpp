@@ -17,7 +17,8 @@ constexpr std::array<int64, 4> last_order = {0, 2, 3, 1};
 /// unless it would leave most of a tile empty.
 bool goes_by_image(const Program& program) {
   const Dims& shape = program.shape;
-  return shape[3] > 1 && program.outputs[0].array.strides[3] != 1 && shape[1] * shape[2] >= 32;
+  return shape.back() > 1 && program.outputs[0].array.strides.back() != 1 &&
+         shape[1] * shape[2] >= 32;
 }
 
 /// If each window is its own pixel, a 16-bit image is a plain operand in either memory order. This
@@ -35,7 +36,8 @@ std::optional<GemmOperand> as_matrices(const Program& program) {
                       side_of(image, by_image ? std::vector{2, 3} : std::vector{0, 2, 3}),
                       side_of(image, {1})};
   const std::optional<StridedArray> array = x.strided(batch.extents);
-  if (is_pixel(0) && is_pixel(1) && array && suits_tma(*array) && size_of(image.dtype) == 2)
+  if (own.groups == 1 && is_pixel(0) && is_pixel(1) && array && suits_tma(*array) &&
+      size_of(image.dtype) == 2)
     return x;
   return std::nullopt;
 }
@@ -45,14 +47,18 @@ Gemm gemm_of(const Program& program, const Machine& machine) {
   Gemm gemm;
   const Dims& shape = program.shape;
   const bool by_image = goes_by_image(program);
+  const int last = shape.size() - 1;
   gemm.batch_axes = axes_between(0, by_image ? 1 : 0, shape);
+  if (convolution.groups > 1) gemm.batch_axes.insert(gemm.batch_axes.begin(), 3);
   gemm.row_axes = axes_between(by_image ? 1 : 0, 3, shape);
-  gemm.column_axes = axes_between(3, 4, shape);
-  const StridedArray& filters = convolution.filters;
+  gemm.column_axes = axes_between(last, last + 1, shape);
+  StridedArray filters = convolution.filters;
+  filters.shape[0] = shape.back();
   const Numbers broadcast(gemm.batch_axes.size());
   gemm.left = as_matrices(program).value_or(
       GemmOperand{convolution.image, broadcast, {}, {}, windows_of(convolution, machine)});
   gemm.right = {filters, broadcast, side_of(filters, {0}), side_of(filters, {2, 3, 1})};
+  if (convolution.groups > 1) gemm.right.batch[0] = filters.shape[0] * filters.strides[0];
   gemm.depth = length_of(gemm.right.depth);
   if (convolution.tf32) gemm.loop = Gemm::Loop::tf32;
   // TMA copies only steps that lie within one pixel. With no TMA at all, those are fastest too.
@@ -124,6 +130,28 @@ std::optional<Portion> split(const Program& program, const Machine& machine) {
                       {Arrangement{Dims(last_order)}, Arrangement{Dims(last_order), 3}}, machine);
 }
 
+/// If TMA can copy each group's windows, the groups are the batch of one GEMM. The program's shape
+/// is then (images, height, width, groups, filters of a group).
+std::optional<GemmWork> groups_as_batch(const Program& program, const Machine& machine) {
+  const Convolution own(program);
+  if (own.groups == 1 || (size_of(own.image.dtype) != 2 && !own.tf32)) return std::nullopt;
+  std::vector<Portion> portions = repack(program, machine);
+  for (Portion& portion : portions) {
+    const Convolution copied(portion.program);
+    if (!windows_of(copied, machine).by_tma || !side_of(copied.filters, {2, 3, 1}).linear())
+      return std::nullopt;
+    Dims& shape = portion.program.shape;
+    shape.push_back(std::exchange(shape[3], own.groups) / own.groups);
+    portion.program.parallel_rank = shape.size();
+    for (StridedArray* array : arrays_of(portion.program)) {
+      array->shape = shape;
+      array->strides.push_back(std::exchange(array->strides[3], array->strides[3] * shape[4]));
+    }
+  }
+  return GemmWork{"convolution", std::move(portions),
+                  [machine](const Program& portion) { return gemm_of(portion, machine); }};
+}
+
 /// The windows are its K, so both operands lie across K.
 Gemm gemm_of_gradient(const Program& program, const Machine& machine) {
   const auto [forward, cotangent] = FilterGradient(program);
@@ -154,8 +182,11 @@ std::vector<Candidate> filter_gradient_candidates(const Program& program, const 
 
 std::vector<Candidate> convolution_candidates(const Program& program, const Machine& machine) {
   const auto as_gemm = [machine](const Program& portion) { return gemm_of(portion, machine); };
-  return GemmWork{"convolution", repack(program, machine), as_gemm}.candidates(
-      split(program, machine), machine);
+  if (const auto work = groups_as_batch(program, machine)) return work->candidates(machine);
+  return group_by_group(program, [&](const Program& own) {
+    return GemmWork{"convolution", repack(own, machine), as_gemm}.candidates(split(own, machine),
+                                                                             machine);
+  });
 }
 
 }  // namespace tilery::detail::emitter

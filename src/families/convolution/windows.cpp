@@ -60,17 +60,20 @@ bool suits_im2col(const Convolution& convolution, const Machine& machine, int pl
   const Slide y = slide_of(convolution, 0);
   const Slide x = slide_of(convolution, 1);
   const StridedArray image = image_of(convolution, planes);
-  const int64 channels = image.shape[3];
+  const int64 channels = convolution.filters.shape[1];
   const bool large = element_count(image.shape) * size_of(image.dtype) >= least_safe_span;
-  const bool countable =
-      image.shape[0] * y.windows * x.windows < 1 << 30 && y.taps * x.taps * channels < 1 << 30;
+  const bool countable = convolution.groups * image.shape[0] * y.windows * x.windows < 1 << 30 &&
+                         y.taps * x.taps * channels < 1 << 30;
   return machine.has_tma() && large && countable && channels % depth == 0 && suits_tma(image) &&
          suits_im2col(y) && suits_im2col(x);
 }
 
 std::string view_of(PipelineWriter& writer, const Convolution& convolution, const std::string& name,
                     const std::string& data, int planes) {
-  const StridedArray image = image_of(convolution, planes);
+  // Groups, like planes, count as more images. Only TMA reads those, and it needs just the extents.
+  StridedArray image = image_of(convolution, planes);
+  image.shape[0] *= convolution.groups;
+  image.shape[3] /= convolution.groups;
   const kernels::WindowMap map{
       tilery::kernels::windows_of(image.shape[0], image.strides[0], slide_of(convolution, 0),
                                   slide_of(convolution, 1), image.shape[3], image.strides[3])};
@@ -86,7 +89,7 @@ std::string copier_of(PipelineWriter& writer, const Convolution& convolution,
   const Slide y = slide_of(convolution, 0);
   const Slide x = slide_of(convolution, 1);
   const StridedArray image = image_of(convolution, planes);
-  const int64 channels = image.shape[3];
+  const int64 channels = convolution.filters.shape[1];
   Parameters& parameters = writer.parameters();
   if (!suits_im2col(convolution, machine, planes, depth)) return "ByThreads{}";
   const auto way = [&](const std::string& name, const Slide& s) {
@@ -100,9 +103,10 @@ std::string copier_of(PipelineWriter& writer, const Convolution& convolution,
   copier += way("y", y);
   copier += way("x", x);
   copier += ", " + parameters.divisor("x_taps", x.taps);
-  copier += ", " + parameters.divisor("channels", channels) + "}";
+  copier += ", " + parameters.divisor("channels", channels);
+  if (convolution.groups > 1) copier += ", &" + parameters.divisor("images", image.shape[0]);
   writer.include("fusion/window_copier");
-  return copier;
+  return copier + "}";
 }
 
 }  // namespace

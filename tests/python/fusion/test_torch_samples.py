@@ -30,6 +30,7 @@ UNDEFINED = ("empty", "new_empty", "resize", "as_strided", "jiterator")
 RANDOM = re.compile(
     "^rand|^normal|uniform|bernoulli|dropout|multinomial|exponential|cauchy|log_normal|geometric|rrelu"
 )
+DROPOUT_P = 9
 
 
 def entries():
@@ -119,6 +120,8 @@ def test_each_entry(compile, part, monkeypatch):
             continue
         trains = dtype.is_floating_point and op.supports_autograd
         samples = op.sample_inputs("cpu", dtype, requires_grad=trains)
+        if "multi_head_attention" in op.name:
+            samples = (x for x in samples if x.args[DROPOUT_P] == 0)
         try:
             for sample in itertools.islice(samples, None if IS_FULL else 3):
                 check(op, sample, compile)

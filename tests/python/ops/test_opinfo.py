@@ -125,4 +125,5 @@ def test_matches_pytorch(name, device, record_property):
 
 
 def test_no_operator_with_an_entry_is_left_out():
-    assert {name for name in ENTRIES.keys() - ELSEWHERE if opinfo(name) is None} == WITHOUT_OPINFO
+    names = ENTRIES.keys() - ELSEWHERE - MATRIX
+    assert {name for name in names if opinfo(name) is None} == WITHOUT_OPINFO
