@@ -134,6 +134,14 @@ def test_autocast(device):
         torch.testing.assert_close(whole(block)(x, w, b), block(x, w, b), atol=2e-2, rtol=2e-2)
 
 
+@pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
+def test_a_convolution_trains_with_any_padding(mode):
+    layer = torch.nn.Conv2d(2, 3, 3, padding=(1, 2), padding_mode=mode)
+    x = torch.randn(2, 2, 5, 6, requires_grad=True)
+    ours, theirs = (torch.autograd.grad(f(x).square().sum(), x) for f in (whole(layer), layer))
+    torch.testing.assert_close(ours, theirs)
+
+
 @pytest.mark.parametrize("geometry", [(3, 2, 1), ((2, 3), None, 0, 2, True)])
 def test_a_max_pool_saves_a_byte_for_each_window(geometry, device):
     x = torch.randn(2, 8, 13, 12, device=device).contiguous(memory_format=torch.channels_last)

@@ -116,7 +116,8 @@ def test_each_entry(compile, part, monkeypatch):
     every = 1 if IS_FULL else 4 if compile is ty.fuse else 24
     chosen = entries()[part :: PARTS * every]
     for op, dtype in itertools.product(chosen, (torch.float64, torch.int32)):
-        if not op.supports_dtype(dtype, "cpu"):
+        # PyTorch leaves the order of topk's ties open, and small integers have many.
+        if not op.supports_dtype(dtype, "cpu") or (op.name, dtype) == ("topk", torch.int32):
             continue
         trains = dtype.is_floating_point and op.supports_autograd
         samples = op.sample_inputs("cpu", dtype, requires_grad=trains)

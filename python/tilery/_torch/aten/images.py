@@ -1,4 +1,4 @@
-"""Pooling, upsampling, and the norms over channels."""
+"""Pooling, upsampling, padding, and the norms over channels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -109,3 +109,14 @@ def _batch_norm_in_place(x: Any, weight: Any, bias: Any, mean: Any, var: Any, *o
 
 for _name in ("native_batch_norm", "_native_batch_norm_legit"):
     DECOMPOSITIONS[getattr(torch.ops.aten, _name).default] = _batch_norm_in_place
+
+
+def _with_edges(out: Output, x: Value, widths: Sequence[int]) -> Value:
+    if min(widths) < 0:
+        raise UnsupportedError("negative padding")
+    pairs = [widths[n : n + 2] for n in reversed(range(0, len(widths), 2))]
+    return copies.pad_by_copies(x, [(0, 0)] * (x.ndim - len(pairs)) + pairs, "edge")
+
+
+for _rank in (1, 2, 3):
+    TABLE[f"replication_pad{_rank}d_backward"] = _backward_of(_with_edges)
