@@ -1,6 +1,7 @@
 """Follows one run of a function: which lines of Python it runs, and which C functions it calls."""
 
 import contextlib
+import gc
 import sys
 import types
 from collections.abc import Iterator
@@ -55,6 +56,9 @@ class Observer:
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
+        # A collection would run others' finalizers, and they would seem part of the function.
+        collects = gc.isenabled()
+        gc.disable()
         sys.settrace(self._on_call)
         sys.setprofile(self._on_c_call)
         try:
@@ -65,6 +69,8 @@ class Observer:
                 sys.settrace(None)
             if sys.getprofile() == self._on_c_call:
                 sys.setprofile(None)
+            if collects:
+                gc.enable()
 
     def explain(self, function: Any) -> None:
         """The trace has seen this call, and answers for it."""

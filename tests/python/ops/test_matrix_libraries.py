@@ -1,6 +1,7 @@
 """The matrix family as torch and NumPy spell it, and under torch's compiler and autocast."""
 
 import functools
+import re
 
 import numpy as np
 import pytest
@@ -33,6 +34,8 @@ TORCH = {
     "broadcast": (sdpa, (2, 3, 1, 5, 8), (3, 4, 7, 8), (1, 7, 8)),
     "grouped": (lambda *x: sdpa(*x, enable_gqa=True), (2, 6, 5, 8), (2, 2, 7, 8), (2, 2, 7, 8)),
     "causal": (lambda *x: sdpa(*x, is_causal=True), (2, 5, 8), (2, 5, 8), (2, 5, 8)),
+    "masked": (lambda q, k, m: sdpa(q, k, k, m > 0), (2, 3, 8), (2, 7, 8), (3, 7)),
+    "grouped conv2d": (lambda x, w: F.conv2d(x, w, groups=2), (2, 4, 5, 5), (6, 2, 3, 3)),
     "fewer queries": (lambda *x: sdpa(*x, is_causal=True), (2, 3, 8), (2, 7, 8), (2, 7, 8)),
     "fewer keys": (lambda *x: sdpa(*x, is_causal=True), (2, 7, 8), (2, 3, 8), (2, 3, 8)),
 }
@@ -46,18 +49,13 @@ def test_torchs_functions_keep_their_meaning(name):
 
 
 @pytest.mark.falls_back
-@pytest.mark.parametrize(
-    ("function", "text"),
-    [
-        (lambda x: sdpa(x, x, x, x > 0), "a mask or dropout"),
-        (lambda x: F.conv2d(x, x[:, :1], groups=2), "a grouped"),
-        (lambda x: x.long() @ x.long(), "matmul"),
-    ],
-)
-def test_what_is_not_offered_is_left_to_torch(function, text):
+def test_what_is_not_offered_is_left_to_torch():
+    def function(x):
+        return x.long() @ x.long()
+
     x = randn(2, 2, 2, 2)
     assert ty.fuse(function)(x).equal(function(x))
-    with pytest.raises(TypeError, match=text):
+    with pytest.raises(TypeError, match="matmul"):
         ty.plan(ty.fuse(function), x)
 
 
@@ -97,7 +95,7 @@ def test_torchs_tf32_settings_are_followed(function, setting, request):
         setting.fp32_precision = "tf32" if allowed else "ieee"
         with Recorder() as recorder:
             fused(x)
-        assert f"{str(allowed).lower()}]]" in recorder.arguments[0]
+        assert re.findall("true|false", recorder.arguments[0]) == [str(allowed).lower()]
 
 
 class Recorder(torch.utils._python_dispatch.TorchDispatchMode):

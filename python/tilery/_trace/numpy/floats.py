@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from tilery._graph import formulas, ops
 from tilery._graph.builder import UnsupportedError, Value
 from tilery._trace.numpy.oracle import TABLE, Oracle, translation
@@ -70,8 +72,8 @@ def _nextafter(ask: Oracle, x: Any, toward: Any) -> Any:
         ops.where(ops.eq(x < toward, formulas.signbit(start)), bits - 1, bits + 1), dtype
     )
     is_nan = ops.isnan(x) | ops.isnan(toward)
-    # Of two zeros, NumPy gives the second, except in float16.
-    unmoved = x if dtype == "float16" else toward
+    # Of two zeros NumPy gives the second, but its older releases give the first in float16.
+    unmoved = toward if np.signbit(np.nextafter(*np.array([0.0, -0.0], dtype))) else x
     return ops.where(is_nan, math.nan, ops.where(ops.eq(x, toward), unmoved, moved))
 
 
