@@ -157,8 +157,8 @@ TEST(CpuContractions, NanAndInfinityReachOnlyTheirOwnResults) {
   }
   const Example e = attention({1, 1, 1, 9, 600, 8, DType::float32, true});
   const auto& work = detail::Attention(e.program);
-  spoil(e, work.queries, 8, NAN);
-  spoil(e, work.keys, 596 * 8, NAN);
+  spoil(e, *work.queries, 8, NAN);
+  spoil(e, *work.keys, 596 * 8, NAN);
 }
 
 TEST(CpuContractions, FactorsMayBeMisaligned) {
