@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parents[1]
-_GCC_ONLY = re.compile(r" -f(no-gnu-unique|sched\S*)| -include \S*cmake_pch\S*")
+_GCC_ONLY = re.compile(r" -f(no-gnu-unique|sched\S*)| -mstringop\S*| -include \S*cmake_pch\S*")
 _FOLDERS = ("examples", "python", "src", "tests")
 
 
