@@ -26,16 +26,27 @@ int element_bytes(const Program& program, const Matrix& matrix) {
     const bool each = step.kind == Kind::reduce ||
                       (varies[i] && step.kind != Kind::position && step.kind != Kind::coordinate);
     if (size_of(step.type) == 8 && each) bytes = std::max(bytes, 4);
-    if (step.kind == Kind::lookup || step.kind == Kind::scan) bytes += size_of(step.type);
+    if ((step.kind == Kind::lookup && varies[i]) || step.kind == Kind::scan)
+      bytes += size_of(step.type);
   }
   return std::max(bytes, 2);
 }
 
-/// Whether every vector of every lookup is one or more 16-byte loads: see fusion/lookup.hpp.
+/// The lookups whose values change along the columns. Any other is made once for a whole vector.
+std::vector<Step> lookups_along_columns(const Program& program, const Matrix& matrix) {
+  const std::vector<bool> varies = varying(program, matrix, 1);
+  std::vector<Step> found;
+  for (std::size_t i = 0; i < varies.size(); ++i) {
+    if (program.steps[i].kind == Kind::lookup && varies[i]) found.push_back(program.steps[i]);
+  }
+  return found;
+}
+
+/// Whether every vector of each of those is one or more 16-byte loads: see fusion/lookup.hpp.
 bool looks_up_vectors(const Program& program, const Matrix& matrix, int vector) {
   const std::vector<bool> varies = varying(program, matrix, 1);
-  return matrix.cols % vector == 0 && std::ranges::all_of(program.steps, [&](const Step& step) {
-           if (step.kind != Kind::lookup) return true;
+  return matrix.cols % vector == 0 &&
+         std::ranges::all_of(lookups_along_columns(program, matrix), [&](const Step& step) {
            const MatrixOperand& table = matrix.inputs[step.slot];
            return !varies[step.args[0]] && table.alignment(vector) * table.element_bytes() >= 16;
          });
@@ -80,7 +91,7 @@ Access access_of(const Program& program, const Matrix& matrix) {
   const int best = std::min(16 / narrowest, 32 / widest);
   Access access{.vector = best,
                 .element_bytes = element_bytes(program, matrix),
-                .looks_up = program.has(Kind::lookup)};
+                .looks_up = !lookups_along_columns(program, matrix).empty()};
   for (const MatrixOperand* x : matrix.full()) {
     const int own = std::min(best, 16 / x->element_bytes());
     if (x->repeats(best) > 1) {

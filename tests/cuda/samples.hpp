@@ -67,6 +67,7 @@ inline Example picked_exponentials(int64 length) {
   const int weighted = e.apply(P::add, x, e.input({DType::float32, e.by_position()}));
   e.row_output(e.reduce(R::sum, e.apply(P::select, e.apply(P::equal, e.position(), target),
                                         weighted, e.constant(0))));
+  e.row_output(e.apply(P::sub, e.lookup(target, {DType::float16, {0, 0}}, 701, 1), peak));
   return e;
 }
 

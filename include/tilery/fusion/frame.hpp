@@ -28,6 +28,7 @@ struct Viewed {
 /// Stands for the Entry of each element, from which a lookup starts.
 template <int Varies, class V>
 struct Table {
+  static constexpr int varies = Varies;
   V view;
 };
 
