@@ -41,7 +41,7 @@ class Chooser {
     if (matrix_.reduction_axis < 0) {
       pointwise();
     } else if (!passes_.summed_outputs.empty()) {
-      for (const int values : {16, 32, 8, 64}) add(persistent(values));
+      for (const int values : {roomy_values(), 16, 32, 8, 64}) add(persistent(values));
     } else {
       reductions();
     }
@@ -206,6 +206,14 @@ class Chooser {
     t.cluster = team / width;
     t.cols *= t.cluster;
     return t;
+  }
+
+  /// A persistent thread holds two tiles and its sums, in what 128 registers leave after its
+  /// addresses and its arithmetic.
+  [[nodiscard]] int roomy_values() const {
+    constexpr int room = 80 * 4;
+    const auto each = (2 * access_.element_bytes) + (4 * std::ssize(passes_.summed_outputs));
+    return 16 * each <= room ? 16 : 8;
   }
 
   /// Rows held by as many blocks as run at once, but not so few that one sums too many terms.
