@@ -80,7 +80,10 @@ class Weigher {
       const bool same_size =
           element_count(graph_.nodes[operand].shape) == element_count(node.shape);
       if (users_[operand] > 1 || !same_size || (i > 0 && operand == node.operands[i - 1])) continue;
-      recipe.private_bytes += theirs.private_bytes;
+      // An epilogue spares only its own call's result a trip through memory.
+      if (recipe.call >= 0 && theirs.call > recipe.call) recipe.private_bytes = 0;
+      if (theirs.call < 0 || theirs.call >= recipe.call)
+        recipe.private_bytes += theirs.private_bytes;
       recipe.call = std::max(recipe.call, theirs.call);
     }
     return recipe;
