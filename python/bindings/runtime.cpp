@@ -2,11 +2,14 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <bit>
+
 #include <tilery/tile/cpu/parallel.hpp>
 
 #include "bindings/arrays/library.hpp"
 #include "bindings/bind.hpp"
 #include "cpu/routines.hpp"
+#include "runtime/bad_index.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/gpu.hpp"
@@ -39,6 +42,9 @@ void bind_runtime(nb::module_& parent) {
   nb::module_ module = parent.def_submodule("runtime");
   module.def("describe", describe, nb::arg().none());
   module.def("synchronize", wait_for, nb::arg().none());
+  module.def("report_bad_index", [](int device, std::uintptr_t stream) {
+    report_bad_index(device, std::bit_cast<Stream>(stream));
+  });
   module.def("cpu_summary", [] {
     return nb::make_tuple(model_name(Device::cpu()), std::string(evaluator::instruction_set().name),
                           thread_count());

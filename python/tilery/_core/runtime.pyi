@@ -5,6 +5,9 @@ def cpu_summary() -> tuple[str, str, int]:
     """The model, the instruction set in use and the threads."""
 
 def synchronize(array: object) -> None: ...
+def report_bad_index(device: int, stream: int, /) -> None:
+    """Raises if a kernel on that GPU has met a bad index. Unlike `synchronize`, it never waits."""
+
 def cuda_device_count() -> int: ...
 def driver_version() -> int: ...
 def device_summary(index: int, /) -> tuple[str, str, int, int]:

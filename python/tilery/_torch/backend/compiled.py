@@ -14,7 +14,7 @@ from torch._dynamo.backends.common import aot_autograd
 from tilery._core.trace import guards_hold
 from tilery._graph.graph import Graph
 from tilery._torch import library, symbolic  # noqa: F401  tilery's own operators are inlined.
-from tilery._torch.backend import attention, joint, mending, segments, unused_results
+from tilery._torch.backend import attention, joint, mending, replay, segments, unused_results
 from tilery._torch.backend.recorder import Fallback, Recorder
 from tilery._torch.backend.schedule import Schedule
 
@@ -39,7 +39,9 @@ class CompiledGraph:
         name: str,
         module: torch.fx.GraphModule,
         allows_fallback: bool = True,
+        returned: int | None = None,
     ) -> None:
+        """With `returned`, which counts the results that reach the user, it uses CUDA graphs."""
         self._name, self._allows_fallback, self._module = name, allows_fallback, module
         # AOTAutograd then passes one list of the inputs, and keeps no other reference to them.
         self._boxed_call = True
@@ -58,6 +60,9 @@ class CompiledGraph:
             or node.target is torch.ops.aten._local_scalar_dense.default
             for node in module.graph.nodes
         )
+        self._run: Callable[[Schedule, list[Any]], list[Any]] = Schedule.run
+        if returned is not None and replay.can_record(module):
+            self._run = replay.Replayer(module, returned).run
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         key = (
@@ -68,7 +73,7 @@ class CompiledGraph:
         schedule = self._schedules.get(key)
         with torch._C._DisableAutocast(), torch.no_grad():
             if schedule is not None and not OBSERVERS and guards_hold(schedule.guards):
-                return schedule.run(inputs)
+                return self._run(schedule, inputs)
             recorder = Recorder(self._name, inputs, self._on_fallback)
             for observer in OBSERVERS[-1:]:
                 observer.begin_graph(self._name)
@@ -137,6 +142,7 @@ def compile_graph(
     if options.keys() - {"fallback"} or not isinstance(allows_fallback, bool):
         raise ValueError(f'tilery: the only option is "fallback", True or False, got {options}')
     attention.substitute(module)
+    replays = mode == "reduce-overhead"
     metadata: Any = None
     cotangents: list[Any] = []
 
@@ -144,11 +150,15 @@ def compile_graph(
         nonlocal metadata
         metadata = torch._guards.TracingContext.get().fw_metadata
         cotangents[:] = graph.meta.get("cotangents", ())
+        # Only a graph that has a backward pass has results beyond these, which it saves.
+        returned = graph.meta.get("returned", sys.maxsize)
+        if replays:
+            return CompiledGraph("forward", graph, allows_fallback, returned)
         whole = functools.partial(CompiledGraph, "forward", allows_fallback=allows_fallback)
         return segments.split(graph, whole) or whole(graph)
 
     def compile_backward(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
-        return CompiledGraph("backward", graph, allows_fallback)
+        return CompiledGraph("backward", graph, allows_fallback, 0 if replays else None)
 
     compiled: Callable[..., Any] = aot_autograd(
         fw_compiler=compile_forward,
