@@ -11,10 +11,8 @@ namespace {
 using Kind = Operation::Kind;
 namespace numbers = std::numbers;
 
-Term gelu_slope(const Term& x) {
-  constexpr double root_half = numbers::sqrt2 / 2;
-  const Term density = exp(x * x * -0.5) * (numbers::inv_sqrtpi * root_half);
-  return erf(x * root_half) * 0.5 + 0.5 + x * density;
+Term normal_density(const Term& x) {
+  return exp(x * x * -0.5) * (numbers::inv_sqrtpi / numbers::sqrt2);
 }
 
 /// `low` and `high` are x and the bound, in the order that leaves x unclamped. At a user's bound
@@ -83,6 +81,7 @@ Term pointwise_vjp(const Term& y, std::size_t operand, const Term& g) {
     case P::erf:       return g * exp(-x * x) * (2 * numbers::inv_sqrtpi);
     case P::sigmoid:   return g * (y - y * y);
     case P::gelu:      return g * gelu_slope(x);
+    case P::gelu_slope: return g * normal_density(x) * (2 - x * x);
     case P::add:       return g;
     case P::sub:       return first ? g : -g;
     case P::mul:       return g * other;

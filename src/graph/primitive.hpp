@@ -36,6 +36,7 @@ namespace tilery::detail {
   X(trunc, Trunc, 1, floats, same)                  \
   X(sigmoid, Sigmoid, 1, floats, same)              \
   X(gelu, Gelu, 1, floats, same)                    \
+  X(gelu_slope, GeluSlope, 1, floats, same)         \
   X(bit_not, BitNot, 1, integers, same)             \
   X(add, Add, 2, any, same)                         \
   X(sub, Sub, 2, any, same)                         \

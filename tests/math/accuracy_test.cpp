@@ -116,6 +116,13 @@ TYPED_TEST(Accuracy, Activations) {
       "Gelu",
       [](T got, T x) { return is_within(got, x * erfcl(-x / sqrtl(2)) / 2, 4, 3 * ulp_at<T>(x)); },
       inputs);
+  expect_each<fn::GeluSlope, T>(
+      "GeluSlope",
+      [](T got, T x) {
+        const Exact density = expl(-Exact{x} * x / 2) / sqrtl(2 * acosl(-1));
+        return is_within(got, (erfcl(-x / sqrtl(2)) / 2) + (x * density), 0, 3 * ulp_at<T>(1));
+      },
+      inputs);
 }
 
 /// For x from `low` to `high`, the error is at most `bound(x, exact result)`.

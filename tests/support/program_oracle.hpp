@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 #include <vector>
 
 #include <tilery/math/philox.hpp>
@@ -122,6 +123,9 @@ inline double real_result(Pointwise pointwise, double a, double b, double c) {
     return 1 / (1 + std::exp(-a));
   case Pointwise::gelu:
     return a * std::erfc(-a / std::sqrt(2.0)) / 2;
+  case Pointwise::gelu_slope:
+    return (std::erfc(-a / std::sqrt(2.0)) / 2) +
+           (a * std::exp(-a * a / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2);
   case Pointwise::div:
     return a / b;
   case Pointwise::pow:
@@ -205,6 +209,7 @@ inline Expected applied(const Step& step, DType type, const Expected& a, const E
   if (!std::isfinite(result.real)) return {result.real};
   result.error += ulps_allowed(step.pointwise) * ulp_of(type, result.real);
   if (step.pointwise == Pointwise::gelu) result.error += 3 * ulp_of(type, a.real);
+  if (step.pointwise == Pointwise::gelu_slope) result.error += 3 * ulp_of(type, 1);
   return result;
 }
 

@@ -142,21 +142,41 @@ struct Tanh : Batched<float> {
   }
 };
 
-/// x Phi(x), with Phi the normal distribution function. The error is at most 4 ulp of the result
-/// or 3 ulp of x, whichever is more: the usual 1 + erf loses as much for negative x.
+/// Phi(x), the normal distribution function. For floats the error is at most 3 ulp of 1.
+template <class T>
+TILERY_KERNEL T normal_distribution(T x) {
+  using L = Lanes<T>;
+  if constexpr (is_same<T, double>) {
+    return 0.5 * L::erfc(x * -0.707106781186547524401);
+  } else {
+    // A fit to log2 Phi(-t), weighted by Phi(-t), that keeps falling for all t >= 0.
+    const T exponent =
+        polynomial(L::fabs(x), -1.0, -1.15110683, -0.459188104, -0.0525757335, 0.00720586115,
+                   -0.00026752174, -0.000122995843, 2.41206453e-05, -1.39470035e-06);
+    const T tail = exp2_of_negative(exponent);
+    return L::select(x > splat<T>(0), splat<T>(1) - tail, tail);
+  }
+}
+
+/// x Phi(x). The error is at most 4 ulp of the result or 3 ulp of x, whichever is more: the usual
+/// 1 + erf loses as much for negative x.
 struct Gelu : Batched<float> {
   template <class T>
   TILERY_KERNEL T operator()(T x) const {
-    using L = Lanes<T>;
+    return x * normal_distribution(x);
+  }
+};
+
+/// The derivative of Gelu, to 3 ulp of 1, in a third of the instructions that erf and exp take.
+struct GeluSlope : Batched<float> {
+  template <class T>
+  TILERY_KERNEL T operator()(T x) const {
+    const T scaled = x * splat<T>(0.398942280401432677940);
     if constexpr (is_same<T, double>) {
-      return x * (0.5 * L::erfc(x * -0.707106781186547524401));
+      return normal_distribution(x) + scaled * Exp{}(x * x * -0.5);
     } else {
-      // A fit to log2 Phi(-t), weighted by Phi(-t), that keeps falling for all t >= 0.
-      const T exponent =
-          polynomial(L::fabs(x), -1.0, -1.15110683, -0.459188104, -0.0525757335, 0.00720586115,
-                     -0.00026752174, -0.000122995843, 2.41206453e-05, -1.39470035e-06);
-      const T tail = exp2_of_negative(exponent);
-      return x * L::select(x > splat<T>(0), splat<T>(1) - tail, tail);
+      return Lanes<T>::mul_add(scaled, exp2_of_negative(x * x * splat<T>(-0.5 * log2e)),
+                               normal_distribution(x));
     }
   }
 };

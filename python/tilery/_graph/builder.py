@@ -266,6 +266,7 @@ def infer(
 
 # A general power costs some forty instructions.
 SIMPLE_POWERS = {
+    1: ["copy"],
     2: ["square"],
     3: ["square", "mul"],
     4: ["square", "square"],

@@ -109,6 +109,15 @@ def _elu(out: Output, x: Value, alpha: Any, scale: Any, input_scale: Any) -> Any
     return ops.elu(ops.where(x > 0, x, x * input_scale), alpha=alpha) * scale
 
 
+@lowering("gelu_backward")
+def _gelu_backward(out: Output, gradient: Value, x: Value, approximate: str) -> Value:
+    # An open gate makes it a node of its own, as the slope needs, and still passes its gradient.
+    x = views.broadcast_to(x.widened(), out.shape)
+    x = copies.gated(x, out.builder.full((), True, "bool"))
+    cotangent = views.broadcast_to(gradient.to(x.dtype), out.shape)
+    return out.builder.add("vjp", [x, ops.gelu(x, approximate=approximate), cotangent])
+
+
 @lowering("log_sigmoid_forward")
 def _log_sigmoid(out: Output, x: Value) -> Any:
     return -ops.softplus(-x, threshold=40.0), None
