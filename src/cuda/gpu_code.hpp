@@ -52,6 +52,7 @@ struct GpuCode final : Code {
   std::string entry;
   /// Holds no extent, stride, scalar or user's name, so that many programs share it.
   std::string source;
+  std::string opening;  ///< What a block does before it waits for the previous kernel.
   Parameters parameters;
   /// One for each pass, in clusters. A pipeline has one: the most blocks that have work.
   std::vector<GridSize> grids;

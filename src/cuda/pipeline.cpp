@@ -6,6 +6,7 @@
 
 #include "cuda/arithmetic.hpp"
 #include "cuda/views.hpp"
+#include "cuda/weights.hpp"
 #include "runtime/message.hpp"
 
 namespace tilery::detail::emitter {
@@ -140,6 +141,11 @@ std::string PipelineWriter::add_map(MapRecipe recipe) {
   return join("&maps[", kernel_.maps.size() - 1, "]");
 }
 
+void PipelineWriter::prefetch_weights(const Program& program, int64 tiles) {
+  emitter::prefetch_weights(kernel_, program, std::min<int64>(tiles, machine_.multiprocessors),
+                            false);
+}
+
 GpuCode PipelineWriter::finish(const std::string& entry, const std::vector<std::string>& headers,
                                const std::string& body, int consumers, std::int64_t blocks) && {
   constexpr int producers = 128;
@@ -158,7 +164,7 @@ GpuCode PipelineWriter::finish(const std::string& entry, const std::vector<std::
       join(includes_, kernel_namespaces, parameters().declaration(),
            "\nextern \"C\" __global__ void __launch_bounds__(", kernel_.threads, ", 1) ",
            kernel_.entry, "(const __grid_constant__ Parameters p", kernel_.maps.empty() ? "" : maps,
-           ") {\n  const auto body = ", body, ";\n  run_pipelined<", consumers,
+           ") {\n", kernel_.opening, "  const auto body = ", body, ";\n  run_pipelined<", consumers,
            fenced_ ? ", true" : ", false", ">(body", arguments, ");\n}\n");
   const std::int64_t most = std::min<std::int64_t>(blocks, machine_.multiprocessors);
   kernel_.grids = {{static_cast<uint32>(std::max<std::int64_t>(most / kernel_.cluster, 1)), 1, 1}};

@@ -43,6 +43,8 @@ class PipelineWriter {
   void add_array(const std::string& name, const StridedArray& array,
                  const std::vector<std::string>& extents, int rows, int columns, Traffic traffic,
                  bool as_tf32 = false);
+  /// For a product of few rows, which has that many tiles.
+  void prefetch_weights(const Program& program, std::int64_t tiles);
   /// Gives the last argument its own count of stages.
   void fix_stages(int stages);
   /// For a kernel that relies on all that the language promises its users.

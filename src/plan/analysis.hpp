@@ -34,6 +34,7 @@ struct NodeCost {
 
   Repeat repeat = Repeat::anywhere;
   bool is_slow = false;         ///< Whether computing it again takes a sine, a cosine or a power.
+  bool is_heavier = false;      ///< Whether that reads several arrays, and more than its own bytes.
   std::int64_t row_length = 0;  ///< Of the latest reduction that it depends on.
   bool runs_across = false;     ///< Whether that reduction leaves its operand's fastest axis.
   int latest_call = -1;         ///< That it is or depends on.

@@ -131,8 +131,10 @@ class Weigher {
         cost.rounds = source;
       }
     }
-    std::int64_t saved = (2 * recipe.private_bytes) - (3 * bytes_of(index));
-    for (const int source : recipe.sources) saved += bytes_of(source);
+    std::int64_t read = 0;
+    for (const int source : recipe.sources) read += bytes_of(source);
+    cost.is_heavier = recipe.sources.size() > 2 && read > bytes_of(index);
+    const std::int64_t saved = read + (2 * recipe.private_bytes) - (3 * bytes_of(index));
     // A reader of interleaved parts would have to split its axes, and load every part.
     if (node.kind == Kind::concat && !node.attributes.empty()) {
       cost.repeat = Repeat::nowhere;

@@ -22,6 +22,9 @@ constexpr std::size_t joinable_stores = 8;
 /// elements would otherwise compute it for each. That takes a GPU as long as another launch does.
 constexpr std::int64_t least_hoisted_size = std::int64_t{1} << 22;
 
+/// A slow function that more kernels than this use, as every layer does a rotary table, is stored.
+constexpr int most_slow_repeats = 3;
+
 /// A GPU holds columns up to this length in registers, and reads longer ones once for each pass.
 constexpr std::int64_t longest_held_column = 4096;
 
@@ -397,6 +400,14 @@ class Partitioner {
            (cost.row_length != repeats || (cost.runs_across && repeats > longest_held_column));
   }
 
+  /// The sites are in the order of their kernels.
+  static int kernels_of(const Demand& demand) {
+    int count = 0;
+    for (int last = -1; const Site& site : demand.sites)
+      count += std::exchange(last, site.group) != site.group ? 1 : 0;
+    return count;
+  }
+
   /// Computes the node at those of its sites where that is worth it. The others will load it.
   void serve_sites(int node) {
     Demand& demand = demands_[node];
@@ -404,7 +415,11 @@ class Partitioner {
     std::ranges::stable_sort(demand.sites, {}, &Site::group);
     const Graph::Vertex& vertex = graph_.nodes[node];
     const bool stored = demand.pinned || !demand.stores.empty();
-    const Repeat rule = costs_[node].repeat;
+    const NodeCost& cost = costs_[node];
+    // If it is in memory anyway, or would be slow in many kernels, it is better read than repeated.
+    const bool is_better_read = (cost.is_heavier && demand.pinned) ||
+                                (cost.is_slow && kernels_of(demand) > most_slow_repeats);
+    const Repeat rule = is_better_read ? Repeat::nowhere : cost.repeat;
     const bool repeat =
         rule == Repeat::anywhere ||
         (!stored && demand.sites.size() == 1 && demand.sites[0].group > demand.reader) ||

@@ -13,6 +13,7 @@
 
 #include <tilery/fusion/pointwise.hpp>
 #include <tilery/fusion/steps.hpp>
+#include <tilery/fusion/weights.hpp>
 
 namespace tilery::detail::kernels {
 

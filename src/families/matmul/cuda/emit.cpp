@@ -18,6 +18,9 @@ using Loop = Gemm::Loop;
 /// memory, and longer ones would take that from the pipeline's stages.
 constexpr int exact_depth = 4;
 
+/// With more rows, Hopper's tensor cores take longer than reading the other operand does.
+constexpr int64 most_rows_of_few = 256;
+
 class GemmWriter {
  public:
   GemmWriter(const Gemm& gemm, const Blocking& blocking, const Machine& machine)
@@ -45,6 +48,8 @@ class GemmWriter {
       writer_.include("fusion/ping_pong_matmul");
       body = join("PingPongMatmul{", body, "}");
     }
+    if (!gemm_.groups && std::min(gemm_.rows, gemm_.columns) <= most_rows_of_few)
+      writer_.prefetch_weights(program, jobs_);
     return std::move(writer_).finish(entry_name(schedule, program), {}, body, tile_.threads, jobs_);
   }
 
