@@ -175,11 +175,11 @@ def test_cross_entropy_saves_no_more_than_its_logits(dtype, reduction, device):
         return F.cross_entropy(logits, target, ignore_index=7, reduction=reduction)
 
     x = torch.randint(-2, 3, (2, 8, 8), device=device, dtype=dtype)
-    w = torch.randint(-2, 3, (8, 1027), device=device, dtype=dtype, requires_grad=True)
+    w = torch.randint(-2, 3, (8, 4099), device=device, dtype=dtype, requires_grad=True)
     target, saved = torch.arange(16, device=device), []
     with torch.autograd.graph.saved_tensors_hooks(lambda y: saved.append(y) or y, lambda y: y):
         got = whole(loss)(x, w, target)
-    assert [y.dtype for y in saved if y.numel() >= 16 * 1027] == [dtype]
+    assert [y.dtype for y in saved if y.numel() >= 16 * 4099] == [dtype]
     torch.testing.assert_close(got, expected := loss(x, w, target))
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), w) for y in (got, expected)))
 
