@@ -33,8 +33,10 @@ struct NodeCost {
   enum class Repeat : std::uint8_t { anywhere, in_one_kernel, nowhere };
 
   Repeat repeat = Repeat::anywhere;
-  bool is_slow = false;         ///< Whether computing it again takes a sine, a cosine or a power.
-  bool is_heavier = false;      ///< Whether that reads several arrays, and more than its own bytes.
+  bool is_slow = false;     ///< Whether computing it again takes a sine, a cosine or a power.
+  bool is_heavier = false;  ///< Whether that reads several arrays, and more than its own bytes.
+  /// Whether it is made from random numbers, which need positions and so fit no epilogue.
+  bool draws = false;
   std::int64_t row_length = 0;  ///< Of the latest reduction that it depends on.
   bool runs_across = false;     ///< Whether that reduction leaves its operand's fastest axis.
   int latest_call = -1;         ///< That it is or depends on.

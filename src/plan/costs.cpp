@@ -119,9 +119,15 @@ class Weigher {
     }
 
     Recipe recipe = joined(node);
+    cost.draws = node.kind == Kind::pointwise && node.pointwise == Pointwise::philox;
+    for (const int operand : node.operands) {
+      // What was drawn beside an earlier call has been stored since.
+      const NodeCost& own = costs_[operand];
+      cost.draws |= own.draws && (own.latest_call < 0 || own.latest_call == cost.latest_call);
+    }
     cost.is_slow = recipe.is_slow;
     if (node.is_view()) return recipe;
-    if (!has_epilogue_form(node.kind)) recipe.call = -1;
+    if (cost.draws || !has_epilogue_form(node.kind)) recipe.call = -1;
     if (node.kind == Kind::cast && recipe.sources.size() == 1) {
       const int source = recipe.sources[0];
       const Kind kind = graph_.nodes[source].kind;

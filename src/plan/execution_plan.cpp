@@ -24,6 +24,21 @@ std::string identifier(std::string_view name) {
   return text.empty() ? "unnamed" : text;
 }
 
+/// A GPU's thread holds its epilogue's operands beside its sums. With more than these bytes for
+/// each element only small tiles fit, and a large product then takes up to twice as long.
+bool crowds_registers(const Stage& stage) {
+  constexpr std::int64_t most_bytes = 8;
+  constexpr std::int64_t least_large = 1 << 21;
+  const Program& program = stage.program;
+  const std::int64_t size = element_count(program.shape);
+  if (!program.call || size < least_large) return false;
+  // A vector, such as a bias, takes up to a quarter as many registers as a matrix.
+  std::int64_t bytes = -program.outputs.front().array.bytes();
+  for (const StridedArray* x : arrays_of(program))
+    bytes += std::max(x->bytes(), size * size_of(x->dtype) / 4);
+  return bytes > most_bytes * size;
+}
+
 }  // namespace
 
 Number number_of(Scalar value, DType type) {
@@ -56,7 +71,8 @@ ExecutionPlan plan_graph(std::string_view name, const Graph& given,
     const GraphPartition partition = partition_graph(input);
     const LoweringContext context{identifier(name), graph, layouts, partition};
     for (const FusionGroup& group : partition.groups) {
-      if (auto stages = lower(context, group)) {
+      auto stages = lower(context, group);
+      if (stages && !(device.is_cuda() && std::ranges::any_of(*stages, crowds_registers))) {
         std::ranges::move(*stages, std::back_inserter(plan.stages));
       } else if (!input.alone.insert(costs[group.call].rounded).second &&
                  !input.alone.insert(group.call).second) {

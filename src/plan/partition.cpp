@@ -153,14 +153,21 @@ class Partitioner {
     return node > rounded && input_.alone.contains(rounded) ? -1 : call;
   }
 
+  std::optional<int> admit(FusionGroup& group, const FusionGroup::Use& use) const {
+    const bool draws = costs_[use.node].draws && !graph_.nodes[use.node].is_view();
+    if (draws && group.call >= 0) return std::nullopt;
+    const std::optional<int> map = group.admit(use, call_behind(use.node));
+    group.indexes |= map && draws;
+    return map;
+  }
+
   bool compute(Site site) {
     // If a reduction will have to be stored, it had better be after it is rounded.
     const NodeCost& cost = costs_[at(site).node];
     if (cost.rounds >= 0 &&
         !partition_.groups[site.group].may_fold(cost.rounds, at(site).map, cost.row_length))
       return false;
-    const std::optional<int> map =
-        partition_.groups[site.group].admit(at(site), call_behind(at(site).node));
+    const std::optional<int> map = admit(partition_.groups[site.group], at(site));
     if (map) expand(site, *map);
     return map.has_value();
   }
@@ -191,8 +198,7 @@ class Partitioner {
       if (costs_[group.root].latest_call != costs_[node].latest_call) continue;
       const std::optional<int> map = group.align(graph_.nodes[node].shape, costs_[node].row_length);
       if (!map || group.is_full() || !group.covers(node, *map, costs_[node].row_length)) continue;
-      const std::optional<int> inner =
-          computed ? group.admit({node, *map}, call_behind(node)) : map;
+      const std::optional<int> inner = computed ? admit(group, {node, *map}) : map;
       if (!inner) continue;
       const Site joined = site(index, node, *map);
       if (computed) expand(joined, *inner);
