@@ -10,6 +10,9 @@ import torch
 Launch = Callable[[Sequence[object], Callable[[object], bool]], None]
 """Takes the inputs and the results, and a test of whether the kernel may write an argument."""
 
+NAMES: set[str] = set()
+"""Of the operators that have been defined. They are tilery's, whatever their namespace."""
+
 
 def _as_tuple(values: Any) -> tuple[Any, ...]:
     return tuple(values) if isinstance(values, tuple | list) else (values,)
@@ -45,6 +48,7 @@ def define(
     schema = torch.library.infer_schema(allocate, mutates_args=())
     operator = torch.library.custom_op(name, run, mutates_args=(), schema=schema)
     operator.register_fake(allocate)
+    NAMES.add(name)
     if backward is not None:
         operator.register_autograd(
             functools.partial(_gradients, name, backward), setup_context=_save

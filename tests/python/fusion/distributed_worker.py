@@ -3,11 +3,13 @@
 import copy
 import datetime
 import sys
+from unittest import mock
 
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
 from torch import nn
+from torch.distributed._functional_collectives import all_reduce
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import Replicate, Shard, distribute_tensor, init_device_mesh
 from torch.distributed.tensor.debug import CommDebugMode
@@ -19,6 +21,7 @@ from torch.distributed.tensor.parallel import (
 )
 
 import tilery as ty
+from tilery._torch.backend.schedule import Schedule
 
 WHOLE = Replicate()
 
@@ -140,6 +143,24 @@ def check_backend(rank):
         assert torch._dynamo.utils.counters["aot_autograd"].pop("ok") > 0
 
 
+def check_overlap(rank):
+    def function(x, w):
+        total = all_reduce(x * 2, "sum", dist.group.WORLD)
+        return total.flatten() + (w @ w).tanh().flatten()
+
+    x, w = torch.full((4, 4), rank + 1.0), torch.randn(4, 4)
+    compiled = torch.compile(function, backend="tilery", options={"fallback": False})
+    torch.testing.assert_close(compiled(x, w), 6 + (w @ w).tanh().flatten())
+    steps, run = [], Schedule.run
+    with mock.patch.object(Schedule, "run", lambda *x: steps.extend(x[0].steps) or run(*x)):
+        torch.compiler.reset()
+        for _ in range(2):
+            compiled(x, w)
+    names = [str(getattr(step.call, "function", "a.launch")).split(".")[1] for step in steps]
+    names = [name for name in names if name != "view"]
+    assert names == ["launch", "all_reduce", "launch", "wait_tensor", "launch"], names
+
+
 if __name__ == "__main__":
     rank, timeout = int(sys.argv[1]), datetime.timedelta(seconds=120)
     dist.init_process_group("gloo", f"file://{sys.argv[2]}", timeout, world_size=2, rank=rank)
@@ -148,4 +169,5 @@ if __name__ == "__main__":
     check_loss_parallel()
     check_ddp(rank)
     check_backend(rank)
+    check_overlap(rank)
     dist.destroy_process_group()

@@ -1,6 +1,7 @@
 """`torch.compile(model, backend="tilery")` means what eager PyTorch means."""
 
 import copy
+import os
 import subprocess
 import sys
 import weakref
@@ -38,6 +39,34 @@ def test_it_needs_no_import():
     )
     script += "; import sys; print('tilery' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1.0\nTrue\n"
+
+
+@pytest.mark.skipif(os.environ.get("TILERY_TEST_FULL") != "1", reason="starts two processes")
+def test_a_second_process_is_not_bound_by_the_guards_of_the_first(tmp_path):
+    def run(body, lengths):
+        script = f"""import torch
+f = torch.compile(lambda x: {body}, backend="tilery", dynamic=True)
+print([f(torch.ones(n)).sum().item() for n in {lengths}])"""
+        caches = dict.fromkeys(("TILERY_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"), str(tmp_path))
+        return subprocess.check_output([sys.executable, "-c", script], env=os.environ | caches)
+
+    assert run("x * 3 if len(x) < 6 else x", [4]) == b"[12.0]\n"
+    assert run("x * 3", [4, 9]) == b"[12.0, 27.0]\n"
+
+
+@pytest.mark.gpu
+def test_a_second_process_finds_its_kernels_on_the_disk(tmp_path):
+    script = """import torch
+model, x = torch.nn.LayerNorm(64).cuda(), torch.randn(8, 64).cuda()
+torch.compile(model, backend="tilery")(x).sum().backward()
+from tilery._core.runtime import compile_count
+print(compile_count())"""
+    environment = os.environ | {"TILERY_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        int(subprocess.check_output([sys.executable, "-c", script], env=environment))
+        for _ in range(2)
+    )
+    assert (first > 0, second) == (True, 0)
 
 
 def block(x, w, b):
@@ -217,6 +246,22 @@ def test_the_gradients_of_norms_and_biases_that_are_summed_together(device):
 
     given = torch.randn(3, 70, 96), torch.randn(96, 96) / 10, torch.randn(96), torch.randn(96)
     check_gradients(whole(layers), layers, *given, device=device)
+
+
+def test_a_permutation_is_drawn_anew(device):
+    compiled = whole(lambda x: x[torch.randperm(len(x), device=device)])
+    first, second = (compiled(x := torch.arange(100, device=device)) for _ in range(2))
+    assert first.sort().values.equal(x)
+    assert not first.equal(second)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_an_image_of_bytes_is_resized_as_in_eager(mode):
+    def resize(x):
+        return F.interpolate(x, scale_factor=1.7, mode=mode)
+
+    x = torch.randint(256, (1, 3, 9, 9), dtype=torch.uint8)
+    assert torch.compile(resize, backend="tilery")(x).equal(resize(x))
 
 
 def test_sizes_and_numbers_that_come_from_tensors():

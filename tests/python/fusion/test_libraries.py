@@ -242,6 +242,7 @@ def test_cupy_on_its_current_stream():
         ),
         lambda x, y: (np.einsum("...j,j->...", x, y), np.einsum("a...,b...->ba...", x, x)),
         lambda x, y: (np.tensordot(x, x), np.tensordot(x, y, 1), np.tensordot(x, x, (0, 0))),
+        lambda x, y: (np.vecdot(x, y), np.matvec(x[None], x[:2]), np.vecmat(x[:, 0], x)),
     ],
 )
 def test_numpy_contractions(function):

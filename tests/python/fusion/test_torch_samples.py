@@ -14,7 +14,7 @@ from torch._functorch.aot_autograd import aot_function
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 import tilery as ty
-from tilery._torch.backend import joint
+from tilery._torch.backend import joint, mending
 from tilery._torch.backend.compiled import CompiledGraph
 from tilery._trace.trace import Trace
 
@@ -22,6 +22,10 @@ pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.falls_back]
 
 IS_FULL = os.environ.get("TILERY_TEST_FULL") == "1"
 PARTS = 2
+DTYPES = [torch.float64, torch.int32]
+# By default each entry takes one of these as well.
+OTHER_DTYPES = [torch.float32, torch.bfloat16, torch.float16, torch.bool]
+OTHER_DTYPES += [torch.int64, torch.int16, torch.int8, torch.uint8]
 # An entry that draws random numbers sets this seed itself, which a compiled graph would not do.
 SEED = 42
 # These give whatever was in memory, look beyond their own elements, or compile for a GPU.
@@ -50,7 +54,8 @@ def through_backend(function):
             function, compiler, partition_fn=joint.partition, keep_inference_input_mutations=True
         )
         torch.manual_seed(SEED)
-        compiled(*tensors)
+        with mending.whole_resampling(tensors):
+            compiled(*tensors)
         torch.manual_seed(SEED)
         return compiled(*tensors)
 
@@ -62,8 +67,23 @@ def gradients(results, inputs):
     if not results:
         return list(map(torch.zeros_like, inputs))
     torch.manual_seed(1)
-    cotangents = [torch.randn(y.shape, dtype=y.dtype) for y in results]
+    cotangents = [torch.randn(y.shape).bfloat16().to(y.dtype) for y in results]
     return torch.autograd.grad(results, inputs, cotangents, materialize_grads=True)
+
+
+def bounds_for(result, inputs):
+    """Below float64, two right answers differ by roundings of the largest terms in their sums."""
+    if not result.is_floating_point() or result.dtype is torch.float64:
+        return {}
+    floats = [x for x in (result, *inputs) if x.is_floating_point() and x.numel()]
+    size = max((x.detach().abs().nan_to_num(0, 0, 0).max().item() for x in floats), default=0)
+    roundings = torch.finfo(result.dtype).eps * (32 if result.dtype is torch.float32 else 4)
+    return {"rtol": roundings, "atol": roundings * size}
+
+
+def drops_out(op, sample):
+    is_module = op.name.endswith("multi_head_attention_forward")
+    return sample.args[9] > 0 if is_module else sample.kwargs.get("dropout_p", 0) > 0
 
 
 def check(op, sample, compile):
@@ -75,25 +95,39 @@ def check(op, sample, compile):
         first, others, options = tree_unflatten(
             [next(rest) if isinstance(x, torch.Tensor) else x for x in leaves], structure
         )
-        return [
-            y for y in tree_leaves(op(first, *others, **options)) if isinstance(y, torch.Tensor)
-        ]
+        results = [y for y in tree_leaves(op(first, *others, **options)) if torch.is_tensor(y)]
+        # PyTorch does not say which of equal elements comes first.
+        return results[:1] if op.name == "topk" and not first.requires_grad else results
 
-    def run(call):
+    def run(call, tensors=tensors):
         given = [x.detach().clone().requires_grad_(x.requires_grad) for x in tensors]
         torch.manual_seed(SEED)
         results = call(*given)
         inputs = [x for x in given if x.requires_grad]
         return results, gradients(results, inputs) if inputs else ()
 
-    if not tensors or any(x.layout is not torch.strided for x in tensors):
+    def compare(ours, theirs):
+        bounds = bounds_for(theirs, tensors)
+        torch.testing.assert_close(ours, theirs, equal_nan=True, msg=message, **bounds)
+
+    def exact():
+        wide = [x.double() if x.is_floating_point() else x for x in tensors]
+        return tree_leaves(run(function, wide))
+
+    if drops_out(op, sample) or not tensors or any(x.layout is not torch.strided for x in tensors):
         return
     expected = run(function)
     if not expected[0] or any(y.layout is not torch.strided for y in tree_leaves(expected)):
         return
     message = lambda text: f"{op.full_name} of {sample.summary()}: {text}"  # noqa: E731
     try:
-        torch.testing.assert_close(run(compile(function)), expected, equal_nan=True, msg=message)
+        pairs = zip(tree_leaves(run(compile(function))), tree_leaves(expected), strict=True)
+        for position, (ours, theirs) in enumerate(pairs):
+            try:
+                compare(ours, theirs)
+            except AssertionError:
+                # Some of PyTorch's kernels round each step to a narrow dtype, and are further off.
+                compare(ours, exact()[position].to(theirs.dtype))
     except Exception:
         if compile is not through_backend or is_traceable(run, function):
             raise
@@ -115,9 +149,10 @@ def test_each_entry(compile, part, monkeypatch):
     monkeypatch.setattr(Trace, "fall_back", lambda *x: left.add(op.full_name) or fall_back(*x))
     every = 1 if IS_FULL else 4 if compile is ty.fuse else 24
     chosen = entries()[part :: PARTS * every]
-    for op, dtype in itertools.product(chosen, (torch.float64, torch.int32)):
-        # PyTorch leaves the order of topk's ties open, and small integers have many.
-        if not op.supports_dtype(dtype, "cpu") or (op.name, dtype) == ("topk", torch.int32):
+    cases = [*itertools.product(chosen, DTYPES + OTHER_DTYPES * IS_FULL)]
+    cases += () if IS_FULL else zip(chosen, itertools.cycle(OTHER_DTYPES))
+    for op, dtype in cases:
+        if not op.supports_dtype(dtype, "cpu"):
             continue
         trains = dtype.is_floating_point and op.supports_autograd
         samples = op.sample_inputs("cpu", dtype, requires_grad=trains)

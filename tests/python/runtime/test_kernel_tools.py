@@ -164,7 +164,10 @@ def test_an_operator_compiles_as_one_graph(device):
 @pytest.mark.falls_back
 @pytest.mark.parametrize(
     "wrap",
-    [ty.fuse, lambda f: torch.compile(f, backend="tilery", fullgraph=True)],
+    [
+        ty.fuse,
+        lambda f: torch.compile(f, backend="tilery", fullgraph=True, options={"fallback": False}),
+    ],
     ids=["fuse", "backend"],
 )
 def test_an_operator_runs_between_fused_kernels(wrap, device):

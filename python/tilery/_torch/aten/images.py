@@ -7,7 +7,7 @@ import torch
 
 from tilery._graph import copies, ops, views
 from tilery._graph.builder import UnsupportedError, Value
-from tilery._torch.aten.table import DECOMPOSITIONS, TABLE, Lowering, Output, lowering
+from tilery._torch.aten.table import CONDITIONS, DECOMPOSITIONS, TABLE, Lowering, Output, lowering
 
 
 def _backward_of(forward: Lowering) -> Lowering:
@@ -68,6 +68,10 @@ def _add_upsampling(names: str, mode: str) -> None:
         TABLE[f"{name}.default"] = lambda out, *given: resampled(*given)
         TABLE[f"{name}_backward.default"] = backward
 
+
+# The decompositions of these round bytes otherwise than their kernels do.
+for _name in ("upsample_bilinear2d", "upsample_bicubic2d"):
+    CONDITIONS[_name] = lambda x, *_: x.is_floating_point()
 
 _add_upsampling("upsample_nearest1d upsample_nearest2d upsample_nearest3d", "nearest")
 _add_upsampling(" ".join(f"_upsample_nearest_exact{n}d" for n in (1, 2, 3)), "nearest-exact")

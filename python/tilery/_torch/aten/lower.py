@@ -86,7 +86,7 @@ class Lowerer(TorchDispatchMode):
             name.partition(".")[0]
         )
         if name in CONDITIONS and not CONDITIONS[name](*in_schema_order(op, args, options)):
-            raise UnsupportedError(f"{op} with those strides")
+            raise UnsupportedError(f"{op} with those strides or dtypes")
         if op in DECOMPOSITIONS:
             return self._decompose(op, DECOMPOSITIONS[op], args, options)
         if op._schema.is_mutable and not _is_composite(op):

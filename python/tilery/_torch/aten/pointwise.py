@@ -120,7 +120,9 @@ def _gelu_backward(out: Output, gradient: Value, x: Value, approximate: str) -> 
 
 @lowering("log_sigmoid_forward")
 def _log_sigmoid(out: Output, x: Value) -> Any:
-    return -ops.softplus(-x, threshold=40.0), None
+    # The second result is for PyTorch's own backward kernel, which on a GPU needs none.
+    buffer = out.builder.full([0], 0, out.dtype) if out.is_cuda else ops.exp(-ops.abs(x))
+    return -ops.softplus(-x, threshold=40.0), buffer
 
 
 @lowering("_to_copy clone lift_fresh_copy")
@@ -143,7 +145,7 @@ TABLE["new_full"] = lambda out, x, size, value, *_: out.full(value)
 lowering("ones ones_like new_ones")(lambda out, *_: out.full(1))
 lowering(
     """zero zeros zeros_like new_zeros empty empty_like empty_strided empty_permuted new_empty
-    new_empty_strided"""
+    new_empty_strided _efficientzerotensor"""
 )(lambda out, *_: out.full(0))
 
 

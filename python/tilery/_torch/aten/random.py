@@ -35,6 +35,13 @@ TABLE["randint_like.low_dtype"] = lambda out, x, low, high, *_: ops.randint_like
 TABLE["multinomial"] = lambda out, x, count, replaces, _: ops.multinomial(x, count, replaces)
 
 
+@lowering("randperm.default")
+def _randperm(out: Output, count: int, *_: Any) -> Value:
+    if out.dtype != "int64":
+        raise UnsupportedError(f"a permutation in {out.dtype}")
+    return ops.sort(ops.randint_like(out.full(0), 0, 2**62), 0, False).results()[1]
+
+
 @lowering("normal_functional")
 def _normal(out: Output, x: Value, mean: Any, std: Any, _: Any) -> Any:
     if std < 0:

@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+import torch
+
 from tilery._graph import copies, ops, views
 from tilery._graph.builder import Value
-from tilery._torch.aten.table import TABLE, Lowering, Output, lowering
+from tilery._torch.aten.table import DECOMPOSITIONS, TABLE, Lowering, Output, lowering
 
 
 def _reduction(operator: Lowering, converts: bool = False) -> Lowering:
@@ -77,6 +79,20 @@ _add_spread("std", ops.std)
 @lowering("linalg_vector_norm")
 def _vector_norm(out: Output, x: Value, order: Any, dim: Any, keepdim: bool, _: Any) -> Value:
     return ops.vector_norm(x.to(out.dtype), dim, keepdims=keepdim, ord=order)
+
+
+@lowering("_cdist_forward")
+def _cdist(out: Output, x: Value, y: Value, order: Any, _: Any) -> Value:
+    differences = views.expand_dims(x.widened(), -2) - views.expand_dims(y.widened(), -3)
+    return ops.vector_norm(differences, -1, ord=order)
+
+
+def _pdist(x: torch.Tensor, order: float = 2) -> Any:
+    first, second = torch.triu_indices(len(x), len(x), 1, device=x.device)
+    return torch.linalg.vector_norm(x[first] - x[second], order, -1)
+
+
+DECOMPOSITIONS[torch.ops.aten._pdist_forward.default] = _pdist
 
 
 @lowering("norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype")

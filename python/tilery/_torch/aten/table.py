@@ -25,7 +25,7 @@ DECOMPOSITIONS: dict[object, Callable[..., Any]] = {}
 """By overload: functions of tensors that take the place of PyTorch's own decomposition."""
 
 CONDITIONS: dict[str, Callable[..., bool]] = {}
-"""For a lowering that depends on strides, a test of the arguments with their fake tensors."""
+"""For an operator that only some strides or dtypes suit, a test of its fake arguments."""
 
 
 class Output(NamedTuple):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import sys
 import threading
 import time
@@ -14,7 +15,15 @@ from torch._dynamo.backends.common import aot_autograd
 from tilery._core.trace import guards_hold
 from tilery._graph.graph import Graph
 from tilery._torch import library, symbolic  # noqa: F401  tilery's own operators are inlined.
-from tilery._torch.backend import attention, joint, mending, replay, segments, unused_results
+from tilery._torch.backend import (
+    attention,
+    collectives,
+    joint,
+    mending,
+    replay,
+    segments,
+    unused_results,
+)
 from tilery._torch.backend.recorder import Fallback, Recorder
 from tilery._torch.backend.schedule import Schedule
 
@@ -43,6 +52,7 @@ class CompiledGraph:
     ) -> None:
         """With `returned`, which counts the results that reach the user, it uses CUDA graphs."""
         self._name, self._allows_fallback, self._module = name, allows_fallback, module
+        collectives.postpone_waits(module.graph)
         # AOTAutograd then passes one list of the inputs, and keeps no other reference to them.
         self._boxed_call = True
         self._schedules: dict[tuple[object, ...], Schedule] = {}
@@ -160,12 +170,14 @@ def compile_graph(
     def compile_backward(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
         return CompiledGraph("backward", graph, allows_fallback, 0 if replays else None)
 
-    compiled: Callable[..., Any] = aot_autograd(
-        fw_compiler=compile_forward,
-        bw_compiler=compile_backward,
-        partition_fn=joint.partition,
-        keep_inference_input_mutations=True,
-    )(module, inputs)
+    resampled = (x for x in module.graph.nodes if re.search("interpolate|upsample", str(x.target)))
+    with mending.whole_resampling(x.meta.get("example_value") for x in resampled):
+        compiled: Callable[..., Any] = aot_autograd(
+            fw_compiler=compile_forward,
+            bw_compiler=compile_backward,
+            partition_fn=joint.partition,
+            keep_inference_input_mutations=True,
+        )(module, inputs)
     if metadata is None:
         return compiled
     if unused_results.can_spare(module, cotangents):

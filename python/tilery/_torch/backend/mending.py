@@ -1,8 +1,9 @@
 """Mends the places where Dynamo and AOTAutograd would give a program another meaning than eager."""
 
 import collections
+import contextlib
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -23,6 +24,29 @@ def _rounded(number: Any, ndigits: int | None = None) -> Any:
 # PyTorch's own method takes `round(n, -1)` for n itself, and Dynamo then drops the call before any
 # backend can see it. torch.compile loads its backend before it traces, so this comes in time.
 torch.SymInt.__round__ = _rounded  # type: ignore[method-assign]
+
+
+@contextlib.contextmanager
+def _without_kernels(op: Any) -> Iterator[None]:
+    keys = torch._C.DispatchKey.Autograd, torch._C.DispatchKey.CompositeImplicitAutograd
+    kernels = {key: op.py_kernels.pop(key) for key in keys if key in op.py_kernels}
+    op._dispatch_cache.clear()
+    try:
+        yield
+    finally:
+        op.py_kernels.update(kernels)
+        op._dispatch_cache.clear()
+
+
+@contextlib.contextmanager
+def whole_resampling(examples: Iterable[Any]) -> Iterator[None]:
+    """AOTAutograd writes interpolation out, and then rounds bytes otherwise than eager does."""
+    with contextlib.ExitStack() as stack:
+        if any(isinstance(x, torch.Tensor) and x.dtype is torch.uint8 for x in examples):
+            for op in (torch.ops.aten.upsample_bilinear2d, torch.ops.aten.upsample_bicubic2d):
+                stack.enter_context(_without_kernels(op.default))
+                stack.enter_context(_without_kernels(op.vec))
+        yield
 
 
 def written_inputs(metadata: Any, count: int) -> list[int]:

@@ -12,7 +12,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from tilery._graph.builder import MOST_NODES, SEED
 from tilery._graph.graph import Graph, ValueType
-from tilery._torch import modes
+from tilery._torch import kernel_operator, modes
 from tilery._torch.backend.cuts import cuts_in
 from tilery._torch.backend.schedule import Launch, Register, Schedule, TorchCall, add_place
 from tilery._torch.fragments import Result
@@ -186,7 +186,7 @@ class Recorder(TorchTrace):
     def make_real(self, tracers: Sequence[Tracer], reason: object) -> None:
         target = self._node.target
         namespace = getattr(target, "namespace", "")
-        if namespace not in ("tilery", *_COLLECTIVES) and not _is_free(target):
+        if namespace not in ("tilery", *_COLLECTIVES) and not _is_no_fallback(target):
             self._on_fallback(Fallback(str(target), str(reason), place_of(self._node)))
         # A collective overlaps the kernels before its wait only if those have been launched.
         is_pure = (
@@ -229,9 +229,11 @@ class Recorder(TorchTrace):
         return Register(self._register(value)) if isinstance(value, torch.Tensor) else value
 
 
-def _is_free(target: Any) -> bool:
-    """A view or an assertion moves no data."""
-    return isinstance(target, OpOverload) and (target.is_view or "assert" in target.name())
+def _is_no_fallback(target: Any) -> bool:
+    """A view or an assertion moves no data, and a user's Kernel is not PyTorch's."""
+    return isinstance(target, OpOverload) and (
+        target.is_view or "assert" in target.name() or target.name() in kernel_operator.NAMES
+    )
 
 
 def _has_memory(view: Tracer) -> bool:

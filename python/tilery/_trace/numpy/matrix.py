@@ -32,6 +32,30 @@ def _matmul(ask: Oracle, a: Any, b: Any) -> Any:
 
 
 @translation
+def _matvec(ask: Oracle, a: Any, b: Any) -> Any:
+    a, b = _promoted(ask, a, b)
+    if a.ndim < 2 or b.ndim < 1:
+        raise UnsupportedError(f"matvec of the ranks {a.ndim} and {b.ndim}")
+    return views.select(ops.matmul(a, views.expand_dims(b, -1)), -1, 0)
+
+
+@translation
+def _vecmat(ask: Oracle, a: Any, b: Any) -> Any:
+    a, b = _promoted(ask, a, b)
+    if a.ndim < 1 or b.ndim < 2:
+        raise UnsupportedError(f"vecmat of the ranks {a.ndim} and {b.ndim}")
+    return views.select(ops.matmul(views.expand_dims(a, -2), b), -2, 0)
+
+
+@translation
+def _vecdot(ask: Oracle, a: Any, b: Any) -> Any:
+    a, b = _promoted(ask, a, b)
+    if a.ndim < 1 or a.shape[-1:] != b.shape[-1:]:
+        raise UnsupportedError(f"vecdot of the shapes {a.shape} and {b.shape}")
+    return ops.sum(a.widened() * b.widened(), -1).to(a.dtype)
+
+
+@translation
 def _tensordot(ask: Oracle, a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = _promoted(ask, a, b)
     if views.is_integer(axes):
