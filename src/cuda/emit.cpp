@@ -135,7 +135,7 @@ class Writer {
       return x.cols.varies() && !x.rows.varies();
     };
     return axis_ == 1 && !tiling_.generic && tiling_.parts * tiling_.cluster == 1 &&
-           matrix_.rows > 1 && passes_.full_outputs.empty() &&
+           matrix_.rows > 1 && matrix_.full().size() == 1 &&
            std::ranges::any_of(matrix_.inputs, is_vector);
   }
 
@@ -199,6 +199,21 @@ class Writer {
     return "{" + to_string(pass) + ", " + offset + "}";
   }
 
+  /// The full outputs that need no reduction. A pass that streams writes them as it goes, since a
+  /// later one would have to read and compute all of it again.
+  std::vector<int> take_early_outputs() {
+    std::vector<int> early;
+    if (tiling_.holds() || tiling_.shifted || passes_.scan >= 0) return early;
+    const auto reduces = [&](int step) { return program_.steps[step].kind == Step::Kind::reduce; };
+    std::erase_if(passes_.full_outputs, [&](int i) {
+      if (std::ranges::any_of(needed_by(program_, {program_.outputs[i].step}), reduces))
+        return false;
+      early.push_back(i);
+      return true;
+    });
+    return early;
+  }
+
   void reduce(int pass, const std::vector<int>& reductions) {
     std::vector<int> roots;
     std::vector<std::string> reducers;
@@ -212,6 +227,8 @@ class Writer {
       terms.push_back(online ? arithmetic_.online_term(step) : arithmetic_.term(step));
       searches = searches || is_search(program_.steps[step]);
     }
+    const Stores stores = stores_of(take_early_outputs());
+    for (const int step : stores.roots) roots.push_back(step);
     const std::vector<int> steps = steps_for(roots);
     std::vector<Leaf> leaves = arithmetic_.leaves(steps);
     if (searches && std::ranges::count(leaves, arithmetic_.positions()) == 0) {
@@ -220,7 +237,13 @@ class Writer {
     const bool several = reductions.size() > 1;
     std::string call = "schedule.reduce(" + pass_of(pass, reductions) + ", ";
     call += several ? "together(" + comma_separated(reducers) + ")" : reducers[0];
-    call += ", " + arithmetic_.function(leaves, steps, terms);
+    if (stores.roots.empty()) {
+      call += ", " + arithmetic_.function(leaves, steps, terms);
+    } else {
+      const std::vector both = {one_or_tuple(terms), one_or_tuple(stores.results)};
+      call +=
+          ", writing(" + stores.targets + ", " + arithmetic_.function(leaves, steps, both) + ")";
+    }
     call += operands_.arguments(leaves, pass) + ")";
     if (!several) return name_result(reductions[0], call);
     const std::string all = "group" + to_string(reductions[0]);
@@ -246,6 +269,7 @@ class Writer {
     std::string targets;
     std::vector<int> steps;
     std::vector<std::string> results;
+    std::vector<int> roots;
   };
 
   Stores stores_of(const std::vector<int>& outputs) {
@@ -257,7 +281,7 @@ class Writer {
       targets.push_back("out" + to_string(i));
       results.push_back(Arithmetic::result(program_.outputs[i]));
     }
-    return {one_or_tuple(targets), steps_for(roots), results};
+    return {one_or_tuple(targets), steps_for(roots), results, roots};
   }
 
   void store(const std::string& method, int pass, const std::vector<int>& outputs) {

@@ -24,7 +24,7 @@ struct NodeLayout {
 std::vector<NodeLayout> eager_layouts(const Graph& graph, std::span<const StridedArray> arguments);
 
 /// The same, but where a call would be faster on another layout, that and what leads up to it have
-/// the one that the call prefers. With `pads`, the long rows that calls read start 16 bytes apart.
+/// the one that the call prefers. With `pads`, the long rows that calls read are aligned for TMA.
 std::vector<NodeLayout> chosen_layouts(const Graph& graph, std::span<const StridedArray> arguments,
                                        std::span<const NodeLayout> eager, bool pads);
 

@@ -101,10 +101,14 @@ std::vector<NodeLayout> lay_out(const Graph& graph, std::span<const StridedArray
 /// copied. Short rows are left dense, since a kernel can then write them as one long row.
 Dims with_aligned_rows(const Graph::Vertex& node, Dims strides) {
   constexpr std::int64_t least_padded_row = 1024;
+  // A tile's row of this length then lies in one line of the cache, rather than in two.
+  constexpr int line_bytes = 128;
   for (int fast = 0; fast < strides.size(); ++fast) {
     const std::int64_t row = node.shape[fast];
     if (strides[fast] != 1 || row < least_padded_row) continue;
-    const std::int64_t pitch = round_up<std::int64_t>(row, 16 / size_of(node.storage));
+    const int bytes = size_of(node.storage);
+    const bool is_aligned = row * bytes % 16 == 0;
+    const std::int64_t pitch = is_aligned ? row : round_up<std::int64_t>(row, line_bytes / bytes);
     for (std::int64_t& stride : strides) stride = stride > 1 ? stride / row * pitch : stride;
   }
   return strides;
@@ -130,10 +134,22 @@ class Wisher {
     }
     if (node.kind == Kind::call) return wish_for_operands(node);
     if (node.kind == Kind::result) own.reset();
+    if (node.kind == Kind::pointwise) wish_for_tables(node, own.value_or(eager_[index].strides));
     // A reduction reads the same way whatever becomes of its few results.
     if (!own || *own == eager_[index].strides || node.kind == Kind::reduce) return;
     for (const int operand : node.operands) {
       if (has_operands_axes(node.kind)) wish(operand, *own, false);
+    }
+  }
+
+  /// A small value that is broadcast, such as a rotary table, had better lie as its reader does.
+  void wish_for_tables(const Graph::Vertex& node, const Dims& strides) {
+    constexpr std::int64_t least_repeats = 8;
+    for (const int operand : node.operands) {
+      const Dims& shape = graph_.nodes[eager_[operand].base].shape;
+      if (squeezed(shape).size() > 1 &&
+          least_repeats * element_count(shape) <= element_count(node.shape))
+        wish(operand, strides, false);
     }
   }
 

@@ -229,11 +229,22 @@ class Partitioner {
     stores.push_back(all.front());
   }
 
+  [[nodiscard]] bool only_squeezes(int node) const {
+    const Graph::Vertex& vertex = graph_.nodes[node];
+    if (vertex.kind != Kind::view) return false;
+    const Dims& source = graph_.nodes[vertex.operands[0]].shape;
+    return squeezed(vertex.shape) == squeezed(source) &&
+           vertex.map.strides(row_major_strides(source)) ==
+               IndexMap::identity(vertex.shape).strides(row_major_strides(vertex.shape));
+  }
+
   /// The node, or the one that it rounds, if that is a sum which a kernel along rows might make.
   [[nodiscard]] std::optional<int> sum_behind(int node) const {
     const int sum = costs_[node].rounds >= 0 ? costs_[node].rounds : node;
-    const Graph::Vertex& vertex = graph_.nodes[node];
-    const bool is_direct = sum == node || vertex.operands[0] == sum;
+    // A bias's gradient loses its axis of extent 1 before or after it is rounded.
+    int source = sum == node ? sum : graph_.nodes[node].operands[0];
+    while (source != sum && only_squeezes(source)) source = graph_.nodes[source].operands[0];
+    const bool is_direct = source == sum;
     if (!input_.sums_rows || !is_direct || !is_sum_of_rows(graph_, sum)) return std::nullopt;
     return sum;
   }
@@ -256,7 +267,10 @@ class Partitioner {
     const auto maps = group.align_sum_of_rows(sum);
     if (!maps) return false;
     const int use = site(index, graph_.nodes[sum].operands[0], maps->first).use;
-    for (const Request& store : std::exchange(demands_[node].stores, {})) {
+    const Dims& shape = graph_.nodes[sum].shape;
+    for (Request& store : std::exchange(demands_[node].stores, {})) {
+      store.to.strides = reshaped_strides(store.to.shape, store.to.strides, shape).value();
+      store.to.shape = shape;
       group.stores.push_back({use, store.to, maps->second, true});
     }
     return true;

@@ -30,6 +30,18 @@ struct Pass {
   int64 offset = 0;
 };
 
+/// A reduction's scalar function that gives a pair: its term, and what to write to `outputs`.
+template <class Outputs, class F>
+struct Writing {
+  Outputs outputs;
+  F f;
+};
+
+template <class Outputs, class F>
+TILERY_KERNEL Writing<Outputs, F> writing(const Outputs& outputs, const F& f) {
+  return {outputs, f};
+}
+
 template <class Framed, int A, Traversal How>
 class ReductionSchedule : public PointwiseSchedule<Framed, How == Traversal::held> {
   using Base = PointwiseSchedule<Framed, How == Traversal::held>;
@@ -170,10 +182,23 @@ class ReductionSchedule : public PointwiseSchedule<Framed, How == Traversal::hel
     for (int64 j = first(); j < end; ++j) body(index(j));
   }
 
+  template <class At, class F, class... Xs>
+  TILERY_KERNEL auto terms_at(const At& at, const F& f, const Xs&... xs) const {
+    return this->template mapped<A>(at, f, xs...);
+  }
+
+  template <class At, class Outputs, class F, class... Xs>
+  TILERY_KERNEL auto terms_at(const At& at, const Writing<Outputs, F>& both,
+                              const Xs&... xs) const {
+    const auto tiles = unzip(this->template mapped<A>(at, both.f, xs...));
+    this->put_all(both.outputs, tilery::get<1>(tiles), at);
+    return tilery::get<0>(tiles);
+  }
+
   /// The reduction of this block's part of the axis.
   template <class R, class F, class... Xs>
   TILERY_KERNEL auto reduce_own(const R& reducer, const F& f, const Xs&... xs) const {
-    const auto term = [&](int64 j) { return this->template mapped<A>(index(j), f, xs...); };
+    const auto term = [&](int64 j) { return terms_at(index(j), f, xs...); };
     auto total = [&] {
       if constexpr (How == Traversal::held) {
         Running<decltype(term(0)), A, R> only(reducer);
