@@ -106,6 +106,15 @@ inline void samples(const examples::Visit& visit) {
       mix.reduce(R::sum, mix.apply(P::mul, weights, mix.input({DType::bfloat16, {960, 1, 24}}))));
   visit(mix);
 
+  // An activation's gradient with that of its bias: one output needs no reduction.
+  for (const Extents& strides : {Extents{1, 44}, Extents{3000, 1}}) {
+    Example e("slopes", {44}, {3000});
+    const int slope = e.apply(P::gelu_slope, e.input({DType::bfloat16, strides}));
+    e.output(slope, {DType::bfloat16, strides});
+    e.row_output(e.reduce(R::sum, slope));
+    visit(e);
+  }
+
   Example bias("bias", {5, 4099});
   bias.output(
       bias.apply(P::add, bias.input({DType::bfloat16}), bias.input({DType::bfloat16, {0, 1}})));

@@ -50,7 +50,35 @@ TEST(Layouts, LongRowsThatAProductReadsAreAligned) {
   const auto programs = programs_for([](Expr x, Expr w) { return matmul(exp(x), w); },
                                      {on_gpu({64, 2001}), on_gpu({2001, 64})});
   ASSERT_EQ(programs.size(), 2U);
-  EXPECT_EQ(programs[1].call->operands[0].strides, (Dims{2008, 1}));
+  EXPECT_EQ(programs[1].call->operands[0].strides, (Dims{2048, 1}));
+}
+
+TEST(Layouts, ATableLiesAsItsReaderDoes) {
+  const auto programs =
+      programs_for([](Expr x, Expr angles) { return x * cos(angles); },
+                   {on_gpu({64, 2048, 128}), on_gpu({128, 2048}).permute({1, 0})});
+  ASSERT_EQ(programs.size(), 2U);
+  for (const auto& input : programs[1].inputs) EXPECT_EQ(input.strides.back(), 1);
+}
+
+TEST(Epilogues, OneOfManyBytesIsLeftOutOfALongProduct) {
+  const auto count_for = [](std::int64_t depth) {
+    const auto gated = [](Expr x, Expr w, Expr a, Expr b) { return matmul(x, w) * a * b; };
+    const Tensor full = on_gpu({2048, 2048});
+    return programs_for(gated, {on_gpu({2048, depth}), on_gpu({depth, 2048}), full, full}).size();
+  };
+  EXPECT_EQ(count_for(256), 1U);
+  EXPECT_EQ(count_for(2048), 2U);
+}
+
+TEST(Epilogues, DropoutAfterAProductGoesWithTheNorm) {
+  const auto layers = [](Expr x, Expr w) {
+    for (int layer = 0; layer < 2; ++layer) x = layer_norm(x + dropout(matmul(x, w), 0.1, 7));
+    return x;
+  };
+  const auto programs = programs_for(layers, {on_gpu({4096, 256}), on_gpu({256, 256})});
+  ASSERT_EQ(programs.size(), 4U);
+  for (const int product : {0, 2}) EXPECT_TRUE(programs[product].inputs.empty());
 }
 
 TEST(Order, AResultIsMadeAsSoonAsItsOperandsAre) {
@@ -73,6 +101,17 @@ TEST(SumsOfRows, OneOfANormsResultsJoinsTheNorm) {
       {on_gpu({4096, 256}), on_gpu({256, 64})});
   EXPECT_TRUE(std::ranges::any_of(programs.front().outputs, &detail::Output::summed));
   EXPECT_EQ(programs.front().outputs.size(), 2U);
+}
+
+TEST(SumsOfRows, OneThatIsReshapedBeforeItIsRoundedJoinsTheNorm) {
+  const auto programs = programs_for(
+      [](Expr x, Expr w) {
+        const Expr y = layer_norm(x);
+        const Expr total = sum(astype(y, DType::float32), {.axis = 0, .keepdims = true});
+        return std::pair(astype(total.reshape({256}), DType::bfloat16), matmul(y, w));
+      },
+      {on_gpu({4096, 256}), on_gpu({256, 64})});
+  EXPECT_TRUE(std::ranges::any_of(programs.front().outputs, &detail::Output::summed));
 }
 
 TEST(SumsOfRows, OneWhoseRowsAreReducedElsewhereStaysASumOfColumns) {

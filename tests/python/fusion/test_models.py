@@ -100,8 +100,9 @@ def check(name, compile, device):
 
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         compiled, expected = compile(model), step(model)
-        for _ in range(2):
-            torch.testing.assert_close(step(compiled), expected, atol=1e-4, rtol=1e-3)
+        first = step(compiled)
+        torch.testing.assert_close(first, expected, atol=1e-4, rtol=1e-3)
+        torch.testing.assert_close(step(compiled), first, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(

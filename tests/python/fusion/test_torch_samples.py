@@ -33,6 +33,7 @@ UNDEFINED = ("empty", "new_empty", "resize", "as_strided", "jiterator")
 # These draw other numbers than PyTorch does: see ../ops/test_random.py.
 RANDOM = re.compile(
     "^rand|^normal|uniform|bernoulli|dropout|multinomial|exponential|cauchy|log_normal|geometric|rrelu"
+    "|fractional_max_pool|_lowrank"
 )
 DROPOUT_P = 9
 
@@ -97,7 +98,7 @@ def check(op, sample, compile):
         )
         results = [y for y in tree_leaves(op(first, *others, **options)) if torch.is_tensor(y)]
         # PyTorch does not say which of equal elements comes first.
-        return results[:1] if op.name == "topk" and not first.requires_grad else results
+        return results[:1] if op.name == "topk" and first.itemsize < 8 else results
 
     def run(call, tensors=tensors):
         given = [x.detach().clone().requires_grad_(x.requires_grad) for x in tensors]
@@ -129,14 +130,14 @@ def check(op, sample, compile):
                 # Some of PyTorch's kernels round each step to a narrow dtype, and are further off.
                 compare(ours, exact()[position].to(theirs.dtype))
     except Exception:
-        if compile is not through_backend or is_traceable(run, function):
+        if compile is not through_backend or survives_tracing(op, sample):
             raise
 
 
-def is_traceable(run, function):
-    """Dynamo never hands a backend what AOTAutograd cannot trace."""
+def survives_tracing(op, sample):
+    """Whether AOTAutograd can trace it, and its graph is right when PyTorch itself runs that."""
     try:
-        run(aot_function(function, lambda module, _: module))
+        check(op, sample, lambda function: aot_function(function, lambda module, _: module))
     except Exception:
         return False
     return True

@@ -4,7 +4,7 @@ from typing import Any
 
 from tilery._graph import copies, formulas, ops, trigonometry, views
 from tilery._graph.builder import UnsupportedError, Value
-from tilery._torch.aten.table import TABLE, Lowering, Output, lowering
+from tilery._torch.aten.table import CONDITIONS, TABLE, Lowering, Output, lowering
 
 _NARROW = ("float16", "bfloat16")
 
@@ -158,6 +158,11 @@ def _arange(out: Output, start: Any, end: Any, step: Any, *_: Any) -> Any:
         raise UnsupportedError("a range of integers with bounds that are floats")
     return positions.to("float64") * step + start
 
+
+# The decompositions do not cut a tensor's fraction off, as the kernels do for integers.
+for _name in ("Tensor_Tensor", "Tensor_Scalar", "Scalar_Tensor"):
+    CONDITIONS[f"linspace.{_name}"] = lambda *given: "int" not in str(given[3])
+    CONDITIONS[f"logspace.{_name}"] = lambda *given: "int" not in str(given[4])
 
 TABLE["arange.start"] = lambda out, start, end, *_: _arange(out, start, end, 1)
 TABLE["arange.default"] = lambda out, end, *_: _arange(out, 0, end, 1)

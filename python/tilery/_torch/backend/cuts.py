@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-# There are about this many launches at most.
+# A launch frees about one of this many parts of what was saved.
 _PARTS = 8
 # Freeing less than this is not worth a cut, which costs a call and some fusion.
 _LEAST_FREED_BYTES = 32 << 20
@@ -40,13 +40,16 @@ def cuts_in(nodes: Sequence[Node], inputs: Sequence[Any]) -> set[Node]:
             handing[end] -= size
     freed, handed = ([0, *itertools.accumulate(each)] for each in (freeing, handing))
 
-    enough, done = max(freed[-1] // _PARTS, _LEAST_FREED_BYTES, 1), 0
+    # Memory peaks in the first launches, before much is free, so those are shorter.
+    most, done = max(freed[-1] // _PARTS, _LEAST_FREED_BYTES, 1), 0
+    enough = max(most // _PARTS, _LEAST_FREED_BYTES, 1)
     places = [n for n, node in enumerate(nodes) if _HEAVY.match(str(node.target))]
     cuts = set()
     while places := [n for n in places if freed[n] - done >= enough]:
         near = [n for n in places if freed[n] - freed[places[0]] < enough]
         done = freed[best := min(near, key=handed.__getitem__)]
         cuts.add(nodes[best])
+        enough = min(most, 2 * done)
     return cuts
 
 
