@@ -87,9 +87,6 @@ class Family {
       std::span<const StridedArray> /*operands*/, std::size_t /*index*/) const {
     return {};
   }
-  /// A GPU's thread holds its epilogue's operands beside its sums. A large call is better without
-  /// an epilogue that has more than these bytes of them for each element.
-  [[nodiscard]] virtual int most_epilogue_bytes(const Program& /*program*/) const { return 8; }
   /// Gives a program the shape that the kernels below are promised, and says whether its steps can
   /// be their epilogue. On entry `map` takes the program's axes one to one and forwards onto those
   /// of result 0. If there is no answer, the shape is that result's own and there is no epilogue.

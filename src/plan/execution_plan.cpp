@@ -24,8 +24,10 @@ std::string identifier(std::string_view name) {
   return text.empty() ? "unnamed" : text;
 }
 
-/// See Family::most_epilogue_bytes.
+/// A GPU's thread holds its epilogue's operands beside its sums. With more than these bytes for
+/// each element only small tiles fit, and a large product then takes up to twice as long.
 bool crowds_registers(const Stage& stage) {
+  constexpr std::int64_t most_bytes = 8;
   constexpr std::int64_t least_large = 1 << 21;
   const Program& program = stage.program;
   const std::int64_t size = element_count(program.shape);
@@ -34,7 +36,7 @@ bool crowds_registers(const Stage& stage) {
   std::int64_t bytes = -program.outputs.front().array.bytes();
   for (const StridedArray* x : arrays_of(program))
     bytes += std::max(x->bytes(), size * size_of(x->dtype) / 4);
-  return bytes > program.call->family->most_epilogue_bytes(program) * size;
+  return bytes > most_bytes * size;
 }
 
 }  // namespace

@@ -61,13 +61,17 @@ TEST(Layouts, ATableLiesAsItsReaderDoes) {
   for (const auto& input : programs[1].inputs) EXPECT_EQ(input.strides.back(), 1);
 }
 
-TEST(Epilogues, OneOfManyBytesIsLeftOutOfALongProduct) {
-  const auto count_for = [](std::int64_t depth) {
-    const auto gated = [](Expr x, Expr w, Expr a, Expr b) { return matmul(x, w) * a * b; };
-    const Tensor full = on_gpu({2048, 2048});
-    return programs_for(gated, {on_gpu({2048, depth}), on_gpu({depth, 2048}), full, full}).size();
+TEST(Epilogues, OneOfManyBytesIsLeftOutOfALargeProduct) {
+  const auto count_for = [](std::int64_t rows) {
+    const auto mixed = [](Expr x, Expr w, Expr all) {
+      Expr y = matmul(x, w);
+      for (int i = 0; i < 5; ++i) y = y * all.slice(0, i, i + 1).reshape(y.shape());
+      return y;
+    };
+    const Tensor all = on_gpu({5, rows, 2048});
+    return programs_for(mixed, {on_gpu({rows, 256}), on_gpu({256, 2048}), all}).size();
   };
-  EXPECT_EQ(count_for(256), 1U);
+  EXPECT_EQ(count_for(64), 1U);
   EXPECT_EQ(count_for(2048), 2U);
 }
 

@@ -115,15 +115,6 @@ class MatmulFamily final : public Family {
     return row_major_strides(x.shape);
   }
 
-  /// With more than 2 bytes, Hopper's largest tile does not fit, and an H100 takes a third longer.
-  /// From this K on, that costs more than another pass over the result.
-  [[nodiscard]] int most_epilogue_bytes(const Program& program) const override {
-    constexpr std::int64_t least_long_sum = 1024;
-    const StridedArray left = Matmul(program).left;
-    const bool is_long = size_of(left.dtype) == 2 && left.shape.back() >= least_long_sum;
-    return is_long ? 2 : Family::most_epilogue_bytes(program);
-  }
-
   [[nodiscard]] std::optional<bool> arrange(Program& program, const IndexMap& map) const override {
     return arrange_matmul(program, map);
   }

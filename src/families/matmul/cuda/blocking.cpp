@@ -135,8 +135,9 @@ double instructions_of(const Program& program) {
   double count = 0;
   for (const Step& step : program.steps) {
     const Pointwise f = step.pointwise;
-    const bool is_slow = (f >= Pointwise::sqrt && f <= Pointwise::erf) || f == Pointwise::sigmoid ||
-                         f == Pointwise::gelu || (f >= Pointwise::div && f <= Pointwise::pow);
+    const bool is_slow = (f >= Pointwise::sqrt && f <= Pointwise::erf) ||
+                         (f >= Pointwise::sigmoid && f <= Pointwise::gelu_slope) ||
+                         (f >= Pointwise::div && f <= Pointwise::pow);
     if (step.kind == Step::Kind::pointwise) count += is_slow ? slow_function : 1;
     if (step.kind == Step::Kind::cast) count += 2;
   }
