@@ -98,7 +98,7 @@ def check(op, sample, compile):
         )
         results = [y for y in tree_leaves(op(first, *others, **options)) if torch.is_tensor(y)]
         # PyTorch does not say which of equal elements comes first.
-        return results[:1] if op.name == "topk" and first.itemsize < 8 else results
+        return results[:1] if op.name == "topk" and first.dtype != torch.float64 else results
 
     def run(call, tensors=tensors):
         given = [x.detach().clone().requires_grad_(x.requires_grad) for x in tensors]
@@ -156,6 +156,7 @@ def test_each_entry(compile, part, monkeypatch):
         if not op.supports_dtype(dtype, "cpu"):
             continue
         trains = dtype.is_floating_point and op.supports_autograd
+        trains = trains and dtype in op.supported_backward_dtypes("cpu")
         samples = op.sample_inputs("cpu", dtype, requires_grad=trains)
         if "multi_head_attention" in op.name:
             samples = (x for x in samples if x.args[DROPOUT_P] == 0)
