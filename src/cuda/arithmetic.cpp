@@ -137,7 +137,7 @@ std::string Arithmetic::expression(int step) const {
     case Kind::coordinate:
       return to + leaf(step).name + truth() + ")";
     case Kind::scalar:
-      return parameters_.scalar(s.slot, s.type);
+      return holds_numbers_ ? "number" + std::to_string(step) : parameters_.scalar(s.slot, s.type);
     case Kind::constant:
       return literal(s.constant, s.type);
     case Kind::length:
@@ -173,6 +173,16 @@ std::string Arithmetic::expression(int step) const {
       return is_search(s) ? "Found<" + skips_nan(s) + ">{}(" + leaf(step).name + ")"
                           : leaf(step).name;
   }
+}
+
+std::vector<std::string> Arithmetic::hold_numbers() {
+  std::vector<std::string> lines;
+  for (int step = 0; step < std::ssize(program_.steps); ++step) {
+    if (program_.steps[step].kind == Kind::scalar)
+      lines.push_back("const auto number" + std::to_string(step) + " = " + expression(step));
+  }
+  holds_numbers_ = true;
+  return lines;
 }
 
 std::string Arithmetic::function(const std::vector<Leaf>& leaves, const std::vector<int>& steps,

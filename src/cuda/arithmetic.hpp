@@ -49,6 +49,10 @@ class Arithmetic {
   void keep(int step) { kept_.insert(step); }
   [[nodiscard]] const std::set<int>& kept() const { return kept_; }
 
+  /// Lines that read each number once, for the functions that are written after them. The compiler
+  /// reads a parameter again after every branch, and then repeats all that it computes from it.
+  [[nodiscard]] std::vector<std::string> hold_numbers();
+
   /// A lambda of `leaves` that computes `steps` and returns `results`.
   [[nodiscard]] std::string function(const std::vector<Leaf>& leaves, const std::vector<int>& steps,
                                      const std::vector<std::string>& results) const;
@@ -71,6 +75,7 @@ class Arithmetic {
   std::string length_;
   std::string index_;
   std::set<int> kept_;
+  bool holds_numbers_ = false;
 };
 
 }  // namespace tilery::detail::emitter

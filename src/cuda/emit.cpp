@@ -32,6 +32,10 @@ class Writer {
     if (tiling_.batched) line("schedule.skip(member.first_block)");
     operands_.declare(program_, matrix_, arithmetic_);
     operands_.hold();
+    // Four neighbours must be seen to have one seed, or each would run the rounds of Philox.
+    if (operands_.draws()) {
+      for (const std::string& text : arithmetic_.hold_numbers()) line(text);
+    }
     choose_kept();
     if (persists()) start_loop();
     int pass = 0;

@@ -37,6 +37,8 @@ class Operands {
   /// At the top of a persistent block's loop: takes the tiles that it has, and asks for the next.
   void hold_next();
 
+  [[nodiscard]] bool draws() const { return draws_; }
+
   /// The tiles or operands for a function's leaves, each after a comma.
   std::string arguments(const std::vector<Leaf>& leaves, int pass);
 
