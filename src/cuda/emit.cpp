@@ -32,8 +32,8 @@ class Writer {
     if (tiling_.batched) line("schedule.skip(member.first_block)");
     operands_.declare(program_, matrix_, arithmetic_);
     operands_.hold();
-    // Four neighbours must be seen to have one seed, or each would run the rounds of Philox.
-    if (operands_.draws()) {
+    // Neighbours can then share the rounds of Philox, or an optimiser's powers of its step.
+    if (operands_.draws() || tiling_.batched) {
       for (const std::string& text : arithmetic_.hold_numbers()) line(text);
     }
     choose_kept();

@@ -48,10 +48,11 @@ class Chooser {
     return std::move(list_);
   }
 
-  /// Sizes have no say in it, so that the members of a batch have one text.
+  /// Sizes have no say in it, so that the members of a batch have one text. A thread takes two
+  /// vectors at least, since it must also find its member.
   [[nodiscard]] std::optional<Tiling> batched() const {
     if (access_.shifted) return {};
-    Tiling t = pointwise(256, power_within(vectors_in(32), 4));
+    Tiling t = pointwise(256, std::max(power_within(vectors_in(32), 4), 2));
     t.batched = true;
     return t;
   }

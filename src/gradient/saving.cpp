@@ -12,8 +12,19 @@ using Kind = Operation::Kind;
 /// In an order that makes a pointwise node the greatest of its operands.
 enum class Size : std::uint8_t { uniform, statistic, full };
 
+constexpr std::int64_t least_statistic_share = 32;
+
 std::vector<Size> sizes_of(const Graph& graph) {
+  std::int64_t largest = 0;
+  for (const Graph::Vertex& node : graph.nodes)
+    largest = std::max(largest, element_count(node.shape));
   std::vector<Size> sizes;
+  // A group's statistic is still one when it is repeated for each of the group's channels.
+  const auto repeats_statistic = [&](const Graph::Vertex& node) {
+    const Graph::Vertex& source = graph.nodes[node.operands[0]];
+    return source.kind == Kind::view && sizes[source.operands[0]] == Size::statistic &&
+           element_count(node.shape) <= largest / least_statistic_share;
+  };
   for (const Graph::Vertex& node : graph.nodes) {
     Size operands = Size::uniform;
     for (const int operand : node.operands) operands = std::max(operands, sizes[operand]);
@@ -28,6 +39,9 @@ std::vector<Size> sizes_of(const Graph& graph) {
         break;
       case Kind::view:
         sizes.push_back(operands == Size::uniform ? operands : Size::full);
+        break;
+      case Kind::reshape:
+        sizes.push_back(repeats_statistic(node) ? Size::statistic : Size::full);
         break;
       default:
         sizes.push_back(node.kind == Kind::reduce ? Size::statistic : Size::full);

@@ -58,11 +58,19 @@ bool has_narrow_groups(const PlanarConvolution& how, const Dims& filters) {
          (filters[1] == 1 || (filters[1] <= widest && products <= (how.groups >= 16 ? 1024 : 256)));
 }
 
+/// Whether an H100 runs all the groups as the batch of one GEMM: see families/convolution/cuda.cpp.
+bool groups_are_batch(const PlanarConvolution& how, const Term& x, const Dims& filters) {
+  constexpr std::int64_t least_bytes = 128 * 1024;
+  return filters[1] % 16 == 0 && (size_of(how.dtype) == 2 || how.tf32) &&
+         element_count(x->shape) * size_of(how.dtype) >= least_bytes;
+}
+
 Way way_of(const PlanarConvolution& how, const Term& x, const Dims& filters) {
   const Trimmed trimmed(x, how);
   if (element_count(trimmed.image->shape) == 0 || element_count(filters) == 0)
     return Way::stored_windows;
   const bool has_many_phases = how.axes[0].stride * how.axes[1].stride > most_phases;
+  if (!has_many_phases && groups_are_batch(how, x, filters)) return Way::by_groups;
   if (has_narrow_groups(how, filters) && !has_many_phases &&
       DepthwiseShape(trimmed.options, trimmed.image->shape, filters).has_kernel()) {
     return Way::depthwise;
@@ -118,11 +126,41 @@ Term forward(const PlanarConvolution& how, const Term& x, const Term& weight, co
       bias);
 }
 
+/// How many neighbouring groups count as one in the filters' gradient. Tensor cores do the wasted
+/// products for nothing up to a tile's width, and beyond it while a launch would be short.
+std::int64_t merged_groups(const PlanarConvolution& how, const Dims& filters, const Dims& result) {
+  constexpr std::int64_t tile_width = 64;
+  constexpr std::int64_t widest = 256;
+  constexpr double short_launch_fmas = 4e9;
+  const bool is_narrow_type = size_of(how.dtype) == 2;
+  if (filters[1] < (is_narrow_type ? 4 : 8) || !(is_narrow_type || how.tf32)) return 1;
+  const std::int64_t width = std::max(filters[1], filters[0] / how.groups);
+  const double terms =
+      static_cast<double>(element_count(result) / result[1] * filters[2] * filters[3]);
+  for (std::int64_t count = std::min(how.groups, widest / width); count > 1; --count) {
+    const auto merged = static_cast<double>(count * width);
+    const bool is_short = is_narrow_type && terms * merged * merged <= short_launch_fmas;
+    if (how.groups % count == 0 && (count * width <= tile_width || is_short)) return count;
+  }
+  return 1;
+}
+
+/// From the gradient of filters that span `count` groups, each filter's own group.
+Term own_groups(const Term& sums, const Dims& filters, std::int64_t groups, std::int64_t count) {
+  const Dims apart = {groups / count, count,      filters[0] / groups, count,
+                      filters[1],     filters[2], filters[3]};
+  const Term is_own = equal(positions_along(apart, 1), positions_along(apart, 3));
+  return reshape(reduce(Reduction::sum, select(is_own, reshape(sums, apart), 0), {3}), filters);
+}
+
 Term filter_gradient(const PlanarConvolution& how, const Term& x, const Dims& filters,
                      const Term& g) {
   const auto [image, options] = Trimmed(x, how);
-  if (way_of(how, x, filters) == Way::depthwise)
+  const std::int64_t merged = merged_groups(how, filters, g->shape);
+  if (merged == 1 && way_of(how, x, filters) == Way::depthwise)
     return depthwise_filter_gradient(image, g, filters, options);
+  const std::int64_t groups = how.groups / merged;
+  const std::int64_t channels = filters[1] * merged;
   const auto by_pixels = [](const Term& y) {
     return reshape(permute(y, {0, 2, 3, 1}), {-1, y->shape[1]});
   };
@@ -131,16 +169,17 @@ Term filter_gradient(const PlanarConvolution& how, const Term& x, const Dims& fi
   });
   const Term cotangents = by_pixels(g);
   std::vector<Term> parts;
-  for (std::int64_t group = 0; group < how.groups; ++group) {
-    const Term own = part_of(image, 1, group, how.groups);
-    const Term each = part_of(cotangents, 1, group, how.groups);
+  for (std::int64_t group = 0; group < groups; ++group) {
+    const Term own = part_of(image, 1, group, groups);
+    const Term each = part_of(cotangents, 1, group, groups);
     const Term sums = is_matmul ? reshape(matmul(transposed(each), by_pixels(own), how.tf32),
-                                          {-1, filters[1], 1, 1})
+                                          {-1, channels, 1, 1})
                                 : convolution_filter_gradient(with_whole_pixels(own), each,
                                                               {filters[2], filters[3]}, options);
-    parts.push_back(slice(sums, 1, 0, filters[1], 1));
+    parts.push_back(slice(sums, 1, 0, channels, 1));
   }
-  return concat(parts, 0);
+  const Term all = concat(parts, 0);
+  return merged == 1 ? all : own_groups(all, filters, how.groups, merged);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): only a gradient of the gradient comes back here.

@@ -254,8 +254,10 @@ void expect_bits_of_the_cpu(const Example& example, const std::string& schedule,
 double small_number(int64 row, int64 i) { return static_cast<double>((row * 7 + i * i) % 61 - 30); }
 
 TEST(EmulatedPrograms, SortsGiveTheBitsOfTheCpu) {
-  for (const auto& [schedule, length, count] : std::vector<std::tuple<std::string, int64, int64>>{
-           {"sort and merge", 2500, 2500}, {"sort first few", 300, 6}}) {
+  for (const auto& [schedule, length, count] :
+       std::vector<std::tuple<std::string, int64, int64>>{{"sort and merge", 2500, 2500},
+                                                          {"sort first few", 300, 6},
+                                                          {"sort and select", 3000, 5}}) {
     Example e("sort", {2, count});
     const detail::StridedArray positions = e.factor({2, count}, {DType::int64});
     e.call({&detail::sort_family(),

@@ -35,6 +35,7 @@ class SortWriter {
         rows_(work_.x.shape[0]),
         length_(work_.x.shape[1]),
         count_(work_.values.shape[1]),
+        multiprocessors_(machine.multiprocessors),
         // The GPUs for data centres compare doubles at full speed.
         key_(!work_.packs() ? "WideKey"
              : machine.compute_capability % 10 == 0 && machine.compute_capability <= 100
@@ -55,6 +56,9 @@ class SortWriter {
   std::vector<Launch> selecting(int width, const std::string& configuration) && {
     int64 depth = 1;
     while (width <= 512 && 4 * depth * depth * count_ <= length_) depth *= 2;
+    // Shallower groups make more warps, and it takes about 16 to keep a multiprocessor busy.
+    if (depth > least_depth && rows_ * length_ / (depth * width) < 16 * multiprocessors_)
+      depth /= 2;
     if (depth < least_depth || length_ < 8 * width) {
       narrow_down(width, elements(1), length_, true);
     } else {
@@ -200,6 +204,7 @@ class SortWriter {
   int64 rows_;
   int64 length_;
   int64 count_;
+  int64 multiprocessors_;
   std::string key_;
   std::vector<Step> steps_;
   std::size_t lists_ = 0;

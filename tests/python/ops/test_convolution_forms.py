@@ -32,7 +32,8 @@ def test_matches_pytorch(name, device):
         ((2, 40, 9, 10), (32, 20, 1, 1), {"groups": 2}, torch.contiguous_format),
         ((5, 96, 14, 13), (144, 32, 3, 3), {"groups": 3, "padding": 1}, torch.channels_last),
         ((5, 96, 14, 13), (144, 32, 3, 3), {"groups": 3, "padding": 1}, torch.contiguous_format),
-        ((2, 32, 9, 10), (48, 4, 3, 3), {"groups": 8, "padding": 1}, torch.channels_last),
+        ((2, 24, 9, 10), (48, 3, 3, 3), {"groups": 8, "padding": 1}, torch.channels_last),
+        ((3, 512, 7, 7), (512, 16, 3, 3), {"groups": 32, "padding": 1}, torch.channels_last),
         ((3, 40, 19, 21), (40, 1, 7, 7), {"padding": 3, "groups": 40}, torch.channels_last),
         (
             (2, 5, 12, 140),
@@ -51,6 +52,7 @@ def test_matches_pytorch(name, device):
         "batched groups",
         "batched groups nchw",
         "narrow",
+        "merged groups",
         "depthwise",
         "depthwise nchw",
     ],
