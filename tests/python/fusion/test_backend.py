@@ -366,6 +366,16 @@ def test_saved_tensors_are_freed_as_the_backward_pass_goes(monkeypatch):
         saved.clear()
 
 
+def test_no_launch_ends_where_it_would_hand_on_all_that_it_frees(monkeypatch):
+    monkeypatch.setattr(cuts, "_LEAST_FREED_BYTES", 0)
+    x, w = torch.randn(64, 4, requires_grad=True), torch.randn(4, 501, requires_grad=True)
+    loss = whole(lambda x, w: F.cross_entropy(x @ w, torch.arange(64)))(x, w)
+    made, run = [], schedule.Launch.run
+    monkeypatch.setattr(schedule.Launch, "run", lambda *x: made.extend(y := run(*x)) or y)
+    loss.backward()
+    assert max(y.numel() for y in made) == w.numel()
+
+
 @pytest.mark.gpu
 def test_a_scalar_on_the_cpu_is_read_at_each_call():
     compiled, x = whole(lambda x, scale: x * scale + x * (scale + 1)), torch.ones(2, device="cuda")

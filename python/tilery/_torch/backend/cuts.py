@@ -45,7 +45,8 @@ def cuts_in(nodes: Sequence[Node], inputs: Sequence[Any]) -> set[Node]:
     enough = max(most // _PARTS, _LEAST_FREED_BYTES, 1)
     places = [n for n, node in enumerate(nodes) if _HEAVY.match(str(node.target))]
     cuts = set()
-    while places := [n for n in places if freed[n] - done >= enough]:
+    # A cut that hands on most of what it frees, such as the gradient of the logits, gains little.
+    while places := [n for n in places if freed[n] - done >= max(enough, 2 * handed[n])]:
         near = [n for n in places if freed[n] - freed[places[0]] < enough]
         done = freed[best := min(near, key=handed.__getitem__)]
         cuts.add(nodes[best])
