@@ -161,3 +161,17 @@ def test_both_passes_drop_the_same(device):
     torch.testing.assert_close(v.grad[..., 0], result.detach().sum(2))
     assert 0.45 < (result == 0).float().mean() < 0.55
     assert not dropping(q, v).equal(result)
+
+
+def test_a_result_that_is_copied_for_a_linear_layer_is_saved_once():
+    def layer(q, w):
+        y = F.scaled_dot_product_attention(q, q, q).transpose(1, 2).contiguous()
+        return F.linear(y.reshape(2, 9, 24), w)
+
+    q, w = torch.randn(2, 3, 9, 8, requires_grad=True), torch.randn(5, 24, requires_grad=True)
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
+        got = torch.compile(layer, backend="tilery")(q, w)
+    assert len({x.data_ptr() for x in saved if x.numel() == q.numel()} - {q.data_ptr()}) == 1
+    gradients = (torch.autograd.grad(y.square().sum(), (q, w)) for y in (got, layer(q, w)))
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)

@@ -15,6 +15,7 @@ from tilery._torch.backend.attention.nodes import (
 from tilery._torch.backend.attention.operators import attend
 
 _LARGEST_HEAD = 256
+_RESHAPES = ("contiguous", "reshape", "view", "flatten")
 _DEFAULTS = {"attn_mask": None, "dropout_p": 0.0, "is_causal": False, "scale": None}
 _PARAMETERS = ("query", "key", "value", *_DEFAULTS)
 
@@ -52,6 +53,19 @@ def _unrepeated(node: Node, reader: Node) -> Node | None:
     return source if is_repeat and only_reads(node, reader) else None
 
 
+def _order_of(node: Node) -> tuple[int, ...]:
+    """That of eager's result in memory, unless it is only ever copied with its heads side by side
+    for a linear layer. It may then lie so at once, and the backward pass saves it only once.
+    """
+    chain = [node]
+    while len(chain[-1].users) == 1 and (len(chain) < 3 or name_of(chain[-1]) in _RESHAPES):
+        chain += chain[-1].users
+    names = [name_of(each) for each in chain]
+    is_joined = names[1:3] == ["transpose", "contiguous"] and chain[1].args[1:] == (1, 2)
+    is_read = chain[-1].target is torch.nn.functional.linear
+    return (0, 2, 1, 3) if is_joined and is_read else example(node).dim_order()
+
+
 def attend_instead(node: Node, function: Any, operands: list[Node], options: list[Any]) -> None:
     """`function` takes the operands, which `node` must read, and the options, as `attend` does."""
     sources: list[Any] = [_unrepeated(x, node) for x in operands[1:]]
@@ -62,7 +76,7 @@ def attend_instead(node: Node, function: Any, operands: list[Node], options: lis
                 for x in sources
             )
     result = example(node)
-    call_instead(node, function, (*operands, result.dtype, result.dim_order(), *options))
+    call_instead(node, function, (*operands, result.dtype, _order_of(node), *options))
 
 
 def replace(node: Node) -> bool:
