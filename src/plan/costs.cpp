@@ -128,6 +128,9 @@ class Weigher {
     cost.is_slow = recipe.is_slow;
     if (node.is_view()) return recipe;
     if (cost.draws || !has_epilogue_form(node.kind)) recipe.call = -1;
+    // A rounded product that is widened again, as for a float32 residual, is better left to the
+    // norm that reads it: an epilogue would move more bytes, and hide none of them.
+    if (recipe.call >= 0 && bytes_of(index) > recipe.private_bytes) recipe.call = -1;
     if (node.kind == Kind::cast && recipe.sources.size() == 1) {
       const int source = recipe.sources[0];
       const Kind kind = graph_.nodes[source].kind;
