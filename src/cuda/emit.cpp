@@ -7,7 +7,6 @@
 #include "cuda/arithmetic.hpp"
 #include "cuda/batch.hpp"
 #include "cuda/operands.hpp"
-#include "cuda/weights.hpp"
 
 namespace tilery::detail::emitter {
 namespace {
@@ -53,7 +52,6 @@ class Writer {
     store("write_once", pass, passes_.row_outputs);
     if (persists()) sum_rows();
     plan_launches(pass);
-    if (is_matrix_by_vector()) prefetch_weights(result_, program_, tiling_.tiles(matrix_, 0), true);
     const std::string name = schedule_name(tiling_, matrix_, passes_);
     if (tiling_.batched) {
       define_batch(result_, entry_name(name, program_), includes(), body_.text);
@@ -131,16 +129,6 @@ class Writer {
            operands_.arguments(leaves, 0), ")");
     }
     return needed_by(program_, roots, arithmetic_.kept());
-  }
-
-  /// Whether each block takes whole rows, and reduces each with one vector that they all share.
-  [[nodiscard]] bool is_matrix_by_vector() const {
-    const auto is_vector = [](const MatrixOperand& x) {
-      return x.cols.varies() && !x.rows.varies();
-    };
-    return axis_ == 1 && !tiling_.generic && tiling_.parts * tiling_.cluster == 1 &&
-           matrix_.rows > 1 && matrix_.full().size() == 1 &&
-           std::ranges::any_of(matrix_.inputs, is_vector);
   }
 
   [[nodiscard]] bool persists() const { return tiling_.kind == Kind::persistent; }

@@ -129,7 +129,7 @@ void GpuCode::define(std::string name, std::string_view includes, std::string_vi
   source = join("#include <tilery/fusion/gpu.hpp>\n", includes, kernel_namespaces,
                 parameters.declaration(), "\nextern \"C\" __global__ void __launch_bounds__(",
                 threads, resident > 0 ? join(", ", resident) : "", ") ", entry,
-                "(const Parameters p) {\n", opening, body, "}\n");
+                "(const Parameters p) {\n", body, "}\n");
 }
 
 std::string entry_name(std::string_view schedule, const Region& region) {

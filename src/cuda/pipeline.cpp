@@ -142,8 +142,7 @@ std::string PipelineWriter::add_map(MapRecipe recipe) {
 }
 
 void PipelineWriter::prefetch_weights(const Program& program, int64 tiles) {
-  emitter::prefetch_weights(kernel_, program, std::min<int64>(tiles, machine_.multiprocessors),
-                            false);
+  emitter::prefetch_weights(kernel_, program, std::min<int64>(tiles, machine_.multiprocessors));
 }
 
 GpuCode PipelineWriter::finish(const std::string& entry, const std::vector<std::string>& headers,

@@ -16,7 +16,7 @@ constexpr int64 most_prefetched = 16 << 20;
 
 }  // namespace
 
-void prefetch_weights(GpuCode& code, const Program& program, int64 blocks, bool in_waves) {
+void prefetch_weights(GpuCode& code, const Program& program, int64 blocks) {
   const Footprint footprint = footprint_of(program);
   const auto weights = std::ranges::find_if(footprint.reads, [&](const StridedArray& x) {
     const Reach reach = reach_of(x.shape, x.strides);
@@ -26,7 +26,7 @@ void prefetch_weights(GpuCode& code, const Program& program, int64 blocks, bool 
   });
   if (weights == footprint.reads.end()) return;
   const int64 bytes = std::min(weights->bytes() / 16 * 16, most_prefetched);
-  const int64 share = round_up<int64>(divide_up(in_waves ? weights->bytes() : bytes, blocks), 16);
+  const int64 share = round_up<int64>(divide_up(bytes, blocks), 16);
   const std::string data = code.parameters.pointer("weights", "const uint8", *weights);
   const std::string size = code.parameters.integer("weights_bytes", bytes);
   code.opening = join("  prefetch_weights(", data, ", ", size, ", ",

@@ -5,8 +5,8 @@
 
 namespace tilery::detail::emitter {
 
-/// Gives `code` an opening if one dense array is most of what the program moves. With `in_waves`,
-/// block n reads the nth part of that array. Otherwise all of the blocks run at once.
-void prefetch_weights(GpuCode& code, const Program& program, std::int64_t blocks, bool in_waves);
+/// Gives `code` an opening if one dense array is most of what the program moves. Its blocks must
+/// all run at once: a reduction's, which come in waves, took an H200 8% longer with one.
+void prefetch_weights(GpuCode& code, const Program& program, std::int64_t blocks);
 
 }  // namespace tilery::detail::emitter

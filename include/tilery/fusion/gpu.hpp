@@ -13,7 +13,6 @@
 
 #include <tilery/fusion/pointwise.hpp>
 #include <tilery/fusion/steps.hpp>
-#include <tilery/fusion/weights.hpp>
 
 namespace tilery::detail::kernels {
 

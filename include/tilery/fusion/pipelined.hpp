@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tilery/fusion/gpu.hpp>
+#include <tilery/fusion/weights.hpp>
 #include <tilery/kernels/tile_order.hpp>
 #include <tilery/tile/cuda/entry.hpp>
 

@@ -12,7 +12,7 @@ TILERY_KERNEL void prefetch_weights([[maybe_unused]] const uint8* weights,
                                     [[maybe_unused]] int64 bytes, [[maybe_unused]] int64 share) {
 #if defined(__CUDA_ARCH__) && TILERY_DETAIL_SM >= 90
   constexpr int piece = 16384;
-  const int64 first = (blockIdx.x + int64{gridDim.x} * blockIdx.y) * share;
+  const int64 first = blockIdx.x * share;
   const int64 end = first + share < bytes ? first + share : bytes;
   const int64 own = first + int64{threadIdx.x} * piece;
   if (own >= end) return;
