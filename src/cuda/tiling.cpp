@@ -261,17 +261,21 @@ class Chooser {
 
   [[nodiscard]] Tiling columns_streamed(int lanes) const {
     const int width = power_within(access_.vectors, access_.vector > 2 ? lanes : 2 * lanes);
-    return tiling(Kind::streamed, 256, width, 1, power_within(vectors_in(64), 8));
+    Tiling t = tiling(Kind::streamed, 256, width, 1, power_within(vectors_in(64), 8));
+    if (has_several_sums()) t.resident = 2;
+    return t;
+  }
+
+  [[nodiscard]] bool has_several_sums() const {
+    return passes_.reductions.size() == 1 && passes_.reductions[0].size() > 1 &&
+           passes_.full_outputs.empty() && access_.vector > 2;
   }
 
   /// Several sums of each column, as a channel norm takes, need too many registers for four blocks
   /// on a multiprocessor. Fewer blocks with more loads in flight also leave fewer parts to join,
   /// and tiles of one cache line's width share that work among more blocks.
   [[nodiscard]] std::optional<Tiling> several_column_sums() const {
-    if (passes_.reductions.size() != 1 || passes_.reductions[0].size() < 2 ||
-        !passes_.full_outputs.empty() || access_.vector <= 2) {
-      return {};
-    }
+    if (!has_several_sums()) return {};
     const auto down = std::bit_floor(static_cast<unsigned>(std::min(vectors_in(192), 8)));
     Tiling t =
         tiling(Kind::streamed, 256, power_within(access_.vectors, 8), 1, static_cast<int>(down));

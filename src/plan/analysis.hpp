@@ -38,7 +38,7 @@ struct NodeCost {
   /// Whether it is made from random numbers, which need positions and so fit no epilogue.
   bool draws = false;
   std::int64_t row_length = 0;  ///< Of the latest reduction that it depends on.
-  bool runs_across = false;     ///< Whether that reduction leaves its operand's fastest axis.
+  bool runs_across = false;     ///< Whether that is a sum which leaves its operand's fastest axis.
   int latest_call = -1;         ///< That it is or depends on.
   int epilogue_of = -1;  ///< The call in whose kernel it has to be computed, if there is one.
   int rounds = -1;       ///< The reduction or scan of which it is the narrower form, if any.

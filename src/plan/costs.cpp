@@ -101,12 +101,17 @@ class Weigher {
       cost.runs_across = costs_[operand].runs_across;
     }
     if (node.kind == Kind::reduce && element_count(node.shape) != 0) {
-      cost.row_length =
+      const std::int64_t length =
           element_count(graph_.nodes[node.operands[0]].shape) / element_count(node.shape);
+      // A softmax's sum follows its maximum, and the two are best found in the kernel that uses
+      // them.
+      const bool is_alone =
+          node.reduction == Reduction::sum && (cost.row_length != length || cost.runs_across);
       const Dims& strides = layouts_[node.operands[0]].strides;
+      cost.row_length = length;
       cost.runs_across = false;
       for (int axis = 0; axis < strides.size(); ++axis)
-        cost.runs_across |= strides[axis] == 1 && node.shape[axis] > 1;
+        cost.runs_across |= is_alone && strides[axis] == 1 && node.shape[axis] > 1;
     }
     if (node.kind == Kind::call) {
       cost = {.repeat = Repeat::nowhere, .latest_call = index, .rounded = index};

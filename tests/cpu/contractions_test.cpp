@@ -6,6 +6,7 @@
 #include <random>
 #include <string>
 
+#include "cpu/dot_units.hpp"
 #include "cpu/every_set.hpp"
 #include "support/contraction_examples.hpp"
 #include "support/sampling.hpp"
@@ -15,17 +16,25 @@ namespace {
 
 using namespace examples;
 
-const Names every_method{"matmul packed", "matmul dots", "matmul streamed"};
+/// A processor with dot product instructions has one schedule more, for bfloat16.
+Names with_words(Names names, const std::string& family = "matmul") {
+  const auto& best = detail::evaluator::instruction_sets().front();
+  if (detail::evaluator::dot_unit_for(best, DType::bfloat16) != nullptr)
+    names.insert(family + " words");
+  return names;
+}
+
+const Names every_method = with_words({"matmul packed", "matmul dots", "matmul streamed"});
 const Names every_tiling{"attention tiled", "attention decoding"};
 
-TEST(CpuContractions, Matmuls) { EXPECT_EQ(check_family(matmuls), Names{"matmul packed"}); }
+TEST(CpuContractions, Matmuls) { EXPECT_EQ(check_family(matmuls), with_words({"matmul packed"})); }
 TEST(CpuContractions, ThinMatmuls) { EXPECT_EQ(check_family(thin_matmuls), every_method); }
 TEST(CpuContractions, Epilogues) { EXPECT_TRUE(check_family(epilogues).contains("matmul dots")); }
 TEST(CpuContractions, Attention) { EXPECT_EQ(check_family(attentions), every_tiling); }
 TEST(CpuContractions, Decoding) { EXPECT_EQ(check_family(decodings), every_tiling); }
 
 TEST(CpuContractions, Convolutions) {
-  EXPECT_EQ(check_family(convolutions), Names{"convolution packed"});
+  EXPECT_EQ(check_family(convolutions), with_words({"convolution packed"}, "convolution"));
 }
 
 TEST(CpuContractions, ProductsOfSeveralBlocks) {
