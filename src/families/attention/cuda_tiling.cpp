@@ -8,7 +8,7 @@
 namespace tilery::detail::emitter {
 namespace {
 
-constexpr AttentionTiling shapes[] = {{128, 192, 256}, {128, 128, 256}, {128, 64, 256},
+constexpr AttentionTiling shapes[] = {{192, 128, 384}, {128, 128, 256}, {128, 64, 256},
                                       {64, 128, 128},  {64, 64, 128},   {64, 32, 128},
                                       {32, 32, 128},   {16, 16, 128},   {16, 8, 128}};
 
@@ -21,23 +21,24 @@ bool fits(const Attention& work, const AttentionTiling& tile, Machine machine, i
   // A bias and random bits each take registers beside the scores.
   const int halves = work.is_natural() || work.dropout ? 4 : 3;
   const int sums = tile.rows * (tile.keys * halves / 2 + padded(*work.values)) / tile.threads;
-  const int registers = warpgroups ? 180 : tile.threads > 128 ? 100 : 160;
+  const int registers = warpgroups           ? (tile.threads > 256 ? 128 : 180)
+                        : tile.threads > 128 ? 100
+                                             : 160;
   return stages_that_fit(machine, key_bytes + (tile.held_stages > 0 ? 0 : query_bytes),
                          warpgroups) >= stages &&
          sums * (dtype == DType::float64 ? 2 : 1) <= registers;
 }
 
-/// Whether a tile of that many keys is of use, where the usual one is narrower.
-bool is_worth_its_width(const Attention& work, const AttentionTiling& tile) {
+/// Whether a tile that is larger than usual is of use.
+bool is_worth_its_size(const Attention& work, const AttentionTiling& tile) {
   // The producers find a page in the same time for a long tile as for a short one.
   if (tile.rows == 64 && tile.keys == 128) return work.page_table.has_value();
-  if (tile.keys <= 128) return true;
-  // With small heads a step's fixed work counts for much. A diagonal wastes half of a tile.
-  const int64 keys = work.capacity();
+  if (tile.rows <= 128) return true;
+  // With small heads the softmax takes longer than the products, and a third warpgroup hides that.
+  const int64 queries = work.queries->shape[2];
   return !work.needs_aligned_tiles() && work.window == 0 && !work.query_intervals &&
-         !work.key_lengths &&
-         (work.causal ? keys >= 2048
-                      : round_up<int64>(keys, tile.keys) <= round_up<int64>(keys, 128) * 33 / 32);
+         (queries >= 2048 || (!work.causal && round_up<int64>(queries, tile.rows) <=
+                                                  round_up<int64>(queries, 128) * 13 / 12));
 }
 
 /// The most heads of a group whose queries fill one tile together.
@@ -136,7 +137,7 @@ std::vector<AttentionTiling> attention_tilings(const Program& program, const Mac
   };
   const auto usable = [&](const AttentionTiling& tile, int stages) {
     const bool half_empty = tile.rows > 64 && queries * (packs ? group : 1) <= 64;
-    return !half_empty && is_worth_its_width(work, tile) && fits(work, tile, machine, stages);
+    return !half_empty && is_worth_its_size(work, tile) && fits(work, tile, machine, stages);
   };
   // One stage of a tile that the warps share by rows beats two of one that they do not.
   for (AttentionTiling tile : shapes) {
