@@ -59,6 +59,7 @@ class Call {
       case Role::indices:
         return array({DType::int32, {parameter.name == "target" ? x.shape[0] : 7}, {1}});
       case Role::number:
+      case Role::seed:
       case Role::index:
         return Scalar(1);
       case Role::axes:
@@ -110,9 +111,13 @@ TEST(Workspace, IsSmallForEveryMemoryBoundOperator) {
   int checked = 0;
   for (const detail::Operator* op : detail::operator_table()) {
     // These have rules for their shapes that a matrix and a vector do not meet.
-    const std::set<std::string> others = {"bitcast", "gather",        "index_copy", "pad",
-                                          "scatter", "slice_scatter", "unfold"};
-    if (op->family == "matrix" || others.contains(op->name())) continue;
+    const std::set<std::string> others = {"bitcast",      "gather",  "index_copy",    "pad",
+                                          "randint_like", "scatter", "slice_scatter", "unfold",
+                                          "multinomial",  "sample"};
+    // The manual makes no such promise for these.
+    const std::set<std::string_view> families = {"matrix", "sorting", "accumulation", "pooling",
+                                                 "channel normalization"};
+    if (families.contains(op->family) || others.contains(op->name())) continue;
     const bool has_axis = std::ranges::any_of(op->row.parameters, [](const detail::Parameter& p) {
       return p.role == Role::axes || p.role == Role::axis;
     });
