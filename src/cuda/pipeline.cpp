@@ -92,14 +92,18 @@ void PipelineWriter::fix_stages(int stages) {
 
 void PipelineWriter::add_array(const std::string& name, const StridedArray& array,
                                const std::vector<std::string>& extents, int rows, int columns,
-                               Traffic traffic, bool as_tf32) {
+                               Traffic traffic, bool as_tf32, bool padded) {
   std::string copier = "ByThreads{}";
   if (suits_tma(array) &&
       tma_supports(machine_.compute_capability, size_of(array.dtype), array.shape.size(),
                    array.shape.data(), array.strides.data())) {
     const bool multicast = traffic == Traffic::multicast;
-    copier = join("ByTma<true, ", multicast ? "true" : "false", ">{",
-                  add_map(array, {rows, columns * size_of(array.dtype)}, traffic, as_tf32), "}");
+    const bool whole = padded || multicast;
+    const auto box = static_cast<int>(whole ? rows : std::min<int64>(rows, array.shape.end()[-2]));
+    const std::string map = add_map(array, {box, columns * size_of(array.dtype)}, traffic, as_tf32);
+    copier = whole ? join("ByTma<true, ", multicast ? "true" : "false", ">{", map, "}")
+                   : join("ByShortTma{{", map, "}, static_cast<int>(",
+                          parameters().integer(name + "_box", box), ")}");
     if (multicast) kernel_.cluster = 2;
   }
   add_argument(array.dtype, rows, columns, view(name, pointer(name, array), array, extents),

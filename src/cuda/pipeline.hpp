@@ -39,10 +39,11 @@ class PipelineWriter {
   /// Adds a pipelined argument of tiles of (rows, columns), given its view and its copier.
   void add_argument(DType dtype, int rows, int columns, const std::string& view,
                     const std::string& copier);
-  /// Likewise for a strided array, which TMA reads if it can.
+  /// Likewise for a strided array, which TMA reads if it can. Unless it is `padded`, a tile may
+  /// have anything in the rows that the array lacks.
   void add_array(const std::string& name, const StridedArray& array,
                  const std::vector<std::string>& extents, int rows, int columns, Traffic traffic,
-                 bool as_tf32 = false);
+                 bool as_tf32 = false, bool padded = true);
   /// For a product of few rows, which has that many tiles.
   void prefetch_weights(const Program& program, std::int64_t tiles);
   /// Gives the last argument its own count of stages.

@@ -166,6 +166,7 @@ TEST(EmulatedPrograms, ProductsByTmaAndWgmmaMatchTheOracle) {
                                          .batch = {2}})},
            {"PingPongMatmul", matmul({520, 250, 200, bf16, false, true})},
            {"PingPongMatmul", fused_linear({390, 264, 72, bf16})},
+           {"ByShortTma", matmul({5, 43, 136, bf16, false, true})},
            {"truncated_tf32",
             matmul({.m = 70, .n = 40, .k = 68, .right_transposed = true, .tf32 = true})},
            {"ByWindows",

@@ -31,6 +31,13 @@ TILERY_KERNEL void run_pipelined(const Body& body, const Loads&... loads) {
       Indices<sizeof...(Loads)>{}, Fenced ? &accesses : nullptr, kernel, loads...);
 }
 
+/// TMA takes several times as long to write zeros for a row as to copy one. So where a view has
+/// fewer rows than a tile, the map's box has only those `rows`, and the rest of a stage is
+/// arbitrary.
+struct ByShortTma : ByTma<true, false> {
+  int rows;
+};
+
 template <int Rows, int Columns, class V, class Copier>
 TILERY_KERNEL PipelinedSource<V, Shape<Rows, Columns>, Copier> pipelined_load(
     const V& view, const Copier& copier) {

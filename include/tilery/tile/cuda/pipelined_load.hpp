@@ -115,7 +115,9 @@ struct PipelinedLoad : Partition<V, S> {
           }
         }
         if (gpu::elect_lane()) {
-          gpu::expect_bytes(ring_->full(slot), Stored::panels().bytes());
+          Panels copied = Stored::panels();
+          if constexpr (requires { copier_.rows; }) copied.rows = copier_.rows;
+          gpu::expect_bytes(ring_->full(slot), copied.bytes());
           copier_.template start<Stored>(window, address_(slot), ring_->full(slot));
         }
       }

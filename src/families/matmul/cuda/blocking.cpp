@@ -252,6 +252,12 @@ bool adds_by_tma(const Program& program, const Gemm& gemm, const Machine& machin
          y.shape[0] > 1 && y.shape[1] % 8 == 0 && suits_tma(y);
 }
 
+bool skips_missing_rows(const Gemm& gemm, const GemmOperand& x, const Blocking& tile) {
+  // SplitFloat looks at all of its sums.
+  if (x.m_major() || gemm.groups || gemm.loop == Loop::split_float) return false;
+  return tile.threads == 128 || gemm.loop == Loop::dequantize;
+}
+
 bool by_warpgroups(const Gemm& gemm, const Machine& machine) {
   if (size_of(gemm.dtype()) == 2) return machine.has_warpgroups_for(gemm.dtype());
   if (machine.compute_capability != 90 || gemm.left.m_major() || gemm.right.m_major()) return false;

@@ -40,6 +40,10 @@ std::vector<Blocking> blockings_for(const Program& program, const Gemm& gemm,
 /// thread then has to hold what the matrix had.
 bool adds_by_tma(const Program& program, const Gemm& gemm, const Machine& machine);
 
+/// Whether a tile of this operand may hold anything in the rows or columns that the product lacks.
+/// They reach only results that are not stored. Only the small tiles of thin products do so.
+bool skips_missing_rows(const Gemm& gemm, const GemmOperand& x, const Blocking& tile);
+
 /// Whether wgmma serves. It transposes only 16-bit elements, so any others must lie along K. It
 /// would cut floats to TF32 rather than round them, so TMA must read those.
 bool by_warpgroups(const Gemm& gemm, const Machine& machine);

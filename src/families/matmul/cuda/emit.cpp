@@ -131,7 +131,8 @@ class GemmWriter {
       return reading.functor;
     }
     writer_.add_array(name, *array, extents_of(name, x, outer), x.m_major() ? depth : extent,
-                      x.m_major() ? extent : depth, traffic, arrives_as_tf32());
+                      x.m_major() ? extent : depth, traffic, arrives_as_tf32(),
+                      !skips_missing_rows(gemm_, x, tile_));
     return gemm_.groups && &x == &gemm_.left ? "lib::RowsOfGroup{}" : strided_functor(x);
   }
 
