@@ -137,6 +137,24 @@ TYPED_TEST(Products, DecodeTheirWeights) {
   check_weights<TypeParam, ty::int8, 1>(noise(-128, 127), noise(-128, 127), Symmetric{});
 }
 
+TYPED_TEST(Products, DecodeTwoGroupsInAStep) {
+  const Values bytes = noise(0, 255);
+  const Values scale = noise(1, 4, 5);
+  Operand<ty::uint8, Piped> weights(70, 192, bytes, true);
+  Operand<bfloat16, Turned<Piped>> x(384, 5, right, true);
+  Array<bfloat16, 2> scales({70, 3}, scale);
+  Array<float, 2> c({70, 5});
+  const Dequantize<decltype(scales.view()), Symmetric, true> loop{{}, scales.view(), {}};
+  TypeParam::run(ty::grid(1),
+                 Matmul{Scheduler<>{tile_order(2, 1, 2)}, KMajor<>{}, KMajor<>{}, loop, Store<>{}},
+                 weights.tiles<64, 128>(), x.tiles<256, 8>(), c.view());
+  const auto weight = [&](const At& at) {
+    const int nibble = static_cast<int>(bytes({at[0], at[1] / 2})) >> at[1] % 2 * 4 & 15;
+    return (nibble - 8) * scale({at[0], at[1] / 128});
+  };
+  EXPECT_TRUE(c.holds(product_of(70, 5, 384, weight, right)));
+}
+
 constexpr std::array ends = {3, 3, 80, 90};
 
 int64 group_of(int64 index) { return std::ranges::upper_bound(ends, index) - ends.begin(); }

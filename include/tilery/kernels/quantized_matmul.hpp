@@ -33,8 +33,9 @@ TILERY_KERNEL auto columns_of(const auto& block, const Table& table, uint32 row,
 }
 
 /// The left operand's tiles hold int8, fp8, or pairs of 4 bits in uint8. `scales` and `zeros` are
-/// views of (outputs, groups), and the scales have the right operand's type.
-template <class Scales, class Zeros>
+/// views of (outputs, groups), and the scales have the right operand's type. A step lies in one
+/// group, unless it is `Paired`: then each half of it is a group of 4 bits, with no zero point.
+template <class Scales, class Zeros, bool Paired = false>
 struct Dequantize {
   FastDivisor steps_in_group;
   Scales scales;
@@ -43,14 +44,25 @@ struct Dequantize {
   template <class Sums>
   TILERY_KERNEL auto operator()(const auto& block, const Sums& start, const auto& job,
                                 const auto& left, const auto& right) const {
-    const uint32 first = steps_in_group.divide_small(job.first_step);
+    const uint32 first = group_at(job.first_step);
     auto scale_of = columns_of<Sums::extent(0)>(block, scales, job.row, first);
     auto zero_of = columns_of<Sums::extent(0)>(block, zeros, job.row, first);
     const auto weights_at = [&](int k) {
-      const uint32 group = steps_in_group.divide_small(k);
+      const uint32 group = group_at(k);
       const auto scale = scale_of(group);
       const auto zero = zero_of(group);
-      return decode(left(k), zero, scale);
+      if constexpr (Paired) {
+        constexpr int half = decltype(left(k))::extent(1);
+        const auto inputs =
+            ty::iota(block.accumulator(ty::Shape<Sums::extent(0), 2 * half>{}), ty::Axis<1>{});
+        const auto choose = [](int input, auto low, auto high) {
+          return input < half ? low : high;
+        };
+        const auto both = ty::map(choose, inputs, scale, scale_of(group + 1));
+        return decode(left(k), zero, both);
+      } else {
+        return decode(left(k), zero, scale);
+      }
     };
     auto total = start;
     TILERY_NO_UNROLL
@@ -59,6 +71,10 @@ struct Dequantize {
       total = ty::mma(weights, ty::transpose(right(k)), total);
     }
     return total;
+  }
+
+  TILERY_KERNEL uint32 group_at(int k) const {
+    return Paired ? 2 * k : steps_in_group.divide_small(k);
   }
 
   template <class Codes>

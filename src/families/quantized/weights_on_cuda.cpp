@@ -8,17 +8,23 @@
 namespace tilery::detail::emitter {
 namespace {
 
-/// The K of a step, which cannot span two groups; or 0 if no pipeline has such tiles.
-int step_of(const QuantizedProduct& work) {
-  constexpr int64 longest = 128;
+/// The K of a step, or 0 if no pipeline has such tiles. With few tokens, TMA's time for each row of
+/// the weights is the limit, so a row of 4 bits is made a whole line of the cache where it can be.
+int step_of(const QuantizedProduct& work, const Machine& machine) {
+  constexpr int64 few_tokens = 16;
   constexpr int least_row_bytes = 32;
+  const bool doubles = packing_of(work.codes.dtype) == 2 && work.x.shape[0] <= few_tokens &&
+                       machine.compute_capability == 90;
+  const int64 longest = doubles ? 256 : 128;
   const bool one_group = work.scales.array.shape[1] == 1;
-  const auto step = static_cast<int>(one_group ? longest : std::gcd(work.scales.depth, longest));
+  const bool pairs = doubles && 2 * work.scales.depth == longest && !work.scales.zeros;
+  const auto step =
+      static_cast<int>(one_group || pairs ? longest : std::gcd(work.scales.depth, longest));
   return size_of(work.x.dtype) == 2 && step / packing_of(work.codes.dtype) >= least_row_bytes ? step
                                                                                               : 0;
 }
 
-Gemm decoding_gemm(const Program& program) {
+Gemm decoding_gemm(const Program& program, int step) {
   const QuantizedProduct work(program);
   Gemm gemm;
   gemm.row_axes = axes_between(1, 2, program.shape);
@@ -31,7 +37,7 @@ Gemm decoding_gemm(const Program& program) {
   gemm.right.k_last = true;
   gemm.depth = work.x.shape[1];
   gemm.loop = Gemm::Loop::dequantize;
-  gemm.step_bytes = 2 * step_of(work);
+  gemm.step_bytes = 2 * step;
   return measured(program, gemm);
 }
 
@@ -57,10 +63,12 @@ Portion written_out(const Program& program) {
 std::vector<Candidate> quantized_candidates(const Program& program, const Machine& machine) {
   const GemmWork plain{"dequantized matmul", {written_out(program)}, gemm_of_matmul};
   const QuantizedProduct work(program);
-  if (step_of(work) == 0) return plain.candidates(machine);
+  const int step = step_of(work, machine);
+  if (step == 0) return plain.candidates(machine);
   Portion portion{{}, program};
   if (!suits_tma(work.x)) relocate(portion, 0, {{0, 1}}, machine.scratch_limit);
-  return GemmWork{"quantized matmul", {portion}, decoding_gemm}.candidates(plain, machine);
+  const auto gemm_of = [step](const Program& own) { return decoding_gemm(own, step); };
+  return GemmWork{"quantized matmul", {portion}, gemm_of}.candidates(plain, machine);
 }
 
 }  // namespace tilery::detail::emitter

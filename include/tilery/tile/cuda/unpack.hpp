@@ -38,7 +38,7 @@ struct Int4Unpacker<T, Staged<Byte, Shape<Rows, Bytes>, ThreadGroup>> {
     const ThreadCoordOf<decltype(result)> coord;
     const auto& own_zeros = conformed<Storage>(zeros);
     // Lane t of each four has the t-th byte of every word of its rows.
-    const uint32 own_bytes = gpu::thread_index() % 4 * 0x0101 + 0x0400;
+    const uint32 own_byte = gpu::thread_index() % 4 + 0x4440;
     packed.ring_->read_by_threads = true;
     TILERY_UNROLL
     for (int line = 0; line < Rows / 8 / warp_rows; ++line) {
@@ -52,7 +52,8 @@ struct Int4Unpacker<T, Staged<Byte, Shape<Rows, Bytes>, ThreadGroup>> {
             read_words<16>(X::Stage_::at(packed.data_, coord.point(2 * first)[0], byte));
         TILERY_UNROLL
         for (int w = 0; w < 4; ++w) {
-          const uint32 pair = gpu::permute_bytes(vector.word[w], vector.word[w] >> 4, own_bytes);
+          // The product has the byte's high four bits at the foot of its upper half.
+          const uint32 pair = gpu::permute_bytes(vector.word[w], 0, own_byte) * 0x1001;
           result.values_.words[first + byte / 2 + 2 * w] = gpu::add_pairs<T>(
               gpu::mask_and_flip(pair, 0x000f000f, anchors | sign * 0x10001), correction);
         }

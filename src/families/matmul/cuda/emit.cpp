@@ -203,10 +203,12 @@ class GemmWriter {
     }
     writer_.include("kernels/quantized_matmul");
     const Scales& scales = gemm_.left.scales.value();
+    const std::string view = whole_view("scales", scales.array);
+    const bool paired = scales.array.shape[1] > 1 && scales.depth < tile_.depth;
     return applied(
-        "lib::Dequantize",
-        {parameters().divisor("steps_in_group", divide_up<int64>(scales.depth, tile_.depth)),
-         whole_view("scales", scales.array),
+        paired ? join("lib::Dequantize<decltype(", view, "), lib::Symmetric, true>")
+               : "lib::Dequantize",
+        {parameters().divisor("steps_in_group", divide_up<int64>(scales.depth, tile_.depth)), view,
          scales.zeros ? whole_view("zeros", *scales.zeros) : "lib::Symmetric{}"});
   }
 
