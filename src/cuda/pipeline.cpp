@@ -43,6 +43,14 @@ bool suits_tma(const StridedArray& array) {
   return array.shape.size() <= 5 && has_contiguous_rows(array) && row_alignment(array) == 16;
 }
 
+bool is_copied_singly(const StridedArray& array) {
+  const int size = size_of(array.dtype);
+  return size < 4 &&
+         (!has_contiguous_rows(array) ||
+          std::gcd(row_alignment(array), array.shape.back() * size) < 4) &&
+         !suits_tma(array);
+}
+
 std::string PipelineWriter::pointer(const std::string& name, const StridedArray& array,
                                     bool writable) {
   return parameters().pointer(name, (writable ? "" : "const ") + stored_type(array.dtype), array);

@@ -17,6 +17,9 @@ int stages_that_fit(const Machine& machine, int stage_bytes, bool warpgroups);
 /// Whether TMA can read tiles of this array.
 bool suits_tma(const StridedArray& array);
 
+/// Whether its elements are too narrow and too scattered even for cp.async, which takes 4 bytes.
+bool is_copied_singly(const StridedArray& array);
+
 /// Collects the text and the parameters of a GpuCode.
 class PipelineWriter {
  public:

@@ -33,7 +33,7 @@ def gated(product, gate, up):
         (plain, (4500, 200, 1501), "ping-pong"),
         (gated, (6300, 328, 4008), "ping-pong, in pieces, multicast"),
         (with_residual, (8100, 3080, 760), "128x192x64, 256 threads, in pieces"),
-        (plain, (3064, 8200, 760), "192x192"),
+        (plain, (3064, 8256, 760), "192x192"),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),
 )

@@ -157,6 +157,33 @@ bool wants_pieces(const Program& program, const Gemm& gemm, const Blocking& tile
          !fits_registers(program, gemm, tile, machine);
 }
 
+/// What a step of one operand costs beyond its bytes. The figures were measured on an H200.
+struct Loading {
+  double spread = 1;  ///< How many times its bytes it takes from the L2 cache.
+  double cycles = 0;  ///< That the producers spend on it.
+};
+
+/// The product has `length` rows or columns on that side, and a tile `extent`.
+Loading loading_of(const Gemm& gemm, const GemmOperand& x, int64 length, int extent,
+                   const Blocking& tile, const Machine& machine) {
+  constexpr int line_bytes = 128;
+  const std::optional<StridedArray> array = x.strided(gemm.batch);
+  if (!array || !by_warpgroups(gemm, machine)) return {};
+  const double filled = std::min(static_cast<double>(length) / extent, 1.0);
+  // Threads load such elements one by one, and nothing hides their wait.
+  if (is_copied_singly(*array)) {
+    const int64 deep = divide_up(gemm.depth, divide_up<int64>(gemm.depth, tile.depth));
+    return {.cycles = static_cast<double>(extent * deep) * (1 + filled) / 2};
+  }
+  // A row of a tile then straddles two lines.
+  const int64 pitch = array->strides.end()[-2] * size_of(array->dtype);
+  const bool straddles = pitch > line_bytes && pitch % line_bytes != 0;
+  constexpr double zeroed_line = 12;
+  const bool zeroes = suits_tma(*array) && !skips_missing_rows(gemm, x, tile);
+  return {straddles ? 1.5 : 1,
+          zeroes ? (1 - filled) * extent * tile.depth * x.bytes() / line_bytes * zeroed_line : 0};
+}
+
 /// The slowest block's time: in each step it waits for its tensor cores or for the L2 cache.
 double cycles_of(const Program& program, const Gemm& gemm, const Blocking& tile,
                  const Machine& machine) {
@@ -183,9 +210,12 @@ double cycles_of(const Program& program, const Gemm& gemm, const Blocking& tile,
                                                   : 0.25);
   // TMA's im2col mode falls behind with the narrow tiles of ping-pong.
   if (tile.ping_pong && gemm.left.windows) arithmetic *= 1.15;
-  const double loads =
-      (rows * gemm.left.bytes() + columns / pair * gemm.right.bytes()) * tile.depth;
-  const double step = std::max(arithmetic, loads / bytes_a_cycle) + loads / bytes_a_cycle / 16;
+  const Loading left = loading_of(gemm, gemm.left, gemm.rows, tile.rows, tile, machine);
+  const Loading right = loading_of(gemm, gemm.right, gemm.columns, tile.columns, tile, machine);
+  const double loads = (rows * gemm.left.bytes() * left.spread +
+                        columns / pair * gemm.right.bytes() * right.spread) *
+                       tile.depth / bytes_a_cycle;
+  const double step = std::max({arithmetic, loads, left.cycles + right.cycles}) + loads / 16;
   const int64 tiles = tile_count(gemm, tile);
   const auto waves = static_cast<double>(divide_up<int64>(tiles, machine.multiprocessors));
   const auto steps =

@@ -87,12 +87,15 @@ std::optional<Portion> split_matmul(const Program& program, const Machine& machi
 }
 
 /// Whether tiles would be mostly empty, or the whole takes about as long as a pipeline's start.
-bool prefers_reduction(const Gemm& gemm, const Blocking& best, const Machine& machine) {
+bool prefers_reduction(const Gemm& gemm, double cycles, const Machine& machine) {
   constexpr double terms_a_cycle = 8;
+  // wgmma is worth its start sooner: from some 400,000 terms on, each more takes the sum a cycle.
+  constexpr double lead_cycles = 3000;
   const double terms = static_cast<double>(gemm.matrices() * gemm.rows * gemm.columns) *
-                       static_cast<double>(gemm.depth);
-  return gemm.rows == 1 || gemm.columns == 1 ||
-         terms / (terms_a_cycle * machine.multiprocessors) < best.cycles;
+                       static_cast<double>(gemm.depth) / machine.multiprocessors;
+  if (gemm.rows == 1 || gemm.columns == 1) return true;
+  return terms / terms_a_cycle < cycles &&
+         (!by_warpgroups(gemm, machine) || terms - lead_cycles < cycles);
 }
 
 /// A matmul as a sum along K, with its epilogue.
@@ -107,6 +110,23 @@ Program as_reduction(const Program& program) {
   const int b = sums.load(matmul.right);
   const int sum = sums.fold(Reduction::sum, sums.apply(Pointwise::mul, a, b));
   return std::move(sums).with_epilogue(sum);
+}
+
+/// The general rules take each element of an operand to be read once. Where both are read again and
+/// again and the sums are few, a block for each sum, or for each part of a long one, is quicker.
+std::vector<Candidate> reductions_for(const Program& program, const Machine& machine) {
+  constexpr int64 long_sum = 2048;
+  constexpr int64 blocks_at_once = 9;
+  std::vector<Candidate> sums = list_candidates(as_reduction(program), machine);
+  const Gemm gemm = gemm_of_matmul(program);
+  if (gemm.rows == 1 || gemm.columns == 1 || sums.front().schedule == "generic" ||
+      element_count(program.shape) > blocks_at_once * machine.multiprocessors) {
+    return sums;
+  }
+  std::ranges::stable_partition(sums, [&](const Candidate& each) {
+    return each.schedule == (gemm.depth < long_sum ? "rows streamed" : "columns split");
+  });
+  return sums;
 }
 
 }  // namespace
@@ -157,11 +177,15 @@ std::vector<Candidate> GemmWork::candidates(const GemmWork& other, const Machine
 std::vector<Candidate> matmul_candidates(const Program& program, const Machine& machine) {
   const Matmul matmul(program);
   const bool along_k = matmul.precision != Precision::exact || matmul.left.dtype == DType::int8;
-  const GemmWork work{"matmul", {repack_matmul(program, along_k, machine)}, gemm_of_matmul};
+  GemmWork work{"matmul", {repack_matmul(program, along_k, machine)}, gemm_of_matmul};
+  GemmWork even{"matmul", {with_odd_rows_repacked(work.portions[0], machine)}, gemm_of_matmul};
+  if (even.portions[0].copies.size() > work.portions[0].copies.size() &&
+      cycles_of(even, machine) < cycles_of(work, machine))
+    work = std::move(even);
   std::vector<Candidate> candidates = work.candidates(split_matmul(program, machine), machine);
   if (program.shape.size() < max_rank &&
-      prefers_reduction(gemm_of_matmul(program), work.blockings(machine).front(), machine)) {
-    const std::vector<Candidate> sums = list_candidates(as_reduction(program), machine);
+      prefers_reduction(gemm_of_matmul(program), cycles_of(work, machine), machine)) {
+    const std::vector<Candidate> sums = reductions_for(program, machine);
     candidates.insert(candidates.begin(), sums.begin(), sums.end());
   }
   return candidates;

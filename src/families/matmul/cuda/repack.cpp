@@ -41,13 +41,18 @@ bool repack_along_k(Portion& portion, const Machine& machine) {
   return true;
 }
 
-void repack_matrix(Portion& portion, int operand, const Machine& machine) {
+/// With `only_odd`, it copies just an operand that would be loaded element by element.
+void repack_matrix(Portion& portion, int operand, bool only_odd, const Machine& machine) {
   const StridedArray& array = portion.program.call->operands[operand];
   if (array.strides.end()[-2] == 0 || array.strides.back() == 0) return;
-  const Arrangement arrangement = arrangement_of(array);
+  Arrangement arrangement = arrangement_of(array);
+  const StridedArray ordered = array.distinct().permuted(arrangement.order);
   const bool pays =
-      array.bytes() <= cached_bytes || uses_of(portion.program, operand) >= least_uses;
-  if (!pays || suits_tma(array.distinct().permuted(arrangement.order))) return;
+      only_odd ? is_copied_singly(ordered)
+               : array.bytes() <= cached_bytes || uses_of(portion.program, operand) >= least_uses;
+  if (!pays || suits_tma(ordered)) return;
+  // Long rows start at whole lines of the L2 cache, which costs them little.
+  if (ordered.shape.back() >= 512) arrangement.row_bytes = 128;
   relocate(portion, operand, arrangement, machine.scratch_limit - portion.reserved);
 }
 
@@ -63,7 +68,7 @@ std::pair<StridedArray, int64> Arrangement::place(const StridedArray& array, DTy
     const auto axis = static_cast<int>(order[place]);
     if (shape[axis] == array.shape[axis]) copy.strides[axis] = stride;
     stride *= shape[axis];
-    if (place == order.size() - row_rank) stride = round_up<int64>(stride, 16 / size);
+    if (place == order.size() - row_rank) stride = round_up<int64>(stride, row_bytes / size);
   }
   return {copy, round_up<int64>(stride * size, 256)};
 }
@@ -82,13 +87,18 @@ void relocate(Portion& portion, int operand, const Arrangement& arrangement, int
   array = copy;
 }
 
+Portion with_odd_rows_repacked(Portion portion, const Machine& machine) {
+  for (const int operand : {0, 1}) repack_matrix(portion, operand, true, machine);
+  return portion;
+}
+
 Portion repack_matmul(const Program& program, bool along_k, const Machine& machine) {
   Portion whole{{}, program};
   const double work = static_cast<double>(element_count(program.shape)) *
                       static_cast<double>(program.call->operands[0].shape.back());
   if (work < least_repacked_work) return whole;
   if (along_k && machine.compute_capability == 90 && repack_along_k(whole, machine)) return whole;
-  for (const int operand : {0, 1}) repack_matrix(whole, operand, machine);
+  for (const int operand : {0, 1}) repack_matrix(whole, operand, false, machine);
   return whole;
 }
 

@@ -22,10 +22,11 @@ struct Portion {
 inline constexpr double least_repacked_work = 1 << 24;
 
 /// How a copy lies: with its axes in `order`, and with its rows, which are the last `row_rank` of
-/// those, at multiples of 16 bytes.
+/// those, at multiples of `row_bytes`.
 struct Arrangement {
   Dims order;
   int row_rank = 1;
+  int row_bytes = 16;
 
   /// The copy of an array's distinct elements, `reserved` bytes into scratch memory, and its bytes.
   [[nodiscard]] std::pair<StridedArray, std::int64_t> place(const StridedArray& array, DType dtype,
@@ -37,6 +38,9 @@ Arrangement arrangement_of(const StridedArray& matrix);
 
 /// Moves an operand to scratch memory if it fits `room`. A broadcast stays one.
 void relocate(Portion& portion, int operand, const Arrangement& arrangement, std::int64_t room);
+
+/// The same with a copy of each operand that threads would still have to load element by element.
+Portion with_odd_rows_repacked(Portion portion, const Machine& machine);
 
 /// With operand 0 as (batch..., M, K) and operand 1 as (batch..., K, N). `along_k` says that wgmma
 /// cannot transpose them.
