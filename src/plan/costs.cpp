@@ -42,12 +42,23 @@ struct Recipe {
 class Weigher {
  public:
   Weigher(const Graph& graph, std::span<const NodeLayout> layouts)
-      : graph_(graph), layouts_(layouts), users_(layouts.size()), costs_(layouts.size()) {
+      : graph_(graph),
+        layouts_(layouts),
+        users_(layouts.size()),
+        is_rounded_(layouts.size()),
+        costs_(layouts.size()) {
     for (const int output : graph.outputs) users_[output] = 2;
     for (const Graph::Vertex& node : graph.nodes) {
       for (std::size_t i = 0; i < node.operands.size(); ++i) {
         if (i == 0 || node.operands[i] != node.operands[i - 1]) ++users_[node.operands[i]];
       }
+    }
+    for (auto index = std::ssize(graph.nodes) - 1; index >= 0; --index) {
+      const Graph::Vertex& node = graph.nodes[index];
+      const bool rounds = node.kind == Kind::cast
+                              ? size_of(node.storage) <= 2
+                              : node.kind == Kind::pointwise && is_rounded_[index];
+      for (const int operand : node.operands) is_rounded_[operand] = rounds && users_[operand] == 1;
     }
   }
 
@@ -135,7 +146,8 @@ class Weigher {
     if (cost.draws || !has_epilogue_form(node.kind)) recipe.call = -1;
     // A rounded product that is widened again, as for a float32 residual, is better left to the
     // norm that reads it: an epilogue would move more bytes, and hide none of them.
-    if (recipe.call >= 0 && bytes_of(index) > recipe.private_bytes) recipe.call = -1;
+    if (recipe.call >= 0 && bytes_of(index) > recipe.private_bytes && !is_rounded_[index])
+      recipe.call = -1;
     if (node.kind == Kind::cast && recipe.sources.size() == 1) {
       const int source = recipe.sources[0];
       const Kind kind = graph_.nodes[source].kind;
@@ -177,6 +189,7 @@ class Weigher {
   const Graph& graph_;
   std::span<const NodeLayout> layouts_;
   std::vector<int> users_;
+  std::vector<bool> is_rounded_;  ///< Whether a node is only a step towards one narrow value.
   std::vector<NodeCost> costs_;
   std::vector<Recipe> recipes_;
 };

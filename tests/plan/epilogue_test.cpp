@@ -35,6 +35,17 @@ TEST(Epilogue, BatchesFoldIntoRows) {
   EXPECT_EQ(footprint_of(programs[0]).bytes, 2 * ((600 * 32) + (24 * 32) + (600 * 24)));
 }
 
+TEST(Epilogue, TakesANarrowResidualThatANormReads) {
+  const auto programs = programs_for(
+      [](Expr x, Expr weight, Expr residual) {
+        const Expr sum = residual + linear(x, weight);
+        return std::pair(sum, layer_norm(sum));
+      },
+      {array({8192, 256}), array({768, 256}), array({8192, 768})});
+  ASSERT_EQ(programs.size(), 2);
+  EXPECT_EQ(programs[0].inputs.size(), 1);
+}
+
 TEST(Epilogue, ABatchOfVectorsIsAMatrix) {
   const Tensor last_tokens = array({8, 5, 32}).slice(1, 4, 5);
   EXPECT_EQ(programs_for(plain, {last_tokens, array({32, 24})})[0].shape, (Dims{8, 24}));
