@@ -5,6 +5,7 @@ and the error is how far its first result is from eager's, as a share of that re
 """
 
 import argparse
+import collections
 import contextlib
 import dataclasses
 import gc
@@ -23,6 +24,7 @@ from bench.workloads import WORKLOADS, Workload, rewind
 
 # Rounding to bfloat16 at other places moves a deep model's result by a few hundredths.
 _MOST_ERROR = {torch.float32: 1e-2, torch.bfloat16: 1e-1}
+_PEERS = ("eager", "inductor", "inductor-graphs")
 
 
 def _fused(model: Any) -> Any:
@@ -41,7 +43,9 @@ def _patched(model: Any) -> Any:
 
 _CONTENDERS: dict[str, Callable[[Any], Any]] = {
     "eager": lambda model: model,
-    "tilery": lambda model: torch.compile(model, backend="tilery", dynamic=False),
+    "tilery": lambda model: torch.compile(
+        model, backend="tilery", dynamic=False, options={"fallback": False}
+    ),
     "tilery-graphs": lambda model: torch.compile(
         model, backend="tilery", dynamic=False, mode="reduce-overhead"
     ),
@@ -93,6 +97,18 @@ def measure(work: Workload, contender: str, steps: int) -> tuple[Timing, torch.T
     return Timing(seconds * 1e3, first_call, peak), result
 
 
+def summarise(rows: list[dict[str, Any]]) -> None:
+    """For each kind of row, the time of the best peer that ran over that of the backend."""
+    leads = collections.defaultdict(list)
+    for ours in (row for row in rows if row["contender"] == "tilery"):
+        peers = [x for x in rows if x["label"] == ours["label"] and x["contender"] in _PEERS]
+        best = min(peer["milliseconds"] for peer in peers)
+        leads[ours["label"].split()[0]].append(best / ours["milliseconds"])
+    for kind, ratios in leads.items():
+        mean = statistics.geometric_mean(ratios)
+        print(f"{kind}, over the best peer: geometric mean {mean:.2f}, worst {min(ratios):.2f}")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.models", description=__doc__)
     parser.add_argument("filters", nargs="*", type=re.compile, help="such as '^training gpt2'")
@@ -132,6 +148,7 @@ def main() -> int:
             )
             if options.json:
                 options.json.write_text(json.dumps(rows, indent=1))
+    summarise(rows)
     return 0 if all(row["is_right"] for row in rows) else 1
 
 
