@@ -125,6 +125,9 @@ Term batch_norm(OperatorCall& call) {
     throw_error(Error::Kind::value,
                 "running_mean and running_var come together, and only training can do without");
   }
+  if (!Statistics && trains && row_length(x->shape, groups.axes) == 1)
+    throw_error(Error::Kind::value, "training needs more than one value for each channel, got ",
+                x->shape);
   const auto give = [&](const Term& value, DType dtype) {
     call.also(reshape(detached(value), {x->shape[1]}), dtype);
   };

@@ -135,8 +135,8 @@ std::int64_t merged_groups(const PlanarConvolution& how, const Dims& filters, co
   const bool is_narrow_type = size_of(how.dtype) == 2;
   if (filters[1] < (is_narrow_type ? 4 : 8) || !(is_narrow_type || how.tf32)) return 1;
   const std::int64_t width = std::max(filters[1], filters[0] / how.groups);
-  const double terms =
-      static_cast<double>(element_count(result) / result[1] * filters[2] * filters[3]);
+  const auto terms =
+      static_cast<double>(result[0] * result[2] * result[3] * filters[2] * filters[3]);
   for (std::int64_t count = std::min(how.groups, widest / width); count > 1; --count) {
     const auto merged = static_cast<double>(count * width);
     const bool is_short = is_narrow_type && terms * merged * merged <= short_launch_fmas;

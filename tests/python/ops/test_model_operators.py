@@ -212,6 +212,7 @@ def test_a_bad_index_is_reported(call, device):
         (lambda x: ty.max_pool1d(x, 9), "a window must fit"),
         (lambda x: ty.group_norm(x, 3), "num_groups must divide"),
         (lambda x: ty.batch_norm(x), "only training can do without"),
+        (lambda x: ty.batch_norm(x[:1, :, 0], training=True), "more than one value"),
         (lambda x: ty.instance_norm(x, x), "one element for each channel"),
         (lambda x: ty.interpolate(x, 3, align_corners=True), "needs a linear mode"),
     ],
