@@ -97,8 +97,9 @@ def check(op, sample, compile):
             [next(rest) if isinstance(x, torch.Tensor) else x for x in leaves], structure
         )
         results = [y for y in tree_leaves(op(first, *others, **options)) if torch.is_tensor(y)]
-        # PyTorch does not say which of equal elements comes first.
-        return results[:1] if op.name == "topk" and first.dtype != torch.float64 else results
+        # PyTorch does not say which of equal elements it picks, and so gives a gradient.
+        may_tie = op.name == "topk" and tensors[0].dtype != torch.float64
+        return [results[0].detach()] if may_tie else results
 
     def run(call, tensors=tensors):
         given = [x.detach().clone().requires_grad_(x.requires_grad) for x in tensors]
