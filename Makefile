@@ -57,12 +57,14 @@ test-cpp: extension
 test-python: extension $(ACTIVATIONS)
 	$(TESTING) $(PYTEST)
 
-# CUDA cannot start in the address space that a sanitizer leaves, so the GPUs are hidden.
+# CUDA cannot start in the address space that a sanitizer leaves, so the GPUs are hidden. Up to
+# g++ 13 the leak check guesses the size of a loaded library's thread-local storage, and may crash.
 sanitize: packages  ## The C++ tests, under AddressSanitizer and UndefinedBehaviorSanitizer.
 	cmake --preset sanitize $(CMAKE_ARGS)
 	cmake --build build/sanitize -j $(JOBS) --target sanitized_tests
-	CUDA_VISIBLE_DEVICES= ASAN_OPTIONS=malloc_context_size=5:quarantine_size_mb=32 $(TESTING) \
-	  $(CTEST) build/sanitize -L sanitized
+	CUDA_VISIBLE_DEVICES= \
+	  ASAN_OPTIONS=malloc_context_size=5:quarantine_size_mb=32:intercept_tls_get_addr=0 \
+	  $(TESTING) $(CTEST) build/sanitize -L sanitized
 
 # ThreadSanitizer cannot see libgomp's locks, and g++ 12's needs addresses that are not randomised.
 sanitize-threads: packages  ## The runtime's tests, under ThreadSanitizer.

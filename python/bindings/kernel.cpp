@@ -177,7 +177,8 @@ nb::object run(const nb::tuple& arguments, const nb::list& ways, bool aware) {
   found.exchange.settle();
   if (!unaware) return nb::int_(winner);
 
-  const auto& written = written_by(nb::cast<Entry&>(ways[winner][0]), trials[winner]);
+  Entry& entry = *nb::cast<Entry*>(ways[winner][0]);
+  const auto& written = written_by(entry, trials[winner]);
   if (held) return nb::make_tuple(winner, written);
   nb::list changed;
   for (const auto& [position, tensor] : found.tensors) {

@@ -2,6 +2,8 @@
 #include "tile/products.hpp"
 #include "kernels/targets.hpp"
 
+#include <algorithm>
+
 #include <tilery/kernels/convolution.hpp>
 #include <tilery/kernels/float32_matmul.hpp>
 #include <tilery/kernels/fp8_matmul.hpp>

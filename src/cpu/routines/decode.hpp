@@ -33,7 +33,7 @@ TILERY_DETAIL_FLATTEN void decode(const Codes& run, float* out) {
     }
     if constexpr (packing == 2) {
       // A little-endian word then has the two values in order.
-      uint16 pairs[decoded_run / 2];
+      uint16 pairs[decoded_run / 2] = {};
       simd::map([](uint8 code) { return (code | code << 4) & 0x0f0f; }, count / 2, +pairs, codes);
       simd::convert(count, out, reinterpret_cast<const uint8*>(pairs));
     } else {

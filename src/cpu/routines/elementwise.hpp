@@ -129,7 +129,7 @@ TILERY_DETAIL_FLATTEN void round_lines(const Instruction& instruction, const Til
       };
       int64 i = 0;
       for (; i + lanes <= width; i += lanes) round(i, lanes);
-      round(i, width - i);
+      round(i, width % static_cast<uint64>(lanes));
     }
   }
 }

@@ -131,6 +131,8 @@ std::vector<AttentionTiling> attention_tilings(const Program& program, const Mac
     }
     if (!packs_output) tile.packed_heads = 1;
     const bool gains = split.parts > 1 && time(split) < time(tile);
+    // Where such large tiles are too few to go round, smaller ones serve better than parts would.
+    if (gains && tile.rows > 128) return;
     if (gains) found.push_back(split);
     found.push_back(tile);
     if (!gains && split.parts > 1 && tiles_of(work, split) < blocks) found.push_back(split);

@@ -61,8 +61,11 @@ Gemm gemm_of(const Program& program, const Machine& machine) {
   if (convolution.groups > 1) gemm.right.batch[0] = filters.shape[0] * filters.strides[0];
   gemm.depth = length_of(gemm.right.depth);
   if (convolution.tf32) gemm.loop = Gemm::Loop::tf32;
-  // TMA copies only steps that lie within one pixel. With no TMA at all, those are fastest too.
-  const bool by_pixels = gemm.left.windows && (gemm.left.windows->by_tma || !machine.has_tma());
+  // TMA copies only steps that lie within one pixel. Threads copy those fastest too, but
+  // Hopper's tensor cores gain more from long steps.
+  const bool by_fmas = filters.dtype == DType::float32 && !convolution.tf32;
+  const bool by_pixels =
+      gemm.left.windows && (gemm.left.windows->by_tma || !machine.has_tma() || by_fmas);
   const int size = size_of(filters.dtype);
   for (const int bytes : {32, 64, 128}) {
     if (by_pixels && filters.shape[1] * size % bytes == 0 && bytes / size >= 8)

@@ -153,7 +153,7 @@ def test_bad_pages_and_offsets_are_reported(device):
     ]:
         with pytest.raises(ValueError, match=f"attention.*{name}"):  # noqa: PT012
             ty.attention(*given, **options)
-            ty.synchronize(device)
+            ty.synchronize(k)
 
 
 def test_a_query_that_sees_nothing_has_no_gradient(device):
