@@ -12,7 +12,7 @@ import torch
 
 from bench import first_call, peers, report, scaling
 from bench.measure import Result, measure, streaming_rate
-from bench.rows import ROWS, Row
+from bench.rows import ROWS, Row, swept
 
 _PEERS = ["eager", "compiled", "numpy"]
 _PROCESSORS = len(os.sched_getaffinity(0))
@@ -31,6 +31,7 @@ def _parse() -> argparse.Namespace:
     parser.add_argument(
         "--jobs", type=int, default=_PROCESSORS, help="processes that compile beforehand"
     )
+    parser.add_argument("--seed", type=int, default=0, help="of the `sweep` rows")
     parser.add_argument("--list", action="store_true", help="print the labels and stop")
     return parser.parse_args()
 
@@ -51,16 +52,17 @@ def _run(row: Row, peer_names: list[str]) -> Result:
 
 def main() -> int:
     options = _parse()
+    known = ROWS + swept(options.seed)
 
     def chosen(label: str) -> bool:
         return not options.filters or any(pattern.search(label) for pattern in options.filters)
 
-    labels = list(filter(chosen, [*(row.label for row in ROWS), "first-call", *scaling.LABELS]))
+    labels = list(filter(chosen, [*(row.label for row in known), "first-call", *scaling.LABELS]))
     if options.list or not labels:
         print("\n".join(labels) or "no row matches; --list shows the labels")
         return 0 if labels else 2
-    skipped = {row.label: why for row in ROWS if chosen(row.label) and (why := _obstacle(row))}
-    rows = [row for row in ROWS if chosen(row.label) and row.label not in skipped]
+    skipped = {row.label: why for row in known if chosen(row.label) and (why := _obstacle(row))}
+    rows = [row for row in known if chosen(row.label) and row.label not in skipped]
     if (jobs := min(options.jobs, len(rows))) > 1:
         peers.warm(rows, jobs, peer="compiled" in options.peers)
 

@@ -6,6 +6,7 @@ import torch
 
 # Half a unit in the last place for the narrow types, which round once; float32 rounds at each step.
 _RELATIVE = {torch.bfloat16: 2**-8, torch.float16: 2**-11, torch.float32: 1e-5}
+_RELATIVE[torch.float64] = 1e-12
 
 
 def as_tuple(result: Any) -> tuple[Any, ...]:
@@ -17,7 +18,8 @@ def nearer(got: torch.Tensor, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
 
 
 def fault(got: torch.Tensor, exact: torch.Tensor, dtype: torch.dtype, slack: float) -> str | None:
-    """What is wrong with `got`, if anything. `dtype` is the one that it has if it is a float."""
+    """What is wrong with `got`, if anything. `dtype` is that of the inputs."""
+    dtype = dtype if dtype.is_floating_point else torch.float32
     wanted = dtype if exact.is_floating_point() else exact.dtype
     if got.shape != exact.shape or got.dtype != wanted:
         return f"got {got.dtype} {tuple(got.shape)} for {wanted} {tuple(exact.shape)}"

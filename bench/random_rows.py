@@ -28,15 +28,15 @@ _INPUTS = {
     "layer_norm": "mrr",
     "rms_norm": "mr",
 }
-_VIEWS = ["", "", "", "", "transposed", "padded", "offset", "stepped"]
+VIEWS = ["", "", "", "", "transposed", "padded", "offset", "stepped"]
 
 Shapes = tuple[tuple[int, ...], ...]
 
 
-def _extent(generator: random.Random, most: int = _MOST_EXTENT) -> int:
+def extent(generator: random.Random, least: int = 1, most: int = _MOST_EXTENT) -> int:
     """Every order of magnitude is as likely, and half of the sizes are multiples of 8."""
-    extent = round(math.exp(generator.uniform(0, math.log(most))))
-    return extent if extent < 8 or generator.random() < 0.5 else extent // 8 * 8
+    size = round(math.exp(generator.uniform(math.log(least), math.log(most))))
+    return size if size < 8 or generator.random() < 0.5 else size // 8 * 8
 
 
 def workloads(count: int) -> Iterator[tuple[str, str, Shapes, str]]:
@@ -48,22 +48,24 @@ def workloads(count: int) -> Iterator[tuple[str, str, Shapes, str]]:
         dtypes = ["float32", "bfloat16"] + ["float16"] * ("softmax" not in name)
         rows = cols = _MOST_EXTENT
         while rows * cols > _MOST_ELEMENTS:
-            rows, cols = _extent(generator), _extent(generator)
+            rows, cols = extent(generator), extent(generator)
         shapes = {"m": (rows, cols), "r": (cols,), "c": (rows, 1)}
         inputs = tuple(shapes[kind] for kind in _INPUTS[name])
-        yield name, generator.choice(dtypes), inputs, generator.choice(_VIEWS)
+        yield name, generator.choice(dtypes), inputs, generator.choice(VIEWS)
 
 
 def products(count: int) -> Iterator[tuple[str, Shapes]]:
     """Each is a work's name, which gives the layout, and the shapes (M, K) and (N, K)."""
     generator = random.Random(0)
     for _ in range(count):
-        m, n, k = (_extent(generator, _MOST_PRODUCT_EXTENT) for _ in range(3))
+        m, n, k = (extent(generator, most=_MOST_PRODUCT_EXTENT) for _ in range(3))
         yield f"matmul_{generator.choice(LAYOUTS)}", ((m, k), (n, k))
 
 
 def viewed(x: torch.Tensor, view: str) -> torch.Tensor:
-    """The same matrix, laid out in memory as `view` says."""
+    """The same matrix or images, laid out in memory as `view` says."""
+    if view == "channels_last":
+        return x.contiguous(memory_format=torch.channels_last)
     rows, cols = x.shape
     strides, offset = {
         "transposed": ((1, rows), 0),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bench.measure import Result
 
 _CONTENDERS = ("tilery", "eager", "compiled", "numpy")
-_WIDTH = 58
+_WIDTH = 72
 HEADING = f"{'microseconds':{_WIDTH}}" + "".join(
     f"{name:>10}" for name in (*_CONTENDERS, "floor", "ratio", "rate")
 )

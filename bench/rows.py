@@ -1,10 +1,12 @@
 """The rows of the benchmark: a kind of work, a dtype and the shapes of its inputs."""
 
+import functools
 from dataclasses import dataclass
 
 import torch
 
-from bench import convolutions, random_rows
+from bench import convolutions, random_rows, sweep
+from bench.cliffs import CLIFF_WORKS
 from bench.kernels import KERNEL_WORKS
 from bench.layers import LAYER_WORKS
 from bench.products import PRODUCT_WORKS
@@ -105,6 +107,18 @@ _TABLES = {
         matmul      bfloat16  4096x4096 4096x4096
         causal_attention  bfloat16  4x32x4096x128 4x32x4096x128 4x32x4096x128
     """,
+    "cliffs": """
+        rnn            float32  256x8x512 512x512
+        perceptron     float32  256x1024 16x1024x1024
+        outer          float32  4096 4096
+        matmul_triu    float32  2048x2048 2048x2048
+        sum_middle     float32  256x1024x101
+        argmax_middle  float32  256x1024x101
+        softplus       float32  8192x4096
+        selu           float32  8192x4096
+        sigmoid        float32  8192x4096
+        tanh           float32  8192x4096
+    """,
     "host": _TINY,
     "cpu": """
         add           float32   4096x4096 4096x4096
@@ -144,6 +158,22 @@ _TABLES = {
         layer_norm  float32  8192x768 768 768
         matmul      float32  1024x1024 1024x1024
     """,
+    "cpu-cliffs": """
+        gather_transposed  float32  2048x2048 2048x1
+        gather_both        float32  2048x2048 2048x64
+        normalize_50       float32  1250x1000
+        tanh               float64  1024x1024
+        power              float64  1024x1024
+        power              float32  1024x1024
+        remainder          float32  1024x1024
+        square             int32    1024x1024
+        floor_divide       int32    1024x1024
+        stencil            float32  1024x1024
+        costly_broadcast   float32  64x65536 65536
+        sum_rows           float32  262144x12
+        sum_rows           float32  65536x40
+        max_rows           float32  4096x1024
+    """,
     "cpu-host": _TINY,
 }
 
@@ -159,8 +189,10 @@ class Row:
 
     @property
     def work(self) -> Work:
+        if self.group.endswith("sweep"):
+            return sweep.work(self.name)
         works = {"kernels": KERNEL_WORKS, "training": TRAINING_WORKS, "layers": LAYER_WORKS}
-        works["convolutions"] = convolutions.WORKS
+        works |= {"convolutions": convolutions.WORKS, "cliffs": CLIFF_WORKS}
         works |= {"products": PRODUCT_WORKS, "layouts": PRODUCT_WORKS}
         return works.get(self.group.removeprefix("cpu-"), WORKS)[self.name]
 
@@ -175,11 +207,12 @@ class Row:
 
     @property
     def has_compiled_peer(self) -> bool:
-        return self.group not in ("random", "convolutions", "layouts")
+        return not self.group.endswith(("random", "convolutions", "layouts", "cliffs", "sweep"))
 
     def inputs(self) -> list[torch.Tensor]:
         dtype = getattr(torch, self.dtype)
-        inputs = [torch.randn(shape, dtype=dtype, device=self.device) for shape in self.shapes]
+        draw = torch.randn if dtype.is_floating_point else functools.partial(torch.randint, 100)
+        inputs = [draw(shape, dtype=dtype, device=self.device) for shape in self.shapes]
         order = self.work.memory_format
         inputs = [x.contiguous(memory_format=order) if x.dim() > 3 else x for x in inputs]
         if self.view:
@@ -202,3 +235,11 @@ ROWS = [_parse(group, line) for group, text in _TABLES.items() for line in text.
 ROWS += [Row("random", *workload) for workload in random_rows.workloads(200)]
 ROWS += [Row("convolutions", *workload) for workload in convolutions.WORKLOADS]
 ROWS += [Row("layouts", name, "bfloat16", shapes) for name, shapes in random_rows.products(100)]
+
+
+def swept(seed: int) -> list[Row]:
+    return [
+        Row(group, *workload)
+        for group, device in (("sweep", "cuda"), ("cpu-sweep", "cpu"))
+        for workload in sweep.workloads(seed, 300, device)
+    ]
