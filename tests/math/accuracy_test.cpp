@@ -102,6 +102,51 @@ TYPED_TEST(Accuracy, TwoOperands) {
       "Atan2", [](T got, T a, T b) { return is_within(got, atan2l(a, b), 3); }, pairs.a, pairs.b);
 }
 
+TYPED_TEST(Accuracy, PowersAcrossTheWholeRange) {
+  using T = TypeParam;
+  const std::vector<T> bases = samples<T>(sample_count);
+  std::vector<T> exponents;
+  for (const T base : bases) {
+    const Exact share = std::fmod(std::ssize(exponents) * 0.618L, 2.1L) - 1.05L;
+    const Exact exponent = share * std::numeric_limits<T>::max_exponent / log2l(std::abs(base));
+    exponents.push_back(static_cast<T>(base < 0 ? rintl(exponent) : exponent));
+  }
+  expect_each<fn::Pow, T>(
+      "Pow", [](T got, T a, T b) { return is_within(got, powl(a, b), 4); }, bases, exponents);
+}
+
+#if !defined(__CUDACC__)
+TYPED_TEST(Accuracy, PowersThatAFloatHoldsAreExactOnACpu) {
+  using T = TypeParam;
+  std::vector<T> bases;
+  std::vector<T> exponents;
+  for (int base = -300; base < 3000; ++base) {
+    for (int halves = -8; halves < 110; ++halves) {
+      const Exact power = powl(base / 4.0L, halves / 2.0L);
+      if (static_cast<T>(power) != power) continue;
+      bases.push_back(static_cast<T>(base) / 4);
+      exponents.push_back(static_cast<T>(halves) / 2);
+    }
+  }
+  expect_each<fn::Pow, T>(
+      "Pow", [](T got, T a, T b) { return got == powl(a, b); }, bases, exponents);
+}
+#endif
+
+TYPED_TEST(Accuracy, Remainders) {
+  using T = TypeParam;
+  const Pairs<T> pairs;
+  expect_each<fn::Modulo, T>(
+      "Modulo", [](T got, T a, T b) { return identical(got, fmodl(a, b)); }, pairs.a, pairs.b);
+  // Just under a multiple, where the quotient rounds up to a whole number.
+  std::vector<T> multiples;
+  for (const T b : pairs.b) {
+    multiples.push_back(std::nextafter(b * static_cast<T>(multiples.size()), T{0}));
+  }
+  expect_each<fn::Modulo, T>(
+      "Modulo", [](T got, T a, T b) { return identical(got, fmodl(a, b)); }, multiples, pairs.b);
+}
+
 TYPED_TEST(Accuracy, Activations) {
   using T = TypeParam;
   const std::vector<T> inputs = samples<T>(sample_count);

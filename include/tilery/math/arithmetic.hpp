@@ -203,21 +203,27 @@ struct ShiftRight {
 struct Truncdiv {
   template <class T>
   TILERY_KERNEL T operator()(T a, T b) const {
-    if (b == 0) return T{};
-    if constexpr (is_signed_integer<T>) {
-      if (b == -1) return Neg{}(a);
+    const bool negates = is_signed_integer<T> && b == static_cast<T>(-1);
+#if !defined(__CUDA_ARCH__)
+    // A CPU has no vector division of integers, and that of doubles is exact for these.
+    if constexpr (sizeof(T) <= 4) {
+      const T divisor = (b == 0) | negates ? T{1} : b;
+      const auto quotient = static_cast<T>(static_cast<double>(a) / static_cast<double>(divisor));
+      return (b == 0) | negates ? Mul{}(a, b) : quotient;
     }
-    return static_cast<T>(a / b);
+#endif
+    if (b == 0) return T{};
+    return negates ? Neg{}(a) : static_cast<T>(a / b);
   }
 };
 
 /// C's `%` or fmod: it has the sign of `a`. An integer modulo 0 is 0.
-struct Modulo {
+struct Modulo : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T a, T b) const {
     if constexpr (is_integral<T>) {
-      if (b == 0 || (is_signed_integer<T> && b == static_cast<T>(-1))) return T{};
-      return static_cast<T>(a % b);
+      const T rest = Sub{}(a, Mul{}(Truncdiv{}(a, b), b));
+      return b == 0 ? T{} : rest;
     } else {
       return Lanes<T>::fmod(a, b);
     }

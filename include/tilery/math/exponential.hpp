@@ -34,16 +34,22 @@ TILERY_KERNEL V scale(V x, V n) {
   }
 }
 
-/// e^r for |r| <= ln(2) / 2: a minimax fit for float, Taylor's series for double.
+/// (e^r - 1 - r) / r^2 for doubles with |r| <= ln(2) / 2, by Taylor's series.
+template <class V>
+TILERY_KERNEL V exp_past_linear(V r) {
+  return polynomial(r, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320,
+                    1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800);
+}
+
+/// e^r for |r| <= ln(2) / 2. For float it is a minimax fit.
 template <class V>
 TILERY_KERNEL V exp_near_zero(V r) {
+  using L = Lanes<V>;
   if constexpr (is_same<ElementOf<V>, float>) {
     return polynomial(r, 1.0, 1.0, 0.49999994, 0.166665211, 0.0416682623, 0.00836867467,
                       0.00138210424);
   } else {
-    return polynomial(r, 1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040,
-                      1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600,
-                      1.0 / 6227020800);
+    return L::mul_add(L::mul_add(exp_past_linear(r), r, splat<V>(1)), r, splat<V>(1));
   }
 }
 
@@ -58,6 +64,13 @@ TILERY_KERNEL V limit_exponent(V x, double unit) {
 inline constexpr double ln2 = 0.693147180559945309417;
 inline constexpr double log2e = 1.442695040888963407360;
 
+/// ln 2 in two parts. The first is short enough for its product with any exponent to be exact.
+template <class V>
+inline constexpr double ln2_high = is_same<ElementOf<V>, float> ? 0x1.62e4p-1 : 0x1.62e42ffp-1;
+template <class V>
+inline constexpr double ln2_low =
+    is_same<ElementOf<V>, float> ? ln2 - 0x1.62e4p-1 : -4.2009150726810847e-11;
+
 /// 2 ulp.
 struct Exp : Batched<float, double> {
   template <class T>
@@ -66,13 +79,9 @@ struct Exp : Batched<float, double> {
 #if defined(__CUDA_ARCH__)
     return L::exp(x);
 #else
-    // The high part of ln 2 is short enough for its product with n to be exact.
-    constexpr bool single = is_same<ElementOf<T>, float>;
-    constexpr double high = single ? 0x1.62e4p-1 : 0x1.62e42ffp-1;
-    constexpr double low = single ? ln2 - high : -4.2009150726810847e-11;
     x = limit_exponent(x, ln2);
     const T n = nearest_small(x, splat<T>(log2e));
-    const T r = L::mul_add(n, splat<T>(-low), L::mul_add(n, splat<T>(-high), x));
+    const T r = L::mul_add(n, splat<T>(-ln2_low<T>), L::mul_add(n, splat<T>(-ln2_high<T>), x));
     return scale(exp_near_zero(r), n);
 #endif
   }
@@ -122,12 +131,17 @@ TILERY_KERNEL V exp2_of_negative(V x) {
 }
 
 /// 3 ulp. xsimd's branches on the lanes' sizes, which activations make unpredictable.
-struct Tanh : Batched<float> {
+struct Tanh : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T x) const {
     using L = Lanes<T>;
     if constexpr (is_same<T, ElementOf<T>>) {
       return L::tanh(x);
+    } else if constexpr (is_same<ElementOf<T>, double>) {
+      // Beyond 20 the result is 1.
+      const T size = L::less_else(splat<T>(20), L::fabs(x));
+      const T growth = L::expm1(size + size);
+      return L::signed_like(x, L::divide(growth, growth + splat<T>(2)));
     } else {
       const T size = L::fabs(x);
       const T square = x * x;
@@ -138,45 +152,6 @@ struct Tanh : Batched<float> {
       const T decay = exp2_of_negative(size * splat<T>(-2 * log2e));
       const T large = splat<T>(1) - L::divide(decay + decay, splat<T>(1) + decay);
       return L::signed_like(x, L::select(size > splat<T>(0.75), large, small));
-    }
-  }
-};
-
-/// Phi(x), the normal distribution function. For floats the error is at most 3 ulp of 1.
-template <class T>
-TILERY_KERNEL T normal_distribution(T x) {
-  using L = Lanes<T>;
-  if constexpr (is_same<T, double>) {
-    return 0.5 * L::erfc(x * -0.707106781186547524401);
-  } else {
-    // A fit to log2 Phi(-t), weighted by Phi(-t), that keeps falling for all t >= 0.
-    const T exponent =
-        polynomial(L::fabs(x), -1.0, -1.15110683, -0.459188104, -0.0525757335, 0.00720586115,
-                   -0.00026752174, -0.000122995843, 2.41206453e-05, -1.39470035e-06);
-    const T tail = exp2_of_negative(exponent);
-    return L::select(x > splat<T>(0), splat<T>(1) - tail, tail);
-  }
-}
-
-/// x Phi(x). The error is at most 4 ulp of the result or 3 ulp of x, whichever is more: the usual
-/// 1 + erf loses as much for negative x.
-struct Gelu : Batched<float> {
-  template <class T>
-  TILERY_KERNEL T operator()(T x) const {
-    return x * normal_distribution(x);
-  }
-};
-
-/// The derivative of Gelu, to 3 ulp of 1, in a third of the instructions that erf and exp take.
-struct GeluSlope : Batched<float> {
-  template <class T>
-  TILERY_KERNEL T operator()(T x) const {
-    const T scaled = x * splat<T>(0.398942280401432677940);
-    if constexpr (is_same<T, double>) {
-      return normal_distribution(x) + scaled * Exp{}(x * x * -0.5);
-    } else {
-      return Lanes<T>::mul_add(scaled, exp2_of_negative(x * x * splat<T>(-0.5 * log2e)),
-                               normal_distribution(x));
     }
   }
 };

@@ -53,36 +53,45 @@ struct Round : Batched<float, double> {
   }
 };
 
-/// Whether division that truncated, leaving `rest`, went up rather than down.
+/// `up` if the division that truncated, leaving `rest`, went up rather than down, or else `down`.
 template <class T>
-TILERY_KERNEL bool truncated_upward(T rest, T divisor) {
-  return rest != T(0) && is_negative(rest) != is_negative(divisor);
+TILERY_KERNEL T by_direction(T rest, T divisor, T up, T down) {
+  if constexpr (is_integral<T>) {
+    return (rest != T(0)) & (is_negative(rest) != is_negative(divisor)) ? up : down;
+  } else {
+    const T zero = splat<T>(0);
+    return Lanes<T>::select(Lanes<T>::select(divisor < zero, -rest, rest) < zero, up, down);
+  }
 }
 
 /// Python's `%`: it has the sign of `b`.
-struct Remainder {
+struct Remainder : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T a, T b) const {
     const T rest = Modulo{}(a, b);
-    return truncated_upward(rest, b) ? Add{}(rest, b) : rest;
+    return by_direction(rest, b, Add{}(rest, b), rest);
   }
 };
 
 /// Python's `//`, except that an integer over 0 is 0.
-struct FloorDivide {
+struct FloorDivide : Batched<float, double> {
   template <class T>
   TILERY_KERNEL T operator()(T a, T b) const {
+    using L = Lanes<T>;
+    const T zero = splat<T>(0);
+    const T one = splat<T>(1);
     const T rest = Modulo{}(a, b);
-    const auto excess = static_cast<T>(truncated_upward(rest, b));
+    const T excess = by_direction(rest, b, one, zero);
     if constexpr (is_integral<T>) {
       return Sub{}(Truncdiv{}(a, b), excess);
     } else {
-      if (b == 0) return a / b;
       // floor(a / b) would be one too many where the quotient rounds up to a whole number.
-      const T quotient = (a - rest) / b - excess;
-      if (quotient == 0) return Lanes<T>::copysign(T{0}, a / b);
-      const T whole = Floor{}(quotient);
-      return quotient - whole > T{0.5} ? whole + 1 : whole;
+      const T quotient = L::divide(a - rest, b) - excess;
+      const T whole = L::floor(quotient);
+      const T nearest = L::select(quotient - whole > splat<T>(0.5), whole + one, whole);
+      const T exact = L::divide(a, b);
+      return L::select(b == zero, exact,
+                       L::select(quotient == zero, L::copysign(zero, exact), nearest));
     }
   }
 };

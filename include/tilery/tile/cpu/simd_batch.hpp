@@ -164,6 +164,7 @@ struct Lanes<simd::Batch<T>> {
   static V fabs(V x) { return xsimd::abs(x); }
   /// `result`, made negative where x is.
   static V signed_like(V x, V result) { return result | (x & V(T{-0.0})); }
+  static V copysign(V size, V x) { return signed_like(x, fabs(size)); }
   // On NEON, xsimd 8's quotients and roots of floats are only refined estimates.
   static V divide(V a, V b) { return a.data / b.data; }
   static V sqrt(V x) {
@@ -183,14 +184,25 @@ struct Lanes<simd::Batch<T>> {
     }
   }
 
-  /// `result`, but with the scalar f(x) in the lanes that are `unusual`.
-  template <class F>
-  static V mended(V result, typename V::batch_bool_type unusual, F f, V x) {
+  /// `result`, but with the scalar f(x...) in the lanes that are `unusual`.
+  template <class F, class... X>
+  static V mended(V result, typename V::batch_bool_type unusual, F f, X... x) {
     if (!xsimd::any(unusual)) [[likely]]
       return result;
-    V exact = x;
-    for (int i = 0; i < simd::lanes<T>; ++i) exact.data[i] = f(x.data[i]);
+    V exact = result;
+    for (int i = 0; i < simd::lanes<T>; ++i) exact.data[i] = f(x.data[i]...);
     return select(unusual, exact, result);
+  }
+
+  /// The FMA is exact while a float holds the quotient, which is at most one too great.
+  static V fmod(V a, V b) {
+    const V size = fabs(b);
+    const V quotient = xsimd::trunc(divide(fabs(a), size));
+    const V rest = mul_add(-quotient, size, fabs(a));
+    const V reach(has_fast_fma ? 1 / std::numeric_limits<T>::epsilon() : 0);
+    return mended(
+        copysign(select(rest < V(0), rest + size, rest), a), ~((quotient < reach) & (rest == rest)),
+        [](T x, T y) { return Lanes<T>::fmod(x, y); }, a, b);
   }
 
 #if defined(__AVX512F__)
@@ -212,7 +224,8 @@ struct Lanes<simd::Batch<T>> {
   // xsimd's expm1 overflows early, and its logarithms mistake subnormal doubles.
   static V expm1(V x) {
     return mended(
-        signed_like(x, xsimd::expm1(x)), x > V(88), [](T t) { return Lanes<T>::expm1(t); }, x);
+        signed_like(x, xsimd::expm1(x)), x > V(is_same<T, float> ? 88 : 709),
+        [](T t) { return Lanes<T>::expm1(t); }, x);
   }
   static V log(V x) {
     return mended(xsimd::log(x), is_subnormal(x), [](T t) { return Lanes<T>::log(t); }, x);
