@@ -29,7 +29,7 @@ function(tilery_add_routines set sources)
   set_property(TARGET tilery_cpu APPEND PROPERTY TILERY_ISOLATED_OBJECTS ${object})
 endfunction()
 
-set(routines routines/table.cpp routines/matrix.cpp)
+set(routines routines/table.cpp routines/matrix.cpp routines/moves.cpp)
 tilery_add_routines(baseline "${routines}")
 # Sanitizers find the same faults in any set, and triple the cost of building each.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT TILERY_SANITIZE)

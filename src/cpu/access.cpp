@@ -2,13 +2,19 @@
 
 #include "cpu/access.hpp"
 
+#include <bit>
+
 #include <tilery/core/convert.hpp>
 
-#include "cpu/moves.hpp"
 #include "graph/terms.hpp"
 #include "runtime/element_type.hpp"
 
 namespace tilery::detail::evaluator {
+namespace {
+
+int log2_size(DType dtype) { return std::countr_zero(static_cast<unsigned>(size_of(dtype))); }
+
+}  // namespace
 
 Stride Access::stride(const Side& side, int operand) {
   if (side.length() == 1) return {size_of(operands_[operand]->dtype)};
@@ -40,8 +46,8 @@ Access::Route Access::route(int operand, Form form) {
   return found;
 }
 
-Routine Access::transpose_routine(DType dtype) const {
-  return routines_.transpose[log2_size(dtype)];
+const MoveRoutines::ForSize& Access::moves_of(DType dtype) const {
+  return routines_.moves->sizes[log2_size(dtype)];
 }
 
 int Access::load(int list, int operand) {
@@ -50,14 +56,14 @@ int Access::load(int list, int operand) {
   const Route from = route(operand, form);
   if (from.path == Path::direct) return from.memory;
   const bool transposed = from.path == Path::transposed;
-  return assembler_.emit(list,
-                         {.name = transposed ? "transpose" : "gather",
-                          .routine = transposed ? transpose_routine(dtype) : gather_routine(dtype),
-                          .form = form,
-                          .out = assembler_.temporary(dtype, form),
-                          .in = {from.memory},
-                          .transposed = transposed,
-                          .extras = from.strides});
+  return assembler_.emit(
+      list, {.name = transposed ? "transpose" : "gather",
+             .routine = transposed ? moves_of(dtype).transpose : moves_of(dtype).gather,
+             .form = form,
+             .out = assembler_.temporary(dtype, form),
+             .in = {from.memory},
+             .transposed = transposed,
+             .extras = from.strides});
 }
 
 int Access::load_bounded(int list, const Step& step) {
@@ -67,13 +73,14 @@ int Access::load_bounded(int list, const Step& step) {
   from.strides.begin = step.range.begin * size_of(array.dtype);
   from.strides.end = step.range.end * size_of(array.dtype);
   from.strides.immediate.integer = array.buffer;
-  return fetch(list, "bounded load", bounded_load_routine(array.dtype), array.dtype, from);
+  return fetch(list, "bounded load", moves_of(array.dtype).bounded_load, array.dtype, from);
 }
 
 int Access::coordinates(int list, const Step& step) {
   Route from = route(step.slot, tiling_.form_of(step.slot));
   from.strides.immediate.integer = log2_size(operands_[step.slot]->dtype);
-  return fetch(list, "coordinates", coordinate_routine(step.type), step.type, from);
+  return fetch(list, "coordinates", routines_.moves->coordinates[step.type == DType::int32 ? 0 : 1],
+               step.type, from);
 }
 
 int Access::fetch(int list, std::string_view name, Routine routine, DType dtype,
@@ -100,7 +107,7 @@ int Access::look_up(int list, const Step& step, int indices) {
   });
   from.strides.lookup_step = step.stride * size_of(dtype);
   return assembler_.emit(list, {.name = "lookup",
-                                .routine = lookup_routine(dtype),
+                                .routine = moves_of(dtype).lookup,
                                 .form = form,
                                 .out = assembler_.temporary(dtype, form),
                                 .in = {from.memory, indices},
@@ -156,7 +163,7 @@ void Access::store(int list, int operand, int value, bool at_source) {
     const bool transposed = to.path == Path::transposed;
     assembler_.emit(list,
                     {.name = transposed ? "transpose" : "scatter",
-                     .routine = transposed ? transpose_routine(dtype) : scatter_routine(dtype),
+                     .routine = transposed ? moves_of(dtype).transpose : moves_of(dtype).scatter,
                      .form = form,
                      .out = to.memory,
                      .in = {value},

@@ -49,7 +49,7 @@ class Access {
   Stride stride(const Side& side, int operand);
   Route route(int operand, Form form);
   int fetch(int list, std::string_view name, Routine routine, DType dtype, const Route& from);
-  [[nodiscard]] Routine transpose_routine(DType dtype) const;
+  [[nodiscard]] const MoveRoutines::ForSize& moves_of(DType dtype) const;
 
   std::vector<const StridedArray*> operands_;
   const Tiling& tiling_;

@@ -42,7 +42,7 @@ struct TileState {
   int64 position = 0;  ///< In its row, of the tile's first element.
   const Number* scalars = nullptr;
   void* const* buffers = nullptr;
-  bool has_next = false;  ///< Whether this thread will also take the next tile.
+  bool has_next = false;  ///< Whether this thread is likely to take the next tile too.
 
   template <class T>
   [[nodiscard]] T* at(const Place& place, int64 line = 0) const {

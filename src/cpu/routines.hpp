@@ -28,7 +28,11 @@ constexpr DType state_type(Reduction reduction, DType type) {
 
 constexpr bool finds_index(Reduction reduction) { return reduction >= Reduction::argmax; }
 
-/// Whether its routine prefetches. So do all patterns, and float32 folds along the width.
+/// These say whether a routine prefetches. So do all patterns, and float32 folds along the width.
+constexpr bool is_paced(Pointwise primitive, DType result) {
+  return result == DType::float32 && primitive != Pointwise::select && primitive != Pointwise::sign;
+}
+
 constexpr bool is_paced_conversion(DType from, DType to) {
   const DType other = from == DType::float32 ? to : to == DType::float32 ? from : DType::boolean;
   return other == DType::float16 || other == DType::bfloat16;
@@ -55,6 +59,23 @@ struct Pattern {
   Routine sum = nullptr;
 };
 
+/// Those that only move elements, or count them.
+struct MoveRoutines {
+  struct ForSize {
+    Routine gather;        ///< Reads in[0] by the instruction's strides.
+    Routine bounded_load;  ///< Likewise, with zeros for what lies outside the instruction's bounds.
+    /// Reads in[0], moved by the int64 indices in[1]. Outside the bounds it gives the immediate.
+    Routine lookup;
+    Routine scatter;  ///< Writes `out` by the instruction's strides.
+    Routine transpose;
+  };
+
+  ForSize sizes[4];  ///< By log2 of the element's size.
+  /// Write the offsets of in[0], whose elements have 2^immediate bytes, as int32 and as int64.
+  Routine coordinates[2];
+  Routine positions;  ///< Writes the tile's positions in the row.
+};
+
 template <class T>
 struct MatrixRoutines;
 
@@ -64,8 +85,8 @@ struct Routines {
   Routine round[dtype_count] = {};  ///< From float32 to float32, through a 16-bit float.
   Routine pointwise[pointwise_count][dtype_count] = {};
   ReductionRoutines reductions[reduction_count][dtype_count] = {};
-  Routine transpose[4] = {};  ///< By log2 of the element's size.
   Pattern patterns[32] = {};  ///< Longest first; unused ones have no length.
+  const MoveRoutines* moves = nullptr;
   const MatrixRoutines<float>* float32_matrices = nullptr;
   const MatrixRoutines<double>* float64_matrices = nullptr;
 };

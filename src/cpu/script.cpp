@@ -7,7 +7,7 @@
 
 #include "cpu/access.hpp"
 #include "cpu/assembler.hpp"
-#include "cpu/moves.hpp"
+#include "cpu/numbers.hpp"
 #include "cpu/schedule.hpp"
 
 namespace tilery::detail::evaluator {
@@ -165,7 +165,8 @@ class Writer {
                         .routine = routines_.pointwise[static_cast<int>(step.pointwise)][type],
                         .form = schedule_[id].form,
                         .out = assembler_.temporary(step.type, schedule_[id].form),
-                        .elementwise = true};
+                        .elementwise = true,
+                        .effort = is_paced(step.pointwise, step.type) ? 1 : 0};
     if (pattern != nullptr) {
       statement.name = pattern->text;
       statement.routine = pattern->map;
@@ -221,7 +222,7 @@ class Writer {
       case Kind::position:
         result = assembler_.emit(
             list, {.name = "positions",
-                   .routine = write_positions,
+                   .routine = routines_.moves->positions,
                    .form = tiling_.position_form(),
                    .out = assembler_.temporary(DType::int64, tiling_.position_form())});
         break;

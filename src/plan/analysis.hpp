@@ -33,6 +33,7 @@ struct NodeCost {
   enum class Repeat : std::uint8_t { anywhere, in_one_kernel, nowhere };
 
   Repeat repeat = Repeat::anywhere;
+  int work = 0;             ///< The steps that computing it again takes.
   bool is_slow = false;     ///< Whether computing it again takes a sine, a cosine or a power.
   bool is_heavier = false;  ///< Whether that reads several arrays, and more than its own bytes.
   /// Whether it is made from random numbers, which need positions and so fit no epilogue.

@@ -141,6 +141,7 @@ class Weigher {
       const NodeCost& own = costs_[operand];
       cost.draws |= own.draws && (own.latest_call < 0 || own.latest_call == cost.latest_call);
     }
+    cost.work = recipe.work;
     cost.is_slow = recipe.is_slow;
     if (node.is_view()) return recipe;
     if (cost.draws || !has_epilogue_form(node.kind)) recipe.call = -1;

@@ -25,6 +25,9 @@ constexpr std::int64_t least_hoisted_size = std::int64_t{1} << 22;
 /// A slow function that more kernels than this use, as every layer does a rotary table, is stored.
 constexpr int most_slow_repeats = 3;
 
+/// On a CPU each step is a pass over a tile. Storing a value and reading it costs about this many.
+constexpr int most_repeated_passes = 16;
+
 /// A GPU holds columns up to this length in registers, and reads longer ones once for each pass.
 constexpr std::int64_t longest_held_column = 4096;
 
@@ -245,7 +248,7 @@ class Partitioner {
     int source = sum == node ? sum : graph_.nodes[node].operands[0];
     while (source != sum && only_squeezes(source)) source = graph_.nodes[source].operands[0];
     const bool is_direct = source == sum;
-    if (!input_.sums_rows || !is_direct || !is_sum_of_rows(graph_, sum)) return std::nullopt;
+    if (!input_.is_for_gpu || !is_direct || !is_sum_of_rows(graph_, sum)) return std::nullopt;
     return sum;
   }
 
@@ -439,7 +442,11 @@ class Partitioner {
     // If it is in memory anyway, or would be slow in many kernels, it is better read than repeated.
     const bool is_better_read = (cost.is_heavier && demand.pinned) ||
                                 (cost.is_slow && kernels_of(demand) > most_slow_repeats);
-    const Repeat rule = is_better_read ? Repeat::nowhere : cost.repeat;
+    // Likewise if a CPU's kernel needs it at several offsets, as a stencil does.
+    const auto offsets = std::ssize(demand.sites) - kernels_of(demand);
+    const bool is_shifted = !input_.is_for_gpu && vertex.kind != Kind::concat &&
+                            offsets * cost.work > most_repeated_passes;
+    const Repeat rule = is_better_read || is_shifted ? Repeat::nowhere : cost.repeat;
     const bool repeat =
         rule == Repeat::anywhere ||
         (!stored && demand.sites.size() == 1 && demand.sites[0].group > demand.reader) ||

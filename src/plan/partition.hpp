@@ -26,7 +26,7 @@ struct PartitionInput {
   std::span<const NodeCost> costs;
   std::span<const StridedArray> outputs;
   int first_temporary = 0;
-  bool sums_rows = false;    ///< Whether a store may be summed over the rows.
+  bool is_for_gpu = false;
   std::set<int> alone = {};  ///< Nodes that end a call's epilogue, and are stored to one place.
 };
 

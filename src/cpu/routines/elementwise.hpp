@@ -1,4 +1,4 @@
-// Routines that compute each element on its own, or only move it.
+// Routines that compute each element on its own.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 
 #include <tilery/core/convert.hpp>
 #include <tilery/core/limits.hpp>
+#include <tilery/math/power.hpp>
 #include <tilery/tile/cpu/simd.hpp>
 
 #include "cpu/routines.hpp"
@@ -48,6 +49,38 @@ TILERY_DETAIL_FLATTEN void map_lines(const Instruction& instruction, const TileS
                 Spread<In>{}.read(current, instruction.in[K], line)...);
     }
   }(std::index_sequence_for<In...>{});
+}
+
+/// fn::Pow of integers, with the loop over an exponent's bits outside the loop over the elements.
+template <class T>
+void raise_lines(const Instruction& instruction, const TileState& current) {
+  constexpr int length = simd::chunk<T>;
+  const int64 width = current.extents[instruction.width];
+  for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+    Spread<T> spreads[2];
+    const Source<T> bases = spreads[0].read(current, instruction.in[0], line);
+    const Source<T> exponents = spreads[1].read(current, instruction.in[1], line);
+    T* out = current.at<T>(instruction.out, line);
+    int64 i = 0;
+    for (; i + length <= width; i += length) {
+      T all = 0;
+      for (int j = 0; j < length; ++j) all |= (exponents + i)[j];
+      if (fn::is_negative(all)) break;
+      T powers[length];
+      T squares[length];
+      std::fill_n(powers, length, 1);
+      std::copy_n(bases + i, length, squares);
+      for (int bit = 0; all != 0; ++bit, all >>= 1) {
+        for (int j = 0; j < length; ++j) {
+          const bool counts = ((exponents + i)[j] >> bit & 1) != 0;
+          powers[j] = fn::Mul{}(powers[j], counts ? squares[j] : T{1});
+          squares[j] = fn::Mul{}(squares[j], squares[j]);
+        }
+      }
+      std::copy_n(powers, length, out + i);
+    }
+    for (; i < width; ++i) out[i] = fn::Pow{}(*(bases + i), *(exponents + i));
+  }
 }
 
 /// A bool in memory may be any byte, so it is read and written as one.
@@ -132,15 +165,6 @@ TILERY_DETAIL_FLATTEN void round_lines(const Instruction& instruction, const Til
       round(i, width % static_cast<uint64>(lanes));
     }
   }
-}
-
-/// `lines` and `width` are those of the input.
-template <class Word>
-void transpose_tile(const Instruction& instruction, const TileState& current) {
-  constexpr int64 size = sizeof(Word);
-  simd::transpose(current.extents[instruction.lines], current.extents[instruction.width],
-                  current.at<Word>(instruction.out), instruction.out.pitch / size,
-                  current.at<Word>(instruction.in[0]), instruction.in[0].pitch / size);
 }
 
 }  // namespace tilery::detail::evaluator

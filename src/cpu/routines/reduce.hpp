@@ -43,6 +43,8 @@ struct Folding {
   /// Rows that run down the lines are folded in T over this many, and only then into their states.
   static constexpr int64 lines_at_once = 8;
   static constexpr int64 strip = 256;
+  /// Up to this width, crossing the lanes would take much of a line's time.
+  static constexpr int64 short_line = Upcoming::period;
 
   static void reset(const Instruction& instruction, const TileState& current) {
     simd::map([](State x) { return x; }, current.extents[instruction.width],
@@ -59,7 +61,17 @@ struct Folding {
                                           const TileState& current) {
     auto* state = current.at<State>(instruction.state);
     const int64 width = current.extents[instruction.width];
-    for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
+    int64 line = 0;
+    if constexpr (simd::TakesBatches<F, T>) {
+      constexpr int lanes = simd::lanes<T>;
+      for (; width <= short_line && line + lanes <= current.extents[instruction.lines];
+           line += lanes) {
+        T parts[lanes];
+        simd::store(+parts, fold_together(instruction, current, line));
+        for (int i = 0; i < lanes; ++i) state[line + i] = F{}(state[line + i], State{parts[i]});
+      }
+    }
+    for (; line < current.extents[instruction.lines]; ++line) {
       const T part =
           fold(width, current.at<T>(instruction.in[0], line), {instruction, current, line * width});
       state[line] = F{}(state[line], State{part});
@@ -134,6 +146,26 @@ struct Folding {
     } else {
       return simd::fold(F{}, identity<F, T>(), n, in);
     }
+  }
+
+  /// The results of as many lines as there are lanes, with the bits that `fold` would give each.
+  static auto fold_together(const Instruction& instruction, const TileState& current, int64 first) {
+    constexpr int lanes = simd::lanes<T>;
+    const int64 width = current.extents[instruction.width];
+    alignas(64) T rows[lanes][lanes];
+    alignas(64) T columns[lanes][lanes];
+    for (int64 line = first; line < first + lanes; ++line) {
+      simd::store(+rows[line - first],
+                  simd::fold_lanes(
+                      F{}, identity<F, T>(), 0, width, std::identity{}, [](auto... /*unused*/) {},
+                      current.at<T>(instruction.in[0], line)));
+      Fetcher{instruction, current, line * width}.pass(0, width);
+    }
+    simd::transpose(lanes, lanes, +columns[0], lanes, +rows[0], lanes);
+    simd::Batch<T> partials[lanes];
+    TILERY_DETAIL_UNROLL
+    for (int i = 0; i < lanes; ++i) partials[i] = simd::load(+columns[i]);
+    return simd::fold_tree<lanes>(F{}, +partials);
   }
 
   static void fold_lines(int64 lines, int64 n, T* out, const T* in, int64 pitch) {

@@ -14,7 +14,8 @@
 
 namespace tilery::detail::evaluator {
 
-// In matrix.cpp, as compiled for the same set.
+// In moves.cpp and matrix.cpp, as compiled for the same set.
+extern const MoveRoutines moves;
 extern const MatrixRoutines<float> float32_matrices;
 extern const MatrixRoutines<double> float64_matrices;
 
@@ -40,10 +41,20 @@ constexpr void list_conversions(Routines& routines) {
 #undef TILERY_ROW
 }
 
+/// A second operand that is a splat, as a number is, stays in a register.
+template <class F, int... K>
+constexpr Routine paced_lines(Sequence<K...> /*operands*/) {
+  return pattern_lines < F, sizeof...(K) == 2 ? bits_of("b") : 0, K... > ;
+}
+
 template <class F, int Operands, bool Exists, class Out, class T>
 constexpr Routine pointwise() {
   if constexpr (!Exists)
     return nullptr;
+  else if constexpr (is_same<F, fn::Pow> && is_integral<T>)
+    return raise_lines<T>;
+  else if constexpr (is_same<Out, float> && simd::TakesBatches<F, float>)
+    return paced_lines<F>(Indices<Operands>{});
   else if constexpr (Operands == 1)
     return map_lines<F, Out, T>;
   else if constexpr (Operands == 2)
@@ -108,8 +119,7 @@ constexpr void list_type(Routines& routines) {
 }
 
 constexpr Routines list_routines() {
-  Routines routines{.transpose = {transpose_tile<uint8>, transpose_tile<uint16>,
-                                  transpose_tile<uint32>, transpose_tile<uint64>},
+  Routines routines{.moves = &moves,
                     .float32_matrices = &float32_matrices,
                     .float64_matrices = &float64_matrices};
 #define TILERY_ROW(enumerator, type, name) list_type<type>(routines);

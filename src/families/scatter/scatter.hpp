@@ -67,7 +67,8 @@ struct RowScatter {
 };
 
 namespace evaluator {
-Candidate scatter_add_candidate(const Program& program);
+struct Routines;
+Candidate scatter_add_candidate(const Program& program, const Routines& routines);
 Candidate scatter_candidate(const Program& program);
 }  // namespace evaluator
 namespace emitter {

@@ -1,6 +1,7 @@
 // Lookups, and the scatter-add that is their transpose.
 #include <algorithm>
 
+#include "cpu/routines.hpp"
 #include "families/scatter/scatter.hpp"
 #include "graph/promotion.hpp"
 #include "graph/terms.hpp"
@@ -120,8 +121,8 @@ class ScatterAddFamily final : public Family {
   }
 
   [[nodiscard]] std::vector<Candidate> cpu_candidates(
-      const Program& program, const evaluator::InstructionSet& /*set*/) const override {
-    return {evaluator::scatter_add_candidate(program)};
+      const Program& program, const evaluator::InstructionSet& set) const override {
+    return {evaluator::scatter_add_candidate(program, *set.routines)};
   }
   [[nodiscard]] std::vector<Candidate> cuda_candidates(
       const Program& program, const emitter::Machine& machine) const override {

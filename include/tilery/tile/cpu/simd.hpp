@@ -138,9 +138,11 @@ T fold_tree(F f, T* partials) {
   }
 }
 
-/// Folds term(sources...) over [begin, end), and shows each batch to `also` as for_batches would.
+/// Folds term(sources...) over [begin, end) in each lane, and shows each batch to `also` as
+/// for_batches would.
 template <class F, class T, class Term, class Also, class... Sources>
-T fold_batches(F f, T identity, int64 begin, int64 end, Term term, Also also, Sources... sources) {
+Batch<T> fold_lanes(F f, T identity, int64 begin, int64 end, Term term, Also also,
+                    Sources... sources) {
   const Batch<T> none(identity);
   Batch<T> totals[] = {none, none, none, none};
   const auto take = [&](int64 i, int k, Batch<T> value, auto... count) {
@@ -149,8 +151,14 @@ T fold_batches(F f, T identity, int64 begin, int64 end, Term term, Also also, So
     totals[k] = f(totals[k], value);
   };
   for_batches<T>(term, begin, end, take, sources...);
+  return f(f(totals[0], totals[1]), f(totals[2], totals[3]));
+}
+
+/// Likewise, and then across the lanes.
+template <class F, class T, class... Rest>
+T fold_batches(F f, T identity, Rest... rest) {
   T partials[lanes<T>];
-  simd::store(+partials, f(f(totals[0], totals[1]), f(totals[2], totals[3])));
+  simd::store(+partials, fold_lanes(f, identity, rest...));
   return fold_tree<lanes<T>>(f, +partials);
 }
 
