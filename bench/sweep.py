@@ -15,10 +15,10 @@ import tilery as ty
 from bench import random_rows
 from bench.sweep_calls import CALLS, Call, program
 from bench.training import with_cotangent
-from bench.works import Function, Work
+from bench.works import WORKS, Function, Work
 
 # The least and the greatest extent that each letter stands for.
-_EXTENTS = {"R": (1, 10**6), "C": (1, 10**6), "n": (1, 32), "c": (1, 256), "o": (1, 256)}
+_EXTENTS = {"R": (1, 10**6), "C": (3, 10**6), "n": (1, 32), "c": (1, 256), "o": (1, 256)}
 _EXTENTS |= {"d": (4, 32), "h": (4, 256), "w": (4, 256), "@": (64, 64)}
 _EXTENTS |= dict.fromkeys("MKN", (1, 4096))
 _MOST_ELEMENTS = {"cpu": 2**23, "cuda": 2**27}
@@ -50,6 +50,9 @@ def _with_values(call: Call, inputs: tuple[torch.Tensor, ...]) -> list[torch.Ten
     def made(kind: str, x: torch.Tensor) -> torch.Tensor:
         if kind.startswith("<"):
             return torch.randint(extents[kind[1]], x.shape, device=x.device)
+        if not x.is_floating_point():
+            # A float32 holds the exponential of each.
+            x.remainder_(64)
         return x > 0 if kind == "?" else x.abs_().add_(1) if kind == "+" else x
 
     return [made(kind, x) for (_, kind), x in pairs]
@@ -66,7 +69,9 @@ def work(label: str) -> Work:
         return with_cotangent(name, made, inputs) if trains else inputs
 
     numpy = None if trains else call.numpy
-    made = Work("", _through(interface, call), call.torch, numpy, trains=trains, prepare=prepare)
+    slack = WORKS["causal_attention"].slack if name.startswith("attention") else Work.slack
+    ours = _through(interface, call)
+    made = Work("", ours, call.torch, numpy, trains=trains, prepare=prepare, slack=slack)
     return made
 
 

@@ -1,6 +1,5 @@
 """How the sweep calls each operator, in tilery and in PyTorch."""
 
-import functools
 import operator
 import random
 from dataclasses import dataclass
@@ -32,6 +31,10 @@ class Call:
 CALLS: dict[str, Call] = {}
 
 
+def _bound(call: Function, function: Function) -> Function:
+    return lambda *inputs: call(function, *inputs)
+
+
 def _add(
     names: str, inputs: str, ours: Function | None = None, theirs: Function | None = None
 ) -> None:
@@ -43,10 +46,10 @@ def _add(
         is_alike = isinstance(ufunc, np.ufunc) or entry["family"] in ("reduction", "scan")
         CALLS[" ".join([name, inputs]).replace(" ", ":")] = Call(
             inputs,
-            functools.partial(call, getattr(ty, name)),
-            functools.partial(theirs or call, match),
+            _bound(call, getattr(ty, name)),
+            _bound(theirs or call, match),
             entry["dtypes"],
-            functools.partial(call, ufunc) if ufunc and is_alike else None,
+            _bound(call, ufunc) if ufunc and is_alike else None,
         )
 
 
@@ -61,17 +64,19 @@ _add("logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor", "R
 _add("clamp_min clamp_max", "RC C")
 _add("div", "RC RC+")
 _add("floor_divide remainder bitwise_left_shift bitwise_right_shift", "RC", lambda f, x: f(x, 3))
-_add("pow", "RC+", lambda f, x: f(x, 1.7 if x.dtype.is_floating_point else 5))
+_add("pow", "RC+", lambda f, x: f(x, 5))
+_add("pow", "RC+ RC+")
 _add("where", "RC RC? C", lambda f, x, mask, y: f(mask, x, y))
 _add("masked_fill", "RC C?", lambda f, x, mask: f(x, mask, 1))
 _add("lerp", "RC RC", lambda f, x, y: f(x, y, 0.25))
 _add("clamp", "RC", lambda f, x: f(x, 0, 1))
-_add("astype", "RC", lambda f, x: f(x, torch.int32))
+_add("astype", "RC", lambda f, x: f(x, torch.int16))
 _add("bias_relu", "RC C", None, lambda _, x, bias: torch.relu(x + bias))
 
-_ALONG = "sum mean max min argmax argmin all any count_nonzero logsumexp cumsum softmax log_softmax"
+_ALONG = "sum mean max min argmax argmin count_nonzero logsumexp cumsum softmax log_softmax"
 for _shape, _axis in (("RC", 0), ("CR", 1), ("nRc", 1)):
     _add(_ALONG, _shape, lambda f, x, axis=_axis: f(x, axis))
+    _add("all any", f"{_shape}?", lambda f, x, axis=_axis: f(x, axis))
     _add("vector_norm", _shape, lambda f, x, axis=_axis: f(x, dim=axis))
     _add("var std", _shape, lambda f, x, axis=_axis: f(x, axis, correction=0))
 _add("prod cumprod", "R9", lambda f, x: f(x, 1))
@@ -144,9 +149,10 @@ _STEPS: list[Function] = [
 
 
 def program(seed: int) -> Call:
-    """Two to eight steps, each of which reads the last result and any earlier value."""
+    """Two to eight steps, each of which reads the last result and an input or earlier value."""
     draw = random.Random(seed)
-    steps = [(draw.choice(_STEPS), draw.randrange(3 + i)) for i in range(draw.randint(2, 8))]
+    others = [0, 1, *(draw.randrange(5 + i) for i in range(draw.randint(0, 6)))]
+    steps = [(draw.choice(_STEPS), other) for other in others]
 
     def function(x: torch.Tensor, row: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         values = [y, row, x]
