@@ -3,11 +3,15 @@
 `make test-install` runs this. It needs a package index, and builds tilery several times.
 """
 
+import importlib.metadata
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -31,6 +35,15 @@ try:
     ty.Kernel("struct Nothing {};", "Nothing")(x, grid=1)
 except RuntimeError as error:
     print(error)
+"""
+
+MODEL = """
+import torch
+model = torch.nn.TransformerEncoderLayer(32, 4, 64, dropout=0.0)
+fast = torch.compile(model, backend="tilery", options={"fallback": False})
+x, cotangent = torch.randn(2, 9, 2, 32)
+ours, eager = (torch.autograd.grad(f(x), model.parameters(), cotangent) for f in (fast, model))
+torch.testing.assert_close(ours, eager)
 """
 
 TYPED = """
@@ -97,6 +110,20 @@ def test_pip_install(way, base, clone, tmp_path):
     assert "install g++" in run(python, "-c", USE, env=bare)
     assert "site-packages/nvidia/cu13" in run(python, "-m", "tilery", "info", env=bare)
     run(python, "-m", "mypy", "--strict", "-c", TYPED)
+    run(python, "-m", "pip", "install", f"torch=={importlib.metadata.version('torch')}")
+    run(python, "-c", MODEL, env=bare)
+
+
+def test_auditwheel_accepts_the_wheel_and_bundles_nothing(clone, tmp_path):
+    settings = tomllib.loads((clone / "pyproject.toml").read_text())["tool"]["cibuildwheel"]
+    run(PYTHONS[0], "-m", "venv", "venv")
+    python = tmp_path / "venv/bin/python"
+    run(python, "-m", "pip", "install", "auditwheel", "patchelf")
+    wheel = from_wheel(python, clone).removeprefix("file://")
+    repair = settings["repair-wheel-command"].format(dest_dir="repaired", wheel=wheel)
+    run(*shlex.split(repair), env={"PATH": f"{python.parent}:{os.environ['PATH']}"})
+    (repaired,) = Path("repaired").glob("*manylinux*.whl")
+    assert not [name for name in zipfile.ZipFile(repaired).namelist() if ".libs/lib" in name]
 
 
 def test_fetch_content(clone):
