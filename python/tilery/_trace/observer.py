@@ -14,6 +14,9 @@ RUNNERS: set[types.CodeType] = set()
 
 _LIBRARIES = {"torch", *sys.stdlib_module_names}
 _AS_USERS_CODE = ("tilery.nn", "tilery._torch.module")
+# Once torch.compile has run, this registers each new module, even a slice of a ModuleList. Only
+# torch.compile reads the register.
+_BOOKKEEPING = "torch._dynamo.mutation_guard"
 
 _BUILTINS = """abs all any bin callable chr delattr divmod format getattr hasattr hash hex id
     isinstance issubclass iter len max min next ord pow repr round setattr sorted sum vars"""
@@ -80,7 +83,9 @@ class Observer:
     def _on_call(self, frame: Any, *_: object) -> Any:
         module, caller = str(frame.f_globals.get("__name__")), frame.f_back
         package = module.partition(".")[0]
-        if package == "tilery" and not module.startswith(_AS_USERS_CODE):
+        if module == _BOOKKEEPING or (
+            package == "tilery" and not module.startswith(_AS_USERS_CODE)
+        ):
             return None
         if package in _LIBRARIES and not (
             caller and (caller.f_trace is self._on_line or caller.f_code in RUNNERS)

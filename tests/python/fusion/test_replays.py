@@ -255,7 +255,8 @@ def test_a_replay_keeps_no_argument_and_dies_with_its_module(runs):
 
 
 @pytest.mark.parametrize("name", ["Llama", "Bert"])
-def test_a_stock_model_is_replayed(name, runs):
+def test_a_stock_model_is_replayed_even_after_torch_compile_has_run(name, runs):
+    torch.compile(helper, backend="eager")(torch.ones(2))
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "vocab_size": 9}
     config = getattr(transformers, f"{name}Config")(num_hidden_layers=1, use_cache=False, **sizes)
     model, ids = transformers.AutoModel.from_config(config).eval(), torch.randint(9, (2, 5))
