@@ -52,4 +52,10 @@ void deal_tasks(int64 count, int threads, const Task& task) {
   });
 }
 
+/// What deal_tasks gives a thread after `index`, if all threads keep pace. It may be past the end.
+inline int64 likely_next_task(int64 index, int64 count, int threads) {
+  const int64 lot = lot_of(count, threads);
+  return index + 1 + ((index + 1) % lot == 0 ? (threads - 1) * lot : 0);
+}
+
 }  // namespace tilery::detail::evaluator

@@ -1,5 +1,6 @@
 // A convolution as a product of matrices, where each row on the left is one output pixel's window.
 #include <algorithm>
+#include <utility>
 
 #include <tilery/core/tuple.hpp>
 #include <tilery/transform/arrange.hpp>
@@ -24,12 +25,17 @@ void for_periods(Span whole, int64 period, const F& f) {
   }
 }
 
+/// Elements under all the taps of a bundle. One step along the depth takes whole bundles.
+constexpr int64 most_bundled = 800;
+
 /// The depth runs over (bundle of channels, filter y, filter x, channel in the bundle). Unless
 /// channels are contiguous, small bundles let all of a filter's taps share the lines in cache.
 int64 bundle_of(const Convolution& c) {
   const int64 channels = c.image.shape[1];
   if (c.image.strides[1] == 1 && c.filters.strides[1] == 1) return channels;
-  for (int64 bundle = 64; bundle >= 16; --bundle) {
+  const int64 area = c.filters.shape[2] * c.filters.shape[3];
+  if (c.image.strides[1] == 1 && area == 1) return channels;
+  for (int64 bundle = std::clamp<int64>(most_bundled / area, 16, 64); bundle >= 16; --bundle) {
     if (channels % bundle == 0) return bundle;
   }
   return channels;
@@ -97,6 +103,23 @@ Matrix filter_matrix(const Convolution& c) {
       tilery::make_tuple(shape[1] / bundle, shape[2], shape[3], bundle),
       tilery::make_tuple(bundle * strides[1], strides[2], strides[3], strides[1]));
   Matrix matrix = matrix_of(c.filters, 0, 1);
+  const auto is_dense = [&](std::initializer_list<int> fastest_first) {
+    int64 stride = 1;
+    return std::ranges::all_of(fastest_first, [&](int axis) {
+      return std::exchange(stride, stride * shape[axis]) == strides[axis] || shape[axis] == 1;
+    });
+  };
+  const int64 area = shape[2] * shape[3];
+  if (area == 1 || (is_dense({1, 3, 2}) && bundle == shape[1])) {
+    if (area > 1) matrix.step = matrix.size();
+    return matrix;
+  }
+  if (is_dense({3, 2, 1}) && bundle * area <= most_bundled) {
+    matrix.step = matrix.size();
+    matrix.bundle = bundle;
+    matrix.taps = area;
+    return matrix;
+  }
   matrix.cut = [=, plain = matrix](const std::byte* origin, Span rows, Span depths,
                                    const Matrix::Take& take) {
     for_periods(depths, bundle, [&](Span tap) {

@@ -49,6 +49,16 @@ def test_strides_padding_and_dilation(device, layout, x, weight, options):
     check_product(device, ty.conv2d, F.conv2d, x, randn(*weight, dtype=torch.bfloat16), **options)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64], ids=name_of)
+@pytest.mark.parametrize("layout", FORMATS)
+@pytest.mark.parametrize("weight", [(70, 300, 3, 3), (9, 67, 3, 3), (130, 96, 5, 5)], ids=str)
+def test_deep_filters_in_another_format_than_the_images(dtype, layout, weight):
+    (other,) = FORMATS.keys() - {layout}
+    x = randn(1, weight[1], 9, 12, dtype=dtype).contiguous(memory_format=FORMATS[layout])
+    weight = randn(*weight, dtype=dtype).contiguous(memory_format=FORMATS[other])
+    check_product("cpu", ty.conv2d, F.conv2d, x, weight, padding=1)
+
+
 @pytest.mark.parametrize("layout", ["padded", "offset", "stepped"])
 def test_padding_is_not_read_from_memory(device, layout):
     x = laid_out(randn(2, 9, 11, 16, dtype=torch.float16), layout).permute(0, 3, 1, 2)[:, :, 1:-1]

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int64 row_unit = 6;  // of the register block
 constexpr int64 most_thin_rows = 16;
+constexpr int64 most_cached_rows = 512;
 constexpr int64 packed_bytes = 512 << 10;  // of the right operand: a second-level cache
 constexpr int64 sums_bytes = 336 << 10;    // of a task, when they are not in the output
 constexpr int64 partials_bytes = 1 << 20;  // of all parts together
@@ -72,7 +73,8 @@ void cut_for_words(Blocking& b) {
   const int64 bytes = b.part_depth() * size;
   const int64 steps =
       bytes <= 3 * b.unit->depth_bytes / 2 ? 1 : divide_up(bytes, b.unit->depth_bytes);
-  b.depth = std::min(even_length(b.part_depth(), steps, line_bytes / size), b.matrices.depth);
+  const int64 unit = b.matrices.right.depth_unit(line_bytes / size);
+  b.depth = std::min(even_length(b.part_depth(), steps, unit), b.matrices.depth);
   b.strip = round_up<int64>(32, b.band);
   const int64 wider = std::clamp<int64>(b.unit->depth_bytes / (b.depth * size), 1, 4);
   b.columns = std::min(wider * full_depth_columns, round_up(b.matrices.right.length, b.panel));
@@ -101,24 +103,28 @@ Blocking blocking_for(const Program& program, Blocking b, int64 lanes) {
     b.parts = divide_up(matrices.depth, b.part_depth());
   }
   b.is_direct = b.parts == 1 && can_be_direct(program, axes, matrices);
+  const bool is_one_strip = rows <= 16 * row_unit;
+  b.streams_right = is_one_strip || rows <= std::min(columns, most_cached_rows);
   if (method == Method::words) return cut_for_words(b), b;
 
-  // With one strip a packed block is used once, while the next is fetched: both must fit.
-  const bool is_one_strip = rows <= 16 * row_unit;
+  // A packed block and the next, which is being fetched, must both fit. With one strip each is used
+  // once, and the smaller the better, unless windows have to be gathered anew for each.
+  const bool is_small = is_one_strip && !matrices.left.cut;
+  const int64 block_bytes = packed_bytes / (is_small ? 4 : b.streams_right ? 2 : 1);
   // A block that is decoded for dots stays in the second-level cache.
   const bool decodes = method == Method::dots && matrices.right.scales;
   const int64 most_depth = decodes                  ? 1024
                            : method == Method::dots ? (64 << 10) / size / rows
                                                     : (is_one_strip ? 512 : 2048) / size;
-  b.depth = even_length(b.part_depth(), divide_up(b.part_depth(), most_depth), 16);
+  b.depth = even_length(b.part_depth(), divide_up(b.part_depth(), most_depth),
+                        matrices.right.depth_unit(16));
   b.depth = std::min(b.depth, matrices.depth);
   b.strip = is_one_strip ? rows : 8 * row_unit;
-  const int64 most_columns =
-      decodes ? b.panel
-      : method == Method::packed
-          ? std::min<int64>(packed_bytes / (is_one_strip ? 4 : 1) / size / b.depth, 1024)
-          : (32 << 10) / size / rows;
-  b.columns = std::min(most_columns / b.panel * b.panel, round_up(columns, b.panel));
+  const int64 most_columns = decodes ? b.panel
+                             : method == Method::packed
+                                 ? std::min<int64>(block_bytes / size / b.depth, 1024)
+                                 : (32 << 10) / size / rows;
+  b.columns = std::clamp(most_columns / b.panel * b.panel, b.panel, round_up(columns, b.panel));
   const bool keeps_sums = !b.is_direct && b.parts == 1 && b.depth < matrices.depth;
   const int64 most_rows = keeps_sums ? sums_bytes / size / b.columns : 2048;
   b.rows = std::min(round_up(most_rows, b.strip), round_up(rows, row_unit));

@@ -28,9 +28,14 @@ struct Blocking {
   int64 band = 1;     ///< Likewise for the rows.
   /// Whether sums build up in the output itself, and no epilogue runs.
   bool is_direct = false;
+  /// Whether the left operand is small enough to stay in cache, as beside a layer's weights. The
+  /// right one's next block is then fetched while this one is in use.
+  bool streams_right = false;
   double cycles = 0;  ///< A rough guess, for one thread.
 
-  [[nodiscard]] int64 part_depth() const { return even_length(matrices.depth, parts, 16); }
+  [[nodiscard]] int64 part_depth() const {
+    return even_length(matrices.depth, parts, matrices.right.depth_unit(16));
+  }
   [[nodiscard]] std::string describe() const;
 };
 

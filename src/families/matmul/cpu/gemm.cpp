@@ -51,6 +51,7 @@ class BlockedProduct final : public CpuKernel {
     if (blocking.method == Method::packed)
       panels_at_ = arena_.take<T>(blocking.columns * blocking.depth);
     if (right().scales) decoded_at_ = arena_.take<T>(blocking.columns * padded(blocking.depth));
+    if (right().taps > 1) decoded_at_ = arena_.take<T>(blocking.panel * padded(blocking.depth));
   }
 
   void run(const Bindings& bindings) const override {
@@ -67,9 +68,15 @@ class BlockedProduct final : public CpuKernel {
                   Span{0, right().length}.piece(index % across, partition.columns)};
     };
     const int64 blocks = matrices().batches * down * across;
-    deal_tasks(blocks * blocking_.parts, partition.threads, [&](int64 index) {
-      const int64 part = index / blocks;
-      multiply(task_at(index), part, Span{0, matrices().depth}.piece(part, blocking_.part_depth()));
+    const auto depths_at = [&](int64 index) {
+      return Span{0, matrices().depth}.piece(index / blocks, blocking_.part_depth());
+    };
+    const int64 count = blocks * blocking_.parts;
+    deal_tasks(count, partition.threads, [&](int64 index) {
+      // Past the last task there are no depths, and so nothing to fetch.
+      const int64 next = likely_next_task(index, count, partition.threads);
+      multiply(task_at(index), index / blocks, depths_at(index),
+               first_block(task_at(next), depths_at(next)));
     });
     if (blocking_.parts > 1)
       deal_tasks(blocks, partition.threads, [&](int64 index) { add_parts(task_at(index)); });
@@ -108,7 +115,7 @@ class BlockedProduct final : public CpuKernel {
       const Task task{bindings, thread_memory(arena_.bytes), group,
                       rows.piece(index / across / all, partition.rows),
                       Span{0, right().length}.piece(index % across, partition.columns)};
-      if (task.rows.size() > 0 && depths.size() > 0) return multiply(task, 0, depths);
+      if (task.rows.size() > 0 && depths.size() > 0) return multiply(task, 0, depths, {});
       for_pieces(task.rows, blocking_.strip, [&](Span strip) {
         std::fill_n(task.at(sums_at_), strip.size() * sums_pitch_, T{});
         finish(task, task.at(sums_at_), strip);
@@ -193,6 +200,21 @@ class BlockedProduct final : public CpuKernel {
     return {packed.data, packed.pitch, packed.step};
   }
 
+  /// Each panel's columns are first put in the order of the depth.
+  void pack_bundles(const Task& task, const std::byte* from, Span depths) const {
+    const Strided<T> ordered{task.at(decoded_at_), padded(blocking_.depth)};
+    T* panel = task.at(panels_at_);
+    for_pieces(task.columns, blocking_.panel, [&](Span columns) {
+      right().for_bundles(from, columns, depths, [&](const Block& block, int64 row, int64 depth) {
+        reader_.pack(block, ordered.at(row, depth), block.columns);
+      });
+      const Block block{task.scratch + decoded_at_, depths.size(), columns.size(), size,
+                        ordered.pitch * size};
+      routines_.readers[static_cast<int>(dtype_of<T>)].pack_panels(block, panel, 0);
+      panel += depths.size() * blocking_.panel;
+    });
+  }
+
   /// Sets the product's b, and returns the routine that reads it.
   auto prepare_right(const Task& task, const std::byte* from, Span depths,
                      Product<T>& product) const {
@@ -216,6 +238,10 @@ class BlockedProduct final : public CpuKernel {
     T* panels = task.at(panels_at_);
     product.b = panels;
     product.b_pitch = depths.size() * routines_.panel_width;
+    if (right().taps > 1) {
+      pack_bundles(task, from, depths);
+      return routines_.multiply;
+    }
     const auto pack = [&](const Block& block, int64 /*row*/, int64 depth) {
       reader_.pack_panels(block.transposed(), panels + depth * routines_.panel_width,
                           product.b_pitch);
@@ -224,23 +250,34 @@ class BlockedProduct final : public CpuKernel {
     return routines_.multiply;
   }
 
-  /// What the step after this one will read first.
-  [[nodiscard]] simd::Upcoming upcoming(const Task& task, const std::byte* left_origin,
-                                        const std::byte* right_origin, Span rows,
-                                        Span depths) const {
-    const auto block = [&](const Matrix& matrix, const std::byte* from, Span along, Span deep) {
-      const bool exists = !matrix.cut && !matrix.scales && deep.size() > 0;
-      return exists ? matrix.block(from, along, deep).upcoming(matrix.size()) : simd::Upcoming{};
-    };
-    if (rows.end < task.rows.end)
-      return block(left(), left_origin, Span{rows.end, task.rows.end}.piece(0, blocking_.strip),
-                   depths);
-    const Span next = Span{depths.end, matrices().depth}.piece(0, blocking_.depth);
-    if (rows.begin == task.rows.begin) return block(right(), right_origin, task.columns, next);
-    return block(left(), left_origin, task.rows.piece(0, blocking_.strip), next);
+  /// What the first step over `depths` reads of the right operand, if that is one block.
+  [[nodiscard]] Block first_block(const Task& task, Span depths) const {
+    if (right().cut || right().scales || depths.size() == 0) return {};
+    return right().block(origin(right(), task), task.columns, depths.piece(0, blocking_.depth));
   }
 
-  void multiply(const Task& task, int64 part, Span all) const {
+  /// What to fetch while one strip is multiplied. `next` is the right operand's next block.
+  [[nodiscard]] simd::Upcoming upcoming(const Task& task, const std::byte* left_origin,
+                                        const Block& next, Span rows, Span depths) const {
+    if (blocking_.streams_right) {
+      const int64 tall = task.rows.size();
+      const int64 begin = (rows.begin - task.rows.begin) * next.rows / tall;
+      const int64 end = (rows.end - task.rows.begin) * next.rows / tall;
+      return Block{next.at(begin, 0), end - begin, next.columns, next.pitch, next.step}.upcoming(
+          right().size());
+    }
+    if (rows.end == task.rows.end) {
+      depths = Span{depths.end, matrices().depth}.piece(0, blocking_.depth);
+      rows.end = task.rows.begin;
+    }
+    if (left().cut || left().scales || depths.size() == 0) return {};
+    return left()
+        .block(left_origin, Span{rows.end, task.rows.end}.piece(0, blocking_.strip), depths)
+        .upcoming(left().size());
+  }
+
+  /// `after` is the block of the right operand that this thread is likely to start on next.
+  void multiply(const Task& task, int64 part, Span all, const Block& after) const {
     const std::byte* left_origin = origin(left(), task);
     const std::byte* right_origin = origin(right(), task);
     for_pieces(all, blocking_.depth, [&](Span depths) {
@@ -249,11 +286,12 @@ class BlockedProduct final : public CpuKernel {
       product.depth = depths.size();
       product.adds = depths.begin > all.begin;
       const auto routine = prepare_right(task, right_origin, depths, product);
+      const Block next = depths.end < all.end ? first_block(task, {depths.end, all.end}) : after;
       for_pieces(task.rows, blocking_.strip, [&](Span rows) {
         product.rows = rows.size();
         product.a = strip(task, left_origin, rows, depths);
         product.c = sums(task, part, rows);
-        product.upcoming = upcoming(task, left_origin, right_origin, rows, depths);
+        product.upcoming = upcoming(task, left_origin, next, rows, depths);
         const bool finishes = depths.end == all.end && blocking_.parts == 1 && !blocking_.is_direct;
         if (finishes && product.upcoming.runs == 0) {
           const auto [down, across] = in_box(task, rows);

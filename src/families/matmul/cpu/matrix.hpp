@@ -28,12 +28,16 @@ struct Matrix {
   std::function<void(const std::byte* origin, Span rows, Span depths, const Take&)> cut = {};
   /// If set, `array` holds codes, and the strides are those of the floats that `decode` writes.
   std::optional<Scales> scales = {};
+  /// With several taps, a row is stored as (bundle, taps) matrices, and its depth runs over their
+  /// transposes. So NCHW filters are read with their channels fastest. Only a right operand may.
+  int64 bundle = 1;
+  int64 taps = 1;
 
   [[nodiscard]] DType dtype() const { return scales ? DType::float32 : array.dtype; }
   [[nodiscard]] int64 size() const { return size_of(dtype()); }
   /// Whether it can be read where it lies.
   [[nodiscard]] bool is_plain() const {
-    return !cut && !scales && array.start_alignment() >= size();
+    return !cut && !scales && taps == 1 && array.start_alignment() >= size();
   }
 
   [[nodiscard]] Block block(const std::byte* origin, Span rows, Span depths) const {
@@ -48,6 +52,19 @@ struct Matrix {
   void for_blocks(const std::byte* origin, Span rows, Span depths, const F& take) const {
     cut ? cut(origin, rows, depths, std::cref(take)) : take(block(origin, rows, depths), 0, 0);
   }
+
+  /// The same for whole bundles. Each block is (taps, bundle), and its rows belong end to end.
+  template <class F>
+  void for_bundles(const std::byte* origin, Span rows, Span depths, const F& take) const {
+    const Block all = block(origin, rows, depths);
+    for (int64 row = 0; row < all.rows; ++row) {
+      for (int64 depth = 0; depth < all.columns; depth += bundle * taps)
+        take(Block{all.at(row, depth), taps, bundle, step, taps * step}, row, depth);
+    }
+  }
+
+  /// Cuts along the depth must fall on multiples of this, which is `usual` if any would do.
+  [[nodiscard]] int64 depth_unit(int64 usual) const { return taps > 1 ? bundle * taps : usual; }
 };
 
 /// For each index of the batch, left * right^T.

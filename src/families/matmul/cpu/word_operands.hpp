@@ -19,7 +19,8 @@ class WordOperands {
         rows_at_(arena.take<std::byte>(blocking.strip * pitch_)),
         panels_at_(arena.take<std::byte>(blocking.columns / words_in_line *
                                          panel_bytes(blocking.depth * left_.size()))),
-        gathered_at_(arena.take<std::byte>(right_.cut ? blocking.columns * pitch_ : 0)) {}
+        gathers_right_(right_.cut || right_.taps > 1),
+        gathered_at_(arena.take<std::byte>(gathers_right_ ? blocking.columns * pitch_ : 0)) {}
 
   Strided<const float> pack_left(std::byte* scratch, const std::byte* origin, Span rows,
                                  Span depths) const {
@@ -31,10 +32,10 @@ class WordOperands {
 
   const void* pack_right(std::byte* scratch, const std::byte* origin, Span columns,
                          Span depths) const {
-    if (right_.cut) gather(right_, origin, columns, depths, scratch + gathered_at_);
+    if (gathers_right_) gather(right_, origin, columns, depths, scratch + gathered_at_);
     const Block gathered{scratch + gathered_at_, columns.size(), depths.size(), pitch_,
                          right_.size()};
-    unit_->pack_panels(right_.cut ? gathered : right_.block(origin, columns, depths),
+    unit_->pack_panels(gathers_right_ ? gathered : right_.block(origin, columns, depths),
                        scratch + panels_at_);
     return scratch + panels_at_;
   }
@@ -42,12 +43,16 @@ class WordOperands {
  private:
   void gather(const Matrix& matrix, const std::byte* origin, Span rows, Span depths,
               std::byte* out) const {
-    matrix.for_blocks(origin, rows, depths, [&](const Block& block, int64 row, int64 depth) {
-      std::byte* const first = out + (row * pitch_ + depth * matrix.size());
-      if (block.data != nullptr) return unit_->copy(block, first, pitch_);
+    const int64 size = matrix.size();
+    const int64 pitch = matrix.taps > 1 ? matrix.bundle * size : pitch_;
+    const auto copy = [&](const Block& block, int64 row, int64 depth) {
+      std::byte* const first = out + (row * pitch_ + depth * size);
+      if (block.data != nullptr) return unit_->copy(block, first, pitch);
       for (int64 i = 0; i < block.rows; ++i)
-        std::memset(first + i * pitch_, 0, block.columns * matrix.size());
-    });
+        std::memset(first + i * pitch, 0, block.columns * size);
+    };
+    matrix.taps > 1 ? matrix.for_bundles(origin, rows, depths, copy)
+                    : matrix.for_blocks(origin, rows, depths, copy);
   }
 
   const DotUnit* unit_;
@@ -56,6 +61,7 @@ class WordOperands {
   int64 pitch_;
   int64 rows_at_;
   int64 panels_at_;
+  bool gathers_right_;
   int64 gathered_at_;
 };
 
