@@ -12,8 +12,6 @@ namespace {
 
 /// Elements. Fewer are likely to be in cache already, where prefetches only cost.
 constexpr int64 least_fetched = 1 << 18;
-/// A pointwise tile's passes are so short that prefetching from the last-level cache slows them.
-constexpr int64 least_fetched_pointwise = 1 << 22;
 
 struct Stream {
   int base = no_base;
@@ -21,24 +19,19 @@ struct Stream {
   int64 bytes = 0;
 };
 
-bool fills_tile(const Tiling& tiling, Form form) {
-  return form == full || (form == by_width && tiling.lines().size() == 1);
-}
-
 /// Of the operands that are used where they lie, those whose lines are close together.
 std::vector<Stream> streams_of(const Tiling& tiling, std::span<const Register> registers) {
   const int64 lines = tiling.lines().length();
   std::vector<Stream> streams;
   for (const Register& value : registers) {
-    if (value.base < first_operand_base || !fills_tile(tiling, value.form) ||
+    if (value.base < first_operand_base || value.form != full ||
         std::ranges::count(streams, value.base, &Stream::base) != 0)
       continue;
     const int operand = value.base - first_operand_base;
     const int64 line = tiling.width().length() * size_of(value.dtype);
-    const bool goes_across = tiling.width().pieces() > 1;
-    const int64 pitch = goes_across ? line : tiling.lines().step(operand).value_or(0);
+    const int64 pitch = tiling.lines().step(operand).value_or(0);
     if (tiling.width().step(operand) != size_of(value.dtype)) continue;
-    if (pitch < line || (lines > 1 && (goes_across || pitch > 2 * line))) continue;
+    if (pitch < line || (lines > 1 && pitch > 2 * line)) continue;
     streams.push_back({value.base, lines * pitch, (lines - 1) * pitch + line});
   }
   return streams;
@@ -48,17 +41,12 @@ std::vector<Stream> streams_of(const Tiling& tiling, std::span<const Register> r
 
 void plan_prefetches(const Tiling& tiling, std::span<const Register> registers,
                      std::span<Statement> statements) {
-  const bool is_pointwise = tiling.traversal == Traversal::pointwise;
-  if (!(is_pointwise || tiling.traversal == Traversal::held) || tiling.columns ||
-      tiling.parallel.size() * tiling.reduced.size() <
-          (is_pointwise ? least_fetched_pointwise : least_fetched))
+  if (tiling.traversal != Traversal::held || tiling.columns ||
+      tiling.parallel.size() * tiling.reduced.size() < least_fetched)
     return;
-  // One loop alone never lets the bus rest.
-  const auto is_loop = [&](const Statement& each) { return fills_tile(tiling, each.form); };
-  if (std::ranges::count_if(statements, is_loop) < 2) return;
   std::vector<Statement*> fetchers;
   for (Statement& statement : statements) {
-    if (statement.effort > 0 && is_loop(statement)) fetchers.push_back(&statement);
+    if (statement.effort > 0 && statement.form == full) fetchers.push_back(&statement);
   }
   const int64 elements = tiling.lines().length() * tiling.width().length();
   const std::vector<Stream> streams = streams_of(tiling, registers);

@@ -15,6 +15,8 @@ constexpr int64 tile_bytes = 32 << 10;  // for all values alive at once: a first
 constexpr int64 held_bytes = 1 << 20;   // likewise: a second-level cache
 constexpr int64 enough_tasks = 64;      // to keep the threads of a large processor evenly busy
 constexpr int64 least_task = 1 << 14;   // elements
+/// Elements. With steps this short, the processor's own prefetching keeps every operand coming.
+constexpr int64 most_pointwise = 1280;
 
 Axes axes_of(const Program& program, bool reduced) {
   const std::vector<const StridedArray*> operands = arrays_of(program);
@@ -108,7 +110,8 @@ Tiling pointwise_tiling(const Program& program) {
     if (is_closer(*axis, width.back()) && (fastest == lines.end() || is_closer(*axis, *fastest)))
       fastest = axis;
   }
-  if (fastest == lines.end()) return tiled(Traversal::pointwise, false, lines, width, elements, 1);
+  if (fastest == lines.end())
+    return tiled(Traversal::pointwise, false, lines, width, std::min(elements, most_pointwise), 1);
   std::rotate(fastest, fastest + 1, lines.end());
   return tiled(Traversal::pointwise, false, lines, width, 4 * elements, 64);
 }

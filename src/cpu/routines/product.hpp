@@ -3,8 +3,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
+#include <tilery/math/arithmetic.hpp>
 #include <tilery/math/scaled.hpp>
+#include <tilery/tile/cpu/simd.hpp>
 
 #include "cpu/instruction.hpp"
 
@@ -33,24 +36,14 @@ struct Multiplying {
   }
 
   static void along(const Instruction& instruction, const TileState& current) {
-    constexpr int64 strip = 128;
+    constexpr int64 strip = 512;
     const int64 width = current.extents[instruction.width];
     for (int64 line = 0; line < current.extents[instruction.lines]; ++line) {
       State state(instruction, current, line);
       for (int64 start = 0; start < width; start += strip) {
         const T* in = current.at<T>(instruction.in[0], line) + start;
         const int64 count = std::min(strip, width - start);
-        // Any partial product lies between that of the small factors and that of the large ones.
-        double all = 1;
-        double small = 1;
-        double large = 1;
-#pragma omp simd reduction(* : all, small, large)
-        for (int64 i = 0; i < count; ++i) {
-          const double size = __builtin_fabs(in[i]);
-          all *= in[i];
-          small *= size < 1 ? size : 1;
-          large *= size > 1 ? size : 1;
-        }
+        const auto [all, small, large] = products_of(in, count);
         if (is_tame(small) && is_tame(large)) {
           state.multiply(all);
         } else {
@@ -83,6 +76,27 @@ struct Multiplying {
   }
 
  private:
+  /// Of all the factors, of the sizes under 1, and of those over it. Any partial product lies
+  /// between the last two.
+  static std::array<double, 3> products_of(const T* in, int64 count) {
+    constexpr int length = 32;
+    double products[3][length];
+    for (double* each : products) std::fill_n(each, length, 1.0);
+    const auto take = [&](const T* factors, int64 n) {
+      for (int j = 0; j < n; ++j) {
+        const double size = __builtin_fabs(factors[j]);
+        products[0][j] *= factors[j];
+        products[1][j] *= size < 1 ? size : 1;
+        products[2][j] *= size > 1 ? size : 1;
+      }
+    };
+    int64 i = 0;
+    for (; i + length <= count; i += length) take(in + i, length);
+    take(in + i, count - i);
+    const auto total = [&](int k) { return simd::fold_tree<length>(fn::Mul{}, +products[k]); };
+    return {total(0), total(1), total(2)};
+  }
+
   static bool is_tame(double x) {
     return __builtin_fabs(x) > 0x1p-1000 && __builtin_fabs(x) < 0x1p1000;
   }
