@@ -150,7 +150,6 @@ class Runner final : public CpuKernel {
             for (int64 parallel = begin / across; parallel * across < end; ++parallel) {
               const int64 first = std::max<int64>(begin - parallel * across, 0);
               cursor.move(parallel, first);
-              cursor.expect_next(true);
               cursor.run_pieces(script_.passes[0].body, first,
                                 std::min(end - parallel * across, across));
             }

@@ -15,8 +15,6 @@ constexpr int64 tile_bytes = 32 << 10;  // for all values alive at once: a first
 constexpr int64 held_bytes = 1 << 20;   // likewise: a second-level cache
 constexpr int64 enough_tasks = 64;      // to keep the threads of a large processor evenly busy
 constexpr int64 least_task = 1 << 14;   // elements
-/// Elements. With steps this short, the processor's own prefetching keeps every operand coming.
-constexpr int64 most_pointwise = 1280;
 
 Axes axes_of(const Program& program, bool reduced) {
   const std::vector<const StridedArray*> operands = arrays_of(program);
@@ -96,8 +94,17 @@ int64 tile_elements(const Program& program) {
   return std::max<int64>(tile_bytes / live_bytes(program), 256);
 }
 
+/// One step reads while another writes. If they are short, the processor's own prefetching keeps
+/// every operand coming. A step or two of float32 are one loop, and have no need.
+int64 overlapping_elements(const Program& program) {
+  constexpr int64 short_step = 1280;
+  const auto converts = [](const StridedArray* x) { return size_of(x->dtype) < 4; };
+  const int64 loops = std::ranges::count(program.steps, Step::Kind::pointwise, &Step::kind) +
+                      std::ranges::count_if(arrays_of(program), converts);
+  return loops > 2 ? std::min(tile_elements(program), short_step) : tile_elements(program);
+}
+
 Tiling pointwise_tiling(const Program& program) {
-  const int64 elements = tile_elements(program);
   Axes lines = axes_of(program, false);
   Axes width;
   while (!lines.empty() && elements_in(width) < short_side) {
@@ -111,9 +118,9 @@ Tiling pointwise_tiling(const Program& program) {
       fastest = axis;
   }
   if (fastest == lines.end())
-    return tiled(Traversal::pointwise, false, lines, width, std::min(elements, most_pointwise), 1);
+    return tiled(Traversal::pointwise, false, lines, width, overlapping_elements(program), 1);
   std::rotate(fastest, fastest + 1, lines.end());
-  return tiled(Traversal::pointwise, false, lines, width, 4 * elements, 64);
+  return tiled(Traversal::pointwise, false, lines, width, 4 * tile_elements(program), 64);
 }
 
 /// Whether any element is needed again once a reduction of its row is known.
