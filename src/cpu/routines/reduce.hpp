@@ -139,9 +139,17 @@ struct Folding {
 
   static T fold(int64 n, const T* in, Fetcher fetcher) {
     if constexpr (is_same<T, float>) {
-      fetcher.finish(n);
-      return simd::fold_pairwise<T>(F{}, n, [&](int64 begin, int64 end) {
-        return simd::fold_batches(F{}, identity<F, T>(), begin, end, std::identity{}, fetcher, in);
+      const auto fold_with = [&](const auto& fetch) {
+        return simd::fold_pairwise<T>(F{}, n, [&](int64 begin, int64 end) {
+          return simd::fold_batches(F{}, identity<F, T>(), begin, end, std::identity{}, fetch, in);
+        });
+      };
+      if (fetcher.instruction.upcoming[0].pace != 0) return fetcher.finish(n), fold_with(fetcher);
+      // A processor's own prefetching stops at each page.
+      constexpr int64 ahead = 1024;
+      return fold_with([in](int64 group, int k, auto... /*batch*/) {
+        if (k * simd::lanes<T> % 16 == 0)
+          __builtin_prefetch(in + group + k * simd::lanes<T> + ahead);
       });
     } else {
       return simd::fold(F{}, identity<F, T>(), n, in);
