@@ -83,6 +83,8 @@ class Dependencies:
             return True
         if (inner := wrapped_by(value)) is not None:
             return self._accepts(inner)
+        if type(value) is functools.partial:
+            return self._accepts_partial(value)
         if type(value) is not types.FunctionType or vars(value):
             return False
         self._seen.add(id(value))
@@ -96,6 +98,14 @@ class Dependencies:
             self._guard(value.__kwdefaults__, name)
         cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
         return all(map(self._accepts, defaults)) and self._reads(value, value.__code__, dict(cells))
+
+    def _accepts_partial(self, value: Any) -> bool:
+        self._seen.add(id(value))
+        function, given, keywords = (self._guard(value, x) for x in ("func", "args", "keywords"))
+        # With each keyword guarded, their count shows whether one was added.
+        self._guards[id(keywords), ""] = (keywords.__len__, None, len(keywords))
+        parts = (function, given, *(self._guard(keywords, name) for name in keywords))
+        return not vars(value) and self._accepts(parts)
 
     def _guard(self, owner: Any, name: str) -> Any:
         read: Any = dict.get if type(owner) is dict else getattr

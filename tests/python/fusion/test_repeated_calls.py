@@ -1,6 +1,7 @@
 """Calls that are made again and again: their shortcuts, their memory and the GIL."""
 
 import ctypes
+import functools
 import gc
 import os
 import sys
@@ -46,6 +47,22 @@ def test_a_shortcut_tells_apart_all_that_a_function_can(long_ways):
             )
             assert got.tolist() == expected[0].tolist()
     assert long_ways == []
+
+
+def test_a_partial_has_a_shortcut_and_may_still_change(long_ways):
+    partial = functools.partial(lambda first, x, scale=1, shift=0: x * scale + shift + first, 10)
+    function, x = ty.fuse(partial), np.ones(3)
+    for keywords, expected in [
+        ({}, 11),
+        ({"scale": 2}, 12),
+        ({"scale": 3}, 13),
+        ({"shift": 4}, 17),
+    ]:
+        partial.keywords.update(keywords)
+        assert function(x)[0] == expected
+        long_ways.clear()
+        assert function(x)[0] == expected
+        assert long_ways == []
 
 
 def test_plans_and_out_have_shortcuts(long_ways):
