@@ -39,7 +39,9 @@ def _call(name: str) -> Call:
 def _through(interface: str, call: Call) -> Function:
     if interface == "backend":
         torch.compiler.reset()
-        return torch.compile(lambda *inputs: call.torch(*inputs), backend="tilery", dynamic=False)
+        # Otherwise PyTorch's own kernel might be timed as ours.
+        strictly = {"fullgraph": True, "options": {"fallback": False}, "dynamic": False}
+        return torch.compile(lambda *inputs: call.torch(*inputs), backend="tilery", **strictly)
     return ty.fuse(call.torch) if interface == "fuse" else call.tilery
 
 

@@ -31,6 +31,11 @@ class Call:
 CALLS: dict[str, Call] = {}
 
 
+def _plainly(function: Function, *inputs: object) -> object:
+    """As `operator.call`, which torch.compile cannot trace."""
+    return function(*inputs)
+
+
 def _bound(call: Function, function: Function) -> Function:
     return lambda *inputs: call(function, *inputs)
 
@@ -40,7 +45,7 @@ def _add(
 ) -> None:
     """`ours` and `theirs` take the library's function first. PyTorch's is the manifest's."""
     for name in names.split():
-        entry, call = _MANIFEST[name], ours or operator.call
+        entry, call = _MANIFEST[name], ours or _plainly
         match = entry["torch"] and operator.attrgetter(entry["torch"].removeprefix("torch."))(torch)
         ufunc = getattr(np, name, None)
         is_alike = isinstance(ufunc, np.ufunc) or entry["family"] in ("reduction", "scan")
