@@ -175,3 +175,41 @@ def test_a_result_that_is_copied_for_a_linear_layer_is_saved_once():
     assert len({x.data_ptr() for x in saved if x.numel() == q.numel()} - {q.data_ptr()}) == 1
     gradients = (torch.autograd.grad(y.square().sum(), (q, w)) for y in (got, layer(q, w)))
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("masking", ["none", "padding", "causal", "both", "cross"])
+def test_pytorchs_own_layers_train_with_no_fallback(device, masking):
+    layer = torch.nn.TransformerDecoderLayer(32, 4, 16, dropout=0.0, batch_first=True).to(device)
+    x, memory = torch.randn(2, 9, 32, device=device), torch.randn(2, 13, 32, device=device)
+    future = torch.ones(9, 9, dtype=torch.bool, device=device).triu(1)
+    padding = torch.arange(9, device=device) >= torch.tensor([[5], [9]], device=device)
+    options = {
+        "none": {},
+        "padding": {"tgt_key_padding_mask": padding},
+        "causal": {"tgt_mask": future, "tgt_is_causal": True},
+        "both": {"tgt_mask": future, "tgt_key_padding_mask": padding},
+        "cross": {"memory_mask": torch.randn(9, 13, device=device)},
+    }[masking]
+    results = [f(x, memory, **options) for f in (whole(layer), layer)]
+    torch.testing.assert_close(*results)
+    cotangent = torch.randn_like(x)
+    gradients = [torch.autograd.grad(y, layer.parameters(), cotangent) for y in results]
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("masking", ["none", "padding", "all padding", "causal"])
+@pytest.mark.parametrize("options", [{}, {"norm_first": True, "activation": "gelu"}], ids=str)
+@torch.no_grad()
+def test_an_encoder_layer_infers_with_no_fallback(masking, options):
+    layer = torch.nn.TransformerEncoderLayer(32, 4, 16, batch_first=True, **options).eval()
+    for parameter in layer.parameters():
+        parameter.uniform_(-0.5, 0.5)
+    x, places = torch.randn(9, 2, 32).transpose(0, 1), torch.arange(9)
+    masks = {
+        "none": {},
+        "padding": {"src_key_padding_mask": places >= torch.tensor([[5], [9]])},
+        "all padding": {"src_key_padding_mask": places >= torch.tensor([[5], [0]])},
+        "causal": {"src_mask": places > places[:, None]},
+    }[masking]
+    got, expected = whole(layer, fullgraph=True)(x, **masks), layer(x, **masks)
+    torch.testing.assert_close(got, expected, equal_nan=True, check_stride=True)

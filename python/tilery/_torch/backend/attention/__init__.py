@@ -6,7 +6,7 @@ head, or else write the scores out. What its backward pass saves is also private
 
 import torch
 
-from tilery._torch.backend.attention import calls, flex, written_out
+from tilery._torch.backend.attention import calls, flex, multihead, written_out
 
 
 def substitute(module: torch.fx.GraphModule) -> None:
@@ -14,6 +14,6 @@ def substitute(module: torch.fx.GraphModule) -> None:
     for each in list(module.modules()):
         if not isinstance(each, torch.fx.GraphModule):
             continue
-        spellings = (calls.replace, flex.replace, written_out.replace)
+        spellings = (calls.replace, flex.replace, multihead.replace, written_out.replace)
         if sum(any(replace(node) for replace in spellings) for node in list(each.graph.nodes)):
             each.recompile()

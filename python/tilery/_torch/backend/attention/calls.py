@@ -14,7 +14,7 @@ from tilery._torch.backend.attention.nodes import (
 )
 from tilery._torch.backend.attention.operators import attend
 
-_LARGEST_HEAD = 256
+LARGEST_HEAD = 256
 _RESHAPES = ("contiguous", "reshape", "view", "flatten")
 _DEFAULTS = {"attn_mask": None, "dropout_p": 0.0, "is_causal": False, "scale": None}
 _PARAMETERS = ("query", "key", "value", *_DEFAULTS)
@@ -27,7 +27,7 @@ def fits(node: Node, operands: list[Node]) -> bool:
         all(is_plain(x) and x.ndim == 4 and x.is_floating_point() for x in tensors)
         and result.dtype.itemsize > 1
         and bool(q.shape[0] == k.shape[0] and k.shape[:3] == v.shape[:3])
-        and bool(q.shape[1] % k.shape[1] == 0 and max(k.shape[3], v.shape[3]) <= _LARGEST_HEAD)
+        and bool(q.shape[1] % k.shape[1] == 0 and max(k.shape[3], v.shape[3]) <= LARGEST_HEAD)
     )
 
 
