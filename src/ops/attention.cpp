@@ -101,8 +101,10 @@ Term checked_offsets(OperatorCall& call, Place place, Place rows) {
     return reduce(Reduction::max,
                   bit_or(less(own, 0), less_equal(length(limit, DType::int64), own)), {0}, 0);
   };
-  const Term steps = slice(offsets, 0, 1, count, 1) - slice(offsets, 0, 0, count - 1, 1);
   const Term outside = faults(offsets, call.parameters[place].name);
+  // A GPU reports whichever fault it meets first, so a bad offset must not also be a bad length.
+  const Term steps =
+      select(outside, 0, slice(offsets, 0, 1, count, 1) - slice(offsets, 0, 0, count - 1, 1));
   return select(bit_or(outside, faults(steps, "the sequences' lengths")), 0, offsets);
 }
 

@@ -28,10 +28,7 @@ void large(const Visit& visit) {
   visit(matmul({.m = 300, .n = 264, .k = 236, .tf32 = true}));
   visit(matmul({.m = 260, .n = 257, .k = 259, .left_transposed = true, .tf32 = true}));
   visit(fused_linear({.m = 1100, .n = 1288, .k = 16, .dtype = bf16, .batch = {2}}));
-  Example truths = attention({1, 1, 1, 9, 1, 8, bf16});
-  truths.output(0, {DType::boolean});
-  truths.program.outputs.erase(truths.program.outputs.begin());
-  visit(truths);
+  visit(attention_as_bools());
   visit(convolution({{3, 64, 23, 19}, 40, {3, 2}, {2, 1}, {1, 3}, {1, 2}, bf16}));
   visit(convolution({{4, 32, 25, 24}, 32, {3, 3}, {1, 1}, {1, 1}, {1, 1}, bf16, false}));
   visit(attention({3, 24, 8, 300, 330, 16, bf16, true}));

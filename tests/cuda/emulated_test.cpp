@@ -143,6 +143,7 @@ TEST(EmulatedPrograms, ContractionsMatchTheOracle) {
            {"matmul split", fused_linear({20, 9, 2100, half, true, true})},
            {"convolution", convolution({{2, 8, 7, 6}, 5, {3, 2}, {1, 2}, {1, 2}, {2, 1}, half})},
            {"attention", attention({2, 2, 1, 70, 90, 16, half, true, {90, 30}})},
+           {"attention", attention_as_bools()},
            {"attention split", attention({1, 2, 1, 1, 400, 16, half, true, {100}})}}) {
     wanted = schedule;
     check({candidates, emulated.run}, example);

@@ -64,10 +64,10 @@ struct Reference {
       for (int d = 0; d < size; ++d) {
         const At own = {0, head, i, d};
         const At other = {0, 0, j, d};
-        y.data()[y.offset(own)] += p * v(other);
-        dq.data()[dq.offset(own)] += slope * k(other);
-        dk.data()[dk.offset(other)] += slope * q(own);
-        dv.data()[dv.offset(other)] += p * cotangent(own);
+        y.add(own, p * v(other));
+        dq.add(own, slope * k(other));
+        dk.add(other, slope * q(own));
+        dv.add(other, p * cotangent(own));
       }
     }
   }

@@ -129,6 +129,8 @@ class Array : public Elements {
   }
 
   double operator()(const At& at) { return buffer_.at(offset(at)); }
+  void add(const At& at, double term) { buffer_.set(offset(at), (*this)(at) + term); }
+  /// For views: under nvcc it points into the GPU's memory.
   T* data() { return buffer_.data() + place_.shift; }
 
   testing::AssertionResult holds(const Values& expected, double tolerance = 0) {

@@ -171,6 +171,14 @@ inline Example attention(const AttentionShape& s) {
   return e;
 }
 
+/// Its results are fractions, which are true although they truncate to 0.
+inline Example attention_as_bools() {
+  Example e = attention({1, 1, 1, 9, 1, 8, DType::float16});
+  e.output(0, {DType::boolean});
+  e.program.outputs.erase(e.program.outputs.begin());
+  return e;
+}
+
 inline constexpr DType wide_floats[] = {DType::float16, DType::bfloat16, DType::float32,
                                         DType::float64};
 

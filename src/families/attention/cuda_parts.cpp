@@ -89,6 +89,12 @@ std::string AttentionWriter::pipeline_row(const std::string& name,
 
 std::string AttentionWriter::target(const std::string& name, const StridedArray& whole) {
   const StridedArray array = with_packed_heads(whole, tile_.packed_heads).value();
+  if (array.dtype == DType::boolean) {
+    // A pointer to bools is declared as one to bytes, and a store to those would truncate.
+    const std::string bools =
+        join("reinterpret_cast<bool*>(", writer_.pointer(name, array, true), ")");
+    return writer_.view(name, bools, array, extents(name, array));
+  }
   const auto by_tma =
       writer_.tma_store(name, array, extents(name, array), tile_.rows, padded(array));
   return by_tma ? *by_tma : view(name, array, true);

@@ -104,13 +104,13 @@ struct Ring {
   TILERY_KERNEL void hand_back(int which) {
     held &= ~(1U << which);
     const uint32 lane = gpu::thread_index() % warp_size;
-    if (read_by_threads && gpu::has_tma) {
+    // Between threads' reads and writes, racecheck trusts only each reader's own arrival.
+    if (!gpu::has_tma || (read_by_threads && !by_tma && !paired)) return gpu::arrive(empty(which));
+    if (read_by_threads) {
       if (by_tma) gpu::fence_async();
       gpu::warp_barrier();
     }
-    if (!gpu::has_tma) {
-      gpu::arrive(empty(which));
-    } else if (paired) {
+    if (paired) {
       gpu::arrive_in_block(lane < 2, empty(which), lane % 2, warp_size);
     } else {
       gpu::arrive_for_warp(lane == 0, empty(which));
