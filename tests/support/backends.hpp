@@ -41,12 +41,12 @@ class Mirror {
   explicit Mirror(std::size_t bytes) : host_(bytes), device_(host_.data()) {
 #if defined(__CUDACC__)
     ty::detail::check_cuda(cudaMalloc(&device_, bytes));
-#endif
     live().insert(this);
+#endif
   }
   ~Mirror() {
-    live().erase(this);
 #if defined(__CUDACC__)
+    live().erase(this);
     cudaFree(device_);
 #endif
   }
