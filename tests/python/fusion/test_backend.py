@@ -175,7 +175,7 @@ def test_a_convolution_trains_with_any_padding(mode):
 def test_a_max_pool_saves_a_byte_for_each_window(geometry, device):
     x = torch.randn(2, 8, 13, 12, device=device).contiguous(memory_format=torch.channels_last)
     x.requires_grad_()
-    y, expected = whole(F.max_pool2d)(x, *geometry), F.max_pool2d(x, *geometry)
+    y, expected = whole(lambda x: F.max_pool2d(x, *geometry))(x), F.max_pool2d(x, *geometry)
     assert [saved.nbytes for saved in y.grad_fn.saved_tensors] == [y.numel()]
     ours, theirs = ((z, *torch.autograd.grad(z, x, expected)) for z in (y, expected))
     torch.testing.assert_close(ours, theirs, check_stride=True)
